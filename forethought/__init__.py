@@ -1,0 +1,1 @@
+"""An agent that plans before it acts."""

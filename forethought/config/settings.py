@@ -1,0 +1,48 @@
+"""Every setting, with its default."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+
+from forethought.state.limits import Limits
+from forethought.state.rules import Policy
+
+
+class ModelSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    # These three override the table of known models. Prices are US dollars a million tokens.
+    context_tokens: PositiveInt | None = None
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+    reply_tokens: PositiveInt | None = None
+    # How a plan is asked for. "auto" tries them in this order.
+    format: Literal["auto", "json_schema", "tools", "xml"] = "auto"
+    retries: NonNegativeInt = 3
+    timeout: PositiveFloat = 600
+    # Passed to the LangChain model's constructor, such as temperature.
+    options: dict[str, Any] = {}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", protected_namespaces=())
+
+    model: str = "local"
+    fallback_models: list[str] = []
+    base_url: str | None = None
+    model_settings: ModelSettings = ModelSettings()
+    instructions: str = ""
+    limits: Limits = Limits()
+    sandbox: bool = False
+    database_url: str | None = None
+
+    # Worked out while loading; a config file cannot set these.
+    home: Path
+    workspace: Path
+    trusted: bool = False
+    policy: Policy = Policy()
+    # Provider keys by variable name, from the environment and a trusted workspace's .env.
+    keys: dict[str, SecretStr] = {}
+    # One sentence for each setting of an untrusted workspace that was left out.
+    ignored: list[str] = []

@@ -1,0 +1,41 @@
+"""Prompts are Jinja files in this folder. A line such as `--- user` starts a message."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, Template
+
+# Cautious on purpose: JSON and code take fewer characters a token than prose does.
+CHARACTERS_A_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    version: str
+    # (role, text), where the role is "system", "user" or "assistant".
+    messages: list[tuple[str, str]]
+
+    @property
+    def tokens(self) -> int:
+        """An estimate that errs on the high side."""
+        return sum(len(text.encode()) for _, text in self.messages) // CHARACTERS_A_TOKEN
+
+
+def render(name: str, **values: Any) -> Prompt:
+    version, parts = _load(name)
+    return Prompt(name, version, [(role, template.render(values).strip()) for role, template in parts])
+
+
+@cache
+def _load(name: str) -> tuple[str, list[tuple[str, Template]]]:
+    # Split before rendering, so that no value can start a message of its own.
+    source = (files(__name__) / f"{name}.jinja").read_text(encoding="utf-8")
+    pieces = re.split(r"^--- (system|user|assistant)\n", source, flags=re.MULTILINE)[1:]
+    jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    parts = [(role, jinja.from_string(text)) for role, text in zip(pieces[::2], pieces[1::2], strict=True)]
+    return hashlib.sha256(source.encode()).hexdigest()[:8], parts

@@ -1,0 +1,50 @@
+"""A tool, and what it is told about the step that calls it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from forethought.state.plan import Effect
+from forethought.tools.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class StepContext:
+    """A tool receives this by giving a parameter the type `StepContext`."""
+
+    thread_id: str
+    run_id: str
+    step_id: str
+    # The same on every try of this step, in any process.
+    idempotency_key: str
+    # When the step times out, in seconds since the epoch.
+    deadline: float
+    workspace: Workspace
+    # Whether a person, `--yes` or a rule of the user's allowed this call, rather than a default.
+    approved: bool = False
+    sandbox: bool = False
+    result_bytes: int = 10_000_000
+    # For `shell`: the command as it is run, and the variables that carry its referenced values.
+    script: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    # Stores a file's old bytes (None if it is new) and new bytes. Call it before writing; it blocks.
+    record_edit: Callable[[Path, bytes | None, bytes], None] = lambda path, before, after: None
+    # Asks the run's model to do a task on some data.
+    think: Callable[[str, str], Awaitable[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    # A JSON schema of type object, without $ref.
+    parameters: dict[str, Any]
+    # Gives a value that JSON can hold.
+    run: Callable[[dict[str, Any], StepContext], Awaitable[Any]]
+    effect: Effect = "external"
+    result_schema: dict[str, Any] | None = None
+    idempotent: bool = False
+    # Where results come from, which decides their marks. An `external` tool's always count as "outside".
+    source: Literal["own", "workspace", "outside"] = "own"
+    builtin: bool = False

@@ -1,0 +1,1 @@
+"""Data that the rest of the program passes around. No I/O."""

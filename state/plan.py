@@ -1,0 +1,57 @@
+"""A plan: a flat DAG of steps whose ids are unique across planning rounds."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Effect = Literal["read", "write", "external"]
+
+# Where a value came from. "untrusted" text may hold orders; "workspace" text may be private.
+Mark = Literal["untrusted", "workspace"]
+
+
+class Fallback(BaseModel):
+    """The call to make once a step is known to have failed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str
+    args: dict[str, Any] = {}
+
+
+class Step(BaseModel):
+    """One tool call, or one for each item of a list."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    id: str = Field(pattern=r"^\w[\w-]*$", max_length=80, coerce_numbers_to_str=True)
+    tool: str
+    args: dict[str, Any] = {}
+    after: list[str] = []
+    for_each: str | list[Any] | None = None
+    when: str | bool | None = None
+    until: str | None = None
+    retries: int = Field(default=0, ge=0, le=100)
+    timeout: float | None = Field(default=None, gt=0)
+    fallback: Fallback | None = None
+    on_error: Literal["stop", "continue", "replan"] = "stop"
+    phase: str | None = None
+    # The planner sets these two, and a plan file cannot. Round 0 is a plan file's.
+    round: int = 0
+    marks: list[Mark] = []
+
+
+class Plan(BaseModel):
+    goal: str = ""
+    steps: list[Step] = []
+    # An open plan goes back to the planner with its results.
+    open: bool = False
+
+    @property
+    def round(self) -> int:
+        return self.steps[-1].round if self.steps else 0
+
+    @property
+    def latest_steps(self) -> list[Step]:
+        latest = self.round
+        return [step for step in self.steps if step.round == latest]
