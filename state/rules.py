@@ -1,8 +1,10 @@
 """The rules that a user writes in a policy file."""
 
-from typing import Literal
+import json
+import re
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from forethought.state.plan import Effect
 
@@ -16,20 +18,63 @@ class Rule(BaseModel):
 
     action: Action
     name: str = ""
+    # Several are parted by "|".
     tool: str = "*"
     effect: Effect | None = None
     args: dict[str, str] = {}
     # The arguments that untrusted text may fill. It counts only when `tool` and the other arguments are pinned.
     untrusted: list[str] = []
 
+    @property
+    def tools(self) -> list[str]:
+        return [name.strip() for name in self.tool.split("|")]
+
+    @property
+    def label(self) -> str:
+        """The name, or for a rule without one, what it says."""
+        effect = f" with the effect {self.effect}" if self.effect else ""
+        args = "".join(f" {name}={value}" for name, value in self.args.items())
+        return self.name or f"{self.action} {'any tool' if self.tool == '*' else self.tool}{effect}{args}"
+
+    @field_validator("tool")
+    @classmethod
+    def _names_tools(cls, tool: str) -> str:
+        if not all(re.fullmatch(r"[^\s,{}()]+", name.strip()) for name in tool.split("|")):
+            raise ValueError('should be a name, a glob, or several parted by "|", as in write_file|edit_file')
+        return tool
+
+    @field_validator("args", mode="before")
+    @classmethod
+    def _scalars_as_text(cls, args: Any) -> Any:
+        if not isinstance(args, dict):
+            return args
+        return {name: json.dumps(value) if isinstance(value, int | float) else value for name, value in args.items()}
+
+    @model_validator(mode="after")
+    def _untrusted_can_count(self) -> Self:
+        if self.untrusted and self.action != "allow":
+            raise ValueError("`untrusted` belongs to an allow rule. Remove it")
+        return self
+
 
 class TextRule(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    name: str
+    name: str = Field(min_length=1)
     pattern: str
     action: Literal["block", "mask"]
-    where: list[Literal["request", "answer", "prompt"]] = ["request", "answer", "prompt"]
+    where: list[Literal["request", "answer", "prompt"]] = Field(default=["request", "answer", "prompt"], min_length=1)
+
+    @field_validator("pattern")
+    @classmethod
+    def _is_regular_expression(cls, pattern: str) -> str:
+        try:
+            compiled = re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"is not a valid regular expression: {error}") from None
+        if not compiled.pattern:
+            raise ValueError("is empty. Write a regular expression")
+        return pattern
 
 
 class Policy(BaseModel):
@@ -39,3 +84,9 @@ class Policy(BaseModel):
     text: list[TextRule] = []
     # When there are any, a model reviews each effect against them, and can only tighten the decision.
     principles: list[str] = []
+
+    @field_validator("rules", "text", "principles", mode="before")
+    @classmethod
+    def _empty_section(cls, entries: Any) -> Any:
+        """A heading whose entries are all commented out reads as null."""
+        return [] if entries is None else entries

@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+)
 
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
@@ -46,3 +55,17 @@ class Settings(BaseModel):
     keys: dict[str, SecretStr] = {}
     # One sentence for each setting of an untrusted workspace that was left out.
     ignored: list[str] = []
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_web_address(cls, url: str | None) -> str | None:
+        if url and not url.lower().startswith(("http://", "https://")):
+            raise ValueError("should start with http:// or https://, as in http://localhost:8080/v1")
+        return url or None
+
+    @field_validator("model")
+    @classmethod
+    def _is_named(cls, model: str) -> str:
+        if not model.strip():
+            raise ValueError('should be "local" or provider:name, as in openai:gpt-5')
+        return model.strip()

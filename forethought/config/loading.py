@@ -1,0 +1,110 @@
+"""Puts the sources of settings in order."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from forethought.config import sources
+from forethought.config.saving import rewrite
+from forethought.config.settings import Settings
+from forethought.config.sources import Choice
+from forethought.config.trust import is_trusted
+from forethought.config.untrusted import sift_choices, sift_policy
+from forethought.errors import InputError
+from forethought.state.rules import Policy
+
+
+def default_home() -> Path:
+    """FORETHOUGHT_HOME, or else the platform's folder for a user's data."""
+    if named := os.environ.get("FORETHOUGHT_HOME", "").strip():
+        return _real(named)
+    from platformdirs import user_data_path
+
+    return user_data_path("forethought", appauthor=False).resolve()
+
+
+def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """Reads files, so async code calls it in a thread. An override of None is a flag that was not given."""
+    flags = {name: value for name, value in (overrides or {}).items() if value is not None}
+    workspace = _real(workspace)
+    if not workspace.is_dir():
+        raise InputError(f"The workspace {workspace} is not a folder. Create it, or name another.")
+    home, trusted, left_out = _find_home(workspace, home or flags.get("home"))
+    places = {"home": home, "workspace": workspace, "trusted": trusted}
+
+    policy, left_out_rules = _merged_policy(home, workspace, trusted, flags.pop("policy", Policy()))
+    below = _file_choices(home, home / ".env", expand=True)
+    local = _file_choices(workspace / ".forethought", workspace / ".env", expand=trusted)
+    above = sources.from_variables(os.environ, "the environment") + sources.from_mapping(flags, "the options")
+    # The home may be the workspace or its .forethought folder, and its files are then the user's own.
+    local = [choice for choice in local if choice not in below]
+    if not trusted:
+        local, origins = sift_choices(local, Settings.model_validate(sources.nest(below + above) | places))
+        left_out += origins
+
+    command = f"forethought trust {shlex.quote(str(workspace))}"
+    ignored = [
+        f"Ignored {origin}: the workspace is not trusted. To use it, run: {command}"
+        for origin in left_out + left_out_rules
+    ]
+    values = sources.nest(below + local + above) | places | {"policy": policy, "ignored": ignored}
+    return Settings.model_validate(values)
+
+
+def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
+    """Merges changes into the home's config.yaml. None puts a setting back to its default."""
+    import yaml
+
+    path = sources.yaml_file(home, "config")
+    changed = sources.from_config(changes, "the new settings")
+
+    def merged() -> str:
+        values = sources.nest(sources.from_config_file(path) + changed)
+        kept = {name: value for name, value in values.items() if changes.get(name, value) is not None}
+        return yaml.safe_dump(kept, sort_keys=False, allow_unicode=True)
+
+    rewrite(path, merged)
+
+
+def _real(path: str | Path, start: Path = Path()) -> Path:
+    try:
+        return (start / Path(path).expanduser()).resolve()
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is not a usable path: {error}") from None
+
+
+def _find_home(workspace: Path, given: Path | None) -> tuple[Path, bool, list[str]]:
+    """The home, whether the workspace is trusted, and what was left out. Trust is settled before .env has a say."""
+    home = _real(given) if given else default_home()
+    if home.exists() and not home.is_dir():
+        raise InputError(f"The home {home} is not a folder. Set FORETHOUGHT_HOME to one.")
+    trusted = is_trusted(home, workspace)
+    named = sources.read_env_file(workspace / ".env", expand=trusted).get("FORETHOUGHT_HOME")
+    if named and not trusted:
+        return home, False, [f"FORETHOUGHT_HOME in {workspace / '.env'}"]
+    if named and not given and not os.environ.get("FORETHOUGHT_HOME"):
+        home = _real(named, workspace)
+    return home, trusted, []
+
+
+def _file_choices(folder: Path, env_file: Path, expand: bool) -> list[Choice]:
+    variables = sources.read_env_file(env_file, expand)
+    config = sources.from_config_file(sources.yaml_file(folder, "config"))
+    return config + sources.from_variables(variables, str(env_file))
+
+
+def _merged_policy(home: Path, workspace: Path, trusted: bool, given: Any) -> tuple[Policy, list[str]]:
+    own_file, local_file = sources.yaml_file(home, "policy"), sources.yaml_file(workspace / ".forethought", "policy")
+    own = sources.read_policy(own_file) if own_file.is_file() else Policy()
+    local = sources.read_policy(local_file) if local_file.is_file() and local_file != own_file else Policy()
+    local, left_out = (local, []) if trusted else sift_policy(local, local_file)
+    is_path = isinstance(given, str | os.PathLike)
+    extra = sources.read_policy(_real(given)) if is_path else sources.validated(Policy, given, "the policy")
+    merged = Policy(
+        rules=extra.rules + local.rules + own.rules,
+        text=extra.text + local.text + own.text,
+        principles=extra.principles + local.principles + own.principles,
+    )
+    return merged, left_out
