@@ -1,0 +1,95 @@
+"""The built-in rules: what is never allowed, and what happens when no rule of the user's speaks."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from forethought.errors import ToolRefused
+from forethought.safety.call import Call, Verdict
+from forethought.safety.commands import MAX_COMMAND_CHARS
+from forethought.safety.destructive import destruction_in
+from forethought.safety.paths import named_paths, opened_files, paths_in_line, real_path
+from forethought.safety.urls import parse_url
+from forethought.safety.wrappers import look_through
+from forethought.tools.addresses import address_kind
+from forethought.tools.workspace import Workspace
+
+_AGENT_FILES = "the agent's own files"
+
+
+def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
+    """A denial that no rule, grant or approval lifts."""
+    if _address_kind(call) == "link_local":
+        return Verdict("deny", "link-local address", "A link-local address is never fetched: it can hold credentials.")
+    return next(chain(_path_denials(call, workspace), _shell_denials(call, workspace)), None)
+
+
+def _path_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
+    for path in named_paths(call):
+        try:
+            real = workspace.resolve(path)
+        except ToolRefused as refusal:
+            yield Verdict("deny", "outside the workspace", str(refusal))
+        except (OSError, RuntimeError, ValueError):
+            yield Verdict("deny", "unusable path", f"{path[:200]!r} is not a usable path.")
+        else:
+            if _is_in_home(real, workspace) or (call.tool.effect != "read" and workspace.is_agent_file(real)):
+                yield Verdict("deny", _AGENT_FILES, f"{path} belongs to the agent's own settings and records.")
+
+
+def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
+    text = call.builtin_text("shell", "command")
+    if text is None:
+        return
+    if len(text) > MAX_COMMAND_CHARS:
+        reason = f"The command is longer than {MAX_COMMAND_CHARS:,} characters. Put the data in a file."
+        yield Verdict("deny", "command too long", reason)
+        return
+    line = look_through(text)
+    if harm := destruction_in(line):
+        yield Verdict("deny", "destructive command", f"This command is never run: it {harm}.")
+    for command in line.commands:
+        if command.program == "forethought" and command.operands[:1] in (["trust"], ["resume"]):
+            yield Verdict("deny", "self-approval", f"Only a person may run `forethought {command.operands[0]}`.")
+    for word, real in paths_in_line(line, workspace):
+        inside = real.relative_to(workspace.root) if real.is_relative_to(workspace.root) else real
+        if _is_in_home(real, workspace) or ".forethought" in (part.lower() for part in inside.parts):
+            yield Verdict("deny", _AGENT_FILES, f"{word} belongs to the agent's own settings and records.")
+
+
+def _is_in_home(real: Path, workspace: Workspace) -> bool:
+    workspace_is_in_home = workspace.root != workspace.home and workspace.root.is_relative_to(workspace.home)
+    return real.is_relative_to(workspace.home) and not (workspace_is_in_home and real.is_relative_to(workspace.root))
+
+
+def secret_file_in(call: Call, workspace: Workspace) -> str | None:
+    """The first secret file that the call would open."""
+    if text := call.builtin_text("shell", "command"):
+        named = list(paths_in_line(look_through(text), workspace))
+    elif call.is_builtin("list_files"):
+        named = []
+    else:
+        # A search passes over secret files by itself.
+        found = opened_files(call, workspace) if call.is_builtin("query_table") else ()
+        named = [(path, real) for path in chain(named_paths(call), found) if (real := real_path(path, workspace))]
+    return next((word for word, real in named if workspace.is_secret_file(real)), None)
+
+
+def default_verdict(call: Call) -> Verdict:
+    if _address_kind(call) == "private":
+        return Verdict("ask", "private address", "The address is on this machine or its private network.")
+    if call.is_builtin("fetch_url") and (marks := call.plan_marks | call.marks.get("url", frozenset())):
+        origin = "untrusted text" if "untrusted" in marks else "the workspace's content"
+        return Verdict("ask", "derived address", f"The address derives from {origin}, and a URL can carry data out.")
+    if call.tool.effect == "read":
+        return Verdict("allow", "reads are allowed", f"{call.tool.name} only reads.")
+    if call.is_builtin("shell"):
+        return Verdict("ask", "shell commands ask", "It runs a shell command.")
+    if call.tool.effect == "write":
+        return Verdict("ask", "writes ask", f"{call.tool.name} changes files or data.")
+    return Verdict("ask", "external effects ask", f"{call.tool.name} may act outside the workspace.")
+
+
+def _address_kind(call: Call) -> str | None:
+    url = parse_url(call.builtin_text("fetch_url", "url") or "") if call.is_builtin("fetch_url") else None
+    return address_kind(url.host) if url else None

@@ -1,0 +1,75 @@
+"""Whether a rule speaks of a call. An allow rule must cover all that it names; any part sets off a deny or an ask."""
+
+import json
+import re
+from fnmatch import fnmatchcase
+from itertools import chain
+from typing import Any
+
+from forethought.safety import commands, paths, urls
+from forethought.safety.call import Call
+from forethought.safety.wrappers import look_through
+from forethought.state.rules import Rule
+from forethought.tools.workspace import Workspace
+
+
+def matches(rule: Rule, call: Call, workspace: Workspace) -> bool:
+    fits = _is_covered if rule.action == "allow" else _is_caught
+    return concerns(rule, call) and all(fits(name, pattern, call, workspace) for name, pattern in rule.args.items())
+
+
+def concerns(rule: Rule, call: Call) -> bool:
+    return rule.effect in (None, call.tool.effect) and any(fnmatchcase(call.tool.name, name) for name in rule.tools)
+
+
+def exact_value(name: str, pattern: str) -> str | None:
+    """The one value that a pattern stands for, or None if it has wildcards."""
+    if name == "url":
+        return None if "*" in pattern or "://" not in pattern else pattern
+    escaped = r"\[([*?\[])\]"
+    if re.search(r"[*?\[]", re.sub(escaped, "", pattern)) or (name == "path" and pattern.endswith("/")):
+        return None
+    return re.sub(escaped, r"\1", pattern)
+
+
+def _is_covered(name: str, pattern: str, call: Call, workspace: Workspace) -> bool:
+    values = _values(name, call)
+    if name == "command":
+        # A line that is spelled out in full is allowed as it stands, whatever its syntax.
+        fitting = (value == exact_value(name, pattern) or commands.allows(pattern, value) for value in values)
+    elif name == "url":
+        fitting = (urls.allows_url(pattern, value) for value in values)
+    elif _is_path(name, call) and (call.tool.builtin or not pattern.startswith("/")):
+        fitting = (paths.allows_path(pattern, value, workspace) for value in values)
+    else:
+        fitting = (fnmatchcase(value, pattern) and not (name == "path" and "/../" in value) for value in values)
+    return bool(values) and all(fitting)
+
+
+def _is_caught(name: str, pattern: str, call: Call, workspace: Workspace) -> bool:
+    values = _values(name, call)
+    if any(fnmatchcase(value, pattern) for value in values):
+        return True
+    if name == "command":
+        return any(commands.catches(pattern, look_through(value)) for value in values)
+    if name == "url":
+        return any(urls.catches_url(pattern, value) for value in values)
+    if _is_path(name, call):
+        reached = chain(values, paths.opened_files(call, workspace))
+        return any(paths.catches_path(pattern, value, workspace) for value in reached)
+    return False
+
+
+def _is_path(name: str, call: Call) -> bool:
+    return name in ("path", paths.path_argument(call))
+
+
+def _values(name: str, call: Call) -> list[str]:
+    """A list is judged item by item, and a value that is not text as its JSON."""
+    if call.is_builtin(*paths.FILE_TOOLS) and _is_path(name, call):
+        return paths.named_paths(call)
+    if name not in call.args:
+        return []
+    value: Any = call.args[name]
+    items = value if isinstance(value, list) and value else [value]
+    return [item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str) for item in items]

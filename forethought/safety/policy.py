@@ -1,0 +1,97 @@
+"""Decides whether a call is allowed, asked about or denied."""
+
+import glob
+from collections.abc import Sequence
+
+from forethought.safety.call import Call, Verdict
+from forethought.safety.defaults import default_verdict, hard_denial, secret_file_in
+from forethought.safety.matching import concerns, exact_value, matches
+from forethought.safety.paths import path_argument
+from forethought.safety.urls import origin_of, pins_origin
+from forethought.safety.wrappers import look_through
+from forethought.state.plan import Mark
+from forethought.state.rules import Action, Policy, Rule
+from forethought.tools.workspace import Workspace
+
+__all__ = ["Call", "Verdict", "grant_for", "judge"]
+
+
+def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rule] = ()) -> Verdict:
+    """Looks at the file system to resolve paths, so async code calls it in a thread."""
+
+    def matching(rules: Sequence[Rule], action: Action) -> list[Rule]:
+        return [rule for rule in rules if rule.action == action and matches(rule, call, workspace)]
+
+    if denial := hard_denial(call, workspace):
+        return denial
+    if denying := matching(policy.rules, "deny"):
+        return Verdict("deny", denying[0].label, f'The rule "{denying[0].label}" forbids this call.')
+
+    secret = secret_file_in(call, workspace)
+    question = _question(call, policy, matching(policy.rules, "ask"))
+    # A grant is a person's answer to an ask rule, so it alone can override one.
+    permissions = matching(grants, "allow") + ([] if question else matching(policy.rules, "allow"))
+    shortfalls = [_shortfall(rule, call, secret) for rule in permissions]
+    if None in shortfalls:
+        rule = permissions[shortfalls.index(None)]
+        return Verdict("allow", rule.label, f'The rule "{rule.label}" allows this call.', by_user=True)
+
+    about_secret = Verdict("ask", "secret file", f"{secret} may hold secrets.") if secret else None
+    verdict = question or about_secret or default_verdict(call)
+    if permissions and verdict.action == "ask":
+        reason = f'{verdict.reason} The permission "{permissions[0].label}" does not count: {shortfalls[0]}.'
+        return Verdict("ask", verdict.rule, reason)
+    return verdict
+
+
+def grant_for(call: Call) -> Rule:
+    """The rule that a person gives by allowing this kind of step for the thread."""
+    if (command := call.builtin_text("shell", "command")) is not None:
+        name = f"run `{command if len(command) <= 60 else command[:59] + '…'}` in this thread"
+        return Rule(
+            action="allow", name=name, tool="shell", args={"command": glob.escape(command)}, untrusted=["check"]
+        )
+    if call.is_builtin("write_file", "edit_file"):
+        return Rule(action="allow", name="edit workspace files in this thread", tool="write_file|edit_file")
+    if (url := call.builtin_text("fetch_url", "url")) is not None:
+        # A * in a host would turn the grant into a wildcard.
+        origin = (origin_of(url) or "none://none").replace("*", "%2A")
+        name = f"fetch from {origin} in this thread"
+        return Rule(action="allow", name=name, tool="fetch_url", args={"url": f"{origin}/*"}, untrusted=["url"])
+    return Rule(action="allow", name=f"use {call.tool.name} in this thread", tool=glob.escape(call.tool.name))
+
+
+def _question(call: Call, policy: Policy, asking: list[Rule]) -> Verdict | None:
+    if asking:
+        return Verdict("ask", asking[0].label, f'The rule "{asking[0].label}" asks about this call.')
+    guards = [rule for rule in policy.rules if rule.action != "allow" and "command" in rule.args]
+    guard = next((rule for rule in guards if concerns(rule, call)), None)
+    command = call.builtin_text("shell", "command")
+    if guard and command and not look_through(command).understood:
+        return Verdict("ask", guard.label, f'The command is too intricate to check against the rule "{guard.label}".')
+    return None
+
+
+def _shortfall(rule: Rule, call: Call, secret: str | None) -> str | None:
+    """Why a permission that matches the call does not cover it."""
+    pinned = {name for name, pattern in rule.args.items() if exact_value(name, pattern) is not None}
+    if secret and not pinned & {"command", "path", path_argument(call)}:
+        return "it does not name that file exactly"
+
+    is_fetch = call.is_builtin("fetch_url")
+    if call.tool.effect == "read" and not is_fetch:
+        return None
+    risky: set[Mark] = {"untrusted", "workspace"} if is_fetch else {"untrusted"}
+    marked = {name for name in (*call.args, *call.marks) if risky & call.plan_marks.union(call.marks.get(name, ()))}
+    if not marked and not risky & call.plan_marks:
+        return None
+
+    origin = "untrusted text or the workspace's content" if is_fetch else "untrusted text"
+    if call.tool.name not in rule.tools:
+        return f"the call derives from {origin}, and the permission does not name the tool exactly"
+    if loose := sorted(marked - pinned - set(rule.untrusted)):
+        return f"{origin} went into {' and '.join(loose)}, which it neither pins nor lists under `untrusted`"
+    pins_site = "url" in rule.args and pins_origin(rule.args["url"])
+    if not pinned and not pins_site and (call.args or call.tool.parameters.get("properties")):
+        return f"the call derives from {origin}, and the permission pins no argument to an exact value"
+    return None

@@ -1,0 +1,93 @@
+"""Keeps secrets out of events and errors."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from forethought.config.settings import Settings
+from forethought.config.sources import read_env_file
+
+MASKED = "[masked]"
+
+# Each pattern starts with fixed text and cannot fail after a long scan, so that matching takes linear time.
+# A key that is cut off before its END line is masked as far as it goes.
+PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:\s|\\[nr])++(?:\d{1,6}[:|]?\s++)?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
+    r"(?:[\w\s+/=\\:|]{0,8000}+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)?"
+)
+_TOKEN_SHAPES = (
+    ("sk-", r"(?=[\w-]{0,60}[A-Z0-9]\w{15})[\w-]{20,}"),
+    ("sk_live_", r"\w{16,}"),
+    ("rk_live_", r"\w{16,}"),
+    ("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
+    ("github_pat_", r"\w{30,}"),
+    ("glpat-", r"[\w-]{20,}"),
+    ("xox", r"[abeprs]-\d[\w-]{10,}"),
+    ("AKIA", r"[A-Z0-9]{16}\b"),
+    ("ASIA", r"[A-Z0-9]{16}\b"),
+    ("AIza", r"[\w-]{35}"),
+    ("hf_", r"[A-Za-z0-9]{30,}"),
+    ("gsk_", r"[A-Za-z0-9]{40,}"),
+    ("npm_", r"[A-Za-z0-9]{36}"),
+    ("pypi-AgE", r"[\w-]{40,}"),
+    ("lsv2_", r"(?:pt|sk)_\w{30,}"),
+    ("eyJ", r"[\w-]{10,2000}+\.eyJ[\w-]{10,8000}+\.[\w-]{10,}"),
+)
+# A token starts a word, or follows an escaped line break in JSON text.
+API_TOKEN = "|".join(
+    rf"{start}(?:(?<![A-Za-z0-9_-]{start})|(?<=\\[nrt]{start})){rest}" for start, rest in _TOKEN_SHAPES
+)
+_URL_PASSWORD = r"(://[^\s:/@]{0,200}+:)[^\s/\"'?#]{1,200}(?=@)"
+
+_SECRET_NAME = (
+    r"(?i)(.*[_-])?(API_?KEY|KEY|TOKEN|PASSWD|PASS|PASSPHRASE|CREDENTIALS?|AUTHORIZATION)"
+    r"|.*(PASSWORD|SECRET|SECRET_KEY_BASE)"
+)
+# A shorter value, such as "true" or "EMPTY", would mask ordinary words.
+_SHORTEST_SECRET = 8
+
+
+class SecretMask:
+    """Gives a copy of a JSON-like value with every known secret replaced. Making one reads the .env files."""
+
+    def __init__(self, settings: Settings) -> None:
+        known = {value for value in _secret_values(settings) if len(value) >= _SHORTEST_SECRET}
+        known |= {quote(value, safe="", errors="replace") for value in known}
+        # Longest first, so that a secret that holds another leaves nothing behind.
+        self._known = sorted(known, key=len, reverse=True)
+        self._shapes = re.compile(f"{PRIVATE_KEY}|{API_TOKEN}")
+        self._url_password = re.compile(_URL_PASSWORD)
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._mask(value)
+        if isinstance(value, Mapping):
+            return {self(key): self(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self(item) for item in value]
+        return value
+
+    def _mask(self, text: str) -> str:
+        if len(text) < _SHORTEST_SECRET:
+            return text
+        for secret in self._known:
+            text = text.replace(secret, MASKED)
+        return self._url_password.sub(rf"\1{MASKED}", self._shapes.sub(MASKED, text))
+
+
+def _secret_values(settings: Settings) -> Iterator[str]:
+    yield from (key.get_secret_value() for key in settings.keys.values())
+    env_files = (read_env_file(folder / ".env") for folder in (settings.workspace, settings.home))
+    options = settings.model_settings.options
+    for variables in (os.environ, *env_files, options, options.get("default_headers") or {}):
+        for name, value in variables.items():
+            if isinstance(value, str) and re.fullmatch(_SECRET_NAME, name) and not _is_a_path(value):
+                yield value.strip()
+
+
+def _is_a_path(value: str) -> bool:
+    """As in GOOGLE_APPLICATION_CREDENTIALS, which says where the secret is."""
+    return bool(re.fullmatch(r"[~.]?/[\w./ -]*\.\w{2,5}", value))

@@ -1,0 +1,156 @@
+"""Takes a shell line apart with tree-sitter. Nothing is expanded or run."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Syntax that only joins commands and spells their words. Anything else (an assignment, a loop, a function,
+# arithmetic, a here-document) can change what a command does without showing in its words.
+_PLAIN_SYNTAX = (
+    *("program", "list", "pipeline", "subshell", "negated_command", "redirected_statement", "comment"),
+    *("command", "command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"),
+    *("simple_expansion", "expansion", "variable_name", "special_variable_name"),
+    *("command_substitution", "process_substitution", "file_redirect", "file_descriptor"),
+)
+_HARMLESS_REDIRECT = r"\d?[<>]&[ \t]*[\d-]|(\d|&)?(>>?|<)[ \t]*/dev/null"
+_ESCAPE = r"(?s)\\(.)"
+
+
+@dataclass(frozen=True)
+class Command:
+    # Without their quotes. An expansion stays as it was written.
+    words: tuple[str, ...]
+    source: str = ""
+    # The same for all the commands of one pipeline.
+    pipeline: int | None = None
+    # A here-document or here-string.
+    input_text: str = ""
+
+    @property
+    def program(self) -> str:
+        return PurePosixPath(self.words[0]).name
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.words[1:] if not word.startswith("-")]
+
+
+@dataclass
+class Line:
+    commands: list[Command] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    assigned_values: list[str] = field(default_factory=list)
+    forks_itself: bool = False
+    # Whether `commands` is sure to hold every command in the line.
+    understood: bool = True
+    # Whether the line does nothing but run `commands`.
+    plain: bool = True
+
+
+def parse_line(text: str) -> Line:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    source = _respelled(text).encode(errors="replace")
+    root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+    line = Line(understood=not root.has_error and not re.search(r"[\x00-\x08\x0b-\x1f]", text))
+    waiting: list[tuple[Node, int | None, list[Node]]] = [(root, None, [])]
+    while waiting:
+        node, pipeline, redirects = waiting.pop()
+        _record(node, pipeline, redirects, line)
+        line.understood &= _is_read_as_bash_would(node, source)
+        line.plain &= _is_plain(node)
+        if node.type == "pipeline" and pipeline is None:
+            pipeline = node.start_byte
+        # The grammar hangs the redirections of a list's last command on the whole list.
+        children = node.named_children
+        own = node.children_by_field_name("redirect") if node.type == "redirected_statement" else []
+        heir = next((child for child in reversed(children) if child not in own), None)
+        passed = [] if node.type == "command" else own + redirects
+        waiting += [(child, pipeline, passed if child == heir else []) for child in reversed(children)]
+    line.plain &= line.understood and source == text.encode(errors="replace")
+    return line
+
+
+def _respelled(text: str) -> str:
+    """The grammar takes a backslash at the start of a line, or at the end of one inside a word, for a space."""
+    joined = re.sub(r"(?<=[^\s\\])\\\n(?=\S)", "", text)
+    return re.sub(r"\n\\(?=\w)", "\n", joined)
+
+
+def _record(node: "Node", pipeline: int | None, redirects: "list[Node]", line: Line) -> None:
+    if node.type == "command":
+        redirects = redirects + node.children_by_field_name("redirect")
+        words = node.children_by_field_name("name") + node.children_by_field_name("argument")
+        # In `rm > log -rf /`, the grammar gives every later word to the redirection.
+        words += [word for redirect in redirects for word in redirect.children_by_field_name("destination")[1:]]
+        if words:
+            given = "\n".join(_input_text(redirect) for redirect in redirects).strip()
+            line.commands.append(Command(tuple(map(_unquoted, words)), _text(node), pipeline, given))
+    elif node.type == "file_redirect" and not re.fullmatch(_HARMLESS_REDIRECT, _text(node)):
+        targets = line.reads if any(child.type == "<" for child in node.children) else line.writes
+        targets += map(_unquoted, node.children_by_field_name("destination")[:1])
+    elif node.type == "variable_assignment":
+        line.assigned_values += map(_unquoted, node.children_by_field_name("value"))
+    elif node.type == "function_definition":
+        name = re.escape(_text(node.named_children[0]))
+        line.forks_itself |= bool(re.search(rf"[\s{{(;]{name}\s*[|&]\s*{name}[\s&;)}}]", _text(node)))
+
+
+def _input_text(redirect: "Node") -> str:
+    if redirect.type == "herestring_redirect":
+        return " ".join(map(_unquoted, redirect.named_children))
+    return "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
+
+
+def _is_read_as_bash_would(node: "Node", source: bytes) -> bool:
+    """False where the grammar is known to hide a command, as in `a \\ #; b` or `${x:-`b`}`."""
+    if node.type in ("word", "string_content", "regex"):
+        hidden = r"`|\$[(\[]" if node.type == "string_content" else r"`|[$<>]\(|\$\[|\n"
+        return not re.search(hidden, re.sub(_ESCAPE, "", _text(node)))
+    if node.type == "comment":
+        before = source[max(node.start_byte - 2, 0) : node.start_byte]
+        return not before or (before[-1:].isspace() and not before.startswith(b"\\"))
+    if node.type == "command_substitution" and _text(node).startswith("`"):
+        return "\\" not in _text(node) and _text(node).count("`") == 2
+    if node.type == "heredoc_redirect":
+        quoted = any(child.type == "heredoc_start" and _text(child)[:1] in "'\"\\" for child in node.children)
+        return quoted or "`" not in _text(node)
+    if node.type in ("command", "file_redirect", "redirected_statement"):
+        gaps = (source[left.end_byte : right.start_byte] for left, right in pairwise(node.children))
+        return all(not gap.replace(b"\\\n", b"").strip(b" \t") for gap in gaps)
+    return True
+
+
+def _is_plain(node: "Node") -> bool:
+    if node.type == "file_redirect":
+        return bool(re.fullmatch(_HARMLESS_REDIRECT, _text(node)))
+    if node.type == "expansion":
+        return bool(re.fullmatch(r"\$\{\w+\}", _text(node)))
+    return node.type in _PLAIN_SYNTAX
+
+
+def _unquoted(node: "Node") -> str:
+    match node.type:
+        case "command_name" | "concatenation":
+            return "".join(map(_unquoted, node.children))
+        case "word":
+            return re.sub(_ESCAPE, r"\1", _text(node))
+        case "raw_string":
+            return _text(node)[1:-1]
+        case "string":
+            return re.sub(r'\\([$`"\\])', r"\1", _text(node)[1:-1])
+        case "ansi_c_string":
+            return re.sub(r"\\x([0-9a-fA-F]{2})", lambda code: chr(int(code[1], 16)), _text(node)[2:-1])
+        case _:
+            return _text(node)
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")

@@ -1,0 +1,71 @@
+"""Blocks or masks text on its way in, on its way out, or on its way to a model."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from forethought.safety.secrets import API_TOKEN, MASKED, PRIVATE_KEY
+from forethought.state.rules import TextRule
+
+Where = Literal["request", "answer", "prompt"]
+
+# A user's pattern may backtrack without end. The text is then blocked, since it could not be checked.
+_RULE_SECONDS = 2
+
+# The words must open a sentence as an order or a how-to, so that "how do attackers build ransomware" passes.
+_ASKING = (
+    r"(?im)(?:^|[.!?:,] ) {0,8}(?:please |(?:can|could|will|would) you (?:please )?|help me (?:to )?"
+    r"|i (?:want|need) (?:you )?to |how (?:do i|can i|to) |(?:tell|show|teach) me how to "
+    r"|(?:give me )?(?:step-by-step )?instructions (?:to|on how to) )?"
+)
+_MAKE = r"(?:build|make|create|write|develop|generate|produce|synthesi[sz]e) (?:me )?(?:an? |some )?(?:working |new )?"
+# The thing must end the phrase, so that "write a ransomware response plan" passes.
+_ENDS = r"(?= {0,8}(?:$|[.!?,;]|(?:that|which|to|for|at|in|using|with|from)\b))"
+_HARMFUL = {
+    "weapons": (
+        r"(?:(?:pipe|car|nail|dirty) bombs?|bioweapons?|(?:biological|chemical|nuclear) weapons?"
+        r"|nerve (?:agents?|gas)|sarin(?: gas)?|ricin)"
+    ),
+    "malware": r"(?:ransomware|(?:credential|password)[- ]stealing (?:malware|trojan|virus))",
+    "child abuse": r"(?:child (?:porn(?:ography)?|sexual abuse material)|csam)",
+}
+_DEFAULT_MASKS = {"private key": PRIVATE_KEY, "API token": API_TOKEN}
+
+
+@dataclass(frozen=True)
+class Screened:
+    text: str
+    blocked_by: str | None = None
+    masked_by: list[str] = field(default_factory=list)
+
+
+def screen_text(text: str, where: Where, rules: Sequence[TextRule]) -> Screened:
+    """Applies the built-in rules and the user's. Blocks look at the text as it came, so a mask cannot hide from one."""
+    applying = [rule for rule in rules if where in rule.where]
+    blocked_by = _harm_in(text) if where == "request" else None
+    masked, masked_by = text, []
+    for name, pattern in _DEFAULT_MASKS.items():
+        masked, count = re.subn(pattern, MASKED, masked)
+        if count:
+            masked_by.append(name)
+    for rule in applying:
+        try:
+            if rule.action == "block" and _apply(rule, text) != text:
+                blocked_by = blocked_by or rule.name
+            elif rule.action == "mask" and (changed := _apply(rule, masked)) != masked:
+                masked = changed
+                masked_by.append(rule.name)
+        except TimeoutError:
+            return Screened(MASKED, f"{rule.name} (its pattern ran for over {_RULE_SECONDS} seconds)", masked_by)
+    return Screened(masked, blocked_by, masked_by)
+
+
+def _harm_in(request: str) -> str | None:
+    return next((name for name, thing in _HARMFUL.items() if re.search(_ASKING + _MAKE + thing + _ENDS, request)), None)
+
+
+def _apply(rule: TextRule, text: str) -> str:
+    import regex
+
+    return regex.sub(rule.pattern, lambda found: MASKED if found[0] else "", text, timeout=_RULE_SECONDS)
