@@ -1,0 +1,122 @@
+"""Sends one request to one endpoint, again if the failure may pass."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from forethought.config.settings import Settings
+from forethought.errors import ForethoughtError, ModelMisconfigured, UnreadableReply
+from forethought.events.budget import Budget
+from forethought.events.journal import Journal
+from forethought.models.endpoint import Endpoint
+from forethought.models.failures import Failure, diagnose
+from forethought.models.pool import ModelPool
+from forethought.models.profile import Profile, Tokens
+from forethought.models.reply import ListenerFailed, Reply, Request, send
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+T = TypeVar("T")
+
+
+class CallFailed(Exception):
+    """This endpoint gave no reply. Another format or another model still may."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+        self.rejected = failure.kind == "rejected"
+
+
+class WrongForm(UnreadableReply):
+    """The reply is whole, so asking again in another way may help."""
+
+    def __init__(self, model: str, problem: str) -> None:
+        super().__init__(f"The reply of {model} could not be read: {problem}. Try again, or use a stronger model.")
+        self.problem = problem
+
+
+class Caller:
+    def __init__(self, pool: ModelPool, settings: Settings, journal: Journal, budget: Budget) -> None:
+        self._pool = pool
+        self._settings = settings
+        self._journal = journal
+        self._budget = budget
+
+    async def call(self, endpoint: Endpoint, request: Request, read: Callable[[str], T], parent: str | None) -> T:
+        profile = await self._pool.profile(endpoint, self._settings)
+        if self._budget.limits.cost is not None and profile.cost(Tokens()) is None:
+            raise ModelMisconfigured(
+                f"The cost limit cannot be kept, because the price of {endpoint.name} is unknown. "
+                "Set model_settings.input_price and model_settings.output_price, in dollars a million tokens."
+            )
+        retries_made = 0
+        while True:
+            try:
+                return await self._attempt(endpoint, profile, request, read, parent)
+            except CallFailed as failed:
+                wait = failed.failure.wait(retries_made, self._settings.model_settings.retries)
+                if wait is None:
+                    raise
+            retries_made += 1
+            await asyncio.sleep(wait)
+
+    async def _attempt(
+        self, endpoint: Endpoint, profile: Profile, request: Request, read: Callable[[str], T], parent: str | None
+    ) -> T:
+        # Before the clock starts: this may have to prepare the local model.
+        chat = await self._pool.chat(endpoint, self._settings)
+        self._budget.check_time()
+        self._budget.start_model_call()
+        prompt, reply = request.prompt, Reply()
+        with self._journal.span(
+            "model.call",
+            parent=parent,
+            purpose=prompt.name,
+            version=prompt.version,
+            model=endpoint.name,
+            format=request.format,
+            prompt=[{"role": role, "text": text} for role, text in prompt.messages],
+            error=None,
+        ) as event:
+            try:
+                await self._send(endpoint, chat, request, reply)
+                return _read_whole(reply, read, endpoint, profile)
+            except BaseException as error:
+                event.data["error"] = str(error) or type(error).__name__
+                raise
+            finally:
+                tokens = reply.tokens_used(prompt)
+                cost = profile.cost(tokens)
+                self._budget.charge(tokens.input, tokens.output, cost)
+                event.data.update(reply=reply.raw, input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
+
+    async def _send(self, endpoint: Endpoint, chat: "BaseChatModel", request: Request, reply: Reply) -> None:
+        try:
+            with self._budget.working():
+                async with asyncio.timeout(self._settings.model_settings.timeout):
+                    await send(chat, request, reply)
+        except ListenerFailed as carrier:
+            raise carrier.error from None
+        except ForethoughtError:
+            raise
+        except Exception as error:
+            failure = diagnose(error, endpoint, self._settings)
+            if failure.kind == "misconfigured":
+                raise ModelMisconfigured(failure.message) from error
+            raise CallFailed(failure) from error
+
+
+def _read_whole(reply: Reply, read: Callable[[str], T], endpoint: Endpoint, profile: Profile) -> T:
+    if reply.cut_off:
+        raise UnreadableReply(
+            f"The reply of {endpoint.name} was cut off. Ask for less, or raise model_settings.reply_tokens "
+            f"(now {profile.reply_tokens})."
+        )
+    if reply.refused:
+        raise UnreadableReply(f"{endpoint.name} declined to reply. Reword the request, or use another model.")
+    try:
+        return read(reply.text)
+    except UnreadableReply as problem:
+        raise WrongForm(endpoint.name, str(problem)) from None

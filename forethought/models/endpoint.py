@@ -1,0 +1,94 @@
+"""Which model a name stands for, and where it answers."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import urlsplit
+
+from forethought.config.settings import Settings
+from forethought.errors import ModelMisconfigured
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+# Whose rules a JSON schema must follow. "plain" takes any schema; None takes no `response_format` that we know of.
+Dialect = Literal["openai", "anthropic", "plain"] | None
+
+_DIALECTS: dict[str, Dialect] = {
+    "openai": "openai",
+    "azure_openai": "openai",
+    "anthropic": "anthropic",
+    "litellm": "plain",
+    "local": "plain",
+    "scripted": "plain",
+}
+_PROVIDER_OF_CLASS = {
+    "AzureChatOpenAI": "azure_openai",
+    "ChatOpenAI": "openai",
+    "ChatAnthropic": "anthropic",
+    "ChatLiteLLM": "litellm",
+    "ScriptedModel": "scripted",
+}
+_KEY_OWNERS = {"google_genai": "google", "mistralai": "mistral", "perplexity": "pplx"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    # For `local`, the path of a GGUF file, or nothing for the default model.
+    model: str
+    # Set only for an OpenAI-compatible server that is not OpenAI's.
+    base_url: str | None = None
+    # The user built the chat model, so our settings for keys and addresses do not reach it.
+    given: bool = False
+
+    @classmethod
+    def named(cls, name: str, settings: Settings) -> "Endpoint":
+        provider, _, model = name.partition(":")
+        if name != "local" and not (provider and model):
+            raise ModelMisconfigured(
+                f'"{name}" is not a model name. Set FORETHOUGHT_MODEL (or fallback_models) to provider:name, '
+                f"as in openai:{name.strip(':') or 'NAME'}, or to local."
+            )
+        return cls(provider, model, _custom_url(settings.base_url) if provider == "openai" else None)
+
+    @classmethod
+    def of(cls, chat: "BaseChatModel") -> "Endpoint":
+        # By class name, since the classes themselves are optional and slow to import.
+        known = (_PROVIDER_OF_CLASS.get(base.__name__) for base in type(chat).__mro__)
+        provider = next(filter(None, known), type(chat).__name__)
+        names = (getattr(chat, field, None) for field in ("model_name", "model"))
+        model = next((name for name in names if isinstance(name, str)), "")
+        url = getattr(getattr(chat, "root_async_client", None), "base_url", None) if provider == "openai" else None
+        return cls(provider, model, _custom_url(url and str(url)), given=True)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}" if self.model else self.provider
+
+    @property
+    def dialect(self) -> Dialect:
+        return "plain" if self.base_url else _DIALECTS.get(self.provider)
+
+    @property
+    def key_variable(self) -> str:
+        owner = self.model.partition("/")[0] if self.provider == "litellm" and "/" in self.model else self.provider
+        return f"{_KEY_OWNERS.get(owner, owner).upper()}_API_KEY"
+
+    @property
+    def address(self) -> str:
+        """The base URL, without any password in it."""
+        return re.sub(r"//[^/]*@", "//", self.base_url or "").partition("?")[0]
+
+
+def _custom_url(url: str | None) -> str | None:
+    if not url:
+        return None
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ModelMisconfigured("OPENAI_BASE_URL is not a web address. Write it like http://127.0.0.1:8080/v1.")
+    return None if parts.hostname == "api.openai.com" else url.rstrip("/")

@@ -1,0 +1,88 @@
+"""The chat models of a process, built when first needed."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from forethought.config.settings import Settings
+from forethought.models.endpoint import Endpoint
+from forethought.models.local.server import LocalServer, start_server
+from forethought.models.profile import Profile, find_profile
+from forethought.models.providers import build_chat
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+_Key = tuple[object, ...]
+
+
+class ModelPool:
+    def __init__(self, given: "BaseChatModel | None" = None, notify: Callable[[str], None] | None = None) -> None:
+        self._given = given
+        self._notify = notify or (lambda sentence: None)
+        self._profiles: dict[_Key, Profile] = {}
+        # A client's connections belong to the event loop that opened them.
+        self._chats: dict[tuple[asyncio.AbstractEventLoop, _Key], BaseChatModel] = {}
+        self._unsupported: dict[Endpoint, set[str]] = {}
+        self._servers: dict[tuple[str, int], LocalServer] = {}
+        self._starting = threading.Lock()
+
+    def cascade(self, settings: Settings) -> list[Endpoint]:
+        first = Endpoint.named(settings.model, settings) if self._given is None else Endpoint.of(self._given)
+        return list(dict.fromkeys([first, *(Endpoint.named(name, settings) for name in settings.fallback_models)]))
+
+    def unsupported(self, endpoint: Endpoint) -> set[str]:
+        """The reply formats that this endpoint was seen to reject or ignore. The caller adds to it."""
+        return self._unsupported.setdefault(endpoint, set())
+
+    async def profile(self, endpoint: Endpoint, settings: Settings) -> Profile:
+        """Starts no server and needs no key, so a fallback model costs nothing until its turn."""
+        key = _key(endpoint, settings)
+        if key not in self._profiles:
+            declared = getattr(self._given, "profile", None) if endpoint.given else None
+            context = (declared or {}).get("max_input_tokens")
+            self._profiles[key] = await asyncio.to_thread(find_profile, endpoint, settings, context)
+        return self._profiles[key]
+
+    async def chat(self, endpoint: Endpoint, settings: Settings) -> "BaseChatModel":
+        if endpoint.given and self._given is not None:
+            return self._given
+        profile = await self.profile(endpoint, settings)
+        server = await self._server(endpoint.model, profile.context_tokens) if endpoint.provider == "local" else None
+        key = asyncio.get_running_loop(), (*_key(endpoint, settings), server)
+        chat = self._chats.get(key)
+        if chat is None:
+            chat = await asyncio.to_thread(build_chat, endpoint, profile, settings, server)
+            live = {other: kept for other, kept in self._chats.copy().items() if not other[0].is_closed()}
+            self._chats = live | {key: chat}
+        return chat
+
+    def close(self) -> None:
+        while self._servers:
+            self._servers.popitem()[1].stop()
+        self._chats = {}
+
+    async def _server(self, weights: str, context_tokens: int) -> LocalServer:
+        abandoned = threading.Event()
+
+        def running() -> LocalServer:
+            with self._starting:
+                server = self._servers.get((weights, context_tokens))
+                if server and server.is_running():
+                    return server
+                if server:
+                    server.stop()
+                server = start_server(weights, context_tokens, self._notify, abandoned)
+                self._servers[weights, context_tokens] = server
+                return server
+
+        try:
+            return await asyncio.to_thread(running)
+        finally:
+            # A thread cannot be cancelled, and Ctrl-C must not wait for a download.
+            abandoned.set()
+
+
+def _key(endpoint: Endpoint, settings: Settings) -> _Key:
+    return endpoint, repr(settings.model_settings), settings.keys.get(endpoint.key_variable)

@@ -1,0 +1,126 @@
+"""One request to a chat model, and what came back."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from forethought.models.profile import Tokens
+from forethought.prompts import CHARACTERS_A_TOKEN, Prompt
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.runnables import RunnableConfig
+
+_CUT_OFF = {"length", "max_tokens", "context_exceeded"}
+_REFUSED = {"refusal", "content_filter"}
+
+
+@dataclass(frozen=True)
+class Request:
+    format: str
+    prompt: Prompt
+    response_format: dict[str, Any] | None = None
+    # A function that the model must call.
+    tool: dict[str, Any] | None = None
+    on_text: Callable[[str], None] | None = None
+
+
+@dataclass
+class Reply:
+    """Filled in as it arrives, so that a broken stream is still traced and charged."""
+
+    raw: str = ""
+    tokens: Tokens | None = None
+    finish_reasons: set[str] = field(default_factory=set)
+
+    @property
+    def text(self) -> str:
+        return re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", self.raw, flags=re.DOTALL).strip()
+
+    @property
+    def cut_off(self) -> bool:
+        return bool(self.finish_reasons & _CUT_OFF)
+
+    @property
+    def refused(self) -> bool:
+        return bool(self.finish_reasons & _REFUSED)
+
+    def tokens_used(self, prompt: Prompt) -> Tokens:
+        if self.tokens:
+            return self.tokens
+        if not self.raw and not self.finish_reasons:
+            return Tokens()
+        return Tokens(prompt.tokens, len(self.raw.encode()) // CHARACTERS_A_TOKEN + 1)
+
+
+class ListenerFailed(Exception):
+    """Carries an error of `on_text` past the code that blames errors on the model."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
+    if request.on_text:
+        await _stream(chat, request.prompt, request.on_text, reply)
+        return
+    model = chat.bind_tools([request.tool], tool_choice=request.tool["function"]["name"]) if request.tool else chat
+    # Inside a graph, LangGraph would otherwise make the call stream, and show a plan's JSON as a chat message.
+    config: RunnableConfig = {"run_name": request.prompt.name, "tags": ["nostream"]}
+    options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
+    try:
+        _take(await model.ainvoke(request.prompt.messages, config, stream=False, **options), reply)
+    except Exception as error:
+        # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
+        if type(error).__name__ == "ContentFilterFinishReasonError":
+            reply.finish_reasons.add("content_filter")
+        elif type(error).__name__ == "LengthFinishReasonError":
+            _take_cut_off(vars(error)["completion"], reply)
+        else:
+            raise
+
+
+async def _stream(chat: "BaseChatModel", prompt: Prompt, on_text: Callable[[str], None], reply: Reply) -> None:
+    whole, shown = None, ""
+    async for chunk in chat.astream(prompt.messages, {"run_name": prompt.name}):
+        whole = chunk if whole is None else whole + chunk
+        _take(whole, reply)
+        # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
+        reply.finish_reasons |= _finish_reasons(chunk)
+        if reply.text != shown and not "<think>".startswith(reply.text):
+            shown = reply.text
+            try:
+                on_text(shown)
+            except Exception as error:
+                raise ListenerFailed(error) from error
+
+
+def _take(message: "AIMessage", reply: Reply) -> None:
+    if message.tool_calls:
+        reply.raw = json.dumps(message.tool_calls[0]["args"], ensure_ascii=False)
+    elif message.invalid_tool_calls:
+        reply.raw = message.invalid_tool_calls[0].get("args") or ""
+    else:
+        reply.raw = str(message.text)
+    reply.finish_reasons |= _finish_reasons(message)
+    usage = message.usage_metadata
+    if usage and usage["total_tokens"]:
+        cache = usage.get("input_token_details", {})
+        read, written = cache.get("cache_read") or 0, cache.get("cache_creation") or 0
+        reply.tokens = Tokens(usage["input_tokens"], usage["output_tokens"], read, written)
+
+
+def _take_cut_off(completion: Any, reply: Reply) -> None:
+    reply.raw = completion.choices[0].message.content or ""
+    reply.finish_reasons.add("length")
+    if completion.usage:
+        reply.tokens = Tokens(completion.usage.prompt_tokens or 0, completion.usage.completion_tokens or 0)
+
+
+def _finish_reasons(message: "AIMessage") -> set[str]:
+    # Not every provider's package sets the normalized reason.
+    keys = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
+    return {str(reason).lower() for key in keys if (reason := message.response_metadata.get(key))}

@@ -1,0 +1,78 @@
+"""A chat model that says what a test tells it to."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import UsageMetadata
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from pydantic import Field
+
+from forethought.errors import ModelMisconfigured
+
+
+class ScriptedModel(BaseChatModel):
+    """Gives its replies in order.
+
+    A reply is text, a dict (sent as JSON), an exception (raised), or a function from the prompt's text to one of those.
+    """
+
+    replies: list[Any] = Field(repr=False)
+    prompts: list[str] = Field(default_factory=list, repr=False)
+
+    def __init__(self, replies: Iterable[Any], **fields: Any) -> None:
+        super().__init__(**{"replies": list(replies), "profile": {"max_input_tokens": 128_000}, **fields})
+
+    @staticmethod
+    def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False) -> dict[str, Any]:
+        """The planner's reply for these (id, tool, args) steps."""
+        listed = [{"id": id, "tool": tool, "args": args} for id, tool, args in steps]
+        return {"needs": "", "next": {"steps": listed, "open": open}}
+
+    @staticmethod
+    def answer(text: str) -> dict[str, Any]:
+        """The planner's reply when no tool is needed."""
+        return {"needs": "", "next": {"answer": text}}
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
+        return self
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        text, usage = self._next_reply(messages)
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(text, usage_metadata=usage))])
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        text, usage = self._next_reply(messages)
+        for word in re.findall(r"\S+\s*|\s+", text):
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", usage_metadata=usage))
+
+    def _next_reply(self, messages: list[BaseMessage]) -> tuple[str, UsageMetadata]:
+        prompt = "\n\n".join(message.text for message in messages)
+        self.prompts.append(prompt)
+        try:
+            reply = self.replies.pop(0)
+        except IndexError:
+            raise ModelMisconfigured(
+                f"The ScriptedModel has no reply left for call {len(self.prompts)}. "
+                f"Add one for the prompt that ends {prompt[-200:]!r}."
+            ) from None
+        if callable(reply):
+            reply = reply(prompt)
+        if isinstance(reply, Exception):
+            raise reply
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        read, written = len(prompt.split()), len(text.split())
+        return text, UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
