@@ -1,9 +1,24 @@
 """The folder that file tools are kept inside."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from forethought.errors import ToolRefused
+from forethought.errors import ToolError, ToolRefused
+
+SECRET_FOLDERS = frozenset({".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store"})
+SECRET_NAMES = (
+    *(".env*", "*.env", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
+    *(".git-credentials", ".vault-token", "*.tfstate", "*.tfstate.backup", "*.tfvars", "kubeconfig"),
+    *("client_secret*.json", "service[-_]account*.json", "*[-_]credentials.json", "token.json"),
+)
+SECRET_PATHS = (".docker/config.json", ".config/gh/hosts.yml")
+# Such a name is a secret as a data file, but not as source code: secrets.yaml, not secrets.py.
+SECRET_STEMS = frozenset({"credentials", ".credentials", "secret", "secrets", ".secrets"})
+DATA_SUFFIXES = frozenset({"", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".csv", ".xml", ".db"})
+PUBLIC_SUFFIXES = frozenset({".example", ".sample", ".template", ".dist", ".pub"})
 
 
 @dataclass(frozen=True)
@@ -14,14 +29,40 @@ class Workspace:
 
     def resolve(self, path: str) -> Path:
         """The real place of a path, refused if it is outside the workspace."""
-        real = (self.root / path).resolve()
+        try:
+            real = (self.root / path).resolve()
+        except (OSError, RuntimeError, ValueError) as error:
+            raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         if not real.is_relative_to(self.root):
             raise ToolRefused(f"{path} is outside the workspace.")
         return real
 
     def is_agent_file(self, real: Path) -> bool:
         """Whether a resolved path is one of the agent's own settings, policies or records."""
-        return real.is_relative_to(self.home) or ".forethought" in real.relative_to(self.root).parts
+        if self.home in self.root.parents and real.is_relative_to(self.root):
+            return ".forethought" in self._inner(real).parts
+        return _folded(real).is_relative_to(_folded(self.home)) or ".forethought" in self._inner(real).parts
+
+    def is_git_file(self, real: Path) -> bool:
+        """Whether a resolved path is inside `.git`, where a written hook or setting would run as a program."""
+        return ".git" in self._inner(real).parts
 
     def is_secret_file(self, real: Path) -> bool:
-        return real.name.startswith(".env")
+        """Whether a path's name says that it holds keys or passwords."""
+        path = _folded(real)
+        if path.suffix in PUBLIC_SUFFIXES:
+            return False
+        return (
+            not SECRET_FOLDERS.isdisjoint(path.parts)
+            or (path.stem in SECRET_STEMS and path.suffix in DATA_SUFFIXES)
+            or any(fnmatchcase(path.name, name) for name in SECRET_NAMES)
+            or any(path.match(ending) for ending in SECRET_PATHS)
+        )
+
+    def _inner(self, real: Path) -> Path:
+        return _folded(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
+
+
+def _folded(path: Path) -> Path:
+    # On macOS and Windows, .ENV opens .env.
+    return Path(str(path).casefold())

@@ -1,0 +1,33 @@
+"""The tools that every run is offered unless it asks for none."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from forethought.tools.base import Tool
+from forethought.tools.functions import as_tool
+
+
+def builtin_tools() -> list[Tool]:
+    from forethought.tools.builtin import asking, calculator, clock, editing, reading, shell, tables, web
+
+    read_the_workspace = (reading.list_files, reading.read_file, reading.search_files, tables.query_table)
+    functions: list[Callable[..., Any]] = [
+        reading.list_files,
+        reading.read_file,
+        reading.search_files,
+        editing.write_file,
+        editing.edit_file,
+        shell.shell,
+        web.fetch_url,
+        calculator.calculate,
+        clock.now,
+        tables.query_table,
+        asking.think,
+        asking.ask_user,
+    ]
+    tools = []
+    for function in functions:
+        tool = as_tool(function)
+        tools.append(replace(tool, builtin=True, source="workspace" if function in read_the_workspace else tool.source))
+    return tools

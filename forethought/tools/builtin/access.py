@@ -1,0 +1,61 @@
+"""The checks that stand between a path in a step and a file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+from forethought.errors import NeedsApproval, ToolError, ToolRefused
+from forethought.tools.workspace import Workspace
+
+
+def readable_file(workspace: Workspace, path: str, approved: bool) -> Path:
+    real = workspace.resolve(path)
+    if workspace.is_agent_file(real):
+        raise ToolRefused(f"{path} is one of the agent's own files, which tools cannot read.")
+    require_file(workspace, real, path)
+    if is_secret(workspace, path, real) and not approved:
+        raise NeedsApproval(f"{path} may hold secrets.")
+    return real
+
+
+def writable_file(workspace: Workspace, path: str) -> Path:
+    real = workspace.resolve(path)
+    # The name counts too: .forethought may be a link to an ordinary folder.
+    places = (real, Path(os.path.normpath(workspace.root / path)))
+    if any(map(workspace.is_agent_file, places)):
+        raise ToolRefused(f"{path} is one of the agent's own files, which tools cannot change.")
+    if any(map(workspace.is_git_file, places)):
+        raise ToolRefused(f"{path} is inside .git, which file tools cannot change. Use a git command.")
+    if real.exists():
+        require_file(workspace, real, path)
+    return real
+
+
+def is_secret(workspace: Workspace, path: str, real: Path) -> bool:
+    """Whether either end of a link is named as a secret."""
+    return workspace.is_secret_file(real) or workspace.is_secret_file(workspace.root / path)
+
+
+def require_file(workspace: Workspace, real: Path, path: str) -> None:
+    if real.is_dir():
+        raise ToolError(f"{path} is a folder. Name a file; list_files shows them.")
+    if not real.exists():
+        names = [neighbour.name for neighbour in real.parent.iterdir()] if real.parent.is_dir() else []
+        close = [(real.parent / name).relative_to(workspace.root) for name in get_close_matches(real.name, names, n=1)]
+        advice = f"Did you mean {close[0]}?" if close else "list_files shows what there is."
+        raise ToolError(f"{path} does not exist. {advice}")
+    if not real.is_file():
+        raise ToolError(f"{path} is a pipe, socket or device. Name an ordinary file.")
+
+
+@contextmanager
+def file_errors(path: str) -> Iterator[None]:
+    """Word the system's errors for whoever must mend the step."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise ToolError(f"{path} is not UTF-8 text. If it is text, save it as UTF-8.") from None
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror or error}.") from None

@@ -1,0 +1,37 @@
+"""Steps that ask the model or the user."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+from typing_extensions import TypedDict
+
+from forethought.errors import NeedsAnswer, ToolError
+from forethought.tools.base import StepContext
+from forethought.tools.functions import tool
+
+
+class Thought(TypedDict):
+    text: str
+
+
+class Answer(TypedDict):
+    answer: str
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@tool(effect="read")
+async def think(context: StepContext, task: str, data: Annotated[str, BeforeValidator(_as_text)] = "") -> Thought:
+    """Have the model summarise, extract or write text from earlier results."""
+    if context.think is None:
+        raise ToolError("think needs a model, and this run has none. Choose one with --model.")
+    return {"text": await context.think(task, data)}
+
+
+@tool(effect="read")
+async def ask_user(question: str) -> Answer:
+    """Ask the user for something that only they know."""
+    raise NeedsAnswer(question)

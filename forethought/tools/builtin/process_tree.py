@@ -1,0 +1,36 @@
+"""Ends every process of a command. Its watchdog runs this file as a program, so it imports none of ours."""
+
+import os
+import sys
+from contextlib import suppress
+
+import psutil
+
+
+def kill_session(session: int) -> None:
+    """Kill a session's processes and their descendants. A process group is too narrow: `timeout` starts its own."""
+    found: set[psutil.Process] = set()
+    # Each is stopped first, so that none can fork or orphan a child while the rest are being found.
+    while new := _members(session) - found:
+        found |= new
+        for process in new:
+            with suppress(psutil.Error):
+                process.suspend()
+    for process in found:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _members(session: int) -> set[psutil.Process]:
+    members = set()
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if pid != os.getpid() and os.getsid(pid) == session:
+                process = psutil.Process(pid)
+                if process not in members:
+                    members |= {process, *process.children(recursive=True)}
+    return members
+
+
+if __name__ == "__main__":
+    kill_session(int(sys.argv[1]))

@@ -1,0 +1,47 @@
+"""Confines a command with bubblewrap."""
+
+import subprocess
+
+from forethought.errors import ToolRefused
+from forethought.tools.workspace import Workspace
+
+CONFINED = (
+    *("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    # Other programs' sockets live in these two, and a read-only mount would not stop a connection.
+    *("--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"),
+)
+
+
+def sandbox_works() -> bool:
+    """Whether bubblewrap is installed and may create its namespaces here."""
+    return _problem() is None
+
+
+def sandbox_arguments(workspace: Workspace) -> list[str]:
+    """What to put before a command so that it can change only the workspace."""
+    if problem := _problem():
+        raise ToolRefused(
+            f"The sandbox is on, but bubblewrap does not work here: {problem}. "
+            "Install bubblewrap and allow user namespaces, or turn the sandbox setting off."
+        )
+    root, home = workspace.root, workspace.home
+    # It must exist to be mounted read-only; otherwise the command could create it and write a policy.
+    (root / ".forethought").mkdir(exist_ok=True)
+    settings = (root / ".forethought").resolve()
+    mounts = [(root, ["--bind", str(root), str(root)]), (settings, ["--ro-bind", str(settings), str(settings)])]
+    if home.exists():
+        mounts.append((home, ["--tmpfs", str(home)]))
+    # An inner mount must follow the one that holds it.
+    mounts.sort(key=lambda mount: len(mount[0].parts))
+    return [*CONFINED, *(argument for _, arguments in mounts for argument in arguments), "--chdir", str(root), "--"]
+
+
+def _problem() -> str | None:
+    try:
+        trial = subprocess.run([*CONFINED, "true"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+    except FileNotFoundError:
+        return "bwrap is not on the PATH"
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return None if trial.returncode == 0 else trial.stderr.decode(errors="replace").strip()

@@ -1,0 +1,76 @@
+"""Runs a bash command in the workspace."""
+
+import os
+import re
+import threading
+from functools import partial
+
+from typing_extensions import TypedDict
+
+from forethought.errors import ToolError
+from forethought.tools.base import StepContext
+from forethought.tools.builtin.sandbox import sandbox_arguments, sandbox_works
+from forethought.tools.functions import tool
+from forethought.tools.threads import run_in_daemon_thread
+
+__all__ = ["sandbox_works", "shell"]
+
+MAX_OUTPUT_BYTES = 1_000_000
+MAX_COMMAND_BYTES = 120_000
+ERROR_CHARACTERS = 2000
+SECRET_NAME = re.compile(
+    r"KEYS?(_|$)|TOKENS?(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|CONNECTION_?STRING|AUTHORIZATION"
+    r"|(^|_)(PASS|PAT|DSN|JWT|AUTH|HEADERS)$|_PWD$"
+    # Git refuses to start with a part of these, and GIT_CONFIG_KEY_0 is dropped above.
+    r"|^GIT_CONFIG_(COUNT|VALUE_)",
+    re.IGNORECASE,
+)
+SECRET_VALUE = re.compile(r"://[^/\s@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[pousr]_|github_pat_|xox[a-z]-|hf_)\S{16}")
+
+
+class Completed(TypedDict):
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+@tool(effect="external")
+async def shell(context: StepContext, command: str, check: bool = True) -> Completed:
+    """Run a bash command; it fails on a non-zero exit unless check is false."""
+    stop = threading.Event()
+    script = command if context.script is None else context.script
+    exit_code, stdout, stderr = await run_in_daemon_thread(partial(_run, script, context, stop), stop.set)
+    if check and exit_code:
+        tails = [f"\n{name}: {_tail(text)}" for name, text in (("stdout", stdout), ("stderr", stderr)) if text.strip()]
+        raise ToolError(f"The command ended with exit code {exit_code}.{''.join(tails)}")
+    return {"exit_code": exit_code, "stdout": stdout, "stderr": stderr}
+
+
+def _run(script: str, context: StepContext, stop: threading.Event) -> tuple[int, str, str]:
+    from forethought.tools.builtin.processes import run_program
+
+    if "\0" in script or len(script.encode()) > MAX_COMMAND_BYTES:
+        raise ToolError(f"A command is text of at most {MAX_COMMAND_BYTES:,} bytes. Write a script to a file instead.")
+    # Values arrive on stdin, since the environment limits their size and would hand them to every child.
+    if context.variables:
+        reads = "".join(f"LC_ALL=C IFS= read -rd '' {name}; " for name in context.variables)
+        script = f"{reads}exec </dev/null; {script}"
+    values = b"".join(value.encode(errors="replace") + b"\0" for value in context.variables.values())
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not (SECRET_NAME.search(name) or SECRET_VALUE.search(value))
+    }
+    # Both streams, escaped as JSON, should fit in one result.
+    limit = min(MAX_OUTPUT_BYTES, context.result_bytes // 4)
+    try:
+        sandbox = sandbox_arguments(context.workspace) if context.sandbox else []
+        arguments = [*sandbox, "bash", "-c", "--", script]
+        return run_program(arguments, context.workspace.root, environment, values, limit, stop)
+    except OSError as error:
+        raise ToolError(f"bash could not be started in the workspace: {error}.") from None
+
+
+def _tail(text: str) -> str:
+    text = text.strip()
+    return text if len(text) <= ERROR_CHARACTERS else f"[...]{text[-ERROR_CHARACTERS:]}"

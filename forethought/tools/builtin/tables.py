@@ -1,0 +1,178 @@
+"""SQL over the files that a step names, and no others."""
+
+import json
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from forethought.errors import NeedsApproval, ToolError
+from forethought.tools.base import StepContext
+from forethought.tools.builtin.table_loading import TABLE_SUFFIXES, TableLoader
+from forethought.tools.builtin.table_types import quoted
+from forethought.tools.functions import tool
+from forethought.tools.schemas import as_json_value
+from forethought.tools.threads import run_in_daemon_thread
+from forethought.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+__all__ = ["TABLE_SUFFIXES", "describe_table", "query_table"]
+
+MAX_NOTES = 10
+DESCRIPTION_CHARACTERS = 2000
+
+
+class Column(TypedDict):
+    name: str
+    type: str
+
+
+class QueryResult(TypedDict):
+    rows: list[dict[str, Any]]
+    columns: list[Column]
+    notes: NotRequired[list[str]]
+
+
+@dataclass
+class Interruption:
+    """Lets a cancelled step stop the thread that loads and queries."""
+
+    stop: threading.Event = field(default_factory=threading.Event)
+    database: "DuckDBPyConnection | None" = None
+
+    def __call__(self) -> None:
+        self.stop.set()
+        if self.database is not None:
+            import duckdb
+
+            with suppress(duckdb.ConnectionException):
+                self.database.interrupt()
+
+
+@tool(effect="read")
+async def query_table(
+    context: StepContext, path: str, sql: str = "SELECT * FROM data LIMIT 3", tables: dict[str, str] | None = None
+) -> QueryResult:
+    """Run a SQL SELECT on a CSV, Excel, JSON or Parquet file as table data; tables maps more names to files."""
+    interruption = Interruption()
+    sources = {"data": path}
+    for name, source in (tables or {}).items():
+        if sources.setdefault(name.lower(), source) != source:
+            raise ToolError(f'The table name "{name}" is taken by {sources[name.lower()]}. Choose another.')
+
+    def work() -> QueryResult:
+        with _loaded(context.workspace, sources, context.approved, interruption) as (database, notes):
+            result = _select(database, sql, sources, context.result_bytes, notes)
+        if notes:
+            result["notes"] = notes
+        return result
+
+    return await run_in_daemon_thread(work, interruption)
+
+
+def describe_table(workspace: Workspace, path: str) -> str:
+    """The size, columns and first rows of a table, for whoever writes SQL for it. Blocks; may raise ToolError."""
+    sources = {"data": path}
+    try:
+        with _loaded(workspace, sources, False, Interruption()) as (database, notes):
+            count = database.execute("SELECT count(*) FROM data").fetchall()[0][0]
+            sample = _select(database, "SELECT * FROM data LIMIT 3", sources, 10**9, notes)
+            columns = _columns_of(database, "data")
+    except NeedsApproval as error:
+        raise ToolError(str(error)) from None
+    rows = [json.dumps([_brief(value) for value in row.values()], ensure_ascii=False) for row in sample["rows"]]
+    lines = [f"{path}: {count} rows. Columns: {columns}", *(_cut(line, 250) for line in (*rows, *notes))]
+    return _cut("\n".join(lines), DESCRIPTION_CHARACTERS)
+
+
+@contextmanager
+def _loaded(
+    workspace: Workspace, sources: dict[str, str], approved: bool, interruption: Interruption
+) -> Iterator[tuple["DuckDBPyConnection", list[str]]]:
+    import duckdb
+
+    off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+    with tempfile.TemporaryDirectory(prefix="forethought-") as scratch:
+        config: dict[str, Any] = {**dict.fromkeys(off, False), "temp_directory": f"{scratch}/spill"}
+        with duckdb.connect(config=config) as database:
+            interruption.database = database
+            database.execute("SET enable_progress_bar = false")
+            loader = TableLoader(database, workspace, Path(scratch), approved, interruption.stop)
+            for name, source in sources.items():
+                loader.load(name, source)
+            for name, source in sources.items():
+                for alias in {Path(source).stem, source} - {""}:
+                    database.execute(f"CREATE VIEW IF NOT EXISTS {quoted(alias)} AS SELECT * FROM {quoted(name)}")
+            database.execute("SET enable_external_access = false; SET lock_configuration = true")
+            more = len(loader.notes) - MAX_NOTES
+            yield database, loader.notes[:MAX_NOTES] + ([f"There are {more} more notes."] if more > 0 else [])
+
+
+def _select(
+    database: "DuckDBPyConnection", sql: str, sources: dict[str, str], limit: int, notes: list[str]
+) -> QueryResult:
+    import duckdb
+
+    try:
+        statements = database.extract_statements(sql)
+        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+            raise ToolError("query_table runs exactly one SELECT statement. To save its rows, use write_file.")
+        # Selecting from the query gives repeated column names a suffix.
+        relation = database.sql(sql).select("*")
+        columns = [
+            Column(name=name, type=str(kind)) for name, kind in zip(relation.columns, relation.types, strict=True)
+        ]
+        relation = relation.select(", ".join(map(_fetchable, columns)))
+        rows: list[dict[str, Any]] = []
+        size = 0
+        while batch := relation.fetchmany(500):
+            added = as_json_value([dict(zip(relation.columns, _plain(row), strict=True)) for row in batch])
+            rows += added
+            size += len(json.dumps(added))
+            if size > limit:
+                raise ToolError(f"The result is over the limit of {limit:,} bytes. Aggregate it, or add a LIMIT.")
+    except duckdb.PermissionException:
+        raise ToolError("SQL cannot open files. Select from data, and name other files under tables.") from None
+    except duckdb.Error as error:
+        cause = _cut(str(error).split("\n\n")[0], 600)
+        known = [f"Table {name} has the columns {_columns_of(database, name)}." for name in sources]
+        raise ToolError("\n".join([cause, *known, *notes])) from None
+    return {"rows": rows, "columns": columns}
+
+
+def _fetchable(column: Column) -> str:
+    # DuckDB needs pytz to hand over a time with a zone, and an interval reads best in its own words.
+    name = quoted(column["name"])
+    as_text = "WITH TIME ZONE" in column["type"] or column["type"] == "INTERVAL"
+    return f"CAST({name} AS VARCHAR) AS {name}" if as_text else name
+
+
+def _plain(value: Any) -> Any:
+    """Decimals as numbers, which would otherwise become text."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def _columns_of(database: "DuckDBPyConnection", table: str) -> str:
+    relation = database.sql(f"SELECT * FROM {quoted(table)}")
+    columns = zip(relation.columns, relation.types, strict=True)
+    return _cut(", ".join(f"{name if name.isidentifier() else quoted(name)} {kind}" for name, kind in columns), 1200)
+
+
+def _brief(value: Any) -> Any:
+    return _cut(value, 40) if isinstance(value, str) else value
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."

@@ -1,0 +1,132 @@
+"""Python functions and LangChain tools, as tools."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, TypeVar, get_args, overload
+
+from forethought.errors import InputError
+from forethought.state.plan import Effect
+from forethought.tools.base import StepContext, Tool
+from forethought.tools.schemas import as_json_value
+from forethought.tools.signatures import read_signature
+from forethought.tools.threads import run_in_daemon_thread
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DECLARATION = "__forethought_tool__"
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a tool's author says about it."""
+
+    effect: Effect = "external"
+    idempotent: bool = False
+    untrusted: bool = False
+
+    def __post_init__(self) -> None:
+        if self.effect not in get_args(Effect):
+            raise InputError(f'A tool\'s effect is "read", "write" or "external", not {self.effect!r}.')
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(
+    *, effect: Effect = "external", idempotent: bool = False, untrusted: bool = False
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Function | None = None,
+    /,
+    *,
+    effect: Effect = "external",
+    idempotent: bool = False,
+    untrusted: bool = False,
+) -> Function | Callable[[Function], Function]:
+    """Say what a function does when it is used as a tool. The function itself is unchanged.
+
+    Args:
+        effect: "read" changes nothing, "write" changes the workspace, and "external" may do anything.
+        idempotent: Running it again with the same `StepContext.idempotency_key` does no harm.
+        untrusted: Its results may hold text that strangers wrote.
+    """
+    declaration = Declaration(effect, idempotent, untrusted)
+
+    def declare(function: Function) -> Function:
+        if not callable(function):
+            raise InputError(f'@tool takes its options by name, as in @tool(effect="read"), not {function!r}.')
+        vars(function)[DECLARATION] = declaration
+        return function
+
+    return declare if function is None else declare(function)
+
+
+def as_tool(thing: object) -> Tool:
+    """A tool from a `Tool`, a typed function or a LangChain tool."""
+    if isinstance(thing, Tool):
+        return thing
+    if is_langchain_tool(thing):
+        return _from_langchain(thing)
+    if not callable(thing) or inspect.isclass(thing):
+        raise InputError(f"{thing!r} is not a tool. Pass a function, or an instance of a LangChain tool.")
+    return _from_function(thing)
+
+
+def is_langchain_tool(thing: object) -> bool:
+    # LangChain is slow to import, and nothing can be one of its tools until it has been.
+    module = sys.modules.get("langchain_core.tools.base")
+    return module is not None and isinstance(thing, module.BaseTool)
+
+
+def _from_function(function: Callable[..., Any]) -> Tool:
+    signature = read_signature(function)
+    declared = getattr(function.func if isinstance(function, partial) else function, DECLARATION, Declaration())
+
+    def call_and_convert(call: Callable[[], Any]) -> Any:
+        # A generator's body is the tool's work, so it runs here, where its errors propagate.
+        result = call()
+        if inspect.isawaitable(result) or inspect.isasyncgen(result):
+            return result
+        return as_json_value(list(result) if inspect.isgenerator(result) else result)
+
+    async def run(arguments: dict[str, Any], context: StepContext) -> Any:
+        by_position, by_name = signature.bind(arguments, context)
+        call = partial(function, *by_position, **by_name)
+        if inspect.iscoroutinefunction(function):
+            result = call()
+        else:
+            result = await run_in_daemon_thread(partial(call_and_convert, call))
+        if inspect.isasyncgen(result):
+            return as_json_value([item async for item in result])
+        return as_json_value(await result) if inspect.isawaitable(result) else result
+
+    return Tool(
+        name=signature.name,
+        description=signature.description,
+        parameters=signature.parameters,
+        run=run,
+        effect=declared.effect,
+        result_schema=signature.result_schema,
+        idempotent=declared.idempotent,
+        source="outside" if declared.untrusted else "own",
+    )
+
+
+def _from_langchain(original: Any) -> Tool:
+    from forethought.tools.langchain_tools import parameters_of, result_schema_in, runner_of
+
+    metadata = original.metadata or {}
+    declared = Declaration(**{key: metadata[key] for key in asdict(Declaration()) if key in metadata})
+    return Tool(
+        name=original.name,
+        description=original.description,
+        parameters=parameters_of(original),
+        run=runner_of(original),
+        effect=declared.effect,
+        result_schema=result_schema_in(metadata),
+        idempotent=declared.idempotent,
+        source="outside" if declared.untrusted else "own",
+    )
