@@ -1,0 +1,1 @@
+"""SQL is the record: threads, runs, the ledger, the journal and checkpoints."""

@@ -1,0 +1,83 @@
+"""The files that a run changed: their diff, their undoing, and which of them hold untrusted text."""
+
+import difflib
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import delete, insert, select
+
+from forethought.errors import InputError
+from forethought.storage.database import Database
+from forethought.storage.tables import edits, marked_files
+from forethought.storage.threads import Lease
+
+
+@dataclass
+class FileChange:
+    path: Path
+    # None for a file that the run created.
+    before: bytes | None
+    # Each version that the run wrote, in order.
+    written: list[bytes]
+
+    def diff(self, root: Path) -> str:
+        name = self.path.relative_to(root).as_posix()
+        old, new = (data.decode(errors="replace") for data in (self.before or b"", self.written[-1]))
+        return unified_diff(name, None if self.before is None else old, new)
+
+
+def unified_diff(name: str, old: str | None, new: str) -> str:
+    source = "/dev/null" if old is None else f"a/{name}"
+    lines = difflib.unified_diff((old or "").splitlines(True), new.splitlines(True), source, f"b/{name}")
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def record_edit(lease: Lease, run_id: str, untrusted: bool, path: Path, before: bytes | None, after: bytes) -> None:
+    with lease.write() as connection:
+        row = {"run_id": run_id, "path": str(path), "before": before, "after": after}
+        connection.execute(insert(edits), {**lease.row_values, **row})
+        this_file = marked_files.c.path == str(path)
+        digest = connection.scalar(select(marked_files.c.digest).where(this_file))
+        connection.execute(delete(marked_files).where(this_file))
+        if untrusted or (before is not None and digest == _digest(before)):
+            connection.execute(insert(marked_files), {"path": str(path), "digest": _digest(after)})
+
+
+def marked_files_in(database: Database, root: Path) -> list[Path]:
+    """The files that still hold what the agent wrote from untrusted text. A person's own edit clears the mark."""
+    query = select(marked_files).where(marked_files.c.path.startswith(str(root), autoescape=True))
+    with database.read() as connection:
+        rows = [(Path(row.path), row.digest) for row in connection.execute(query)]
+    return [path for path, digest in rows if path.is_relative_to(root) and digest == _digest(_content(path) or b"")]
+
+
+def changes_of(database: Database, thread_id: str, run_id: str) -> list[FileChange]:
+    changes: dict[str, FileChange] = {}
+    query = select(edits).where(edits.c.thread_id == thread_id, edits.c.run_id == run_id).order_by(edits.c.id)
+    with database.read() as connection:
+        for row in connection.execute(query):
+            changes.setdefault(row.path, FileChange(Path(row.path), row.before, [])).written.append(row.after)
+    return list(changes.values())
+
+
+def undo(changes: list[FileChange]) -> list[Path]:
+    """Put every file back as it was, or none if one has been changed since."""
+    due = [change for change in changes if _content(change.path) != change.before]
+    moved = [c.path for c in due if c.path.resolve() != c.path or _content(c.path) not in c.written]
+    if moved:
+        raise InputError(f"Nothing was undone, because {', '.join(map(str, moved))} changed after the run.")
+    for change in due:
+        if change.before is None:
+            change.path.unlink()
+        else:
+            change.path.write_bytes(change.before)
+    return [change.path for change in due]
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,78 @@
+"""Runs and their events."""
+
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from forethought.state.event import Event
+from forethought.state.run import Run
+from forethought.storage.database import Database
+from forethought.storage.tables import events, runs
+from forethought.storage.threads import Lease
+
+
+def _columns(run: Run) -> dict[str, Any]:
+    """The body is the record. The other columns repeat what queries need."""
+    return {
+        "status": run.status,
+        "request": run.recipe.request,
+        "answer": run.answer,
+        "checkpoint_id": run.checkpoint_id,
+        "body": run.model_dump_json(exclude_defaults=True),
+    }
+
+
+def _append(connection: Connection, lease: Lease, new: list[Event]) -> None:
+    last = connection.scalar(select(func.max(events.c.number)).where(events.c.thread_id == lease.thread_id)) or 0
+    rows = []
+    for number, event in enumerate(new, last + 1):
+        event.number = number
+        body = event.model_dump_json(exclude_none=True)
+        rows.append({**lease.row_values, "number": number, "run_id": event.run_id, "type": event.type, "body": body})
+    connection.execute(insert(events), rows)
+
+
+class Runs:
+    """One user's runs."""
+
+    def __init__(self, database: Database, user: str) -> None:
+        self._database = database
+        self._user = user
+
+    def add(self, lease: Lease, run: Run) -> None:
+        fixed = {"id": run.id, "number": run.number, "root_id": run.id, "started_at": run.started_at}
+        with lease.write() as connection:
+            connection.execute(insert(runs), {**lease.row_values, **fixed, **_columns(run), "cancel_requested": False})
+
+    def save(self, lease: Lease, run: Run | None, new_events: list[Event]) -> None:
+        with lease.write() as connection:
+            if run:
+                connection.execute(update(runs).where(runs.c.id == bindparam("run")), {"run": run.id, **_columns(run)})
+            if new_events:
+                _append(connection, lease, new_events)
+
+    def latest(self, thread_id: str) -> Run | None:
+        return next(iter(self.of_thread(thread_id, limit=1)), None)
+
+    def of_thread(self, thread_id: str, limit: int | None = None, before: int | None = None) -> list[Run]:
+        """The last `limit` runs before turn `before`, oldest first."""
+        query = select(runs.c.body).where(runs.c.thread_id == thread_id, runs.c.user == self._user)
+        if before is not None:
+            query = query.where(runs.c.number < before)
+        with self._database.read() as connection:
+            bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
+        return [Run.model_validate_json(body) for body in reversed(bodies)]
+
+    def request_cancel(self, run_id: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(update(runs).where(runs.c.id == run_id).values(cancel_requested=True))
+
+    def cancel_requested(self, run_id: str) -> bool:
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(runs.c.cancel_requested).where(runs.c.id == run_id)))
+
+    def events(self, thread_id: str, run_id: str | None = None, after: int = 0) -> list[Event]:
+        query = select(events.c.body).where(events.c.user == self._user, events.c.number > after)
+        query = query.where(events.c.run_id == run_id if run_id else events.c.thread_id == thread_id)
+        with self._database.read() as connection:
+            return [Event.model_validate_json(body) for body in connection.scalars(query.order_by(events.c.number))]

@@ -1,0 +1,161 @@
+"""Threads, and who owns each one now."""
+
+import re
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+from sqlalchemy import Connection, Row, delete, exists, func, insert, inspect, or_, select, text, update
+
+from forethought.errors import InputError, ThreadBusy
+from forethought.state.run import ThreadInfo
+from forethought.storage.database import Database
+from forethought.storage.tables import metadata, runs, threads
+
+# An owner that has written nothing for this long is taken to be paused or lost.
+SILENCE_SECONDS = 60
+FENCE = "UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch"
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write to a thread, for as long as nobody raises its epoch."""
+
+    database: Database
+    thread_id: str
+    user: str
+    epoch: int
+
+    @property
+    def fence_values(self) -> dict[str, Any]:
+        return {"now": time.time(), "id": self.thread_id, "epoch": self.epoch}
+
+    @property
+    def row_values(self) -> dict[str, str]:
+        return {"thread_id": self.thread_id, "user": self.user}
+
+    def verify(self, rows_fenced: int) -> None:
+        if not rows_fenced:
+            raise ThreadBusy(f'Another run has taken over thread "{self.thread_id}", so this one has stopped.')
+
+    @contextmanager
+    def write(self, durable: bool = False) -> Iterator[Connection]:
+        with self.database.write(durable) as connection:
+            self.verify(connection.exec_driver_sql(FENCE, self.fence_values).rowcount)
+            yield connection
+
+    def release(self) -> None:
+        mine = (threads.c.id == self.thread_id) & (threads.c.epoch == self.epoch)
+        with self.database.write() as connection:
+            connection.execute(update(threads).where(mine).values(owner=None, epoch=self.epoch + 1))
+
+
+def _process(pid: int | None = None) -> dict[str, Any]:
+    process = psutil.Process(pid)
+    if process.status() == psutil.STATUS_ZOMBIE:
+        raise psutil.ZombieProcess(process.pid)
+    # Counted from boot, which a change of the clock does not move.
+    started = round(process.create_time() - psutil.boot_time(), 1)
+    return {"host": socket.gethostname(), "pid": process.pid, "started": started}
+
+
+def _is_owned(row: Row[Any]) -> bool:
+    if row.owner is None or time.time() - row.heartbeat > SILENCE_SECONDS:
+        return False
+    if row.owner["host"] != socket.gethostname():
+        return True
+    try:
+        return bool(abs(_process(row.owner["pid"])["started"] - row.owner["started"]) < 2)
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Threads:
+    """One user's threads."""
+
+    def __init__(self, database: Database, user: str) -> None:
+        self._database = database
+        self._user = user
+
+    def take(self, thread_id: str, title: str | None = None, forked_from: str | None = None) -> Lease:
+        """Become the owner. With a title, a thread that does not exist is created."""
+        if not re.fullmatch(r"[^\x00-\x1f\x7f]{1,200}", thread_id):
+            raise InputError("A thread id has 1 to 200 characters, and no control characters.")
+        now = time.time()
+        owned = {"owner": _process(), "heartbeat": now, "updated_at": now}
+        with self._database.write() as connection:
+            row = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
+            if row is None and title is not None:
+                values = {"id": thread_id, "user": self._user, "title": title, "forked_from": forked_from}
+                connection.execute(insert(threads).values(epoch=1, **values, **owned))
+                return Lease(self._database, thread_id, self._user, 1)
+            if row is None or row.user != self._user:
+                raise _no_such_thread(thread_id)
+            if _is_owned(row):
+                raise ThreadBusy(f'Thread "{thread_id}" is busy: process {row.owner["pid"]} is running it.')
+            connection.execute(update(threads).where(threads.c.id == thread_id).values(epoch=row.epoch + 1, **owned))
+            return Lease(self._database, thread_id, self._user, row.epoch + 1)
+
+    def is_owned(self, thread_id: str) -> bool:
+        return _is_owned(self._row(thread_id))
+
+    def title(self, thread_id: str) -> str:
+        return str(self._row(thread_id).title)
+
+    def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
+        """The latest first. `search` looks in ids, titles, requests and answers."""
+        turn = runs.alias()
+        last = select(func.max(turn.c.number)).where(turn.c.thread_id == threads.c.id).scalar_subquery()
+        query = (
+            select(threads, runs.c.status, runs.c.number)
+            .join(runs, (runs.c.thread_id == threads.c.id) & (runs.c.number == last))
+            .where(threads.c.user == self._user)
+            .order_by(threads.c.updated_at.desc())
+            .limit(limit)
+        )
+        if search:
+            said = [column.icontains(search, autoescape=True) for column in (turn.c.request, turn.c.answer)]
+            named = [column.icontains(search, autoescape=True) for column in (threads.c.id, threads.c.title)]
+            query = query.where(or_(*named, exists().where(turn.c.thread_id == threads.c.id, or_(*said))))
+        with self._database.read() as connection:
+            return [
+                ThreadInfo(
+                    thread_id=row.id,
+                    title=row.title,
+                    status="interrupted" if row.status == "running" and not _is_owned(row) else row.status,
+                    turns=row.number,
+                    updated_at=row.updated_at,
+                    forked_from=row.forked_from,
+                )
+                for row in connection.execute(query)
+            ]
+
+    def rename(self, thread_id: str, title: str) -> None:
+        self._row(thread_id)
+        with self._database.write() as connection:
+            connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title))
+
+    def delete(self, thread_id: str) -> None:
+        with self.take(thread_id).write() as connection:
+            for table in metadata.tables.values():
+                if "thread_id" in table.c:
+                    connection.execute(delete(table).where(table.c.thread_id == thread_id))
+            for name in {"checkpoints", "writes"} & set(inspect(connection).get_table_names()):
+                connection.execute(text(f"DELETE FROM {name} WHERE thread_id = :id"), {"id": thread_id})
+            connection.execute(delete(threads).where(threads.c.id == thread_id))
+
+    def _row(self, thread_id: str) -> Row[Any]:
+        query = select(threads).where(threads.c.id == thread_id, threads.c.user == self._user)
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        if row is None:
+            raise _no_such_thread(thread_id)
+        return row
+
+
+def _no_such_thread(thread_id: str) -> InputError:
+    return InputError(f'There is no thread "{thread_id}". `forethought threads` lists them.')

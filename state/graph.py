@@ -1,0 +1,48 @@
+"""The graph's state. It stays small: the transcript, step status and results live in SQL."""
+
+from typing import Annotated, Any, cast
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph.message import add_messages
+from pydantic import BaseModel
+
+from forethought.state.plan import Mark, Plan
+from forethought.state.recalled import Recalled
+from forethought.state.recipe import Recipe
+from forethought.state.run import Confidence, Halt, RunStatus
+
+MESSAGE_WINDOW = 12
+
+Update = dict[str, Any]
+
+
+def recent_messages(old: Any, new: Any) -> list[AnyMessage]:
+    return cast(list[AnyMessage], add_messages(old, new))[-MESSAGE_WINDOW:]
+
+
+class AgentInput(BaseModel):
+    """A message, or a recipe."""
+
+    messages: Annotated[list[AnyMessage], recent_messages] = []
+    recipe: Recipe | None = None
+
+
+class AgentState(AgentInput):
+    thread_id: str = ""
+    run_id: str = ""
+    status: RunStatus = "running"
+    recalled: Recalled = Recalled()
+    plan: Plan = Plan()
+    # The marks of all that a model has read in this run.
+    marks: list[Mark] = []
+    # What the replanner must mend.
+    problems: list[str] = []
+    # The first round whose steps have not passed the check.
+    unchecked_round: int | None = None
+    rounds: int = 0
+    failed_replans: int = 0
+    answers_sent_back: int = 0
+    # A draft, until `status` says that the run has ended.
+    answer: str | None = None
+    confidence: Confidence | None = None
+    halt: Halt | None = None

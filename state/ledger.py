@@ -1,0 +1,79 @@
+"""What the ledger knows about a step, and what a person can say about it."""
+
+import time
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from forethought.state.plan import Effect, Mark
+
+StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
+ENDED = ("done", "failed", "skipped", "denied")
+HELD = ("waiting", "in_doubt")
+
+
+class Ask(BaseModel):
+    kind: Literal["approval", "question", "in_doubt"]
+    reason: str
+    rule: str = ""
+    at: float = Field(default_factory=time.time)
+
+
+class Entry(BaseModel):
+    """One row of the ledger: a step, one item of its `for_each`, or a fallback."""
+
+    # The step's id, then "[3]" for an item and "/fallback" for a fallback.
+    key: str
+    step_id: str
+    round: int = 0
+    tool: str
+    # None on the row that only sums up a `for_each`.
+    effect: Effect | None = None
+    idempotent: bool = False
+    args: dict[str, Any] = {}
+    # A hash of the tool and the arguments.
+    fingerprint: str = ""
+    status: StepStatus = "pending"
+    result: Any = None
+    error: str | None = None
+    marks: list[Mark] = []
+    failures: int = 0
+    ask: Ask | None = None
+    # The fingerprint that a person approved.
+    approved: str | None = None
+    # Whether `args` are a person's, in place of the plan's.
+    edited: bool = False
+    # Whether the effect may have happened although the step is not done.
+    doubted: bool = False
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    def change(self, **fields: Any) -> "Entry":
+        return self.model_copy(update=fields)
+
+    def end(self, status: StepStatus, **fields: Any) -> "Entry":
+        return self.change(status=status, ask=None, ended_at=time.time(), **fields)
+
+    def hold(self, ask: Ask) -> "Entry":
+        in_doubt = ask.kind == "in_doubt"
+        return self.change(status="in_doubt" if in_doubt else "waiting", ask=ask, doubted=self.doubted or in_doubt)
+
+    def cut_short(self, cause: str) -> "Entry":
+        """The row of a call whose end was not seen. Only a call that is safe to repeat goes back to pending."""
+        if self.effect in (None, "read") or self.idempotent:
+            return self.change(status="pending")
+        return self.hold(Ask(kind="in_doubt", reason=f"{cause}, so it may or may not have happened."))
+
+
+class Decision(BaseModel):
+    """A person's reply to what is pending. With no `steps` it covers all that it can."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    # "allow" approves, and allows that kind of step for the rest of the thread.
+    action: Literal["approve", "allow", "reject", "answer"]
+    steps: list[str] = []
+    # The answer, or the reason for a rejection.
+    text: str = ""
+    # Arguments to change before an approved step runs.
+    args: dict[str, Any] | None = None

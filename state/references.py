@@ -1,0 +1,131 @@
+"""References such as `${orders.rows[0].id}`: finding them in a step, and following them into results."""
+
+import json
+import re
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forethought.errors import ToolError
+from forethought.state.plan import Step
+
+_PART = re.compile(r"""\.([^.\[\]{}$]+)|\[(-?\d+)\]|\[(\*)\]|\["([^"]*)"\]|\['([^']*)'\]""")
+_REFERENCE = re.compile(rf"\$\$\{{|\$\{{(?P<name>\w[\w-]*)(?P<path>(?:{_PART.pattern})*)\}}")
+
+# The path part `[*]`: every item of a list.
+EVERY = slice(None)
+Part = str | int | slice
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    path: tuple[Part, ...] = ()
+
+    def __str__(self) -> str:
+        return "${" + self.name + "".join(map(_spell, self.path)) + "}"
+
+
+def _spell(part: Part) -> str:
+    if isinstance(part, str):
+        return f'["{part}"]' if re.search(r"[.\[\]{}$]", part) else f".{part}"
+    return "[*]" if part == EVERY else f"[{part}]"
+
+
+def _read_part(match: re.Match[str]) -> Part:
+    field, index, every, double_quoted, single_quoted = match.groups()
+    return int(index) if index else EVERY if every else field or double_quoted or single_quoted or ""
+
+
+def split(text: str, names: Container[str]) -> list[str | Reference]:
+    """Cut text into literal pieces and references. An undotted name outside `names`, like `${HOME}`, is literal."""
+    pieces: list[str | Reference] = []
+    position = 0
+    for match in _REFERENCE.finditer(text):
+        pieces.append(text[position : match.start()])
+        position = match.end()
+        name, path = match["name"], match["path"]
+        if name is None:
+            pieces.append("${")
+        elif name in names or name in ("item", "params") or "." in path:
+            pieces.append(Reference(name, tuple(map(_read_part, _PART.finditer(path)))))
+        else:
+            pieces.append(match[0])
+    return [piece for piece in [*pieces, text[position:]] if piece]
+
+
+def join(pieces: list[str | Reference]) -> str:
+    """The inverse of `split`."""
+    return "".join(piece.replace("${", "$${") if isinstance(piece, str) else str(piece) for piece in pieces)
+
+
+def lone_reference(value: Any, names: Container[str]) -> Reference | None:
+    pieces = split(value, names) if isinstance(value, str) else []
+    return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Reference) else None
+
+
+def references_in(value: Any, names: Container[str]) -> Iterator[Reference]:
+    if isinstance(value, str):
+        yield from (piece for piece in split(value, names) if isinstance(piece, Reference))
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from references_in(inner, names)
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [map_texts(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def inputs_of(step: Step, ids: Container[str]) -> list[str]:
+    """The steps whose results this one reads. `until` may read the step's own."""
+    before = references_in([step.args, step.for_each, step.when, step.fallback and step.fallback.args], ids)
+    until = (reference for reference in references_in(step.until, ids) if reference.name != step.id)
+    return list(dict.fromkeys(reference.name for reference in (*before, *until) if reference.name in ids))
+
+
+def dependencies_of(step: Step, ids: Container[str]) -> list[str]:
+    return list(dict.fromkeys([*inputs_of(step, ids), *step.after]))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def follow(reference: Reference, values: Mapping[str, Any]) -> Any:
+    def walk(value: Any, path: tuple[Part, ...]) -> Any:
+        if not path:
+            return value
+        part = path[0]
+        if isinstance(value, list):
+            if part == EVERY:
+                return [walk(item, path[1:]) for item in value]
+            if isinstance(part, int) and -len(value) <= part < len(value):
+                return walk(value[part], path[1:])
+            found = f"a list of {len(value)}"
+        elif isinstance(value, dict):
+            if isinstance(part, str) and part in value:
+                return walk(value[part], path[1:])
+            found = f"an object with the fields {', '.join(list(value)[:30]) or '(none)'}"
+        else:
+            found = f"the value {as_text(value)[:80]}"
+        raise ToolError(f"{reference} has no value: there is no {_spell(part)} in {found}.")
+
+    if reference.name not in values:
+        raise ToolError(f"{reference} has no value: {reference.name} gave no result.")
+    return walk(values[reference.name], reference.path)
+
+
+def substitute(value: Any, names: Container[str], look_up: Callable[[Reference], Any]) -> Any:
+    """Fill in references. A lone one keeps its type, and what is filled in is never scanned again."""
+
+    def fill(text: str) -> Any:
+        pieces = split(text, names)
+        if len(pieces) == 1 and isinstance(pieces[0], Reference):
+            return look_up(pieces[0])
+        return "".join(piece if isinstance(piece, str) else as_text(look_up(piece)) for piece in pieces)
+
+    return map_texts(value, fill)

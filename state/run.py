@@ -1,0 +1,114 @@
+"""A run as it is stored, and as it is shown to callers."""
+
+import time
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from forethought.state.event import new_id
+from forethought.state.ledger import StepStatus
+from forethought.state.limits import Usage
+from forethought.state.plan import Mark, Plan
+from forethought.state.recipe import Recipe
+
+# "interrupted" is never stored: it is a running run whose owner has gone.
+RunStatus = Literal["running", "interrupted", "waiting", "done", "failed", "refused", "cancelled", "planned"]
+
+
+class Halt(BaseModel):
+    """Why a run stopped early, and at which node."""
+
+    kind: Literal["limit", "cancelled", "model", "settings", "blocked"]
+    message: str
+    node: str
+
+    @property
+    def resumable(self) -> bool:
+        return self.kind in ("limit", "model", "settings")
+
+
+class Confidence(BaseModel):
+    score: float
+    reasons: list[str]
+    # The ids of the steps that the answer rests on.
+    steps: list[str] = []
+
+
+class Run(BaseModel):
+    id: str = Field(default_factory=new_id)
+    thread_id: str
+    # The turn of the thread, from 1.
+    number: int
+    recipe: Recipe
+    status: RunStatus = "running"
+    plan: Plan = Plan()
+    answer: str | None = None
+    confidence: Confidence | None = None
+    halt: Halt | None = None
+    usage: Usage = Usage()
+    marks: list[Mark] = []
+    # Whether its checkpoints are kept by Studio or another graph, which alone can resume it.
+    hosted: bool = False
+    checkpoint_id: str | None = None
+    started_at: float = Field(default_factory=time.time)
+    ended_at: float | None = None
+
+    @property
+    def unfinished(self) -> bool:
+        return self.status in ("running", "waiting")
+
+
+class StepResult(BaseModel):
+    id: str
+    tool: str
+    args: dict[str, Any]
+    status: StepStatus
+    result: Any = None
+    error: str | None = None
+    phase: str | None = None
+    round: int = 0
+    depends_on: list[str] = []
+    seconds: float | None = None
+
+
+class PlanResult(BaseModel):
+    goal: str = ""
+    steps: list[StepResult] = []
+
+
+class Pending(BaseModel):
+    step: str
+    kind: Literal["approval", "question", "in_doubt"]
+    tool: str
+    args: dict[str, Any]
+    reason: str
+    rule: str = ""
+
+
+class Result(BaseModel):
+    """One turn of a thread. Its fields are those of `--json`."""
+
+    thread_id: str
+    run_id: str
+    turn: int
+    request: str
+    status: RunStatus
+    answer: str | None
+    confidence: float | None
+    confidence_reasons: list[str]
+    rests_on: list[str]
+    plan: PlanResult
+    pending: list[Pending]
+    usage: Usage
+    # Set when a limit, a cancel, a rule or the model stopped the run early.
+    halt: Halt | None
+    started_at: float
+
+
+class ThreadInfo(BaseModel):
+    thread_id: str
+    title: str
+    status: RunStatus
+    turns: int
+    updated_at: float
+    forked_from: str | None = None

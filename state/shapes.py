@@ -1,0 +1,83 @@
+"""Questions about the JSON schemas of tools' arguments and results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from forethought.state.references import EVERY, Part
+
+Schema = dict[str, Any]
+
+
+def _options(schema: Schema) -> list[Schema]:
+    options = schema.get("anyOf") or schema.get("oneOf")
+    return [inner for option in options for inner in _options(option)] if options else [schema]
+
+
+def types_of(schema: Schema | None) -> set[str]:
+    """The JSON types that a schema admits, null aside. Empty when it does not say."""
+    declared = [option.get("type") for option in _options(schema or {})]
+    if not all(declared):
+        return set()
+    return {name for kind in declared for name in (kind if isinstance(kind, list) else [kind])} - {"null"}
+
+
+def without_null(schema: Schema | None) -> Schema:
+    """The one shape that an optional value has, or {} when there are several."""
+    options = [option for option in _options(schema or {}) if option.get("type") != "null"]
+    return options[0] if len(options) == 1 else {}
+
+
+def fields_of(schema: Schema | None) -> dict[str, Schema]:
+    fields: dict[str, Schema] = without_null(schema).get("properties", {})
+    return fields
+
+
+def items_of(schema: Schema | None) -> Schema:
+    items = without_null(schema).get("items")
+    return items if isinstance(items, dict) else {}
+
+
+def shape_at(schema: Schema | None, path: tuple[Part, ...]) -> Schema | None:
+    """The schema of what a path leads to: {} if that is unknown, and None if there can be nothing there."""
+    types = types_of(schema)
+    if not path:
+        return schema or {}
+    if not types:
+        return {}
+    part, rest = path[0], path[1:]
+    if not isinstance(part, str):
+        inner = shape_at(items_of(schema), rest) if "array" in types else None
+        return {"type": "array", "items": inner} if part == EVERY and inner is not None else inner
+    fields = fields_of(schema)
+    if part in fields:
+        return shape_at(fields[part], rest)
+    return {} if "object" in types and (not fields or without_null(schema).get("additionalProperties")) else None
+
+
+def paths_in(schema: Schema | None, prefix: tuple[Part, ...] = ()) -> Iterator[tuple[Part, ...]]:
+    """The path of every field, at any depth. A list is crossed by `[*]`."""
+    for name, inner in fields_of(schema).items():
+        yield (*prefix, name)
+        yield from paths_in(inner, (*prefix, name))
+    if items := items_of(schema):
+        yield from paths_in(items, (*prefix, EVERY))
+
+
+def shape_of(value: Any) -> Schema:
+    """The schema of one value. A list is taken to be like its first item."""
+    if isinstance(value, dict):
+        fields = {name: shape_of(inner) for name, inner in value.items()}
+        return {"type": "object", "properties": fields}
+    if isinstance(value, list):
+        return {"type": "array", "items": shape_of(value[0]) if value else {}}
+    names = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    return {"type": names[type(value)]} if type(value) in names else {}
+
+
+def fits(given: Schema | None, wanted: Schema | None) -> bool:
+    """Whether a referenced value may serve. Where text is wanted anything does, as JSON."""
+    given_types, wanted_types = types_of(given), types_of(wanted)
+    if not given_types or not wanted_types or "string" in wanted_types:
+        return True
+    numbers = {"integer", "number"}
+    return bool(given_types & wanted_types or (given_types & numbers and wanted_types & numbers))
