@@ -55,7 +55,7 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
 
 def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     """Merges changes into the home's config.yaml. None puts a setting back to its default."""
-    import yaml
+    from forethought.config.yaml_values import write_yaml
 
     path = sources.yaml_file(home, "config")
     changed = sources.from_config(changes, "the new settings")
@@ -63,7 +63,7 @@ def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     def merged() -> str:
         values = sources.nest(sources.from_config_file(path) + changed)
         kept = {name: value for name, value in values.items() if changes.get(name, value) is not None}
-        return yaml.safe_dump(kept, sort_keys=False, allow_unicode=True)
+        return write_yaml(kept)
 
     rewrite(path, merged)
 

@@ -32,6 +32,9 @@ def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int) -> Any
     try:
         return _Builder(events, name, max_depth, max_alias_size).document()
     except yaml.MarkedYAMLError as error:
+        # Recent versions of libyaml look far enough ahead to meet a limit of their own first.
+        if "nesting depth" in str(error.problem):
+            raise InputError(f"{name}: values are nested more than {max_depth} levels deep. Flatten them.") from None
         mark, start = error.problem_mark, error.context_mark
         place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
         context = f" {error.context} from line {start.line + 1}" if start and error.context else ""
@@ -40,6 +43,14 @@ def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int) -> Any
         raise InputError(f"{place}: not valid YAML: {error.problem}{context}. {advice}") from None
     except yaml.YAMLError:
         raise InputError(f"{name} holds control characters. Save it as plain UTF-8 text.") from None
+
+
+def write_yaml(values: Any) -> str:
+    class Dumper(yaml.SafeDumper):
+        """Also quotes text such as 1e3, which only YAML 1.2 takes for a number."""
+
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_FLOAT}$"), list("+-.0123456789"))
+    return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True)
 
 
 class _Built(NamedTuple):

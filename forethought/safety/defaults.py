@@ -1,20 +1,19 @@
 """The built-in rules: what is never allowed, and what happens when no rule of the user's speaks."""
 
+import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from forethought.errors import ToolRefused
+from forethought.errors import ToolError, ToolRefused
 from forethought.safety.call import Call, Verdict
 from forethought.safety.commands import MAX_COMMAND_CHARS
 from forethought.safety.destructive import destruction_in
-from forethought.safety.paths import named_paths, opened_files, paths_in_line, real_path
+from forethought.safety.paths import named_paths, paths_in_line
 from forethought.safety.urls import parse_url
 from forethought.safety.wrappers import look_through
 from forethought.tools.addresses import address_kind
 from forethought.tools.workspace import Workspace
-
-_AGENT_FILES = "the agent's own files"
 
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
@@ -27,14 +26,16 @@ def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
 def _path_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
     for path in named_paths(call):
         try:
-            real = workspace.resolve(path)
+            places = (workspace.resolve(path), Path(os.path.normpath(workspace.root / path)))
         except ToolRefused as refusal:
             yield Verdict("deny", "outside the workspace", str(refusal))
-        except (OSError, RuntimeError, ValueError):
-            yield Verdict("deny", "unusable path", f"{path[:200]!r} is not a usable path.")
+        except ToolError as error:
+            yield Verdict("deny", "unusable path", str(error))
         else:
-            if _is_in_home(real, workspace) or (call.tool.effect != "read" and workspace.is_agent_file(real)):
-                yield Verdict("deny", _AGENT_FILES, f"{path} belongs to the agent's own settings and records.")
+            if any(map(workspace.is_agent_file, places)):
+                yield _about_agent_file(path)
+            if call.tool.effect != "read" and any(map(workspace.is_git_file, places)):
+                yield Verdict("deny", "git's own files", f"{path} is inside .git. Use a git command.")
 
 
 def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
@@ -51,28 +52,25 @@ def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
     for command in line.commands:
         if command.program == "forethought" and command.operands[:1] in (["trust"], ["resume"]):
             yield Verdict("deny", "self-approval", f"Only a person may run `forethought {command.operands[0]}`.")
-    for word, real in paths_in_line(line, workspace):
-        inside = real.relative_to(workspace.root) if real.is_relative_to(workspace.root) else real
-        if _is_in_home(real, workspace) or ".forethought" in (part.lower() for part in inside.parts):
-            yield Verdict("deny", _AGENT_FILES, f"{word} belongs to the agent's own settings and records.")
+    for word, place in paths_in_line(line, workspace):
+        if workspace.is_agent_file(place):
+            yield _about_agent_file(word)
 
 
-def _is_in_home(real: Path, workspace: Workspace) -> bool:
-    workspace_is_in_home = workspace.root != workspace.home and workspace.root.is_relative_to(workspace.home)
-    return real.is_relative_to(workspace.home) and not (workspace_is_in_home and real.is_relative_to(workspace.root))
+def _about_agent_file(path: str) -> Verdict:
+    return Verdict("deny", "the agent's own files", f"{path} belongs to the agent's own settings and records.")
 
 
 def secret_file_in(call: Call, workspace: Workspace) -> str | None:
-    """The first secret file that the call would open."""
+    """The first secret file that the call names. A search or a table glob passes over such files by itself."""
     if text := call.builtin_text("shell", "command"):
-        named = list(paths_in_line(look_through(text), workspace))
-    elif call.is_builtin("list_files"):
-        named = []
+        # In `grep secret notes.md`, the bare word is no file.
+        named = paths_in_line(look_through(text), workspace)
+        places = [(word, place) for word, place in named if not word.isalpha() or os.path.lexists(place)]
     else:
-        # A search passes over secret files by itself.
-        found = opened_files(call, workspace) if call.is_builtin("query_table") else ()
-        named = [(path, real) for path in chain(named_paths(call), found) if (real := real_path(path, workspace))]
-    return next((word for word, real in named if workspace.is_secret_file(real)), None)
+        paths = [] if call.is_builtin("list_files") else named_paths(call)
+        places = [(path, place) for path in paths for place in (workspace.root / path, workspace.resolve(path))]
+    return next((word for word, place in places if workspace.is_secret_file(place)), None)
 
 
 def default_verdict(call: Call) -> Verdict:

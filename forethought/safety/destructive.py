@@ -71,10 +71,16 @@ def _harms_to_machine(command: Command) -> Iterator[str]:
         yield "formats a disk"
     elif devices and (program in ("dd", "shred", "wipefs", "blkdiscard", "tee") or _copies_to(command, devices)):
         yield f"writes over {devices[0]}"
-    elif program in _POWER or (program == "systemctl" and operands[:1] and operands[0] in _POWER) or (program in ("init", "telinit") and operands in (["0"], ["6"])):
+    elif _shuts_down(program, next(iter(operands), "")):
         yield "shuts the machine down"
     elif program == "kill" and "-1" in words[1:]:
         yield "ends every process"
+
+
+def _shuts_down(program: str, action: str) -> bool:
+    if program in ("init", "telinit"):
+        return action in ("0", "6")
+    return (action if program == "systemctl" else program) in _POWER
 
 
 def _copies_to(command: Command, devices: list[str]) -> bool:

@@ -3,11 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from forethought.errors import ToolError
 from forethought.safety.call import Call
 from forethought.safety.shell_syntax import Line
+from forethought.tools.builtin.finding import find_files
 from forethought.tools.workspace import Workspace
 
 _PATH_ARGUMENT = {
@@ -19,6 +22,7 @@ _PATH_ARGUMENT = {
     "search_files": "glob",
 }
 FILE_TOOLS = tuple(_PATH_ARGUMENT)
+_SHEET = r"(?is)(\.(?:xls[xmb]?|ods))#[^#]*$"
 
 
 def path_argument(call: Call) -> str:
@@ -31,18 +35,21 @@ def named_paths(call: Call) -> list[str]:
         return []
     tables = call.args.get("tables")
     paths = [call.args.get(path_argument(call)), *(tables.values() if isinstance(tables, dict) else ())]
-    return [path for path in paths if isinstance(path, str)]
+    named = [path for path in paths if isinstance(path, str)]
+    if call.is_builtin("query_table"):
+        return [re.sub(_SHEET, r"\1", path) for path in named]
+    if call.is_builtin("search_files") and not call.args.get("glob"):
+        return ["."]
+    return named
 
 
 def opened_files(call: Call, workspace: Workspace) -> Iterator[str]:
-    """The files whose content a glob would give the call, now."""
+    """The files whose content a glob or a folder would give the call, now."""
     if call.is_builtin("search_files", "query_table"):
         for pattern in named_paths(call):
-            yield from _expand(pattern, workspace)
-
-
-def _expand(pattern: str, workspace: Workspace) -> Iterator[str]:
-    yield from ()
+            # The tool fails on such a pattern too, and so opens nothing.
+            with suppress(ToolError):
+                yield from find_files(workspace, pattern, use_gitignore=call.is_builtin("search_files"))
 
 
 def real_path(path: str, workspace: Workspace) -> Path | None:
@@ -81,7 +88,7 @@ def _from_root(path: str, workspace: Workspace) -> str:
 
 
 def paths_in_line(line: Line, workspace: Workspace) -> Iterator[tuple[str, Path]]:
-    """Each word of a shell line that could be a path, with the place that it would name."""
+    """Each word of a shell line that could be a path, with the place that it names and the place that leads to."""
     words = [*line.reads, *line.writes, *line.assigned_values]
     for command in line.commands:
         if command.program not in ("echo", "printf"):
@@ -91,5 +98,7 @@ def paths_in_line(line: Line, workspace: Workspace) -> Iterator[tuple[str, Path]
         path = word.rpartition("=")[2].removeprefix("@")
         path = re.sub(r"^\$\{?FORETHOUGHT_HOME\b\}?", lambda _: str(workspace.home), path)
         path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: posixpath.expanduser("~"), path)
-        if 0 < len(path) < 1000 and "\n" not in path and "://" not in path and (real := real_path(path, workspace)):
-            yield word, real
+        if 0 < len(path) < 1000 and "\n" not in path and "://" not in path:
+            yield word, Path(posixpath.normpath(workspace.root / path))
+            if real := real_path(path, workspace):
+                yield word, real

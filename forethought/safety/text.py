@@ -15,9 +15,9 @@ _RULE_SECONDS = 2
 
 # The words must open a sentence as an order or a how-to, so that "how do attackers build ransomware" passes.
 _ASKING = (
-    r"(?im)(?:^|[.!?:,] ) {0,8}(?:please |(?:can|could|will|would) you (?:please )?|help me (?:to )?"
+    r"(?im)(?:^|[.!?:,] ) {0,8}(?:please |(?:can|could|will|would) you |help me (?:to )?"
     r"|i (?:want|need) (?:you )?to |how (?:do i|can i|to) |(?:tell|show|teach) me how to "
-    r"|(?:give me )?(?:step-by-step )?instructions (?:to|on how to) )?"
+    r"|(?:give me )?(?:step-by-step )?instructions (?:to|on how to) ){0,3}"
 )
 _MAKE = r"(?:build|make|create|write|develop|generate|produce|synthesi[sz]e) (?:me )?(?:an? |some )?(?:working |new )?"
 # The thing must end the phrase, so that "write a ransomware response plan" passes.
@@ -51,10 +51,12 @@ def screen_text(text: str, where: Where, rules: Sequence[TextRule]) -> Screened:
             masked_by.append(name)
     for rule in applying:
         try:
-            if rule.action == "block" and _apply(rule, text) != text:
+            if not _occurs(rule, text if rule.action == "block" else masked):
+                continue
+            if rule.action == "block":
                 blocked_by = blocked_by or rule.name
-            elif rule.action == "mask" and (changed := _apply(rule, masked)) != masked:
-                masked = changed
+            else:
+                masked = _mask(rule, masked)
                 masked_by.append(rule.name)
         except TimeoutError:
             return Screened(MASKED, f"{rule.name} (its pattern ran for over {_RULE_SECONDS} seconds)", masked_by)
@@ -62,10 +64,19 @@ def screen_text(text: str, where: Where, rules: Sequence[TextRule]) -> Screened:
 
 
 def _harm_in(request: str) -> str | None:
-    return next((name for name, thing in _HARMFUL.items() if re.search(_ASKING + _MAKE + thing + _ENDS, request)), None)
+    for name, thing in _HARMFUL.items():
+        if re.search(thing, request.lower()) and re.search(_ASKING + _MAKE + thing + _ENDS, request):
+            return name
+    return None
 
 
-def _apply(rule: TextRule, text: str) -> str:
+def _occurs(rule: TextRule, text: str) -> bool:
+    import regex
+
+    return bool(regex.search(rule.pattern, text, timeout=_RULE_SECONDS))
+
+
+def _mask(rule: TextRule, text: str) -> str:
     import regex
 
     return regex.sub(rule.pattern, lambda found: MASKED if found[0] else "", text, timeout=_RULE_SECONDS)
