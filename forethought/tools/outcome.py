@@ -39,7 +39,7 @@ def _leaves_doubt(error: BaseException, later: list[BaseException], earlier: lis
     # Libraries raise a connect timeout from a plain timeout, and requests wraps a refusal in its ConnectionError.
     # Any other lost reply counts, even if a second try could not connect.
     if type(error) is TimeoutError:
-        return not (later and _never_connected(later[-1]))
+        return not (later and _never_connected(later[-1]) and "Timeout" in type(later[-1]).__name__)
     return not (type(error).__name__ == "ConnectionError" and any(map(_never_connected, earlier)))
 
 

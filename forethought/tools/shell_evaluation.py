@@ -93,6 +93,8 @@ def _takes_code_or_name(node: "Node", child: "Node") -> bool:
     match node.type:
         case "declaration_command":
             return child.type != "variable_assignment" or _has_option(node, "aAn")
+        case "variable_assignment":
+            return child.type == "variable_name"
         case "unset_command":
             return True
         case "unary_expression":

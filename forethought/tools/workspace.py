@@ -39,9 +39,11 @@ class Workspace:
 
     def is_agent_file(self, real: Path) -> bool:
         """Whether a resolved path is one of the agent's own settings, policies or records."""
+        if ".forethought" in self._inner(real).parts:
+            return True
         if self.home in self.root.parents and real.is_relative_to(self.root):
-            return ".forethought" in self._inner(real).parts
-        return _folded(real).is_relative_to(_folded(self.home)) or ".forethought" in self._inner(real).parts
+            return False
+        return _folded(real).is_relative_to(_folded(self.home))
 
     def is_git_file(self, real: Path) -> bool:
         """Whether a resolved path is inside `.git`, where a written hook or setting would run as a program."""

@@ -1,6 +1,5 @@
 """The checks that stand between a path in a step and a file."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -22,11 +21,12 @@ def readable_file(workspace: Workspace, path: str, approved: bool) -> Path:
 
 def writable_file(workspace: Workspace, path: str) -> Path:
     real = workspace.resolve(path)
-    # The name counts too: .forethought may be a link to an ordinary folder.
-    places = (real, Path(os.path.normpath(workspace.root / path)))
-    if any(map(workspace.is_agent_file, places)):
+    # .forethought, or a file in it, may be a link to a place with an ordinary name.
+    settings = workspace.root / ".forethought"
+    linked = (entry.resolve() for entry in (settings, *settings.glob("*")) if entry.is_symlink())
+    if workspace.is_agent_file(real) or any(map(real.is_relative_to, linked)):
         raise ToolRefused(f"{path} is one of the agent's own files, which tools cannot change.")
-    if any(map(workspace.is_git_file, places)):
+    if workspace.is_git_file(real):
         raise ToolRefused(f"{path} is inside .git, which file tools cannot change. Use a git command.")
     if real.exists():
         require_file(workspace, real, path)

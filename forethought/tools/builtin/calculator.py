@@ -39,7 +39,9 @@ def calculate(expression: str) -> Calculation:
         if isinstance(value, list):
             raise ValueError("it gives a list; write numbers without thousands separators")
         return {"value": _number(value)}
-    except (InvalidExpression, SyntaxError, ArithmeticError, ValueError, TypeError, RecursionError) as error:
+    except (RecursionError, MemoryError):
+        raise ToolError("Cannot calculate an expression that is nested this deeply. Use sum([...]).") from None
+    except (InvalidExpression, SyntaxError, ArithmeticError, ValueError, TypeError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error).rstrip(".")
         raise ToolError(
             f"Cannot calculate {expression[:200]!r}: {cause}. "

@@ -25,11 +25,12 @@ def _members(session: int) -> set[psutil.Process]:
     members = set()
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
-            if pid != os.getpid() and os.getsid(pid) == session:
+            if os.getsid(pid) == session:
                 process = psutil.Process(pid)
                 if process not in members:
                     members |= {process, *process.children(recursive=True)}
-    return members
+    # The watchdog is in the session too.
+    return members - {psutil.Process()}
 
 
 if __name__ == "__main__":

@@ -130,11 +130,12 @@ def _select(
         columns = [
             Column(name=name, type=str(kind)) for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
-        relation = relation.select(", ".join(map(_fetchable, columns)))
+        cursor = database.execute(relation.select(", ".join(map(_fetchable, columns))).sql_query())
+        names = [column["name"] for column in columns]
         rows: list[dict[str, Any]] = []
         size = 0
-        while batch := relation.fetchmany(500):
-            added = as_json_value([dict(zip(relation.columns, _plain(row), strict=True)) for row in batch])
+        while batch := cursor.fetchmany(500):
+            added = as_json_value([dict(zip(names, _plain(row), strict=True)) for row in batch])
             rows += added
             size += len(json.dumps(added))
             if size > limit:

@@ -66,7 +66,7 @@ def check_addresses(target: "httpx.URL", addresses: list[str], first: "httpx.URL
         return
     if (target.host, _port(target)) != (first.host, _port(first)):
         raise ToolRefused(
-            f"{first.host} redirects to the private address {target.netloc.decode()}. Fetch that directly if it is meant."
+            f"{first.host} redirects to the private address {target.netloc.decode()}. Fetch it directly if meant."
         )
     if not approved:
         raise NeedsApproval(f"{target.host} is on this machine or a private network.")

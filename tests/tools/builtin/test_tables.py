@@ -1,0 +1,163 @@
+import asyncio
+import threading
+from datetime import date
+
+import duckdb
+import openpyxl
+import pytest
+
+from forethought.errors import NeedsApproval, ToolError, ToolRefused
+from forethought.tools.builtin.tables import describe_table
+
+CLEAN = "zip,country,price,day\n01234,NA,1.5,2024-01-31\n99999,NL,NA,2024-02-01\n"
+ROWS = [
+    {"zip": "01234", "country": "NA", "price": 1.5, "day": "2024-01-31"},
+    {"zip": "99999", "country": "NL", "price": None, "day": "2024-02-01"},
+]
+SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "title": "Prices, by zip\n\n" + CLEAN,
+    "padded title": "Prices,,,\n" + CLEAN,
+    "margins": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "footer": CLEAN + "Total,,1.5,\n\nSource: our shop\n",
+    "local dates": CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-02-01", "01.02.2024"),
+}
+
+
+@pytest.fixture
+def select(call):
+    async def select(path, sql="SELECT * FROM data", **more):
+        return (await call("query_table", path=path, sql=sql, **more))["rows"]
+
+    return select
+
+
+@pytest.mark.parametrize("form", SAVED)
+async def test_a_file_as_people_save_it_gives_the_clean_result(select, write, form):
+    write("Prices [1].CSV", SAVED[form])
+    assert await select("Prices [1].CSV") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "values", "note"),
+    [
+        ("a;b\n1.234;2,5\n", [1234], None),
+        ('a,b\n"1,234.5",x\n7,y\n', [1234.5, 7], None),
+        ("a\n1\n2\n", [1, 2], None),
+        ("a\nmale\nNA\nNone\n", ["male", None, "None"], None),
+        ("a\n12345678901234567890\n", ["12345678901234567890"], None),
+        ('a,b\n"1,234",x\n', [1234], "can be read two ways"),
+        ("a,b\n$5,x\n$10,y\n", ["$5", "$10"], "no plain number"),
+        ("a,b\n01/02/2024,x\n", ["01/02/2024"], "which is the day"),
+        ("a,b\nx,1\nTotal,1\n", ["x"], "skipped line 3"),
+        ("a,b\n", [], None),
+    ],
+)
+async def test_a_value_is_read_the_only_sensible_way_or_with_a_note(call, write, content, values, note):
+    write("t.csv", content)
+    result = await call("query_table", path="t.csv")
+    assert [row["a"] for row in result["rows"]] == values
+    assert note in result["notes"][0] if note else "notes" not in result
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "message"),
+    [
+        ("t.csv", "a,b\n1,2\n3,4,5\n6,7\n", "line 3: the row has 3 cells"),
+        ("t.csv", 'a,b\n1,"2\n3,4\n', "line 2: .*quote"),
+        ("t.csv", "a,b\né,1".encode("utf-16"), "save it as UTF-8"),
+        ("t.csv", "", "is empty"),
+        ("t.xlsx", "a,b", "cannot be read as a spreadsheet"),
+        ("t.json", "{broken", r"t\.json cannot be read"),
+        ("t.pdf", "a,b", "not a table"),
+    ],
+)
+async def test_a_file_that_cannot_be_read_gets_its_cause(select, write, path, content, message):
+    write(path, content)
+    with pytest.raises(ToolError, match=message):
+        await select(path)
+
+
+async def test_a_workbook_is_read_by_sheet(call, select, workspace):
+    book = openpyxl.Workbook()
+    rows = [["01234", "NA", 1.5, date(2024, 1, 31)], ["99999", "NL", None, date(2024, 2, 1)]]
+    for row in [["Prices"], [], list(ROWS[0]), *rows]:
+        book.active.append(row)
+    stock = book.create_sheet("Stock")
+    for row in (["count"], [3]):
+        stock.append(row)
+    book.save(workspace / "shop.xlsx")
+    result = await call("query_table", path="shop.xlsx")
+    assert result["rows"] == ROWS and "Stock" in result["notes"][0]
+    assert await select("shop.xlsx#Stock") == [{"count": 3}]
+
+
+async def test_files_of_several_formats_are_joined(select, write, workspace):
+    write("orders/1.csv", "id,item\n1,tea\n")
+    write("orders/2.csv", "item;id\njam;2\n")
+    write("orders/credentials.csv", "id,item\n1,secret\n")
+    write("prices.json", '\ufeff[{"id": 1, "price": 2.5}, {"id": 2, "price": 4}]')
+    write("tags.jsonl", '{"id": 1, "tags": ["a"]}\n{"id": 2, "tags": []}\n')
+    duckdb.connect().sql("SELECT range AS id, range * 10 AS stock FROM range(3)").to_parquet(f"{workspace}/s.parquet")
+    tables = {"p": "prices.json", "tags": "tags.jsonl", "stock": "s.parquet"}
+    sql = "SELECT item, price * stock AS worth, tags FROM data JOIN prices USING (id) JOIN tags USING (id) "
+    rows = await select("orders/*.csv", sql + "JOIN stock USING (id) ORDER BY id;", tables=tables)
+    assert rows == [{"item": "tea", "worth": 25, "tags": ["a"]}, {"item": "jam", "worth": 80, "tags": []}]
+
+
+async def test_every_kind_of_value_becomes_json(select, write):
+    write("t.csv", CLEAN)
+    (row,) = await select("t.csv", "SELECT 1.5 a, 2 a, 'nan'::DOUBLE b, now() c, INTERVAL 2 DAY d, [0.5] e")
+    assert isinstance(row.pop("c"), str)
+    assert list(row.values()) == [1.5, 2, None, "2 days", [0.5]]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT * FROM read_csv('{workspace}/other.csv')", "cannot open files"),
+        ("SELECT * FROM '{workspace}/other.csv'", "cannot open files"),
+        ("SELECT * FROM glob('{workspace}/*')", "cannot open files"),
+        ("COPY data TO '{workspace}/out.csv'", "exactly one SELECT"),
+        ("SELECT 1; SELECT 2", "exactly one SELECT"),
+        ("SELECT cost FROM data", "zip VARCHAR, country VARCHAR, price DOUBLE, day DATE"),
+        ("SELECT * FROM range(1000000000)", "add a LIMIT"),
+    ],
+)
+async def test_sql_is_one_select_over_the_named_files(call, write, workspace, sql, message):
+    write("t.csv", CLEAN)
+    write("other.csv", CLEAN)
+    with pytest.raises(ToolError, match=message):
+        await call("query_table", {"result_bytes": 1000}, path="t.csv", sql=sql.format(workspace=workspace))
+
+
+async def test_tables_obey_the_workspace(select, write, context):
+    write("credentials.csv", CLEAN)
+    with pytest.raises(ToolRefused):
+        await select("../*.csv")
+    with pytest.raises(NeedsApproval):
+        await select("credentials.csv")
+    with pytest.raises(ToolError, match="secrets"):
+        describe_table(context.workspace, "credentials.csv")
+
+
+async def test_cancelling_interrupts_the_query(select, write):
+    write("t.csv", CLEAN)
+    before = set(threading.enumerate())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(select("t.csv", "SELECT sum(hash(range)) FROM range(1000000000000)"), 0.7)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(20)
+        assert not thread.is_alive()
+
+
+async def test_the_penguins_are_described_and_averaged(select, write, context, penguins):
+    write("penguins.csv", penguins.read_bytes())
+    sql = "SELECT round(avg(body_mass_g)) AS mass, count(sex) AS sexed FROM penguins"
+    assert await select("penguins.csv", sql) == [{"mass": 4202, "sexed": 333}]
+    description = describe_table(context.workspace, "penguins.csv")
+    assert "344 rows" in description and "body_mass_g BIGINT" in description and description.count("Adelie") == 3
