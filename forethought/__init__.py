@@ -1,1 +1,56 @@
-"""An agent that plans before it acts."""
+"""An agent that plans before it acts. What this module exports is the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from forethought.errors import ForethoughtError, InputError, OutcomeUnknown, ThreadBusy, ToolError
+
+if TYPE_CHECKING:
+    from forethought.agent.agent import Agent
+    from forethought.config.settings import ModelSettings
+    from forethought.models.scripted import ScriptedModel
+    from forethought.state.event import Event
+    from forethought.state.ledger import Decision
+    from forethought.state.limits import Limits
+    from forethought.state.rules import Policy
+    from forethought.state.run import Result
+    from forethought.tools.base import StepContext
+    from forethought.tools.functions import tool
+
+__all__ = [
+    "Agent",
+    "Decision",
+    "Event",
+    "ForethoughtError",
+    "InputError",
+    "Limits",
+    "ModelSettings",
+    "OutcomeUnknown",
+    "Policy",
+    "Result",
+    "ScriptedModel",
+    "StepContext",
+    "ThreadBusy",
+    "ToolError",
+    "tool",
+]
+
+# Imported on first use, so that `forethought --help` loads none of them.
+_MODULES = {
+    "Agent": "agent.agent",
+    "Decision": "state.ledger",
+    "Event": "state.event",
+    "Limits": "state.limits",
+    "ModelSettings": "config.settings",
+    "Policy": "state.rules",
+    "Result": "state.run",
+    "ScriptedModel": "models.scripted",
+    "StepContext": "tools.base",
+    "tool": "tools.functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

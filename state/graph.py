@@ -6,7 +6,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from pydantic import BaseModel
 
-from forethought.state.plan import Mark, Plan
+from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
 from forethought.state.recipe import Recipe
 from forethought.state.run import Confidence, Halt, RunStatus
@@ -33,12 +33,10 @@ class AgentState(AgentInput):
     status: RunStatus = "running"
     recalled: Recalled = Recalled()
     plan: Plan = Plan()
-    # The marks of all that a model has read in this run.
-    marks: list[Mark] = []
     # What the replanner must mend.
     problems: list[str] = []
-    # The first round whose steps have not passed the check.
-    unchecked_round: int | None = None
+    # Whether the latest round failed the check, and so never ran.
+    plan_is_faulty: bool = False
     rounds: int = 0
     failed_replans: int = 0
     answers_sent_back: int = 0

@@ -1,11 +1,14 @@
 """What the ledger knows about a step, and what a person can say about it."""
 
+import hashlib
+import json
 import time
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forethought.state.plan import Effect, Mark
+from forethought.state.plan import Effect, Mark, Plan
 
 StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
 ENDED = ("done", "failed", "skipped", "denied")
@@ -61,8 +64,10 @@ class Entry(BaseModel):
     def cut_short(self, cause: str) -> "Entry":
         """The row of a call whose end was not seen. Only a call that is safe to repeat goes back to pending."""
         if self.effect in (None, "read") or self.idempotent:
-            return self.change(status="pending")
-        return self.hold(Ask(kind="in_doubt", reason=f"{cause}, so it may or may not have happened."))
+            return self.change(status="pending", doubted=self.effect not in (None, "read"))
+        # The doubt dates from the call, so a decision that is made before anyone recorded it still reaches it.
+        reason = f"{cause}, so it may or may not have happened."
+        return self.hold(Ask(kind="in_doubt", reason=reason, at=self.started_at or 0))
 
 
 class Decision(BaseModel):
@@ -77,3 +82,36 @@ class Decision(BaseModel):
     text: str = ""
     # Arguments to change before an approved step runs.
     args: dict[str, Any] | None = None
+
+
+def fallback_key(key: str) -> str:
+    return f"{key}/fallback"
+
+
+def review_key(round: int) -> str:
+    """The row that holds a person's word on a whole plan."""
+    return f"plan/{round}"
+
+
+def outcome_of(entries: Mapping[str, Entry], key: str) -> Entry | None:
+    """The row that speaks for a step or an item: its fallback's, once that has been tried."""
+    return entries.get(fallback_key(key)) or entries.get(key)
+
+
+def fingerprint(tool: str, args: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([tool, args], sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def cut_short(entries: Iterable[Entry], cause: str = "The process stopped while it ran") -> list[Entry]:
+    """What becomes of the rows that were left running."""
+    return [entry.cut_short(cause) for entry in entries if entry.status == "running"]
+
+
+def abandon(plan: Plan, entries: Mapping[str, Entry], cause: str) -> list[Entry]:
+    """The rows of all that will now never run. What is in doubt stays so, with nobody asked any more."""
+    rows = {s.id: Entry(key=s.id, step_id=s.id, round=s.round, tool=s.tool, args=s.args) for s in plan.steps}
+    return [
+        row.change(ask=None) if row.status == "in_doubt" else row.end("skipped", error=cause)
+        for row in (rows | dict(entries)).values()
+        if row.status not in ENDED
+    ]

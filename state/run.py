@@ -47,15 +47,20 @@ class Run(BaseModel):
     halt: Halt | None = None
     usage: Usage = Usage()
     marks: list[Mark] = []
+    # The names of the tools that were the user's own, which a resume must have too.
+    tools: list[str] = []
     # Whether its checkpoints are kept by Studio or another graph, which alone can resume it.
     hosted: bool = False
-    checkpoint_id: str | None = None
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
 
     @property
     def unfinished(self) -> bool:
         return self.status in ("running", "waiting")
+
+    @property
+    def resumable(self) -> bool:
+        return self.unfinished or (self.status == "failed" and self.halt is not None and self.halt.resumable)
 
 
 class StepResult(BaseModel):

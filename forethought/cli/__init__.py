@@ -1,0 +1,19 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+import time
+
+
+def main() -> None:
+    # Taken before any import: `resume` answers only what was pending when the command started.
+    started = time.time()
+    from forethought.cli.app import app
+    from forethought.errors import ForethoughtError, InputError
+
+    try:
+        app(prog_name="forethought", obj=started)
+    except ForethoughtError as error:
+        from forethought.cli.output import say
+
+        say(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)

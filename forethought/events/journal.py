@@ -12,7 +12,11 @@ Listener = Callable[[Event], None]
 
 class Journal:
     def __init__(
-        self, thread_id: str, run_id: str, mask: Callable[[Any], Any] = lambda data: data, listener: Listener | None = None
+        self,
+        thread_id: str,
+        run_id: str,
+        mask: Callable[[Any], Any] = lambda data: data,
+        listener: Listener | None = None,
     ) -> None:
         self.thread_id = thread_id
         self.run_id = run_id
@@ -22,6 +26,10 @@ class Journal:
         self._mask = mask
         self._listener = listener
         self._unsaved: list[Event] = []
+
+    @property
+    def has_listener(self) -> bool:
+        return self._listener is not None
 
     def record(self, type: str, *, step: str | None = None, **data: Any) -> None:
         self._keep(self._event(type, step, None, data))
@@ -40,6 +48,10 @@ class Journal:
         finally:
             event.seconds = time.time() - event.at
             self._keep(event)
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved)
 
     def take_unsaved(self) -> list[Event]:
         events, self._unsaved = self._unsaved, []

@@ -1,0 +1,1 @@
+"""Makes plans, checks them, and writes the answer from their results."""

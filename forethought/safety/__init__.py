@@ -1,0 +1,1 @@
+"""What may run, what may be said, and where text came from."""

@@ -59,19 +59,16 @@ class FencedSaver(SqliteSaver):
     async def aput_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
         await self._as(self._lease_of(config), lambda: self.put_writes(config, *args, **kwargs))
 
-    async def keep_last(self, lease: Lease, since: str | None) -> str:
-        """Drop the checkpoints after `since` but for the last, and give its id. One a turn is enough to fork from."""
+    async def keep_last(self, lease: Lease) -> None:
+        """Drop the thread's older checkpoints. Its history is in the runs and the journal."""
 
-        def prune() -> str:
+        def prune() -> None:
+            older = "checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"
             with self.cursor() as cursor:
-                latest = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ?"
-                last: str = cursor.execute(latest, [lease.thread_id]).fetchone()[0]
-                between = "WHERE thread_id = ? AND checkpoint_id > ? AND checkpoint_id < ?"
-                for table in ("checkpoints", "writes"):
-                    cursor.execute(f"DELETE FROM {table} {between}", [lease.thread_id, since or "", last])
-                return last
+                for table in ("writes", "checkpoints"):
+                    cursor.execute(f"DELETE FROM {table} WHERE thread_id = :id AND {older}", {"id": lease.thread_id})
 
-        return str(await self._as(lease, prune))
+        await self._as(lease, prune)
 
     async def _as(self, lease: Lease, write: Callable[[], Any]) -> Any:
         def fenced() -> Any:

@@ -17,7 +17,6 @@ def _columns(run: Run) -> dict[str, Any]:
         "status": run.status,
         "request": run.recipe.request,
         "answer": run.answer,
-        "checkpoint_id": run.checkpoint_id,
         "body": run.model_dump_json(exclude_defaults=True),
     }
 

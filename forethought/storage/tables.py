@@ -34,7 +34,6 @@ runs = Table(
     Column("answer", Text),
     Column("started_at", Float, nullable=False),
     Column("cancel_requested", Boolean, nullable=False),
-    Column("checkpoint_id", String(64)),
     Column("body", Text, nullable=False),
     Index("runs_by_thread", "thread_id", "number", unique=True),
 )

@@ -1,0 +1,215 @@
+"""`Agent`."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel
+
+from forethought.agent.threads import Threads
+from forethought.config.loading import load_settings
+from forethought.config.settings import ModelSettings, Settings
+from forethought.errors import InputError, ThreadBusy
+from forethought.runtime.records import LOCAL_USER, Records
+from forethought.state.event import Event, new_id
+from forethought.state.ledger import Decision
+from forethought.state.limits import Limits
+from forethought.state.recipe import Recipe
+from forethought.state.rules import Policy
+from forethought.state.run import Result
+from forethought.storage.database import in_thread
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from forethought.agent.diagnosis import Finding
+    from forethought.agent.driver import Driver
+
+REQUEST_CHARACTERS = 200_000
+CANCEL_WAIT_SECONDS = 10
+
+
+class Agent:
+    """Plans a request, checks and gates the plan, runs it and answers.
+
+    `tools` holds typed functions, LangChain tools, and paths of Python files. Whatever is left out comes from the
+    environment and the config files. `notify` is told of slow set-up and of settings that were ignored.
+    """
+
+    def __init__(
+        self,
+        model: "str | BaseChatModel | None" = None,
+        tools: Iterable[Any] = (),
+        workspace: str | Path = ".",
+        *,
+        builtins: bool = True,
+        instructions: str | None = None,
+        model_settings: ModelSettings | Mapping[str, Any] | None = None,
+        fallback_models: Sequence[str] | None = None,
+        limits: Limits | Mapping[str, Any] | None = None,
+        policy: Policy | Mapping[str, Any] | str | Path | None = None,
+        home: str | Path | None = None,
+        user: str = LOCAL_USER,
+        notify: Callable[[str], None] | None = None,
+    ) -> None:
+        given = {
+            "model": model if isinstance(model, str) else None,
+            "instructions": instructions,
+            "model_settings": model_settings,
+            "fallback_models": None if fallback_models is None else list(fallback_models),
+            "limits": limits,
+            "policy": policy,
+        }
+        overrides = {name: _plain(value) for name, value in given.items() if value is not None}
+        if isinstance(policy, str | Path):
+            overrides["policy"] = str(Path(policy).resolve())
+        self.settings: Settings = load_settings(Path(workspace), Path(home) if home else None, overrides)
+        self.threads = Threads(self._records, self._driver)
+        tools = list(tools)
+        self._model = None if isinstance(model, str) else model
+        self._model_options = overrides.get("model_settings", {}).pop("options", {})
+        self._tools = [tool for tool in tools if not isinstance(tool, str | Path)]
+        self._recipe = Recipe(
+            workspace=str(self.settings.workspace),
+            tool_files=[str(Path(tool).resolve()) for tool in tools if isinstance(tool, str | Path)],
+            builtins=builtins,
+            settings=overrides,
+        )
+        self._user = user
+        self._notify = notify or (lambda message: None)
+        self._opening = threading.RLock()
+        self._open_records: Records | None = None
+        self._open_driver: Driver | None = None
+        for message in self.settings.ignored:
+            self._notify(message)
+
+    async def run(
+        self,
+        request: str = "",
+        thread: str | None = None,
+        *,
+        plan: str | Path | None = None,
+        params: Mapping[str, Any] | None = None,
+        yes: bool = False,
+        dry_run: bool = False,
+        review: bool = False,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> Result:
+        """Run a request, or the plan file `plan`, until it ends or waits for a person."""
+        if not request.strip() and plan is None:
+            raise InputError("The request is empty. Say what to do, or give a plan file.")
+        if len(request) > REQUEST_CHARACTERS:
+            raise InputError(f"A request may have {REQUEST_CHARACTERS} characters. Put the text in a file and name it.")
+        prompt = request.encode(errors="replace").decode()
+        options = {"prompt": prompt, "params": dict(params or {}), "yes": yes, "dry_run": dry_run, "review": review}
+        recipe = self._recipe.model_copy(update=options)
+        thread = new_id() if thread is None else thread
+        return await (await self._driver()).start(thread, recipe, Path(plan) if plan else None, on_event)
+
+    def run_sync(self, request: str = "", thread: str | None = None, **options: Any) -> Result:
+        """`run`, for a program that has no event loop."""
+        return asyncio.run(self.run(request, thread, **options))
+
+    async def stream(self, request: str = "", thread: str | None = None, **options: Any) -> AsyncIterator[Event]:
+        """`run`, as its events. The last is of type "result", and its data is the result."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        task = asyncio.ensure_future(self.run(request, thread, on_event=events.put_nowait, **options))
+        task.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+        result = task.result()
+        yield Event(type="result", thread_id=result.thread_id, run_id=result.run_id, data=result.model_dump())
+
+    async def resume(
+        self,
+        thread: str,
+        *decisions: Decision,
+        limits: Limits | Mapping[str, Any] | None = None,
+        model: str | None = None,
+        as_of: float | None = None,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> Result:
+        """Go on with an unfinished run. The decisions reach only what was pending at `as_of`, by default now."""
+        as_of = as_of or time.time()
+        overrides = {name: _plain(value) for name, value in {"limits": limits, "model": model}.items() if value}
+        return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event)
+
+    async def cancel(self, thread: str) -> Result:
+        """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""
+        records = await self._records()
+        run = await in_thread(records.turn, thread)
+        deadline = time.monotonic() + CANCEL_WAIT_SECONDS
+        if run.resumable:
+            await in_thread(records.runs.request_cancel, run.id)
+        while run.resumable and time.monotonic() < deadline:
+            try:
+                await in_thread(records.cancel_idle, thread, run.number)
+            except ThreadBusy:
+                await asyncio.sleep(0.05)
+            run = await in_thread(records.turn, thread, run.number)
+        return await in_thread(records.result, run)
+
+    async def history(self, thread: str, limit: int | None = None) -> list[Result]:
+        """The thread's last `limit` turns, oldest first."""
+        records = await self._records()
+        await in_thread(records.threads.title, thread)
+        return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit)])
+
+    async def diagnose(self) -> "list[Finding]":
+        """Check the settings and the sandbox, and make one small call to the model."""
+        resources = (await self._driver()).resources
+        from forethought.agent.diagnosis import diagnose
+
+        settings, _ = await in_thread(resources.equip, self._recipe)
+        return await diagnose(settings, resources.pool, has_own_model=self._model is not None)
+
+    def close(self) -> None:
+        with self._opening:
+            if self._open_driver:
+                self._open_driver.close()
+            if self._open_records:
+                self._open_records.database.close()
+            self._open_driver = self._open_records = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await in_thread(self.close)
+
+    async def _records(self) -> Records:
+        return self._open_records or await in_thread(self._open)
+
+    async def _driver(self) -> "Driver":
+        return self._open_driver or await in_thread(self._load)
+
+    def _open(self) -> Records:
+        with self._opening:
+            self._open_records = self._open_records or Records(self.settings, self._user)
+            return self._open_records
+
+    def _load(self) -> "Driver":
+        # LangGraph takes a second to import, which reading and cancelling can do without.
+        from forethought.agent.driver import Driver
+        from forethought.models.pool import ModelPool
+        from forethought.runtime.resources import Resources
+        from forethought.tools.functions import as_tool
+
+        with self._opening:
+            if self._open_driver is None:
+                pool, tools = ModelPool(self._model, self._notify), map(as_tool, self._tools)
+                self._open_driver = Driver(Resources(self.settings, self._open(), pool, tools, self._model_options))
+            return self._open_driver
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_unset=True)
+    return dict(value) if isinstance(value, Mapping) else value

@@ -1,0 +1,96 @@
+"""`agent.threads`: what can be done with threads besides running them."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forethought.errors import InputError, ThreadBusy
+from forethought.runtime.records import Records
+from forethought.state.event import Event, new_id
+from forethought.state.run import Result, Run, ThreadInfo
+from forethought.storage.database import in_thread
+from forethought.storage.edits import FileChange, changes_of, undo
+from forethought.storage.forks import copy_turns
+
+if TYPE_CHECKING:
+    from forethought.agent.driver import Driver
+
+EXPORT_FORMAT = 1
+
+
+class Threads:
+    """Where `turn` is left out, it is the latest."""
+
+    def __init__(self, records: Callable[[], Awaitable[Records]], driver: Callable[[], Awaitable["Driver"]]) -> None:
+        self._records = records
+        self._driver = driver
+
+    async def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
+        """The latest first. `search` looks in ids, titles, requests and answers."""
+        return await in_thread((await self._records()).threads.find, search, limit)
+
+    async def result(self, thread: str, turn: int | None = None) -> Result:
+        records = await self._records()
+        return await in_thread(lambda: records.result(records.turn(thread, turn)))
+
+    async def events(self, thread: str, turn: int | None = None, after: int = 0) -> list[Event]:
+        """The journal of one turn, or with no `turn`, of the whole thread."""
+        records = await self._records()
+        run = await in_thread(records.turn, thread, turn)
+        return await in_thread(records.runs.events, thread, run.id if turn else None, after)
+
+    async def rename(self, thread: str, title: str) -> None:
+        if not title.strip():
+            raise InputError("A thread's title cannot be empty.")
+        await in_thread((await self._records()).threads.rename, thread, title.strip())
+
+    async def delete(self, thread: str) -> None:
+        await in_thread((await self._records()).threads.delete, thread)
+
+    async def export(self, thread: str) -> dict[str, Any]:
+        records = await self._records()
+        title = await in_thread(records.threads.title, thread)
+        turns = await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread)])
+        return {
+            "format": EXPORT_FORMAT,
+            "thread_id": thread,
+            "title": title,
+            "turns": [turn.model_dump(mode="json") for turn in turns],
+            "events": [event.model_dump(mode="json") for event in await self.events(thread)],
+        }
+
+    async def fork(self, thread: str, turn: int | None = None, name: str | None = None) -> str:
+        """A new thread that goes on from the end of a turn, or from where it waits. Gives its id."""
+        records, name = await self._records(), name or new_id()
+        last = await in_thread(records.turn, thread, turn)
+        if last.status == "running" or (last.unfinished and last.hosted):
+            raise InputError(f"Turn {last.number} has not ended. Fork from an earlier turn, or resume it first.")
+        if await in_thread(records.runs.latest, name):
+            raise InputError(f'There is a thread "{name}" already. Choose another name.')
+        title = f"Fork of {await in_thread(records.threads.title, thread)}"
+        turns = await in_thread(records.runs.of_thread, thread, None, last.number + 1)
+        lease = await in_thread(records.threads.take, name, title, thread)
+        try:
+            copy = await in_thread(copy_turns, records.runs, turns, lease)
+            if copy.unfinished:
+                await (await self._driver()).copy_waiting_state(thread, copy, lease)
+        finally:
+            await in_thread(lease.release)
+        return name
+
+    async def diff(self, thread: str, turn: int | None = None) -> str:
+        """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""
+        run, changes = await self._changes(thread, turn)
+        return "".join(change.diff(Path(run.recipe.workspace or "/")) for change in changes)
+
+    async def undo(self, thread: str, turn: int | None = None) -> list[Path]:
+        """Put those files back, and give their paths."""
+        _, changes = await self._changes(thread, turn)
+        if await in_thread((await self._records()).threads.is_owned, thread):
+            raise ThreadBusy(f'Thread "{thread}" is busy. Cancel its run before you undo it.')
+        return await in_thread(undo, changes)
+
+    async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
+        records = await self._records()
+        run = await in_thread(records.turn, thread, turn)
+        return run, await in_thread(changes_of, records.database, thread, run.id)

@@ -1,0 +1,20 @@
+"""The list of commands."""
+
+import typer
+
+from forethought.cli import running, setup, threads
+
+app = typer.Typer(
+    help="An agent that plans before it acts.",
+    epilog="Exit status: 0 done; 1 failed, refused or cancelled; 2 bad input or settings; 3 waiting for a person.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for command in (running.run, running.chat, running.resume, running.cancel, threads.trace, threads.diff, threads.undo):
+    app.command()(command)
+for other in (setup.studio, setup.doctor, setup.trust):
+    app.command()(other)
+app.add_typer(threads.app, name="threads")

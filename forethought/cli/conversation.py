@@ -1,0 +1,93 @@
+"""Sees one turn through on the command line, asking about what is pending if there is a terminal."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+from forethought.agent.agent import Agent
+from forethought.cli.output import describe, resume_command, say
+from forethought.cli.progress import Progress
+from forethought.errors import ForethoughtError, InputError
+from forethought.state.ledger import Decision
+from forethought.state.run import Pending, Result
+
+Work = Callable[..., Coroutine[Any, Any, Result]]
+
+_CHOICES = {
+    "approval": "[y]es, [n]o, [a]llow for this thread, [e]dit, [l]ater",
+    "in_doubt": "it [h]appened, [r]un it again, [g]ive it up, [l]ater",
+}
+
+
+def see_through(agent: Agent, thread: str, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
+    result = _watch(thread, work, so_far)
+    while result.status == "waiting" and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
+        try:
+            decisions = [decision for pending in result.pending if (decision := _ask(pending))]
+        except (EOFError, KeyboardInterrupt):
+            break
+        if not decisions:
+            break
+        try:
+            result = _watch(thread, partial(agent.resume, thread, *decisions), result)
+        except InputError as error:
+            say(str(error))
+    return result
+
+
+def _watch(thread: str, work: Work, so_far: Result | None) -> Result:
+    async def until_signalled(progress: Progress) -> Result:
+        task = asyncio.ensure_future(work(on_event=progress))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        # What a user's tool prints must not end up in the answer.
+        with redirect_stdout(sys.stderr), Progress(so_far) as progress:
+            return asyncio.run(until_signalled(progress))
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        raise ForethoughtError(f"Interrupted. To go on: {resume_command(thread)}") from None
+
+
+def read_line(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return input().strip()
+
+
+def _ask(pending: Pending) -> Decision | None:
+    say(describe(pending))
+    decide = partial(Decision, steps=[pending.step])
+    if pending.kind == "question":
+        return decide(action="answer", text=read_line("Your answer: "))
+    while True:
+        match pending.kind, read_line(f"{_CHOICES[pending.kind]}? ").lower()[:1]:
+            case ("approval", "y") | ("in_doubt", "r"):
+                return decide(action="approve")
+            case ("approval", "n") | ("in_doubt", "g"):
+                return decide(action="reject", text=read_line("Why (optional)? "))
+            case ("approval", "a"):
+                return decide(action="allow")
+            case ("approval", "e"):
+                try:
+                    return decide(action="approve", args=read_args(read_line("Arguments to change, as JSON: ")))
+                except InputError as error:
+                    say(str(error))
+            case ("in_doubt", "h"):
+                return decide(action="answer", text=read_line("Its result (optional): "))
+            case (_, "l"):
+                return None
+
+
+def read_args(text: str) -> dict[str, Any]:
+    try:
+        args = json.loads(text)
+    except ValueError:
+        args = None
+    if not isinstance(args, dict):
+        raise InputError('New arguments are a JSON object, such as {"path": "b.txt"}.')
+    return args

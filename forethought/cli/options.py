@@ -1,0 +1,27 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from forethought.errors import InputError
+
+ThreadId = Annotated[str, Argument(metavar="THREAD")]
+Thread = Annotated[str | None, Option("--thread", metavar="ID", help="A new thread, or one to continue.")]
+Turn = Annotated[int | None, Option("--turn", min=1, metavar="N", help="A turn of the thread, from 1.")]
+Workspace = Annotated[Path, Option("--workspace", metavar="DIR", help="The folder that file tools stay inside.")]
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="provider:name, or local.")]
+Tools = Annotated[list[Path] | None, Option("--tools", metavar="FILE.py", help="Add a file's tools. Repeatable.")]
+NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
+Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]
+Review = Annotated[bool, Option("--review", help="Show each plan for approval before any of it runs.")]
+Limit = Annotated[list[str] | None, Option("--limit", metavar="NAME=VALUE", help="Set a limit. Repeatable.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def pairs(written: list[str] | None, flag: str) -> dict[str, str]:
+    for pair in written or []:
+        if "=" not in pair:
+            raise InputError(f'{flag} takes NAME=VALUE, and was given "{pair}".')
+    return dict(pair.split("=", 1) for pair in written or [])

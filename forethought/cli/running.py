@@ -1,0 +1,121 @@
+"""The commands that run the agent: run, chat, resume and cancel."""
+
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Exit, Option
+
+from forethought.cli import options
+from forethought.cli.output import say, show_json, show_result
+from forethought.errors import ForethoughtError, InputError
+
+
+def run(
+    text: Annotated[str, Argument(metavar="[TEXT]", show_default=False)] = "",
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Run a plan file.")] = None,
+    params: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A plan's parameter. Repeatable.")] = None,
+    thread: options.Thread = None,
+    workspace: options.Workspace = Path(),
+    model: options.Model = None,
+    tools: options.Tools = None,
+    no_builtins: options.NoBuiltins = False,
+    yes: options.Yes = False,
+    review: options.Review = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Plan, check and gate, and run nothing.")] = False,
+    limit: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a request or a plan file."""
+    from forethought import Agent
+    from forethought.cli.conversation import see_through
+    from forethought.state.event import new_id
+
+    if text and plan:
+        raise InputError("Give a request or --plan, not both.")
+    limits, thread = options.pairs(limit, "--limit"), new_id() if thread is None else thread
+    how: dict[str, Any] = {
+        "params": options.pairs(params, "--params"),
+        "yes": yes,
+        "review": review,
+        "dry_run": dry_run,
+    }
+    with closing(Agent(model, tools or [], workspace, builtins=not no_builtins, limits=limits, notify=say)) as agent:
+        result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
+    status = show_result(result, as_json)
+    if not as_json and not result.halt:
+        say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}]")
+    raise Exit(status)
+
+
+def chat(
+    thread: options.Thread = None,
+    workspace: options.Workspace = Path(),
+    model: options.Model = None,
+    tools: options.Tools = None,
+    no_builtins: options.NoBuiltins = False,
+    yes: options.Yes = False,
+    review: options.Review = False,
+    limit: options.Limit = None,
+) -> None:
+    """Talk to the agent, turn by turn."""
+    from forethought import Agent
+    from forethought.cli.chat import converse
+
+    limits = options.pairs(limit, "--limit")
+    with closing(Agent(model, tools or [], workspace, builtins=not no_builtins, limits=limits, notify=say)) as agent:
+        converse(agent, thread, yes=yes, review=review)
+
+
+def resume(
+    context: Context,
+    thread: options.ThreadId,
+    approve: Annotated[bool, Option("--approve", help="Approve; with --step, run an in-doubt step again.")] = False,
+    allow: Annotated[bool, Option("--allow", help="Approve, and allow that kind of step for the thread.")] = False,
+    reject: Annotated[bool, Option("--reject", help="Reject, or give up an in-doubt step.")] = False,
+    answer: Annotated[str | None, Option(metavar="TEXT", help="Answer, or record that a step happened.")] = None,
+    step: Annotated[list[str] | None, Option(metavar="ID", help="The step that this is for. Repeatable.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="With --reject: why, for the replanner.")] = "",
+    edit: Annotated[str | None, Option(metavar="JSON", help="Approve with these arguments changed.")] = None,
+    model: options.Model = None,
+    limit: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Go on with a run that waits, was interrupted or reached a limit."""
+    import asyncio
+
+    from forethought import Agent, Decision
+    from forethought.cli.conversation import read_args, see_through
+
+    flags = {"approve": approve or (edit and not allow), "allow": allow, "reject": reject, "answer": answer is not None}
+    actions = [action for action, given in flags.items() if given]
+    if len(actions) > 1 or (step and not actions) or (reason and not reject):
+        raise InputError("Give one of --approve, --allow, --reject [--reason TEXT] and --answer TEXT.")
+    details = {"steps": step or [], "text": answer or reason, "args": read_args(edit) if edit else None}
+    decisions = [Decision.model_validate({"action": action, **details}) for action in actions]
+    with closing(Agent(notify=say)) as agent:
+        so_far = asyncio.run(agent.threads.result(thread))
+        limits = options.pairs(limit, "--limit")
+        work = partial(agent.resume, thread, *decisions, limits=limits, model=model, as_of=context.obj)
+        result = see_through(agent, thread, work, not as_json, so_far)
+    raise Exit(show_result(result, as_json))
+
+
+def cancel(thread: options.ThreadId, as_json: options.Json = False) -> None:
+    """Stop a thread's run, in whichever process it is."""
+    import asyncio
+
+    from forethought import Agent
+
+    with closing(Agent()) as agent:
+        result = asyncio.run(agent.cancel(thread))
+    if as_json:
+        show_json(result.model_dump(mode="json"))
+    if result.status == "running":
+        raise ForethoughtError("The run has been told to stop, and its process has not answered yet.")
+    say(
+        result.answer or ""
+        if result.status == "cancelled"
+        else f"There is nothing to cancel: the run is {result.status}."
+    )

@@ -1,0 +1,48 @@
+"""Draws events as a tree."""
+
+from itertools import groupby
+
+from rich.console import Console
+from rich.text import Text
+from rich.tree import Tree
+
+from forethought.cli.output import one_line
+from forethought.state.event import Event
+
+
+def draw_trace(events: list[Event]) -> None:
+    console = Console()
+    for _, group in groupby(events, key=lambda event: event.run_id):
+        # A `tool.call` says all that a step's going from running to done does.
+        run = [e for e in group if e.type != "step.status" or e.data["status"] not in ("running", "done", "pending")]
+        start = next((event.data for event in run if event.type == "run.started"), {"turn": "?", "request": ""})
+        root = Tree(Text(f"Turn {start['turn']}: {one_line(start['request'])}", "bold"))
+        branches: dict[str | None, Tree] = {}
+        for event in sorted(run, key=lambda event: event.at):
+            if event.type != "run.started":
+                label = Text(_label(event))
+                label.append("" if event.seconds is None else f"  {event.seconds:.2f} s", "dim")
+                branches[event.id] = branches.get(event.parent_id, root).add(label)
+        console.print(root)
+
+
+def _label(event: Event) -> str:
+    data, step = event.data, event.step_id
+    match event.type:
+        case "node":
+            decided = {key: value for key, value in data.items() if key != "name"}
+            return f"{data['name']} {one_line(decided, 200) if decided else ''}".strip()
+        case "model.call":
+            tokens = f"{data.get('input_tokens', 0)} in, {data.get('output_tokens', 0)} out"
+            head = f"model {data['model']}: {data['purpose']} v{data['version']}, {tokens}"
+            return f"{head}\n{one_line(data.get('error') or data.get('reply', ''), 400)}"
+        case "tool.call":
+            outcome = f"failed: {one_line(data['error'])}" if "error" in data else f"→ {one_line(data.get('result'))}"
+            return f"{step}: {data['tool']} {one_line(data['args'])} {outcome}"
+        case "gate.decision":
+            return f"{step}: {data['action']} by the rule {one_line(data['rule'])}"
+        case "plan":
+            return "plan: " + one_line(", ".join(f"{step['id']} ({step['tool']})" for step in data["steps"]), 400)
+        case "step.status":
+            return f"{step}: {data['status']} {one_line(data['error'] or '')}".strip()
+    return " ".join(filter(None, [event.type, step, one_line(data, 200) if data else ""]))

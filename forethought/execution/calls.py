@@ -1,0 +1,132 @@
+"""Turns a step into calls, by filling in its references."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from forethought.errors import ToolError
+from forethought.execution.near_misses import follow_loosely, pick_argument
+from forethought.safety.policy import Call
+from forethought.state.conditions import holds
+from forethought.state.ledger import Entry, fallback_key, fingerprint, outcome_of
+from forethought.state.plan import Effect, Mark, Plan, Step
+from forethought.state.references import Reference, as_text, follow, references_in, split, substitute
+from forethought.state.shapes import fields_of, types_of
+from forethought.tools.base import Tool
+from forethought.tools.shell_binding import BoundCommand, Value, bind_command
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row's worth of work: a step, one of its items, or the fallback of either."""
+
+    step: Step
+    key: str
+    tool: str
+    args: dict[str, Any]
+    # Values that only this job sees: its `item`.
+    own_values: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, step: Step) -> "Job":
+        return cls(step, step.id, step.tool, step.args)
+
+    @property
+    def fallback(self) -> "Job | None":
+        other = self.step.fallback
+        return other and replace(self, key=fallback_key(self.key), tool=other.tool, args=other.args)
+
+    def blank_entry(self) -> Entry:
+        return Entry(key=self.key, step_id=self.step.id, round=self.step.round, tool=self.tool, args=self.args)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    call: Call
+    entry: Entry
+    command: BoundCommand | None
+
+
+class Calls:
+    def __init__(
+        self, plan: Plan, params: dict[str, Any], tools: Mapping[str, Tool], entries: Mapping[str, Entry], fan_out: int
+    ) -> None:
+        self.ids = {step.id for step in plan.steps}
+        self._params = params
+        self._tools = tools
+        self._entries = entries
+        self._fan_out = fan_out
+
+    def entry(self, job: Job) -> Entry:
+        return self._entries.get(job.key) or job.blank_entry()
+
+    def is_known(self, value: Any) -> bool:
+        """Whether every step that a value refers to is done."""
+        return all(self._done(ref.name) for ref in references_in(value, self.ids) if ref.name in self.ids)
+
+    def uses_item(self, value: Any) -> bool:
+        return any(reference.name == "item" for reference in references_in(value, self.ids))
+
+    def effect_of(self, tool: str) -> Effect:
+        return self._tools[tool].effect
+
+    def jobs(self, step: Step) -> list[Job]:
+        whole = Job.whole(step)
+        if step.for_each is None:
+            return [whole]
+        items = substitute(step.for_each, self.ids, lambda reference: self._look_up(reference, whole))
+        if not isinstance(items, list):
+            raise ToolError(f"for_each needs a list, and was given {as_text(items)[:80]}")
+        if len(items) > self._fan_out:
+            raise ToolError(f"for_each has {len(items)} items, past the limit fan_out={self._fan_out}.")
+        return [replace(whole, key=f"{step.id}[{n}]", own_values={"item": item}) for n, item in enumerate(items)]
+
+    def holds(self, condition: str | bool, job: Job, **own_values: Any) -> bool:
+        job = replace(job, own_values=job.own_values | own_values)
+        return holds(condition, self.ids, lambda reference: self._look_up(reference, job))
+
+    def prepare(self, job: Job) -> Prepared:
+        tool, entry = self._tools[job.tool], self.entry(job)
+        command = None
+        if entry.edited:
+            args = entry.args
+        else:
+            args = {name: self._argument(name, value, tool, job) for name, value in job.args.items()}
+            if tool.builtin and tool.name == "shell" and "command" in args:
+                command = self._bind(job)
+                args["command"] = command.display
+        marks = {name: self._marks(job.args.get(name), job.step) for name in args}
+        known = {"effect": tool.effect, "idempotent": tool.idempotent, "fingerprint": fingerprint(tool.name, args)}
+        return Prepared(Call(tool, args, marks, frozenset(job.step.marks)), entry.change(args=args, **known), command)
+
+    def _argument(self, name: str, template: Any, tool: Tool, job: Job) -> Any:
+        wanted = types_of(fields_of(tool.parameters).get(name))
+        value = substitute(template, self.ids, lambda reference: self._look_up(reference, job))
+        if job.step.round and isinstance(template, str) and not tool.builtin:
+            value = pick_argument(value, name, wanted)
+        left_out = value is None and name not in tool.parameters.get("required", [])
+        return as_text(value) if wanted == {"string"} and not left_out else value
+
+    def _bind(self, job: Job) -> BoundCommand:
+        pieces = split(as_text(job.args["command"]), self.ids)
+        return bind_command([p if isinstance(p, str) else Value(as_text(self._look_up(p, job))) for p in pieces])
+
+    def _look_up(self, reference: Reference, job: Job) -> Any:
+        values = {"params": self._params, **job.own_values}
+        if reference.name not in values and (source := self._done(reference.name)):
+            values[reference.name] = source.result
+        # A person's plan means what it says. A model's may have guessed at a result that it had not seen.
+        return follow_loosely(reference, values) if job.step.round else follow(reference, values)
+
+    def _marks(self, template: Any, step: Step) -> frozenset[Mark]:
+        marks: set[Mark] = set()
+        for reference in references_in(template, self.ids):
+            if reference.name == "item":
+                marks |= self._marks(step.for_each, step.model_copy(update={"for_each": None}))
+            elif source := self._done(reference.name):
+                marks.update(source.marks)
+        return frozenset(marks)
+
+    def _done(self, step_id: str) -> Entry | None:
+        entry = outcome_of(self._entries, step_id)
+        return entry if entry and entry.status == "done" else None

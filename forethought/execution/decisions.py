@@ -1,0 +1,104 @@
+"""Applies a person's decisions to what is pending."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from pydantic import TypeAdapter, ValidationError
+
+from forethought.errors import InputError
+from forethought.execution.attempts import Attempts
+from forethought.safety.policy import Call, grant_for
+from forethought.state.ledger import Decision, Entry, fingerprint
+from forethought.tools.base import Tool
+
+# What each action can settle when no step is named. Running an in-doubt step again needs its name.
+_UNNAMED = {
+    "approve": ("approval",),
+    "allow": ("approval",),
+    "reject": ("approval", "question", "in_doubt"),
+    "answer": ("question", "in_doubt"),
+}
+
+
+async def apply_decisions(
+    decisions: Iterable[Decision], attempts: Attempts, tools: Mapping[str, Tool], asked_before: float
+) -> None:
+    """All or nothing. A decision reaches only what was pending when its author could have seen it."""
+    pending = {
+        key: entry for key, entry in attempts.ledger.entries.items() if entry.ask and entry.ask.at <= asked_before
+    }
+    settled: list[tuple[Decision, Entry]] = []
+    for decision in decisions:
+        for entry in _targets(decision, pending):
+            settled.append((decision, _settle(decision, pending.pop(entry.key), tools)))
+    allowed = [entry for decision, entry in settled if decision.action == "allow" and entry.tool in tools]
+    grants = [grant_for(Call(tools[entry.tool], entry.args, {})) for entry in allowed]
+    await attempts.ledger.save(*(entry for _, entry in settled), granted=grants)
+    for decision, entry in settled:
+        data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}
+        attempts.journal.record("person.decision", step=entry.key, **data)
+
+
+def read_reply(reply: Any, entries: Iterable[Entry]) -> list[Decision]:
+    """The decisions in an interrupt's resume value: decisions as objects, a word, a boolean, or an answer."""
+    if isinstance(reply, bool):
+        return [Decision(action="approve" if reply else "reject")]
+    if isinstance(reply, str):
+        word = reply.strip().lower()
+        if any(entry.ask and entry.ask.kind == "question" for entry in entries) and word != "reject":
+            return [Decision(action="answer", text=reply)]
+        reply = {"action": {"yes": "approve", "y": "approve", "no": "reject", "n": "reject"}.get(word, word)}
+    try:
+        return TypeAdapter(list[Decision]).validate_python(reply if isinstance(reply, list) else [reply])
+    except ValidationError as error:
+        raise InputError('Reply "approve", "allow", "reject" or {"action": ..., "steps": [...]}.') from error
+
+
+def _targets(decision: Decision, pending: dict[str, Entry]) -> list[Entry]:
+    listed = ", ".join(f"{key} ({entry.ask.kind})" for key, entry in pending.items() if entry.ask) or "nothing"
+    if not decision.steps:
+        targets = [entry for entry in pending.values() if entry.ask and entry.ask.kind in _UNNAMED[decision.action]]
+        if not targets:
+            raise InputError(f"There is nothing to {decision.action} without --step. Pending: {listed}.")
+    else:
+        targets = [entry for entry in pending.values() if {entry.key, entry.step_id} & set(decision.steps)]
+        for name in set(decision.steps) - {name for entry in targets for name in (entry.key, entry.step_id)}:
+            raise InputError(f'Step "{name}" is not waiting for you. Pending: {listed}.')
+    if len(targets) > 1 and (decision.args is not None or (decision.action == "answer" and not decision.steps)):
+        raise InputError(f"Name the one step that this is for, with --step. Pending: {listed}.")
+    return targets
+
+
+def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entry:
+    assert entry.ask
+    kind, reason = entry.ask.kind, f": {decision.text}" if decision.text else "."
+    if decision.action == "reject":
+        if kind == "in_doubt":
+            return entry.end("failed", error=f"It may have happened, and the user gave it up{reason}")
+        return entry.end("denied", error=f"The user rejected it{reason}")
+    if decision.action == "answer":
+        if kind == "approval":
+            raise InputError(f'Step "{entry.key}" needs --approve or --reject, not an answer.')
+        if kind == "question":
+            return entry.end("done", result={"answer": decision.text}, marks=[])
+        return entry.end("done", result=_as_result(decision.text), error=None, doubted=False)
+    if kind == "question":
+        raise InputError(f'Step "{entry.key}" asks a question, so it needs --answer.')
+    if entry.effect is None:
+        return entry.end("done")
+    if decision.args is not None:
+        args = entry.args | decision.args
+        schema = {"additionalProperties": False, **tools[entry.tool].parameters}
+        for error in Draft202012Validator(schema).iter_errors(args):
+            raise InputError(f'The new arguments of "{entry.key}" do not fit {entry.tool}: {error.message}.')
+        entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args))
+    return entry.change(status="pending", ask=None, approved=entry.fingerprint)
+
+
+def _as_result(text: str) -> Any:
+    """JSON lets the person supply the fields that later steps refer to."""
+    try:
+        return TypeAdapter(dict[str, Any] | list[Any]).validate_json(text)
+    except ValidationError:
+        return text

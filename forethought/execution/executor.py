@@ -1,0 +1,62 @@
+"""The one door to execution: gate a plan, run it, settle what is pending, and say how it stands."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forethought.execution.attempts import Attempts
+from forethought.execution.calls import Calls
+from forethought.execution.decisions import apply_decisions
+from forethought.execution.preview import preview_plan
+from forethought.execution.scheduler import Scheduler
+from forethought.state.ledger import ENDED, Decision, Entry, abandon, outcome_of, review_key
+from forethought.state.plan import Plan, Step
+from forethought.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Executor:
+    attempts: Attempts
+    tools: Mapping[str, Tool]
+    params: dict[str, Any]
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        return self.attempts.ledger.entries
+
+    async def preview(self, plan: Plan, review: bool) -> None:
+        await preview_plan(plan, self._calls(plan), self.attempts, review)
+
+    async def run(self, plan: Plan) -> None:
+        review = self.entries.get(review_key(plan.round))
+        if review is None or review.status == "done":
+            await Scheduler(plan, self._calls(plan), self.attempts).run()
+        elif review.status == "denied":
+            await self.attempts.set(*abandon(plan, self.entries, "The user rejected the plan."))
+
+    async def decide(self, decisions: Iterable[Decision], asked_before: float) -> None:
+        await apply_decisions(decisions, self.attempts, self.tools, asked_before)
+
+    def setbacks(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
+        """What went wrong in the latest round, leaving out failures that the plan tolerates."""
+        outcomes: list[tuple[Step | None, Entry | None]] = [(None, self.entries.get(review_key(plan.round)))]
+        outcomes += [(step, outcome_of(self.entries, step.id)) for step in plan.latest_steps]
+        return [
+            (step, entry)
+            for step, entry in outcomes
+            if entry
+            and (entry.status == "denied" or (entry.status == "failed" and step and step.on_error != "continue"))
+        ]
+
+    def problems(self, plan: Plan) -> list[str]:
+        """What the replanner is to mend, once the round is over. A plan file must have asked for that."""
+        setbacks = self.setbacks(plan)
+        outcomes = (outcome_of(self.entries, step.id) for step in plan.latest_steps)
+        if not setbacks or not all(entry and entry.status in ENDED for entry in outcomes):
+            return []
+        if not plan.round and not all(step and step.on_error == "replan" for step, _ in setbacks):
+            return []
+        return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in setbacks]
+
+    def _calls(self, plan: Plan) -> Calls:
+        return Calls(plan, self.params, self.tools, self.entries, self.attempts.budget.limits.fan_out)

@@ -1,0 +1,60 @@
+"""Shows the gate a whole plan before any of it runs."""
+
+from dataclasses import replace
+
+from forethought.errors import ToolError
+from forethought.execution.attempts import Attempts
+from forethought.execution.calls import Calls, Job
+from forethought.safety.gate import stopped_by
+from forethought.state.ledger import Ask, Entry, review_key
+from forethought.state.plan import Plan, Step
+
+
+async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: bool) -> None:
+    """Hold each step that needs approval. If one is denied, the rest are skipped."""
+    steps = plan.latest_steps
+    if any(entry.round == plan.round for entry in attempts.ledger.entries.values()):
+        return
+    stopped: list[Entry] = []
+    edit_comes_first = False
+    for step in steps:
+        stopped += await _preview_step(step, calls, attempts, edit_comes_first)
+        edit_comes_first |= calls.effect_of(step.tool) == "write"
+    if denied := [entry for entry in stopped if entry.status == "denied"]:
+        cause = f'Nothing ran, because "{denied[0].key}" was denied.'
+        rows = {step.id: Job.whole(step).blank_entry().end("skipped", error=cause) for step in steps}
+        rows |= {entry.step_id: entry.change(key=entry.step_id) for entry in denied}
+        stopped = list(rows.values())
+    elif review:
+        key = review_key(plan.round)
+        whole = Entry(key=key, step_id=key, round=plan.round, tool="plan", args={"steps": [step.id for step in steps]})
+        stopped.insert(0, whole.hold(Ask(kind="approval", reason="You review every plan first.", rule="review")))
+    await attempts.set(*stopped)
+
+
+async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes_first: bool) -> list[Entry]:
+    stopped = []
+    try:
+        if step.when is not None and calls.is_known(step.when) and not calls.holds(step.when, Job.whole(step)):
+            return []
+        if calls.is_known([step.args, step.for_each]):
+            for job in calls.jobs(step):
+                prepared = calls.prepare(job)
+                verdict = await attempts.gate.admit(prepared.call, prepared.entry, edit_comes_first)
+                if verdict.action != "allow":
+                    stopped.append(stopped_by(verdict, prepared.entry))
+        else:
+            stopped += await _denial_so_far(Job.whole(step), calls, attempts)
+        if fallback := Job.whole(step).fallback:
+            stopped += await _denial_so_far(fallback, calls, attempts)
+    except ToolError:
+        # Its references or its condition are at fault. It fails, with that reason, when its turn comes.
+        return stopped
+    return stopped
+
+
+async def _denial_so_far(job: Job, calls: Calls, attempts: Attempts) -> list[Entry]:
+    known = {name: value for name, value in job.args.items() if calls.is_known(value) and not calls.uses_item(value)}
+    prepared = calls.prepare(replace(job, args=known))
+    verdict = await attempts.gate.forbids(prepared.call, prepared.entry)
+    return [stopped_by(verdict, prepared.entry.change(args=job.args))] if verdict else []

@@ -1,0 +1,115 @@
+"""Starts each step when its own inputs are ready, and returns when nothing can move."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+from forethought.errors import RunStopped, ToolError
+from forethought.execution.attempts import Attempts
+from forethought.execution.calls import Calls, Job
+from forethought.state.ledger import ENDED, HELD, Entry, StepStatus, cut_short, outcome_of
+from forethought.state.plan import Plan, Step
+from forethought.state.references import dependencies_of, inputs_of
+
+# When a step's items differ, the step takes the first of these that any item has.
+_PRECEDENCE: tuple[StepStatus, ...] = ("in_doubt", "waiting", "pending", "running", "denied", "failed", "skipped")
+
+
+class Scheduler:
+    def __init__(self, plan: Plan, calls: Calls, attempts: Attempts) -> None:
+        self._plan = plan
+        self._steps = {step.id: step for step in plan.steps}
+        self._calls = calls
+        self._attempts = attempts
+        self._entries = attempts.ledger.entries
+        self._slots = asyncio.Semaphore(attempts.budget.limits.parallel_steps)
+        self._at_rest = {step.id: asyncio.Event() for step in plan.latest_steps}
+        self._stop: RunStopped | None = None
+
+    async def run(self) -> None:
+        await self._attempts.set(*cut_short(self._entries.values()))
+        try:
+            await _together(self._advance(step) for step in self._plan.latest_steps)
+        finally:
+            await self._attempts.set(*cut_short(self._entries.values(), "The run was stopped while it ran"))
+        if self._stop:
+            raise self._stop
+
+    async def _advance(self, step: Step) -> None:
+        dependencies = dependencies_of(step, self._steps)
+        for name in dependencies:
+            if name in self._at_rest:
+                await self._at_rest[name].wait()
+        entry = self._calls.entry(Job.whole(step))
+        if entry.status not in ENDED and (cause := self._skip_cause(step, dependencies)):
+            await self._end_all(step, "skipped", cause)
+        elif not self._stop and all(self._status(name) in ENDED for name in dependencies):
+            await self._start(step, entry)
+        self._at_rest[step.id].set()
+
+    def _skip_cause(self, step: Step, dependencies: list[str]) -> str | None:
+        for name in dependencies:
+            status = self._status(name)
+            if status == "done" or status not in ENDED:
+                continue
+            tolerated = status == "failed" and self._steps[name].on_error == "continue"
+            if not tolerated or name in inputs_of(step, self._steps):
+                return f'It needs "{name}", which {"failed" if status == "failed" else f"was {status}"}.'
+        return None
+
+    async def _start(self, step: Step, entry: Entry) -> None:
+        if entry.status in ENDED and (step.for_each is not None or entry.status != "failed"):
+            return None
+        try:
+            if step.when is not None and not self._calls.holds(step.when, Job.whole(step)):
+                return await self._end_all(step, "skipped", "Its condition does not hold.")
+            jobs = self._calls.jobs(step)
+        except ToolError as error:
+            return await self._end_all(step, "failed", self._attempts.mask(str(error)))
+        if step.for_each is None:
+            return await self._do(jobs[0])
+        await self._attempts.set(entry := entry.change(status="running"))
+        await _together(self._do(job) for job in jobs)
+        items = [outcome_of(self._entries, job.key) or job.blank_entry() for job in jobs]
+        return await self._attempts.set(_sum_up(entry, items))
+
+    async def _do(self, job: Job) -> None:
+        try:
+            entry = await self._attempts.run(job, self._calls, self._slots)
+            if entry.status == "failed" and not entry.doubted and job.fallback:
+                await self._attempts.run(job.fallback, self._calls, self._slots)
+        except RunStopped as stop:
+            # Calls that are under way may finish: cutting them short would put their effects in doubt.
+            self._stop = stop
+
+    async def _end_all(self, step: Step, status: StepStatus, error: str) -> None:
+        rows = {key: entry for key, entry in self._entries.items() if entry.step_id == step.id}
+        rows.setdefault(step.id, Job.whole(step).blank_entry())
+        await self._attempts.set(*(row.end(status, error=error) for row in rows.values() if row.status not in ENDED))
+
+    def _status(self, step_id: str) -> StepStatus:
+        entry = outcome_of(self._entries, step_id)
+        return entry.status if entry else "pending"
+
+
+async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for piece in work:
+                group.create_task(piece)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+def _sum_up(entry: Entry, items: list[Entry]) -> Entry:
+    entry = entry.change(
+        marks=sorted({mark for item in items for mark in item.marks}),
+        started_at=min((item.started_at for item in items if item.started_at), default=None),
+    )
+    for status in _PRECEDENCE:
+        if having := [item for item in items if item.status == status]:
+            if status in ENDED:
+                first = f"{having[0].key}: {having[0].error}"
+                return entry.end(status, error=f"{len(having)} of {len(items)} items were not done. {first}")
+            return entry.change(status=status if status in HELD else "pending")
+    return entry.end("done", result=[item.result for item in items])

@@ -1,0 +1,47 @@
+"""Reads what the planner should see before it plans: AGENTS.md, and the tables that the request names."""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from forethought.errors import ToolError
+from forethought.tools.builtin.tables import TABLE_SUFFIXES, describe_table
+from forethought.tools.workspace import Workspace
+
+GUIDANCE_CHARACTERS = 12_000
+MOST_TABLES = 4
+# How many entries of the top two folder levels are looked at.
+MOST_FILES = 2000
+
+
+def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
+    if not (workspace.root / "AGENTS.md").is_file() or not may_read("AGENTS.md"):
+        return ""
+    with workspace.resolve("AGENTS.md").open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(GUIDANCE_CHARACTERS).strip()
+
+
+def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> dict[str, str]:
+    """A table is named by its path, or by its file's stem, as "sales" names data/sales.csv."""
+    spelled = [word.rstrip(".") for word in re.findall(r"[\w./-]+", text[:20_000])]
+    paths = [word for word in spelled if Path(word).suffix.lower() in TABLE_SUFFIXES and len(word) < 250]
+    words = f" {_words(text)} "
+    for pattern in ("*", "[!.]*/*"):
+        for file in islice(workspace.root.glob(pattern), MOST_FILES):
+            # Most JSON files are not tables, so those need their whole name.
+            name = _words(file.name if file.suffix.lower() == ".json" else file.stem)
+            if file.suffix.lower() in TABLE_SUFFIXES and f" {name} " in words:
+                paths.append(file.relative_to(workspace.root).as_posix())
+    tables: dict[str, str] = {}
+    for path in dict.fromkeys(paths):
+        if len(tables) < MOST_TABLES and (workspace.root / path).is_file() and may_read(path):
+            try:
+                tables[path] = describe_table(workspace, path)
+            except ToolError as error:
+                tables[path] = f"It cannot be read as a table: {error}"
+    return tables
+
+
+def _words(text: str) -> str:
+    return " ".join(word.removesuffix("s") for word in re.findall(r"[^\W_]+", text.lower()))

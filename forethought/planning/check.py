@@ -1,0 +1,152 @@
+"""Finds in code what is wrong with a plan. Each problem is worded so that a model or a person can mend it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from jsonschema import Draft202012Validator
+
+from forethought.config.documents import did_you_mean
+from forethought.state.conditions import condition_problem
+from forethought.state.limits import Limits
+from forethought.state.plan import Plan, Step
+from forethought.state.references import Reference, as_text, dependencies_of, lone_reference, references_in
+from forethought.state.shapes import Schema, fields_of, fits, items_of, shape_at, shape_of, types_of
+from forethought.tools.base import Tool
+
+_RESERVED = ("item", "params")
+
+
+def check_plan(
+    plan: Plan,
+    tools: Mapping[str, Tool],
+    limits: Limits,
+    params: Mapping[str, Any],
+    unavailable: Collection[str] = (),
+) -> list[str]:
+    """The problems of the latest round. `unavailable` names earlier steps that ended with no result."""
+    steps = plan.latest_steps
+    check = _Check({step.id: step for step in plan.steps}, tools, limits, params, unavailable)
+    counts = Counter(step.id for step in plan.steps)
+    problems = [f'step "{name}": this id is repeated {count} times.' for name, count in counts.items() if count > 1]
+    problems += [f'step "{step.id}": {problem}' for step in steps for problem in check.problems(step)]
+    return list(dict.fromkeys([*problems, *_cycles(plan)]))
+
+
+def _cycles(plan: Plan) -> Iterator[str]:
+    ids = {step.id for step in plan.steps}
+    graph = {step.id: dependencies_of(step, ids) for step in plan.steps}
+    while True:
+        try:
+            return TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            yield f"these steps wait for each other in a cycle: {' -> '.join(cycle)}."
+            graph = {name: inputs for name, inputs in graph.items() if name not in cycle}
+
+
+@dataclass(frozen=True)
+class _Check:
+    steps: Mapping[str, Step]
+    tools: Mapping[str, Tool]
+    limits: Limits
+    params: Mapping[str, Any]
+    unavailable: Collection[str]
+
+    def problems(self, step: Step) -> Iterator[str]:
+        if step.id in _RESERVED:
+            yield "this id is reserved. Choose another."
+        yield from self._call(step, step.tool, step.args)
+        if step.fallback:
+            yield from (f"fallback: {problem}" for problem in self._call(step, step.fallback.tool, step.fallback.args))
+        for name in step.after:
+            if name not in self.steps:
+                yield f'`after` names "{name}", which is no step.{did_you_mean(name, self.steps)}'
+        yield from self._for_each(step)
+        for condition in (step.when, step.until):
+            if isinstance(condition, str) and (problem := condition_problem(condition, self.steps)):
+                yield problem
+        if step.until is not None and step.tool in self.tools and self.tools[step.tool].effect != "read":
+            yield f"`until` repeats its step, so it needs a tool that only reads, which {step.tool} is not."
+        for reference in references_in([step.when, step.for_each], self.steps):
+            yield from self._reference(reference, step, has_item=False)
+        for reference in references_in([step.args, step.until, step.fallback and step.fallback.args], self.steps):
+            yield from self._reference(reference, step, has_item=step.for_each is not None)
+
+    def _call(self, step: Step, name: str, args: dict[str, Any]) -> Iterator[str]:
+        if name not in self.tools:
+            # A missing name has been reported with the file's form.
+            yield from [f'unknown tool "{name}".{did_you_mean(name, self.tools)}'] if name or step.round else []
+            return
+        schema = self.tools[name].parameters
+        parameters = fields_of(schema)
+        yield from (f'{name} needs the argument "{key}".' for key in schema.get("required", []) if key not in args)
+        for key, value in args.items():
+            if key in parameters:
+                yield from self._argument(step, key, value, parameters[key])
+            elif not schema.get("additionalProperties"):
+                hint = did_you_mean(key, parameters) or f" It takes {', '.join(parameters) or 'none'}."
+                yield f'{name} has no argument "{key}".{hint}'
+
+    def _argument(self, step: Step, key: str, value: Any, wanted: Schema) -> Iterator[str]:
+        kinds = " or ".join(sorted(types_of(wanted)))
+        if reference := lone_reference(value, self.steps):
+            # Parameters come from the command line as text, and the tool converts them.
+            if reference.name != "params" and not fits(given := self._shape(reference, step), wanted):
+                yield f'argument "{key}" must be of type {kinds}, but {reference} is {" or ".join(types_of(given))}.'
+            return
+        for error in Draft202012Validator(wanted).iter_errors(value):
+            if not any(references_in(error.instance, self.steps)):
+                yield f'argument "{key}" is wrong: {_explain(error.message, error.validator, error.instance, kinds)}.'
+
+    def _for_each(self, step: Step) -> Iterator[str]:
+        if isinstance(step.for_each, list) and len(step.for_each) > self.limits.fan_out:
+            yield f"`for_each` has {len(step.for_each)} items, past the limit fan_out={self.limits.fan_out}."
+        if isinstance(step.for_each, str):
+            reference = lone_reference(step.for_each, self.steps)
+            if reference is None or not fits(self._shape(reference, step), {"type": "array"}):
+                yield f"`for_each` needs a list or a reference to one, and {step.for_each} is neither."
+
+    def _reference(self, reference: Reference, step: Step, has_item: bool) -> Iterator[str]:
+        name = reference.name
+        if name == "item" and not has_item:
+            yield f"{reference} is known only in the arguments of a `for_each` step. Write ${reference} for the text."
+        elif name == "params":
+            if reference.path and reference.path[0] not in self.params:
+                yield f"{reference} has no value. Give it with --params {reference.path[0]}=VALUE."
+        elif name != "item" and name not in self.steps:
+            yield f"{reference} refers to no step.{did_you_mean(name, self.steps)}"
+        elif name in self.unavailable:
+            yield f'{reference} has no value, because "{name}" did not succeed.'
+        elif self._shape(reference, step) is None:
+            yield f"{reference} does not exist. {self._what_exists(reference, step)}"
+
+    def _what_exists(self, reference: Reference, step: Step) -> str:
+        while (shape := self._shape(reference, step)) is None:
+            reference = Reference(reference.name, reference.path[:-1])
+        if fields := fields_of(shape):
+            return f"{reference} has the fields {', '.join(fields)}."
+        return f"{reference} is of type {' or '.join(types_of(shape))}."
+
+    def _shape(self, reference: Reference, user: Step) -> Schema | None:
+        if reference.name == "params":
+            return shape_at(shape_of(dict(self.params)), reference.path) or {}
+        if reference.name == "item":
+            source = lone_reference(user.for_each, self.steps)
+            known = source and source.name != "item" and self._shape(source, user)
+            return shape_at(items_of(known or None), reference.path)
+        step = self.steps.get(reference.name)
+        if step is None or step.tool not in self.tools or (step.fallback and step.fallback.tool != step.tool):
+            return {}
+        result = self.tools[step.tool].result_schema or {}
+        # Its own `until` sees one item's result, and other steps see the list.
+        whole = step.for_each is not None and step is not user
+        return shape_at({"type": "array", "items": result} if whole else result, reference.path)
+
+
+def _explain(message: str, keyword: object, value: Any, kinds: str) -> str:
+    if keyword == "anyOf" and kinds:
+        return f"{as_text(value)[:80]} is not a valid value of type {kinds}"
+    return message[:200]

@@ -1,0 +1,44 @@
+"""Infers the order that a model means by listing steps, where no data joins them."""
+
+import re
+from collections.abc import Mapping
+
+from forethought.state.plan import Step
+from forethought.state.references import inputs_of
+from forethought.tools.base import Tool
+
+# Only the order rests on this guess. The gate goes by the declared effect.
+_LOOK_UP = re.compile(r"(get|list|search|find|fetch|look_?up|read|check|query|count|describe|show)(_|$|[A-Z])")
+
+
+def only_looks(tool: Tool) -> bool:
+    return tool.effect == "read" or (tool.effect == "external" and bool(_LOOK_UP.match(tool.name)))
+
+
+def add_order(steps: list[Step], tools: Mapping[str, Tool], ids: set[str]) -> list[Step]:
+    """An effect keeps its place among the steps that it could touch. All else may run side by side."""
+    ordered: list[Step] = []
+    ancestors: dict[str, set[str]] = {}
+    for step in steps:
+        known = ancestors[step.id] = set()
+        for name in inputs_of(step, ids):
+            known |= {name, *ancestors.get(name, ())}
+        after = []
+        for earlier in reversed(ordered):
+            if earlier.id not in known and _may_interfere(earlier, step, tools):
+                after.append(earlier.id)
+                known |= {earlier.id, *ancestors[earlier.id]}
+        ordered.append(step.model_copy(update={"after": after}))
+    return ordered
+
+
+def _may_interfere(first: Step, second: Step, tools: Mapping[str, Tool]) -> bool:
+    if first.tool not in tools or second.tool not in tools:
+        return False
+    one, other = tools[first.tool], tools[second.tool]
+    if only_looks(one) and only_looks(other):
+        return False
+    if one is other and one.effect == "external" and not one.builtin:
+        # Two messages to two people need no order. Two calls about one thing do.
+        return next(iter(first.args.values()), None) == next(iter(second.args.values()), None)
+    return True

@@ -1,0 +1,61 @@
+"""Reads and writes plan files."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from forethought.config.documents import describe_errors, did_you_mean, read_document
+from forethought.errors import InputError
+from forethought.state.plan import Plan, Step
+
+MOST_STEPS = 1000
+_PLANNERS_OWN = {"round", "marks"}
+
+
+def read_plan(path: Path) -> tuple[Plan, list[str]]:
+    """The plan as far as it can be read, and the problems with its form. The check then adds its own."""
+    document = read_document(path)
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: a plan file is a mapping with a list of steps under `steps`.")
+    known = ["goal", "steps"]
+    problems = [f'unknown field "{key}".{did_you_mean(str(key), known)}' for key in document if key not in known]
+    written = document.get("steps")
+    if not isinstance(written, list) or not written:
+        return Plan(), [*problems, "`steps` must be a list of at least one step."]
+    if len(written) > MOST_STEPS:
+        raise InputError(f"{path} has {len(written)} steps, and a plan file may have {MOST_STEPS}.")
+    steps = []
+    for number, fields in enumerate(written, 1):
+        step, step_problems = _read_step(fields, number)
+        steps += [step] if step else []
+        problems += step_problems
+    return Plan(goal=str(document.get("goal") or ""), steps=steps), problems
+
+
+def write_plan(plan: Plan) -> str:
+    steps = [step.model_dump(exclude_defaults=True, exclude=_PLANNERS_OWN) for step in plan.steps]
+    for step in steps:
+        if step.get("on_error") == "replan":
+            del step["on_error"]
+    return yaml.safe_dump({"goal": plan.goal, "steps": steps}, sort_keys=False, allow_unicode=True)
+
+
+def _read_step(written: Any, number: int) -> tuple[Step | None, list[str]]:
+    if not isinstance(written, dict):
+        return None, [f"step {number}: a step is a mapping with an id and a tool."]
+    place = f'step "{written["id"]}"' if "id" in written else f"step {number}"
+    fields = {key: value for key, value in written.items() if value is not None and key not in _PLANNERS_OWN}
+    problems = [f'{place}: unknown field "{key}".' for key in sorted(_PLANNERS_OWN & set(written))]
+    if "after" in fields:
+        after = fields["after"]
+        fields["after"] = [str(name) for name in (after if isinstance(after, list) else [after])]
+    try:
+        return Step.model_validate(fields), problems
+    except ValidationError as error:
+        problems += [f"{place}: {problem}" for problem in describe_errors(error, Step)]
+        faulty = {detail["loc"][0] for detail in error.errors()}
+    # Keep what is sound, so that the rest of the step is checked and references to it do not dangle.
+    sound = {key: value for key, value in fields.items() if key not in faulty}
+    return (None if "id" in faulty else Step.model_validate({"tool": "", **sound})), problems

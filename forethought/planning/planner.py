@@ -1,0 +1,103 @@
+"""The two model calls of a task: the plan, and the answer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forethought.errors import UnreadableReply
+from forethought.models.cascade import Models
+from forethought.planning.drafting import Drafter
+from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results
+from forethought.planning.reply_schema import reply_schema
+from forethought.planning.signatures import signature
+from forethought.prompts import Prompt, render
+from forethought.state.ledger import Entry
+from forethought.state.plan import Mark, Plan, Step
+from forethought.state.recalled import Recalled
+from forethought.state.shapes import Schema
+from forethought.tools.base import Tool
+
+# How the answer step says that the results are not enough.
+MISSING = "MISSING:"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    plan: Plan
+    # Set when the planner answered instead of adding steps.
+    answer: str | None
+    needs: str
+
+
+@dataclass(frozen=True)
+class Planner:
+    models: Models
+    tools: Mapping[str, Tool]
+    shapes: Mapping[str, Schema]
+    entries: Mapping[str, Entry]
+    instructions: str
+
+    async def propose(
+        self, request: str, recalled: Recalled, plan: Plan, problems: list[str], faulty: list[Step]
+    ) -> Proposal:
+        """The next round of `plan`. `faulty` is the last try, if it did not pass the check."""
+        tools = [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
+        tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
+        prompt = await self._prompt("plan", request, recalled, plan, tools=tools, problems=problems, faulty=tried)
+        reply = await self.models.fill(prompt, reply_schema(self.tools.values()))
+        needs, marks, chosen = str(reply["needs"]), self._marks_read(recalled), reply["next"]
+        if not (steps := _steps_in(chosen)):
+            return Proposal(plan.model_copy(update={"open": False}), _answer_in(chosen), needs)
+        seen = "\n".join([*(text for _, text in prompt.messages[1:]), self.instructions, recalled.guidance, *tools])
+        drafter = Drafter(self.tools, self.shapes, self.entries, seen, marks, recalled.tables)
+        return Proposal(drafter.extend(plan, steps, chosen.get("open") is True), None, needs)
+
+    async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
+        def show(text: str) -> None:
+            if on_text and not MISSING.startswith(text.lstrip()[: len(MISSING)]):
+                on_text(text)
+
+        prompt = await self._prompt("answer", request, recalled, plan, missing=MISSING)
+        answer = (await self.models.write(prompt, show if on_text else None)).strip()
+        if not answer:
+            raise UnreadableReply("The model's answer is empty.")
+        return answer
+
+    def _marks_read(self, recalled: Recalled) -> list[Mark]:
+        return sorted({*recalled.marks, *(mark for entry in self.entries.values() for mark in entry.marks)})
+
+    async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
+        def build(size: int) -> Prompt:
+            turns = recalled.history[-max(size // 200, 1) :]
+            return render(
+                name,
+                request=request,
+                instructions=self.instructions,
+                guidance=excerpt(recalled.guidance, size),
+                history=[(excerpt(turn.request, size // 4), excerpt(turn.answer, size // 4)) for turn in turns],
+                tables={path: excerpt(text, size) for path, text in recalled.tables.items()},
+                results=spell_results(plan, self.entries, size),
+                **values,
+            )
+
+        return fit(build, await self.models.prompt_tokens())
+
+
+def _steps_in(chosen: Any) -> list[dict[str, Any]]:
+    """An endpoint may have ignored the schema, so nothing about the reply is taken for granted."""
+    steps = chosen.get("steps") if isinstance(chosen, dict) else None
+    if not steps:
+        return []
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        raise UnreadableReply("The model's plan cannot be read: its steps are not a list of objects.")
+    steps = [{**step, "tool": str(step.get("tool", "")), "args": step.get("args") or {}} for step in steps]
+    if not all(isinstance(step["args"], dict) for step in steps):
+        raise UnreadableReply("The model's plan cannot be read: a step's arguments are not an object.")
+    return steps
+
+
+def _answer_in(chosen: Any) -> str:
+    answer = chosen.get("answer") if isinstance(chosen, dict) else None
+    if not isinstance(answer, str) or not answer.strip():
+        raise UnreadableReply("The model's plan cannot be read: it has neither steps nor an answer.")
+    return answer.strip()

@@ -1,0 +1,38 @@
+"""The schema that the planner fills. It is typed per tool, so a wrong tool or argument cannot be written."""
+
+from collections.abc import Iterable
+
+from forethought.state.shapes import Schema, fields_of, types_of
+from forethought.tools.base import Tool
+
+_TEXT: Schema = {"type": "string"}
+_REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_.*\[\]]+\}$"}
+
+
+def _object(properties: dict[str, Schema], required: list[str] | None = None) -> Schema:
+    required = list(properties) if required is None else required
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def reply_schema(tools: Iterable[Tool]) -> Schema:
+    """`needs` comes first: having said what the answer takes, a small model stops less often after one step."""
+    calls = [_object({"id": _TEXT, "tool": {"type": "string", "enum": [t.name]}, "args": _arguments(t)}) for t in tools]
+    options = [_object({"answer": _TEXT})]
+    if calls:
+        steps = {"type": "array", "items": {"anyOf": calls}, "minItems": 1}
+        options.insert(0, _object({"steps": steps, "open": {"type": "boolean"}}))
+    return _object({"needs": _TEXT, "next": {"anyOf": options}})
+
+
+def _arguments(tool: Tool) -> Schema:
+    required = tool.parameters.get("required", [])
+    properties = {}
+    for name, schema in fields_of(tool.parameters).items():
+        # Descriptions and defaults are in the prompt already.
+        bare = {key: value for key, value in schema.items() if key not in ("description", "default", "title")}
+        options = [option for option in bare.get("anyOf", [bare]) if option.get("type") != "null"]
+        # The built-in tools' options take no references, which keeps within providers' caps on union types.
+        if _TEXT not in options and types_of(schema) and (name in required or not tool.builtin):
+            options.append(_REFERENCE)
+        properties[name] = options[0] if len(options) == 1 else {"anyOf": options}
+    return _object(properties, required)

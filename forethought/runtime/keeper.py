@@ -1,0 +1,80 @@
+"""Keeps a run's record up to date, and stops its work on a cancel, a time limit or a lost lease."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from forethought.errors import RunCancelled
+from forethought.events.budget import Budget
+from forethought.events.journal import Journal
+from forethought.runtime.records import CANCELLED
+from forethought.state.run import Run
+from forethought.storage.database import in_thread
+from forethought.storage.runs import Runs
+from forethought.storage.threads import Lease
+
+WATCH_SECONDS = 0.1
+HEARTBEAT_SECONDS = 2
+
+T = TypeVar("T")
+
+
+class RunKeeper:
+    def __init__(self, run: Run, lease: Lease, runs: Runs, journal: Journal, budget: Budget) -> None:
+        self.run = run
+        self.lease = lease
+        self._runs = runs
+        self._journal = journal
+        self._budget = budget
+        self._saving = asyncio.Lock()
+        self._saved_at = time.monotonic()
+        self._stop: Exception | None = None
+        self._stopped = asyncio.Event()
+
+    def note(self, **changes: Any) -> None:
+        """Change the run. The next save stores it."""
+        self.run = self.run.model_copy(update=changes)
+
+    async def save(self, **changes: Any) -> None:
+        """Store the changes to the run, with its usage and the events so far."""
+        async with self._saving:
+            self.note(**changes, usage=self._budget.usage)
+            self._saved_at = time.monotonic()
+            await in_thread(self._runs.save, self.lease, self.run, self._journal.take_unsaved())
+
+    async def check_cancel(self) -> None:
+        if await in_thread(self._runs.cancel_requested, self.run.id):
+            self._halt(RunCancelled(CANCELLED))
+
+    async def watch(self) -> None:
+        """Runs beside the graph until it is cancelled."""
+        try:
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                await self.check_cancel()
+                if self._journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
+                    await self.save()
+                self._budget.check_time()
+        except Exception as error:
+            self._halt(error)
+
+    async def unless_stopped(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._stop:
+            work.close()
+            raise self._stop
+        task, stopped = asyncio.ensure_future(work), asyncio.ensure_future(self._stopped.wait())
+        try:
+            await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopped.cancel()
+            if task.cancel():
+                # Its clean-up ends child processes and records what is in doubt.
+                await asyncio.wait([task])
+        if self._stop and task.cancelled():
+            raise self._stop
+        return task.result()
+
+    def _halt(self, error: Exception) -> None:
+        self._stop = self._stop or error
+        self._stopped.set()

@@ -1,0 +1,81 @@
+"""One user's records in one home. It loads no model or graph library, so that `cancel` and `threads` are quick."""
+
+import time
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError, ThreadBusy
+from forethought.state.event import Event
+from forethought.state.ledger import abandon, cut_short
+from forethought.state.recipe import Recipe
+from forethought.state.results import pending_in, report, result_of
+from forethought.state.run import Halt, Result, Run
+from forethought.storage.database import Database, database_path
+from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.runs import Runs
+from forethought.storage.threads import Lease, Threads
+
+LOCAL_USER = "local"
+CANCELLED = "The run was cancelled."
+
+
+class Records:
+    """Its methods block."""
+
+    def __init__(self, settings: Settings, user: str) -> None:
+        self.user = user
+        self.database = Database(database_path(settings.home, settings.database_url))
+        self.threads = Threads(self.database, user)
+        self.runs = Runs(self.database, user)
+
+    def begin(self, lease: Lease, recipe: Recipe, hosted: bool) -> Run:
+        last = self.runs.latest(lease.thread_id)
+        if last and last.resumable:
+            if hosted:
+                # The host has already dropped what was waiting, by sending a new message.
+                self._finish_cancelled(lease, last)
+            elif last.unfinished or pending_in(read_entries(self.database, last.id).values()):
+                raise ThreadBusy(f'Thread "{lease.thread_id}" has an unfinished run. Resume it or cancel it first.')
+        run = Run(thread_id=lease.thread_id, number=last.number + 1 if last else 1, recipe=recipe, hosted=hosted)
+        self.runs.add(lease, run)
+        return run
+
+    def turn(self, thread_id: str, number: int | None = None) -> Run:
+        """The latest turn, unless one is named."""
+        self.threads.title(thread_id)
+        found = self.runs.of_thread(thread_id, limit=1, before=None if number is None else number + 1)
+        if not found or number not in (None, found[0].number):
+            raise InputError(f'Thread "{thread_id}" has no turn {1 if number is None else number}.')
+        return found[0]
+
+    def result(self, run: Run) -> Result:
+        owned = run.unfinished and self.threads.is_owned(run.thread_id)
+        entries = read_entries(self.database, run.id)
+        if owned:
+            run = run.model_copy(update={"status": "running"})
+        elif run.status == "running" and not run.hosted:
+            run = run.model_copy(update={"status": "interrupted"})
+            entries |= {entry.key: entry for entry in cut_short(entries.values())}
+        return result_of(run, entries)
+
+    def cancel_idle(self, thread_id: str, number: int) -> None:
+        """End a turn that no process is running. Raises `ThreadBusy` if one is."""
+        lease = self.threads.take(thread_id)
+        try:
+            if (run := self.turn(thread_id, number)).resumable:
+                self._finish_cancelled(lease, run)
+        finally:
+            lease.release()
+
+    def _finish_cancelled(self, lease: Lease, run: Run) -> None:
+        ledger = StepLedger(lease, run.id)
+        ledger.save_now(cut_short(ledger.entries.values()), [])
+        ledger.save_now(abandon(run.plan, ledger.entries, CANCELLED), [])
+        ending = {
+            "status": "cancelled",
+            "answer": report(CANCELLED, run.plan, ledger.entries),
+            "halt": Halt(kind="cancelled", message=CANCELLED, node=""),
+            "marks": sorted({*run.marks, *(mark for entry in ledger.entries.values() for mark in entry.marks)}),
+            "ended_at": time.time(),
+        }
+        event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})
+        self.runs.save(lease, run.model_copy(update=ending), [event])

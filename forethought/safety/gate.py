@@ -1,0 +1,96 @@
+"""Decides whether one call may run: the policy first, then approvals, repeats, principles and `--yes`."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from forethought.config.settings import Settings
+from forethought.errors import RunStopped
+from forethought.events.journal import Journal
+from forethought.models.cascade import Models
+from forethought.safety.policy import Call, Verdict, judge
+from forethought.safety.repeats import judge_repeat
+from forethought.safety.review import review_call
+from forethought.state.ledger import Ask, Entry
+from forethought.state.recipe import Recipe
+from forethought.storage.ledger import StepLedger
+from forethought.tools.workspace import Workspace
+
+_STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+
+
+@dataclass
+class Gate:
+    settings: Settings
+    recipe: Recipe
+    workspace: Workspace
+    ledger: StepLedger
+    journal: Journal
+    models: Models
+    _reviews: dict[str, Verdict] = field(default_factory=dict)
+    _recorded: dict[str, Verdict] = field(default_factory=dict)
+
+    async def admit(self, call: Call, entry: Entry, edit_comes_first: bool = False) -> Verdict:
+        """Judge a call whose arguments are all known."""
+        try:
+            verdict = await self._decide(call, entry, edit_comes_first)
+        except RunStopped:
+            raise
+        except Exception as error:
+            verdict = _failed(error)
+        return self._record(entry, verdict)
+
+    async def forbids(self, call: Call, entry: Entry) -> Verdict | None:
+        """A denial that already follows from the tool and from those arguments that are known."""
+        try:
+            verdict = await self._by_policy(call)
+        except Exception as error:
+            verdict = _failed(error)
+        return self._record(entry, verdict) if verdict.action == "deny" else None
+
+    async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
+        verdict = await self._by_policy(call)
+        if verdict.action == "deny":
+            return verdict
+        if entry.approved == entry.fingerprint:
+            return Verdict("allow", "approval", "A person approved these arguments.", by_user=True)
+        verdict = await self._by_principles(call, entry, verdict)
+        if verdict.action == "deny":
+            return verdict
+        if repeat := judge_repeat(call, entry, self.ledger, edit_comes_first):
+            if call.tool.effect == "external" or repeat.rule == "earlier-doubt":
+                return repeat
+            verdict = repeat
+        if self.recipe.yes and (verdict.action == "ask" or call.tool.source == "outside"):
+            return Verdict("allow", "yes", "The run was started with --yes.", by_user=True)
+        return verdict
+
+    async def _by_policy(self, call: Call) -> Verdict:
+        arguments = (call, self.settings.policy, self.workspace, self.ledger.grants)
+        return await asyncio.to_thread(judge, *arguments)
+
+    async def _by_principles(self, call: Call, entry: Entry, verdict: Verdict) -> Verdict:
+        principles = self.settings.policy.principles
+        if not principles or call.tool.effect == "read":
+            return verdict
+        if entry.fingerprint not in self._reviews:
+            self._reviews[entry.fingerprint] = await review_call(self.models, principles, self.recipe.request, call)
+        return max(verdict, self._reviews[entry.fingerprint], key=lambda option: _STRICTNESS[option.action])
+
+    def _record(self, entry: Entry, verdict: Verdict) -> Verdict:
+        # A step is judged with its plan and again as it starts. One event serves when the two agree.
+        if self._recorded.get(entry.key) != verdict:
+            self._recorded[entry.key] = verdict
+            data = {"tool": entry.tool, "action": verdict.action, "rule": verdict.rule, "reason": verdict.reason}
+            self.journal.record("gate.decision", step=entry.key, **data)
+        return verdict
+
+
+def _failed(error: Exception) -> Verdict:
+    return Verdict("deny", "gate-error", f"The gate could not judge this step: {error}")
+
+
+def stopped_by(verdict: Verdict, entry: Entry) -> Entry:
+    """The row of a call that the gate did not allow."""
+    if verdict.action == "deny":
+        return entry.end("denied", error=f'Denied by the rule "{verdict.rule}": {verdict.reason}')
+    return entry.hold(Ask(kind="approval", reason=verdict.reason, rule=verdict.rule))

@@ -1,0 +1,30 @@
+"""Notices when a replan or a fork is about to do an effect again."""
+
+from forethought.safety.policy import Call, Verdict
+from forethought.safety.provenance import runs_a_check
+from forethought.state.ledger import Entry
+from forethought.storage.ledger import StepLedger
+
+
+def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first: bool) -> Verdict | None:
+    """An ask, if the call repeats an earlier round's effect. Within one plan a repeat is taken as meant."""
+    if call.tool.effect == "read":
+        return None
+    this_run = ledger.entries.values()
+    earlier = [*ledger.inherited, *(other for other in this_run if other.round < entry.round)]
+    tried = [other for other in earlier if other.tool == entry.tool and other.effect and other.started_at]
+    for other in tried:
+        # Other arguments do not make it safe: a second payment may differ by a note.
+        if other.doubted and other.status != "done":
+            return Verdict("ask", "earlier-doubt", f'Step "{other.key}" may already have done this.')
+    same = [other for other in tried if other.fingerprint == entry.fingerprint]
+    if not same:
+        return None
+    last = max(same, key=lambda other: other.started_at or 0)
+    edited = edit_comes_first or any(
+        other.effect == "write" and other.status == "done" and (other.ended_at or 0) > (last.started_at or 0)
+        for other in this_run
+    )
+    if edited and runs_a_check(call):
+        return None
+    return Verdict("ask", "repeated-effect", f'It repeats step "{last.key}", which has already run.')

@@ -1,0 +1,23 @@
+"""Copies a thread's turns to a new thread."""
+
+from forethought.state.event import new_id
+from forethought.state.run import Run
+from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.runs import Runs
+from forethought.storage.threads import Lease
+
+
+def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
+    """Gives the last copy. It has every effect of the source on record, later ones too, and no approval."""
+    for turn in turns:
+        # A new run id gives the copy ledger rows of its own.
+        place = {"id": new_id(), "thread_id": lease.thread_id}
+        recipe = turn.recipe.model_copy(update={"yes": False})
+        copy = turn.model_copy(update={**place, "recipe": recipe, "halt": None, "hosted": False})
+        runs.add(lease, copy)
+        entries = [entry.change(approved=None) for entry in read_entries(lease.database, turn.id).values()]
+        StepLedger(lease, copy.id).save_now(entries, [])
+        moved = {"thread_id": lease.thread_id, "run_id": copy.id}
+        runs.save(lease, None, [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)])
+    StepLedger(lease, copy.id).inherit(turns[0].thread_id)
+    return copy

@@ -1,0 +1,47 @@
+"""The graph."""
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from forethought.graphs import routes
+from forethought.graphs.wrapper import wrap
+from forethought.nodes.confidence_check import confidence_check
+from forethought.nodes.ethics_gate import ethics_gate
+from forethought.nodes.execution import execution
+from forethought.nodes.knowledge_extraction import knowledge_extraction
+from forethought.nodes.metacognition import metacognition
+from forethought.nodes.planning import planning
+from forethought.nodes.recall import recall
+from forethought.nodes.replanning import replanning
+from forethought.nodes.response import response
+from forethought.nodes.screening import screening
+from forethought.runtime.resources import Resources
+from forethought.state.graph import AgentInput, AgentState
+
+Graph = CompiledStateGraph[AgentState, None, AgentInput, AgentState]
+
+# The run's own limits end it first, with a message and the results so far.
+RECURSION_LIMIT = 100_000
+
+
+def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | None = None) -> Graph:
+    graph = StateGraph(AgentState, input_schema=AgentInput)
+    routed = [
+        (screening, routes.after_screening),
+        (recall, routes.after_recall),
+        (planning, routes.after_planning),
+        (metacognition, routes.after_metacognition),
+        (ethics_gate, routes.after_ethics_gate),
+        (execution, routes.after_execution),
+        (replanning, routes.after_planning),
+        (response, routes.after_response),
+        (confidence_check, routes.after_confidence_check),
+    ]
+    for node, route in routed:
+        graph.add_node(node.__name__, wrap(node, resources))
+        graph.add_conditional_edges(node.__name__, route)
+    graph.add_node("knowledge_extraction", wrap(knowledge_extraction, resources))
+    graph.add_edge(START, "screening")
+    graph.add_edge("knowledge_extraction", END)
+    return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)

@@ -1,0 +1,50 @@
+"""Where each node leads. The `Literal`s are what Studio draws."""
+
+from typing import Literal
+
+from forethought.state.graph import AgentState
+
+
+def after_screening(state: AgentState) -> Literal["recall", "__end__"]:
+    return "__end__" if state.halt else "recall"
+
+
+def after_recall(state: AgentState) -> Literal["planning", "response"]:
+    return "response" if state.halt else "planning"
+
+
+def after_planning(state: AgentState) -> Literal["metacognition", "confidence_check", "response"]:
+    if state.halt:
+        return "response"
+    return "metacognition" if state.answer is None else "confidence_check"
+
+
+def after_metacognition(state: AgentState) -> Literal["ethics_gate", "replanning", "response"]:
+    if state.halt:
+        return "response"
+    return "replanning" if state.problems else "ethics_gate"
+
+
+def after_ethics_gate(state: AgentState) -> Literal["execution", "replanning", "response", "__end__"]:
+    if state.halt:
+        return "response"
+    if state.status != "running":
+        return "__end__"
+    return "replanning" if state.problems else "execution"
+
+
+def after_execution(state: AgentState) -> Literal["response", "ethics_gate", "replanning"]:
+    if state.halt:
+        return "response"
+    if state.status == "waiting":
+        return "ethics_gate"
+    return "replanning" if state.problems or state.plan.open else "response"
+
+
+def after_response(state: AgentState) -> Literal["confidence_check", "response"]:
+    """If the answer's own model call was stopped, the node runs again to report the results so far."""
+    return "response" if state.halt and state.status == "running" else "confidence_check"
+
+
+def after_confidence_check(state: AgentState) -> Literal["knowledge_extraction", "replanning"]:
+    return "replanning" if state.answer is None else "knowledge_extraction"

@@ -1,0 +1,117 @@
+"""Gives each node its services, journals it, and enforces limits, cancellation and thread ownership."""
+
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+
+from forethought.errors import (
+    InputError,
+    LimitReached,
+    ModelMisconfigured,
+    ModelUnavailable,
+    RunCancelled,
+    TextBlocked,
+    UnreadableReply,
+)
+from forethought.runtime.resources import Resources
+from forethought.runtime.services import Services
+from forethought.state.event import new_id
+from forethought.state.graph import AgentState, Update
+from forethought.state.recipe import Recipe
+from forethought.state.run import Halt
+from forethought.storage.database import in_thread
+
+Node = Callable[[AgentState, Services], Coroutine[Any, Any, Update]]
+
+_HALTS: dict[type[Exception], Any] = {
+    LimitReached: "limit",
+    RunCancelled: "cancelled",
+    TextBlocked: "blocked",
+    ModelMisconfigured: "settings",
+    InputError: "settings",
+    ModelUnavailable: "model",
+    UnreadableReply: "model",
+}
+# These run no model or tool, and a run that is being stopped needs them to start and end in order.
+_UNSTOPPABLE = ("screening", "confidence_check", "knowledge_extraction")
+_DECISIONS = ("status", "problems", "confidence", "halt")
+
+
+def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, Update]]:
+    name = node.__name__
+
+    async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
+        thread_id = str(config.get("configurable", {}).get("thread_id") or state.thread_id or new_id())
+        async with _services(resources, thread_id, state, starts_run=name == "screening") as services:
+            try:
+                update = await _journaled(node, state, services)
+            except GraphInterrupt:
+                await services.keeper.save(status="waiting")
+                raise
+            await _record(update, state, services)
+            return update
+
+    return wrapped
+
+
+@asynccontextmanager
+async def _services(
+    resources: Resources, thread_id: str, state: AgentState, starts_run: bool
+) -> AsyncIterator[Services]:
+    """`Agent` holds a thread for the whole run. Under any other host, such as Studio, each node takes it."""
+    if thread_id in resources.active:
+        yield resources.active[thread_id]
+        return
+    recipe = _recipe_in(state) if starts_run else None
+    async with resources.own(thread_id, recipe.request if recipe else None) as lease:
+        if recipe:
+            run = await in_thread(resources.records.begin, lease, recipe, hosted=True)
+        else:
+            run = await in_thread(resources.records.turn, thread_id)
+        async with resources.serve(lease, run) as services:
+            yield services
+
+
+def _recipe_in(state: AgentState) -> Recipe:
+    if state.recipe:
+        return state.recipe
+    if not state.messages or state.messages[-1].type != "human":
+        raise InputError("The graph's input needs a user's message or a recipe.")
+    return Recipe(prompt=state.messages[-1].text)
+
+
+async def _journaled(node: Node, state: AgentState, services: Services) -> Update:
+    name, journal = node.__name__, services.journal
+    journal.node_id, journal.round = None, state.plan.round
+    with journal.span("node", name=name) as event:
+        journal.node_id = event.id
+        try:
+            work = node(state, services)
+            update = await (work if name in _UNSTOPPABLE or state.halt else services.keeper.unless_stopped(work))
+        except tuple(_HALTS) as error:
+            kind = next(kind for cause, kind in _HALTS.items() if isinstance(error, cause))
+            message = services.executor.attempts.mask(str(error))
+            update = {"halt": Halt(kind=kind, message=message, node=name), "status": "running"}
+        finally:
+            journal.node_id = None
+        decided = {key: update[key] for key in _DECISIONS if update.get(key) and update[key] != "running"}
+        event.data |= AgentState(**decided).model_dump(include=set(decided))
+    return update
+
+
+async def _record(update: Update, state: AgentState, services: Services) -> None:
+    """Copy to the run's record what other processes show: its plan, and how it ended."""
+    keeper = services.keeper
+    status = update.get("status", "running")
+    if status in ("running", "waiting") or (state.halt and "confidence" not in update):
+        if "plan" in update or keeper.run.status == "waiting":
+            await keeper.save(status="running", plan=update.get("plan", state.plan))
+        return
+    marks = {*keeper.run.marks, *(mark for entry in services.entries.values() for mark in entry.marks)}
+    ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
+    services.journal.record("run.ended", status=status, answer=(update["answer"] or "")[:2000])
+    await keeper.save(**ending, marks=sorted(marks), ended_at=time.time())

@@ -1,0 +1,28 @@
+import time
+
+from langgraph.types import interrupt
+
+from forethought.errors import InputError
+from forethought.execution.decisions import read_reply
+from forethought.runtime.services import Services
+from forethought.state.graph import AgentState, Update
+from forethought.state.results import pending_in, report
+
+
+async def ethics_gate(state: AgentState, services: Services) -> Update:
+    """Judge the whole plan, and ask a person once about all that is pending."""
+    executor = services.executor
+    await executor.preview(state.plan, services.recipe.review)
+    if services.recipe.dry_run:
+        status = "refused" if executor.setbacks(state.plan) else "planned"
+        return {"status": status, "answer": report("A dry run: nothing ran.", state.plan, services.entries)}
+    error: dict[str, str] = {}
+    while pending := pending_in(services.entries.values()):
+        reply = interrupt({"pending": [ask.model_dump() for ask in pending], **error})
+        try:
+            await executor.decide(read_reply(reply, services.entries.values()), asked_before=time.time())
+            break
+        except InputError as problem:
+            # LangGraph replays a reply for good, so a bad one must lead to a new question and not to an error.
+            error = {"error": str(problem)}
+    return {"status": "running", "problems": executor.problems(state.plan)}

@@ -1,0 +1,32 @@
+from forethought.runtime.services import Services
+from forethought.state.graph import AgentState, Update
+from forethought.state.plan import Plan, Step
+from forethought.state.results import step_results
+
+
+async def planning(state: AgentState, services: Services) -> Update:
+    """Ask the model for a plan or an answer, unless the recipe brought its own plan."""
+    if state.plan.steps:
+        _announce(state.plan, services, needs="", because=[])
+        return {}
+    return await next_round(state, services, state.plan, faulty=[])
+
+
+async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
+    proposal = await services.planner.propose(services.recipe.request, state.recalled, plan, state.problems, faulty)
+    if proposal.answer is None:
+        _announce(proposal.plan, services, proposal.needs, state.problems)
+    return {
+        "plan": proposal.plan,
+        "answer": proposal.answer,
+        "rounds": state.rounds + 1,
+        "problems": [],
+        "plan_is_faulty": False,
+    }
+
+
+def _announce(plan: Plan, services: Services, needs: str, because: list[str]) -> None:
+    shown = {"id", "tool", "args", "phase", "depends_on"}
+    steps = [step.model_dump(include=shown) for step in step_results(plan, {}) if step.round == plan.round]
+    services.journal.round = plan.round
+    services.journal.record("plan", goal=plan.goal, needs=needs, because=because, open=plan.open, steps=steps)

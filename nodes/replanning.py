@@ -1,0 +1,19 @@
+from forethought.errors import LimitReached
+from forethought.events.budget import limit_reached
+from forethought.nodes.planning import next_round
+from forethought.runtime.services import Services
+from forethought.state.graph import AgentState, Update
+
+
+async def replanning(state: AgentState, services: Services) -> Update:
+    """Plan again from the results and the problems. Finished steps are kept."""
+    limits = services.settings.limits
+    if state.rounds >= limits.rounds:
+        raise limit_reached("rounds", limits.rounds)
+    if state.problems and state.failed_replans >= limits.failed_replans:
+        stop = limit_reached("failed_replans", limits.failed_replans)
+        raise LimitReached("\n".join([f"{stop} What is still wrong:", *state.problems]))
+    faulty = state.plan.latest_steps if state.plan_is_faulty else []
+    kept = state.plan.model_copy(update={"steps": state.plan.steps[: len(state.plan.steps) - len(faulty)]})
+    update = await next_round(state, services, kept, faulty)
+    return update | {"failed_replans": state.failed_replans + 1 if state.problems else 0}

@@ -1,0 +1,30 @@
+from langchain_core.messages import AIMessage, HumanMessage
+
+from forethought.errors import TextBlocked
+from forethought.runtime.services import Services
+from forethought.state.graph import AgentState, Update
+from forethought.state.plan import Plan
+from forethought.state.run import Halt
+
+
+async def screening(state: AgentState, services: Services) -> Update:
+    """Start the turn from a clean state, and hold the request against the text rules."""
+    run, recipe = services.keeper.run, services.recipe
+    fresh = AgentState(thread_id=run.thread_id, run_id=run.id)
+    update: Update = {name: value for name, value in fresh if name != "messages"}
+    # A host sends the message itself. Giving its id replaces it with the masked one.
+    sent = state.messages[-1].id if run.hosted and state.recipe is None else None
+    try:
+        request = services.screen(recipe.request, "request")
+    except TextBlocked as blocked:
+        halt = Halt(kind="blocked", message=str(blocked), node="screening")
+        return update | {
+            "status": "refused",
+            "halt": halt,
+            "answer": halt.message,
+            "messages": [AIMessage(halt.message)],
+        }
+    own_tools = [name for name, tool in services.tools.items() if not tool.builtin]
+    services.keeper.note(recipe=recipe.model_copy(update={"prompt": request}), tools=own_tools)
+    services.journal.record("run.started", request=request, turn=run.number)
+    return update | {"messages": [HumanMessage(request, id=sent)], "plan": recipe.plan or Plan(goal=request[:200])}

@@ -1,0 +1,68 @@
+"""A run as callers see it, from its record and its ledger."""
+
+from collections.abc import Iterable, Mapping
+
+from forethought.state.ledger import Entry, outcome_of
+from forethought.state.plan import Plan, Step
+from forethought.state.references import as_text, dependencies_of
+from forethought.state.run import Pending, PlanResult, Result, Run, StepResult
+
+REPORT_EXCERPT = 300
+
+
+def pending_in(entries: Iterable[Entry]) -> list[Pending]:
+    return [
+        Pending(step=e.key, kind=e.ask.kind, tool=e.tool, args=e.args, reason=e.ask.reason, rule=e.ask.rule)
+        for e in entries
+        if e.ask
+    ]
+
+
+def step_results(plan: Plan, entries: Mapping[str, Entry]) -> list[StepResult]:
+    ids = {step.id for step in plan.steps}
+    return [_step_result(step, outcome_of(entries, step.id), dependencies_of(step, ids)) for step in plan.steps]
+
+
+def _step_result(step: Step, entry: Entry | None, depends_on: list[str]) -> StepResult:
+    entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=step.args)
+    return StepResult(
+        id=step.id,
+        tool=entry.tool,
+        args=entry.args,
+        status=entry.status,
+        result=entry.result,
+        error=entry.error,
+        phase=step.phase,
+        round=step.round,
+        depends_on=depends_on,
+        seconds=entry.ended_at - entry.started_at if entry.ended_at and entry.started_at else None,
+    )
+
+
+def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
+    return Result(
+        thread_id=run.thread_id,
+        run_id=run.id,
+        turn=run.number,
+        request=run.recipe.request,
+        status=run.status,
+        answer=run.answer,
+        confidence=run.confidence.score if run.confidence else None,
+        confidence_reasons=run.confidence.reasons if run.confidence else [],
+        rests_on=run.confidence.steps if run.confidence else [],
+        plan=PlanResult(goal=run.plan.goal, steps=step_results(run.plan, entries)),
+        pending=pending_in(entries.values()),
+        usage=run.usage,
+        halt=run.halt,
+        started_at=run.started_at,
+    )
+
+
+def report(headline: str, plan: Plan, entries: Mapping[str, Entry]) -> str:
+    """The results so far, in words, with no model call."""
+    lines = []
+    for step in step_results(plan, entries):
+        detail = as_text(step.result) if step.status == "done" else step.error or ""
+        detail = detail if len(detail) <= REPORT_EXCERPT else f"{detail[:REPORT_EXCERPT]} ..."
+        lines.append(f"- {step.id} ({step.tool}) {step.status.replace('_', ' ')}: {detail}".removesuffix(": "))
+    return "\n".join([headline, *(["", *lines] if lines else [])])
