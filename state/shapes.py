@@ -15,7 +15,7 @@ def _options(schema: Schema) -> list[Schema]:
 
 def types_of(schema: Schema | None) -> set[str]:
     """The JSON types that a schema admits, null aside. Empty when it does not say."""
-    declared = [option.get("type") for option in _options(schema or {})]
+    declared: list[Any] = [option.get("type") for option in _options(schema or {})]
     if not all(declared):
         return set()
     return {name for kind in declared for name in (kind if isinstance(kind, list) else [kind])} - {"null"}

@@ -34,7 +34,7 @@ class Job:
     @property
     def fallback(self) -> "Job | None":
         other = self.step.fallback
-        return other and replace(self, key=fallback_key(self.key), tool=other.tool, args=other.args)
+        return replace(self, key=fallback_key(self.key), tool=other.tool, args=other.args) if other else None
 
     def blank_entry(self) -> Entry:
         return Entry(key=self.key, step_id=self.step.id, round=self.step.round, tool=self.tool, args=self.args)

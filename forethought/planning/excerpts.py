@@ -40,7 +40,7 @@ def spell_results(plan: Plan, entries: Mapping[str, Entry], size: int) -> list[s
 
 def _rows(step: Step, entries: Mapping[str, Entry]) -> list[Entry]:
     """A short `for_each` is shown item by item, so that each result stands beside its arguments."""
-    items = []
+    items: list[Entry] = []
     while step.for_each is not None and len(items) <= 20 and (item := outcome_of(entries, f"{step.id}[{len(items)}]")):
         items.append(item)
     whole = outcome_of(entries, step.id)
