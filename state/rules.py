@@ -11,6 +11,13 @@ from forethought.state.plan import Effect
 Action = Literal["allow", "ask", "deny"]
 
 
+def argument_text(value: Any) -> str:
+    """An argument as a rule's glob sees it. 5.0 and 5 are the same amount."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
 class Rule(BaseModel):
     """Matches a call when its tool, its effect and every listed argument match. Values are globs."""
 
@@ -48,7 +55,7 @@ class Rule(BaseModel):
     def _scalars_as_text(cls, args: Any) -> Any:
         if not isinstance(args, dict):
             return args
-        return {name: json.dumps(value) if isinstance(value, int | float) else value for name, value in args.items()}
+        return {name: argument_text(value) if isinstance(value, int | float) else value for name, value in args.items()}
 
     @model_validator(mode="after")
     def _untrusted_can_count(self) -> Self:

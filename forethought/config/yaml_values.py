@@ -38,11 +38,20 @@ def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int) -> Any
         mark, start = error.problem_mark, error.context_mark
         place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
         context = f" {error.context} from line {start.line + 1}" if start and error.context else ""
-        on_tab = mark is not None and text[mark.index : mark.index + 1] == "\t"
-        advice = "Indent with spaces, not tabs." if on_tab else "Check the indentation, quotes and brackets."
+        advice = _advice(text.split("\n")[: mark.line + 1][-2:] if mark else [])
         raise InputError(f"{place}: not valid YAML: {error.problem}{context}. {advice}") from None
     except yaml.YAMLError:
         raise InputError(f"{name} holds control characters. Save it as plain UTF-8 text.") from None
+
+
+def _advice(last_lines: list[str]) -> str:
+    if any(line.startswith("```") for line in last_lines):
+        return "Remove the ``` lines."
+    if any("\N{NO-BREAK SPACE}" in line for line in last_lines):
+        return "Replace the no-break space on or above this line with a plain one."
+    if any(line.lstrip(" ").startswith("\t") for line in last_lines):
+        return "Indent with spaces, not tabs."
+    return "Check the indentation, quotes and brackets."
 
 
 def write_yaml(values: Any) -> str:

@@ -17,6 +17,8 @@ class Call:
     marks: dict[str, frozenset[Mark]]
     # What the model that wrote the step had read. Every argument carries these, and so does a call without any.
     plan_marks: frozenset[Mark] = frozenset()
+    # Set while `args` lacks some, so that an unknown argument is not taken for its default.
+    partial: bool = False
 
     def is_builtin(self, *names: str) -> bool:
         return self.tool.builtin and self.tool.name in names

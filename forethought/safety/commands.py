@@ -8,8 +8,6 @@ from forethought.safety.destructive import destruction_in
 from forethought.safety.shell_syntax import Command, Line, parse_line
 from forethought.safety.wrappers import PYTHON, SHELLS, after_options, look_through, wrapped_words
 
-MAX_COMMAND_CHARS = 200_000
-
 _CHECK_NAME = r"(?i)(.*[^a-z])?(tests?|checks?|lint|typecheck|runtests)([^a-z].*)?"
 _CHECKERS = (
     r"(pytest|py\.test|unittest|doctest|tox|nox|mypy|pyright|flake8|pylint|pyflakes|lint-imports|shellcheck"
@@ -34,6 +32,8 @@ def _is_allowed(pattern: str, command: Command) -> bool:
 
 def catches(pattern: str, line: Line) -> bool:
     """Whether any command in a line from `look_through` matches, with or without further arguments."""
+    # A pattern copied from a web page may hold no-break spaces, and would silently forbid nothing.
+    pattern = " ".join(pattern.split())
     forms = (pattern, pattern.removesuffix(" *"), f"{pattern} *")
     return any(
         fnmatchcase(text, form)
@@ -50,8 +50,6 @@ def destruction(command: str) -> str | None:
 
 def is_check(command: str) -> bool:
     """Whether the line only runs tests or linters, so that running it again repeats no effect."""
-    if len(command) > MAX_COMMAND_CHARS:
-        return False
     line = parse_line(command)
     work = [each for each in line.commands if not _is_trimming(each)]
     return line.understood and not line.writes and bool(work) and all(map(_checks, work))

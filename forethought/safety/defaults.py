@@ -1,5 +1,6 @@
 """The built-in rules: what is never allowed, and what happens when no rule of the user's speaks."""
 
+import glob
 import os
 from collections.abc import Iterator
 from itertools import chain
@@ -7,9 +8,9 @@ from pathlib import Path
 
 from forethought.errors import ToolError, ToolRefused
 from forethought.safety.call import Call, Verdict
-from forethought.safety.commands import MAX_COMMAND_CHARS
 from forethought.safety.destructive import destruction_in
 from forethought.safety.paths import named_paths, paths_in_line
+from forethought.safety.shell_syntax import MAX_CHARACTERS, MAX_PARTS
 from forethought.safety.urls import parse_url
 from forethought.safety.wrappers import look_through
 from forethought.tools.addresses import address_kind
@@ -42,11 +43,10 @@ def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
     text = call.builtin_text("shell", "command")
     if text is None:
         return
-    if len(text) > MAX_COMMAND_CHARS:
-        reason = f"The command is longer than {MAX_COMMAND_CHARS:,} characters. Put the data in a file."
-        yield Verdict("deny", "command too long", reason)
-        return
     line = look_through(text)
+    if line.too_long:
+        limits = f"{MAX_CHARACTERS:,} characters or {MAX_PARTS:,} words and operators"
+        yield Verdict("deny", "command too long", f"The command has more than {limits}. Put it in a file.")
     if harm := destruction_in(line):
         yield Verdict("deny", "destructive command", f"This command is never run: it {harm}.")
     for command in line.commands:
@@ -67,10 +67,19 @@ def secret_file_in(call: Call, workspace: Workspace) -> str | None:
         # In `grep secret notes.md`, the bare word is no file.
         named = paths_in_line(look_through(text), workspace)
         places = [(word, place) for word, place in named if not word.isalpha() or os.path.lexists(place)]
+        places += [(found.name, found) for _, place in places for found in _expanded(place)]
     else:
         paths = [] if call.is_builtin("list_files") else named_paths(call)
         places = [(path, place) for path in paths for place in (workspace.root / path, workspace.resolve(path))]
     return next((word for word, place in places if workspace.is_secret_file(place)), None)
+
+
+def _expanded(place: Path) -> list[Path]:
+    """What the shell makes of wildcards in a path's last part."""
+    if not any(character in place.name for character in "*?["):
+        return []
+    # Path.glob would take in dotfiles, which the shell leaves out.
+    return [place.parent / name for name in glob.glob(place.name, root_dir=place.parent)]  # noqa: PTH207
 
 
 def default_verdict(call: Call) -> Verdict:

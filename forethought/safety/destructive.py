@@ -99,7 +99,10 @@ def _runs_a_substituted_download(command: Command) -> bool:
 
 
 def _is_vital(path: str) -> bool:
-    whole = re.sub(r"(/\.?\*+)+$", "", path) or ("/" if path else "")
+    parts = path.split("/")
+    while parts[-1] in ("*", "**", ".*"):
+        parts.pop()
+    whole = "/".join(parts) or path[:1]
     return whole in _VITAL_ALONE or bool(re.fullmatch(_VITAL, whole))
 
 

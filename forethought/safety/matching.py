@@ -1,6 +1,5 @@
 """Whether a rule speaks of a call. An allow rule must cover all that it names; any part sets off a deny or an ask."""
 
-import json
 import re
 from fnmatch import fnmatchcase
 from itertools import chain
@@ -9,7 +8,7 @@ from typing import Any
 from forethought.safety import commands, paths, urls
 from forethought.safety.call import Call
 from forethought.safety.wrappers import look_through
-from forethought.state.rules import Rule
+from forethought.state.rules import Rule, argument_text
 from forethought.tools.workspace import Workspace
 
 
@@ -72,4 +71,4 @@ def _values(name: str, call: Call) -> list[str]:
         return []
     value: Any = call.args[name]
     items = value if isinstance(value, list) and value else [value]
-    return [item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str) for item in items]
+    return [argument_text(item) for item in items]

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -38,7 +39,7 @@ def named_paths(call: Call) -> list[str]:
     named = [path for path in paths if isinstance(path, str)]
     if call.is_builtin("query_table"):
         return [re.sub(_SHEET, r"\1", path) for path in named]
-    if call.is_builtin("search_files") and not call.args.get("glob"):
+    if call.is_builtin("search_files") and not call.args.get("glob") and not call.partial:
         return ["."]
     return named
 
@@ -71,10 +72,15 @@ def catches_path(pattern: str, path: str, workspace: Workspace) -> bool:
     """Under either of a link's names, in any letter case, and for anything inside a folder that matches."""
     written = workspace.root / path
     places = {posixpath.normpath(written), str(real_path(path, workspace) or written)}
-    names = [PurePosixPath(_from_root(place, workspace).lower()) for place in places]
-    forms = [form.lower() for form in _forms(pattern.rstrip("/") or "/", workspace)]
+    names = [PurePosixPath(_folded(_from_root(place, workspace))) for place in places]
+    forms = [_folded(form) for form in _forms(pattern.rstrip("/") or "/", workspace)]
     candidates = [str(each) for name in names for each in (name, *name.parents[:-1])]
     return any(fnmatchcase(candidate, form) for candidate in candidates for form in forms)
+
+
+def _folded(name: str) -> str:
+    """macOS opens one file for all of these spellings."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _forms(pattern: str, workspace: Workspace) -> set[str]:

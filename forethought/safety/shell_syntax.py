@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+MAX_CHARACTERS = 200_000
+MAX_PARTS = 10_000
+
 # Syntax that only joins commands and spells their words. Anything else (an assignment, a loop, a function,
 # arithmetic, a here-document) can change what a command does without showing in its words.
 _PLAIN_SYNTAX = (
-    *("program", "list", "pipeline", "subshell", "negated_command", "redirected_statement", "comment"),
+    *("program", "list", "pipeline", "subshell", "redirected_statement", "comment"),
     *("command", "command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"),
     *("simple_expansion", "expansion", "variable_name", "special_variable_name"),
     *("command_substitution", "process_substitution", "file_redirect", "file_descriptor"),
@@ -47,6 +50,7 @@ class Line:
     writes: list[str] = field(default_factory=list)
     assigned_values: list[str] = field(default_factory=list)
     forks_itself: bool = False
+    too_long: bool = False
     # Whether `commands` is sure to hold every command in the line.
     understood: bool = True
     # Whether the line does nothing but run `commands`.
@@ -57,8 +61,12 @@ def parse_line(text: str) -> Line:
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 
+    if len(text) > MAX_CHARACTERS:
+        return Line(too_long=True, understood=False, plain=False)
     source = _respelled(text).encode(errors="replace")
     root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+    if root.descendant_count > MAX_PARTS:
+        return Line(too_long=True, understood=False, plain=False)
     line = Line(understood=not root.has_error and not re.search(r"[\x00-\x08\x0b-\x1f]", text))
     waiting: list[tuple[Node, int | None, list[Node]]] = [(root, None, [])]
     while waiting:
@@ -74,13 +82,15 @@ def parse_line(text: str) -> Line:
         heir = next((child for child in reversed(children) if child not in own), None)
         passed = [] if node.type == "command" else own + redirects
         waiting += [(child, pipeline, passed if child == heir else []) for child in reversed(children)]
-    line.plain &= line.understood and source == text.encode(errors="replace")
+    line.understood &= source == text.encode(errors="replace")
+    line.plain &= line.understood
     return line
 
 
 def _respelled(text: str) -> str:
     """The grammar takes a backslash at the start of a line, or at the end of one inside a word, for a space."""
-    joined = re.sub(r"(?<=[^\s\\])\\\n(?=\S)", "", text)
+    # In a comment, a backslash joins nothing.
+    joined = text if "#" in text else re.sub(r"(?<=[^\s\\])\\\n(?=\S)", "", text)
     return re.sub(r"\n\\(?=\w)", "\n", joined)
 
 
@@ -122,10 +132,13 @@ def _is_read_as_bash_would(node: "Node", source: bytes) -> bool:
     if node.type == "heredoc_redirect":
         quoted = any(child.type == "heredoc_start" and _text(child)[:1] in "'\"\\" for child in node.children)
         return quoted or "`" not in _text(node)
-    if node.type in ("command", "file_redirect", "redirected_statement"):
-        gaps = (source[left.end_byte : right.start_byte] for left, right in pairwise(node.children))
-        return all(not gap.replace(b"\\\n", b"").strip(b" \t") for gap in gaps)
-    return True
+    if node.type in ("string", "heredoc_body"):
+        return True
+    gaps = [source[left.end_byte : right.start_byte] for left, right in pairwise(node.children)]
+    if node.type == "program" and node.children:
+        gaps += [source[: node.children[0].start_byte], source[node.children[-1].end_byte :]]
+    blanks = b" \t" if node.type in ("command", "file_redirect", "redirected_statement") else b" \t\n"
+    return all(not gap.replace(b"\\\n", b"").strip(blanks) for gap in gaps)
 
 
 def _is_plain(node: "Node") -> bool:

@@ -37,6 +37,8 @@ def look_through(text: str) -> Line:
     while waiting:
         command, depth = waiting.pop()
         line.commands.append(command)
+        # Only the shell knows which program an expansion names.
+        line.understood &= not re.search(r"[$`{*?]", command.program)
         inner = [replace(command, words=words, source="") for words in wrapped_words(command) if words]
         if script := _script(command):
             inner += _absorb(parse_line(script), line, command)
@@ -94,6 +96,7 @@ def _absorb(script: Line, line: Line, runner: Command) -> list[Command]:
     line.writes += script.writes
     line.assigned_values += script.assigned_values
     line.forks_itself |= script.forks_itself
+    line.too_long |= script.too_long
     line.understood &= script.understood
     own_pipeline = -len(line.commands)
     return [

@@ -58,6 +58,8 @@ FAULTS = [
     ("a.yaml", "a: 1\nb: c: d", "line 2"),
     ("a.yaml", "a:\n\tb: 1", "not tabs"),
     ("a.json", '{\n"a": 1,\n"b" 2}', "line 3"),
+    ("a.yaml", "```yaml\na: 1\n```", "Remove the ```"),
+    ("a.yaml", "a:\u00a01\nb: 2", "no-break space"),
     ("a.json", "[NaN]", "NaN is not valid"),
     ("a.json", "9" * 5000, "too many digits"),
     ("a.yaml", "a: 1\nb: é".encode("latin-1"), "line 2: this is not UTF-8"),

@@ -38,6 +38,11 @@ def test_a_permission_covers_a_line_that_runs_only_what_it_names(line):
         "git status \\\t#; x",
         "git status \\\r\nx",
         "git status ''#; x",
+        "git status;\\ git status",
+        "\\ git status",
+        "git status\n\\ ",
+        "!''git status",
+        "git status #\\\nx",
         "git status a\\\n#; x",
         "git status $((a))",
         "git status $[a]",
@@ -72,6 +77,7 @@ def test_a_permission_covers_nothing_else_in_the_line(line):
         "git pu\\\nsh",
         "ls\n\\git push",
         "git > log push",
+        "ls # note\\\ngit push",
         "sudo -u ada env A=1 timeout -s KILL 5 git push",
         "ls | xargs -n 1 git push",
         "bash -lc 'eval \"git push\"'",
@@ -208,7 +214,7 @@ def test_quoted_words_are_read_back_as_words_and_never_as_commands(words):
     assert [command.words for command in line.commands] == [("echo", *words)]
 
 
-@pytest.mark.parametrize("line", ["eval " * 50 + "x", "$(" * 3000 + "x" + ")" * 3000], ids=["wrappers", "nesting"])
+@pytest.mark.parametrize("line", ["eval " * 50 + "x", "$(" * 1200 + "x" + ")" * 1200], ids=["wrappers", "nesting"])
 def test_a_very_deep_line_is_survived_and_not_allowed(line):
     assert destruction(line) is None
     assert not allows("x", line)

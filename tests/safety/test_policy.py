@@ -1,6 +1,7 @@
 """Calls are only judged here. None is run."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,7 @@ def test_the_defaults_allow_reads_and_ask_about_the_rest(decide, judged, action,
         call("shell", command="forethought trust ."),
         call("shell", command="uv run python -m forethought resume t --approve"),
         call("shell", command="x" * 200_001),
+        call("shell", command="x;" * 10_000),
     ],
 )
 def test_nothing_lifts_a_hard_denial(decide, judged):
@@ -126,6 +128,23 @@ def test_a_rule_needs_its_effect_and_each_of_its_arguments(decide):
 def test_one_deny_on_a_path_holds_for_every_file_tool(decide, pattern, judged):
     assert decide(judged, rule("deny", path=pattern)).action == "deny"
     assert decide(call("search_files", pattern="x", glob="*.md"), rule("deny", path=pattern)).action == "allow"
+
+
+def test_a_search_whose_glob_is_not_known_yet_is_not_denied_for_its_default(decide):
+    search = replace(call("search_files", pattern="x"), partial=True)
+    assert decide(search, rule("deny", path="private")).action != "deny"
+
+
+@pytest.mark.parametrize(
+    ("judged", "ban"),
+    [
+        (call("pay", amount=5.0), rule("deny", amount=5)),
+        (call("read_file", path="prive\u0301/a"), rule("deny", path="priv\u00e9")),
+        (call("shell", command="git push"), rule("deny", command="git\u00a0push")),
+    ],
+)
+def test_a_ban_holds_for_a_spelling_that_looks_the_same(decide, judged, ban):
+    assert decide(judged, ban).action == "deny"
 
 
 def test_a_deny_on_a_workbook_holds_for_its_sheets(decide):
@@ -233,6 +252,7 @@ def test_a_line_that_could_hide_a_banned_command_asks(decide):
     rules = rule("allow", "shell"), rule("deny", "shell", command="git push")
     assert decide(call("shell", command="ls > f"), *rules).action == "allow"
     assert decide(call("shell", command="ls \\ #; git push"), *rules).action == "ask"
+    assert decide(call("shell", command="$GIT push"), *rules).action == "ask"
 
 
 def test_a_shell_grant_covers_exactly_its_command(decide):
