@@ -55,7 +55,12 @@ def result_schema_of(annotation: Any) -> dict[str, Any] | None:
         schema = plain_schema(TypeAdapter(readable_by_pydantic(annotation)).json_schema(mode="serialization"))
     except (PydanticUserError, NameError):
         return None
-    says_nothing = ({}, {"type": "null"}, {"type": "object"}, {"type": "object", "additionalProperties": True})
+    says_nothing: tuple[object, ...] = (
+        {},
+        {"type": "null"},
+        {"type": "object"},
+        {"type": "object", "additionalProperties": True},
+    )
     return None if schema in says_nothing else schema
 
 

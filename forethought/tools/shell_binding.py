@@ -162,7 +162,8 @@ def _as_quoted(slot: Slot, stands_alone: bool) -> str:
         case "double":
             return _escape(text, '$`"')
         case "operand":
-            return '"' + _escape(text, '$`"') + '"'
+            # Inside "${x:-"..."}", bash looks for the end of a <( even though it is quoted.
+            return '"' + re.sub(r"(?<=[<>])\(", '""(', _escape(text, '$`"')) + '"'
         case "single":
             return text.replace("'", "'\"'\"'")
         case "ansi":

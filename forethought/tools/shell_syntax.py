@@ -68,9 +68,7 @@ def _read_heredoc(node: "Node", source: bytes) -> Heredoc:
     parts = {child.type: child for child in node.children}
     operator, start, end = parts.get("<<") or parts["<<-"], parts["heredoc_start"], parts["heredoc_end"]
     delimiter = re.sub(r"""['"\\]""", "", text_of(start))
-    body = source.rfind(b"\n", 0, parts.get("heredoc_body", end).start_byte) + 1
-    while not source[source.rfind(b"\n", 0, body - 1) + 1 : body].strip():
-        body = source.rfind(b"\n", 0, body - 1) + 1
+    body = _body_start(node, start.end_byte, source)
     indent = rb"\t*" if operator.type == "<<-" else b""
     closer = re.compile(b"^" + indent + re.escape(delimiter.encode()) + b"$", re.MULTILINE).search(source, body)
     # The parser also ends a body at a line that only starts with the delimiter, which bash does not.
@@ -78,6 +76,15 @@ def _read_heredoc(node: "Node", source: bytes) -> Heredoc:
         raise ToolError(f"{UNREADABLE} The heredoc must end at the first line that starts with {delimiter}.")
     opener = (operator.start_byte, start.end_byte)
     return Heredoc(opener, (body, closer.start()), closer.span(), delimiter, delimiter != text_of(start), bool(indent))
+
+
+def _body_start(heredoc: "Node", opener_end: int, source: bytes) -> int:
+    """The line after the opener. The parser's own answer is late when a body starts with white space or a backslash."""
+    for token in re.compile(rb"\\.|\n", re.DOTALL).finditer(source, opener_end):
+        enclosing = (node for node in _ancestors(heredoc, token.start()) if node.start_byte >= opener_end)
+        if token[0] == b"\n" and not any(node.type in QUOTINGS for node in enclosing):
+            return token.end()
+    raise ToolError(UNREADABLE)
 
 
 def place_of(root: "Node", source: bytes, offset: int, heredocs: list[Heredoc]) -> Place:
@@ -94,7 +101,7 @@ def place_of(root: "Node", source: bytes, offset: int, heredocs: list[Heredoc]) 
     backticks = [node for node in ancestors if _is_backticks(node)]
     if _is_beyond_the_parser(ancestors) or any("\\" in text_of(node) for node in backticks):
         return Place("bare", "number")
-    quoting = next((QUOTINGS[node.type] for node in ancestors if node.type in QUOTINGS), "bare")
+    quoting: Quoting = next((QUOTINGS[node.type] for node in ancestors if node.type in QUOTINGS), "bare")
     if quoting == "bare" and ancestors[1].type in ("command", "file_redirect"):
         quoting = "argument"
     return Place(quoting, None if quoting == "comment" else demand_at(ancestors), bool(backticks))

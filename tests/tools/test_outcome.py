@@ -3,6 +3,7 @@ import subprocess
 import threading
 import urllib.error
 import urllib.request
+from itertools import pairwise
 
 import httpx
 import pytest
@@ -40,7 +41,7 @@ def test_only_a_request_that_may_have_arrived_is_in_doubt(client, server, unknow
 
 
 def chained(*errors):
-    for later, earlier in zip(errors, errors[1:], strict=False):
+    for later, earlier in pairwise(errors):
         later.__context__ = earlier
     return errors[0]
 

@@ -18,13 +18,15 @@ COMMANDS = {
     "printf '<%s>' \\§ \"\\§\" \"$§\" $'\\§'": "<\\§><\\§><$§><\\§>",
     "cat <<END\n§\n  '§' $((1+1)) \\$\nEND\necho é §.": "§\n  '§' 2 $\né §.\n",
     "cat <<'END' | cat\n\n§\n$HOME `x` \\§\\\nEND": "\n§\n$HOME `x` \\§\\\n",
+    "cat <<'END'\n\\title{§}\nx\nEND": "\\title{§}\nx\n",
+    "cat <<END && echo 'a\n'§\n\\§\nEND": "\\§\na\n§\n",
     "cat <<-END\n\t§\n\tEND": "§\n",
     "cat <<END\n  $(printf %s. § '§') \"§\"\nEND": '  §.§. "§"\n',
     "cat <<< § # §\necho done": "§\ndone\n",
     "for x in § b; do [[ $x == § ]] && printf '<%s>' \"$x\"; done; true": "<§>",
     "case § in §) echo same;; esac": "same\n",
 }
-PIECES = [*"'\"`\\$ \n\t*;&|<>(){}#!~=,é\r", "$(echo run)", "`echo run`", "\nEND\n", "END", "${HOME}", "a", "1"]
+PIECES = [*"'\"`\\$ \n\t*;&|<>(){}#!~=,é\r", "$(echo run)", "`echo run`", "\nEND\n", "END", "${HOME}", "<(", "a", "1"]
 texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 
 

@@ -62,7 +62,7 @@ def _evaluator() -> Any:
         ast.Pow: _power,
     }
     signs_and_tests = (ast.USub, ast.UAdd, ast.Not, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-    operators = {kind: DEFAULT_OPERATORS[kind] for kind in signs_and_tests}
+    operators: dict[type, Any] = {kind: DEFAULT_OPERATORS[kind] for kind in signs_and_tests}
     operators |= {kind: _on_numbers(function) for kind, function in arithmetic.items()}
     evaluator = SimpleEval(operators, _functions(), {"pi": math.pi, "e": math.e, "tau": math.tau})
     for kind in (ast.Attribute, ast.JoinedStr):

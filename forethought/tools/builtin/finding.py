@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from forethought.errors import ToolError
 from forethought.tools.workspace import Workspace
@@ -103,7 +103,7 @@ def _read_gitignore(folder: Path, prefix: str) -> Ignores:
     file = folder / ".gitignore"
     if not os.access(file, os.R_OK) or file.is_symlink() or not file.is_file():
         return ()
-    patterns = []
+    patterns: list[Any] = []
     for line in file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
         # Git skips a malformed line too.
         with suppress(ValueError, re.error):

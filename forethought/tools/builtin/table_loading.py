@@ -46,7 +46,9 @@ class TableLoader:
             pattern, sheet = source, ""
         with file_errors(pattern):
             files = self._files(pattern)
-        texts, selects, semicolons = [], [], False
+        texts: list[str] = []
+        selects: list[str] = []
+        semicolons = False
         for number, (path, real) in enumerate(files.items()):
             part, suffix = f"staging.part{number}", Path(path).suffix.lower()
             self.database.execute("CREATE SCHEMA IF NOT EXISTS staging")

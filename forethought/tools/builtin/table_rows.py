@@ -16,7 +16,7 @@ NUMBER = re.compile(r"[+-]?\d[\d.,]*")
 TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     line: int
     cells: list[str]

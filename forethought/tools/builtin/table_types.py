@@ -15,13 +15,15 @@ SHAPES = {
     "whole": WHOLE,
     "point": rf"({WHOLE}(\.\d*)?|[+-]?\.\d+|[+-]?[1-9]\d{{0,2}}([,{SPACES}]\d{{3}})+(\.\d+)?){EXPONENT}",
     "comma": rf"({WHOLE}(,\d+)?|[+-]?[1-9]\d{{0,2}}([.{SPACES}]\d{{3}})+(,\d+)?){EXPONENT}",
-    "amount": rf"[(+\x{{2212}}-]?\p{{Sc}}?\s?-?\d[\d.,{SPACES}]*(\p{{Sc}}|%|\)|-)?",
+    "amount": rf"[(+-]?\p{{Sc}}?\s?-?\d[\d.,{SPACES}]*(\p{{Sc}}|%|\)|-)?",
     "digits": r"\+?\d+",
     "boolean": "(?i)true|false",
     "date": r"\d{4}[-/]\d\d?[-/]\d\d?",
     "timestamp": r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?",
+    "named_date": r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4}",
     "local_date": r"\d\d?[./-]\d\d?[./-]\d{4}",
 }
+NAMED_DATE_FORMATS = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def typed_select(database: "DuckDBPyConnection", table: str, semicolons: bool, p
 
 
 def _present(name: str) -> str:
-    return f"(CASE WHEN lower({quoted(name)}) NOT IN {MISSING} THEN {quoted(name)} END)"
+    """The value unless it is a sign for "missing", with a typeset minus as a plain one."""
+    return f"(CASE WHEN lower({quoted(name)}) NOT IN {MISSING} THEN replace({quoted(name)}, chr(8722), '-') END)"
 
 
 def _profile(database: "DuckDBPyConnection", table: str, name: str) -> Profile:
@@ -100,6 +103,9 @@ class Column:
         for shape in ("boolean", "date", "timestamp"):
             if profile.all_are(shape) and self._converts(cast := f"TRY_CAST({value} AS {shape})"):
                 return cast
+        named_date = f"CAST(try_strptime({value}, {NAMED_DATE_FORMATS}) AS DATE)"
+        if profile.all_are("named_date") and self._converts(named_date):
+            return named_date
         if profile.all_are("local_date"):
             dashed = f"regexp_replace({value}, '[./]', '-', 'g')"
             orders = (f"CAST(try_strptime({dashed}, '{order}') AS DATE)" for order in ("%d-%m-%Y", "%m-%d-%Y"))
@@ -120,7 +126,8 @@ class Column:
         has_words = self._first(f"NOT regexp_full_match({value}, '[A-Z]{{2,5}}')") is not None
         has_codes = self._first(f"regexp_full_match({value}, '[A-Z]{{2}}')") is not None
         markers = "'N/A', '#N/A', 'NULL'" + (", 'NA'" if has_words and not has_codes else "")
-        return f"(CASE WHEN {column} NOT IN ({markers}) THEN {column} END)"
+        # Text that looks the same must match: macOS stores accents apart, and web pages have no-break spaces.
+        return f"(CASE WHEN {column} NOT IN ({markers}) THEN nfc_normalize(replace({column}, chr(160), ' ')) END)"
 
     def _converts(self, expression: str) -> bool:
         return self._first(f"{_present(self.name)} IS NOT NULL AND {expression} IS NULL") is None

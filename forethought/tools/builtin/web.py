@@ -35,10 +35,9 @@ class Page(TypedDict):
 @tool(effect="read", untrusted=True)
 async def fetch_url(context: StepContext, url: str) -> Page:
     """Get a web page as text, or an API's JSON."""
+    transport = await run_in_daemon_thread(_new_transport)
     import httpx
 
-    # Loading certificates reads files. A transport of our own also keeps proxies out, which would resolve names anew.
-    transport = await run_in_daemon_thread(httpx.AsyncHTTPTransport)
     timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
     try:
         first = target = httpx.URL(url.strip())
@@ -55,6 +54,13 @@ async def fetch_url(context: StepContext, url: str) -> Page:
     finally:
         await transport.aclose()
     raise ToolError(f"{url} redirects more than {MAX_REDIRECTS} times.")
+
+
+def _new_transport() -> "httpx.AsyncHTTPTransport":
+    """This reads files, so it blocks. A bare transport uses no proxy, which would look names up anew."""
+    import httpx
+
+    return httpx.AsyncHTTPTransport()
 
 
 def check_addresses(target: "httpx.URL", addresses: list[str], first: "httpx.URL", approved: bool) -> None:
@@ -106,6 +112,9 @@ async def _get(
 
 
 async def _read_body(response: "httpx.Response", url: "httpx.URL", limit: int) -> bytes:
+    # One chunk in a stronger or a nested compression could fill the memory before its size is seen.
+    if (packing := response.headers.get("content-encoding", "").lower()) in ("br", "zstd") or "," in packing:
+        raise ToolError(f"{url} is compressed with {packing}, which was not asked for.")
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk

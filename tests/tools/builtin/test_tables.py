@@ -24,6 +24,7 @@ SAVED = {
     "padded title": "Prices,,,\n" + CLEAN,
     "margins": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "footer": CLEAN + "Total,,1.5,\n\nSource: our shop\n",
+    "named months": CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", "1 February 2024"),
     "local dates": CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-02-01", "01.02.2024"),
 }
 
@@ -47,7 +48,8 @@ async def test_a_file_as_people_save_it_gives_the_clean_result(select, write, fo
     [
         ("a;b\n1.234;2,5\n", [1234], None),
         ('a,b\n"1,234.5",x\n7,y\n', [1234.5, 7], None),
-        ("a\n1\n2\n", [1, 2], None),
+        ("a\n1\n\u22122\n", [1, -2], None),
+        ("a\nZoe\u0308\xa0Li\n", ["Zoë Li"], None),
         ("a\nmale\nNA\nNone\n", ["male", None, "None"], None),
         ("a\n12345678901234567890\n", ["12345678901234567890"], None),
         ('a,b\n"1,234",x\n', [1234], "can be read two ways"),

@@ -54,10 +54,11 @@ async def test_json_is_parsed(call, site):
         ((404, {}, b"no such order"), "404 Not Found. no such order"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 6_000_000)), "larger than the limit"),
         ((200, {"Content-Type": "image/png"}, b"\x89PNG\0"), "image/png, not text"),
+        ((200, {"Content-Encoding": "gzip, gzip"}, b""), "not asked for"),
         ((302, {"Location": "/"}, b""), "more than 10 times"),
         ((302, {"Location": "file:///notes.txt"}, b""), "not a web address"),
     ],
-    ids=["missing", "large", "binary", "loop", "scheme"],
+    ids=["missing", "large", "binary", "nested", "loop", "scheme"],
 )
 async def test_a_bad_reply_is_an_error_that_says_why(call, site, page, message):
     site.pages["/"] = page
