@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from forethought.state.ledger import Decision
     from forethought.state.limits import Limits
     from forethought.state.rules import Policy
-    from forethought.state.run import Result
+    from forethought.state.run import Pending, Result, StepResult, ThreadInfo
+    from forethought.storage.feedback import Feedback
     from forethought.tools.base import StepContext
     from forethought.tools.functions import tool
 
@@ -21,16 +22,20 @@ __all__ = [
     "Agent",
     "Decision",
     "Event",
+    "Feedback",
     "ForethoughtError",
     "InputError",
     "Limits",
     "ModelSettings",
     "OutcomeUnknown",
+    "Pending",
     "Policy",
     "Result",
     "ScriptedModel",
     "StepContext",
+    "StepResult",
     "ThreadBusy",
+    "ThreadInfo",
     "ToolError",
     "tool",
 ]
@@ -40,12 +45,16 @@ _MODULES = {
     "Agent": "agent.agent",
     "Decision": "state.ledger",
     "Event": "state.event",
+    "Feedback": "storage.feedback",
     "Limits": "state.limits",
     "ModelSettings": "config.settings",
+    "Pending": "state.run",
     "Policy": "state.rules",
     "Result": "state.run",
     "ScriptedModel": "models.scripted",
     "StepContext": "tools.base",
+    "StepResult": "state.run",
+    "ThreadInfo": "state.run",
     "tool": "tools.functions",
 }
 

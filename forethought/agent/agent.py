@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
+from forethought.agent.feedback import FeedbackLog
+from forethought.agent.outputs import Outputs
+from forethought.agent.setup import Setup
 from forethought.agent.threads import Threads
 from forethought.config.loading import load_settings
 from forethought.config.settings import ModelSettings, Settings
@@ -21,6 +24,7 @@ from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
+from forethought.storage.statistics import Statistics, read_statistics
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -78,6 +82,9 @@ class Agent:
             builtins=builtins,
             settings=overrides,
         )
+        self.feedback = FeedbackLog(self._records)
+        self.outputs = Outputs(self._records, self.settings)
+        self.setup = Setup(self.settings, self._recipe, self._driver, has_own_model=self._model is not None)
         self._user = user
         self._notify = notify or (lambda message: None)
         self._opening = threading.RLock()
@@ -161,6 +168,11 @@ class Agent:
         records = await self._records()
         await in_thread(records.threads.title, thread)
         return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit)])
+
+    async def statistics(self, since: float = 0) -> Statistics:
+        """The outcome, usage and tool errors of the latest 10,000 runs that started at `since` or later."""
+        records = await self._records()
+        return await in_thread(read_statistics, records.database, records.user, since)
 
     async def diagnose(self) -> "list[Finding]":
         """Check the settings and the sandbox, and make one small call to the model."""

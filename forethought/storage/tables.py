@@ -104,6 +104,18 @@ episodes = Table(
     Column("marks", JSON, nullable=False),
 )
 
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("run_id", String(32), primary_key=True),
+    Column("thread_id", String(200), nullable=False, index=True),
+    Column("user", String(200), nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("rating", String(10)),
+    Column("correction", Text, nullable=False),
+    Column("at", Float, nullable=False),
+)
+
 # The fields that a tool with no result schema was last seen to give.
 result_shapes = Table(
     "result_shapes",

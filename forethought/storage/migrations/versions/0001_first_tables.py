@@ -46,6 +46,18 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_events_run_id"), "events", ["run_id"], unique=False)
     op.create_table(
+        "feedback",
+        sa.Column("run_id", sa.String(length=32), nullable=False),
+        sa.Column("thread_id", sa.String(length=200), nullable=False),
+        sa.Column("user", sa.String(length=200), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("rating", sa.String(length=10), nullable=True),
+        sa.Column("correction", sa.Text(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id"),
+    )
+    op.create_index(op.f("ix_feedback_thread_id"), "feedback", ["thread_id"], unique=False)
+    op.create_table(
         "grants",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("thread_id", sa.String(length=200), nullable=False),

@@ -1,0 +1,32 @@
+"""`agent.feedback`: thumbs and corrections."""
+
+from collections.abc import Awaitable, Callable
+
+from forethought.errors import InputError
+from forethought.runtime.records import Records
+from forethought.storage.database import in_thread
+from forethought.storage.feedback import Feedback, Rating, read_feedback, save_feedback
+
+CORRECTION_CHARACTERS = 20_000
+
+
+class FeedbackLog:
+    def __init__(self, records: Callable[[], Awaitable[Records]]) -> None:
+        self._records = records
+
+    async def give(
+        self, thread: str, turn: int | None = None, *, rating: Rating | None = None, correction: str = ""
+    ) -> None:
+        """Replace a turn's feedback. With neither a rating nor a correction, remove it."""
+        if rating not in ("up", "down", None):
+            raise InputError(f'A rating is "up" or "down", and was given {rating!r}.')
+        if len(correction) > CORRECTION_CHARACTERS:
+            raise InputError(f"A correction may have {CORRECTION_CHARACTERS} characters. Shorten it.")
+        records = await self._records()
+        run = await in_thread(records.turn, thread, turn)
+        await in_thread(save_feedback, records.database, records.user, run, rating, correction.strip())
+
+    async def find(self, thread: str | None = None) -> list[Feedback]:
+        """One thread's feedback, or all of it, oldest first."""
+        records = await self._records()
+        return await in_thread(read_feedback, records.database, records.user, thread)

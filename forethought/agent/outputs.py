@@ -1,0 +1,120 @@
+"""`agent.outputs`: what a turn leaves behind, and what a waiting step would change."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError, ToolError
+from forethought.runtime.records import Records
+from forethought.state.ledger import Entry, outcome_of
+from forethought.state.plan import Plan, Step
+from forethought.state.references import inputs_of
+from forethought.state.run import Run
+from forethought.storage.database import in_thread
+from forethought.storage.edits import changes_of, unified_diff
+from forethought.storage.ledger import read_entries
+from forethought.tools.workspace import Workspace
+
+PREVIEW_BYTES = 1_000_000
+# A file's time comes from a coarser clock than a step's.
+CLOCK_SLACK_SECONDS = 0.02
+
+
+class Outputs:
+    """Where `turn` is left out, it is the latest."""
+
+    def __init__(self, records: Callable[[], Awaitable[Records]], settings: Settings) -> None:
+        self._records = records
+        self._settings = settings
+
+    async def plan_file(self, thread: str, turn: int | None = None) -> str:
+        """The turn's plan as YAML that `--plan` runs, without the steps that failed or were given up."""
+        from forethought.planning.plan_files import write_plan
+
+        run, entries = await self._turn(thread, turn)
+        steps = _steps_worth_keeping(run.plan, entries)
+        if not steps:
+            raise InputError(f"Turn {run.number} has no step to put in a plan file.")
+        return write_plan(Plan(goal=run.plan.goal, steps=steps))
+
+    async def files(self, thread: str, turn: int | None = None) -> dict[str, Path]:
+        """The files that a turn wrote and that still exist, by their names in its workspace.
+
+        `write_file` and `edit_file` record theirs. Any other tool's are those last changed while it ran.
+        """
+        run, entries = await self._turn(thread, turn)
+        changes = await in_thread(changes_of, (await self._records()).database, thread, run.id)
+        return await in_thread(_written, self._workspace(run), [change.path for change in changes], entries.values())
+
+    async def preview(self, thread: str, step: str) -> str | None:
+        """The diff that a waiting `write_file` or `edit_file` would make now. None if that cannot be shown."""
+        run, entries = await self._turn(thread, None)
+        entry = entries.get(step)
+        if entry is None or entry.tool not in ("write_file", "edit_file") or entry.tool in run.tools:
+            return None
+        return await in_thread(_preview, self._workspace(run), entry)
+
+    async def _turn(self, thread: str, turn: int | None) -> tuple[Run, dict[str, Entry]]:
+        records = await self._records()
+        run = await in_thread(records.turn, thread, turn)
+        return run, await in_thread(read_entries, records.database, run.id)
+
+    def _workspace(self, run: Run) -> Workspace:
+        return Workspace(Path(run.recipe.workspace or self._settings.workspace), self._settings.home)
+
+
+def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]:
+    if not plan.round:
+        return plan.steps
+    ids = {step.id for step in plan.steps}
+    kept: dict[str, Step] = {}
+    for step in plan.steps:
+        entry = outcome_of(entries, step.id)
+        status = entry.status if entry else "pending"
+        still_to_run = step.round == plan.round and status in ("pending", "waiting", "running")
+        if (status == "done" or still_to_run) and all(name in kept for name in inputs_of(step, ids)):
+            args = entry.args if entry and entry.edited else step.args
+            kept[step.id] = step.model_copy(update={"args": args, "after": [n for n in step.after if n in kept]})
+    return list(kept.values())
+
+
+def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry]) -> dict[str, Path]:
+    from forethought.tools.builtin.finding import find_files
+
+    windows = [
+        (entry.started_at - CLOCK_SLACK_SECONDS, entry.ended_at)
+        for entry in entries
+        if entry.effect in ("write", "external") and entry.tool not in ("write_file", "edit_file")
+        if entry.started_at and entry.ended_at
+    ]
+    paths = list(recorded)
+    # A workspace that is too large to list still has the files that were recorded.
+    with suppress(ToolError):
+        for name in find_files(workspace, "**/*") if windows else []:
+            with suppress(OSError):
+                changed = (workspace.root / name).stat().st_mtime
+                if any(start <= changed <= end for start, end in windows):
+                    paths.append(workspace.root / name)
+    return {
+        path.relative_to(workspace.root).as_posix(): path
+        for path in sorted(paths)
+        if path.is_file() and path.resolve() == path and (path in recorded or not workspace.is_secret_file(path))
+    }
+
+
+def _preview(workspace: Workspace, entry: Entry) -> str | None:
+    from forethought.tools.builtin.access import is_secret, writable_file
+    from forethought.tools.builtin.editing import edited
+
+    args = entry.args
+    try:
+        real = writable_file(workspace, args["path"])
+        if real.exists() and (is_secret(workspace, args["path"], real) or real.stat().st_size > PREVIEW_BYTES):
+            return None
+        old = real.read_bytes().decode() if real.exists() else None
+        writes = entry.tool == "write_file"
+        new = args["content"] if writes else edited(old or "", args["old"], args["new"], args["path"])
+    except (ToolError, OSError, UnicodeDecodeError):
+        return None
+    return unified_diff(real.relative_to(workspace.root).as_posix(), old, new)

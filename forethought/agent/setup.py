@@ -1,0 +1,112 @@
+"""`agent.setup`: reads and changes the settings that are kept in the home. A change counts from the next run."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forethought.config import sources
+from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
+from forethought.config.loading import load_settings, save_settings
+from forethought.config.saving import rewrite
+from forethought.config.settings import Settings
+from forethought.config.trust import set_trusted
+from forethought.errors import InputError, ModelMisconfigured
+from forethought.state.plan import Effect
+from forethought.state.recipe import Recipe
+from forethought.state.rules import Policy
+from forethought.storage.database import in_thread
+
+if TYPE_CHECKING:
+    from forethought.agent.driver import Driver
+
+
+@dataclass(frozen=True)
+class ToolInfo:
+    name: str
+    description: str
+    effect: Effect
+    builtin: bool
+
+
+class Setup:
+    def __init__(
+        self, settings: Settings, recipe: Recipe, driver: Callable[[], Awaitable["Driver"]], has_own_model: bool
+    ) -> None:
+        self._home = settings.home
+        self._workspace = settings.workspace
+        self._recipe = recipe
+        self._driver = driver
+        self._has_own_model = has_own_model
+
+    async def settings(self) -> Settings:
+        """What the next run will use."""
+        return await in_thread(load_settings, self._workspace, self._home, self._recipe.settings)
+
+    async def save(self, changes: Mapping[str, Any]) -> None:
+        """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
+        await in_thread(save_settings, self._home, changes)
+
+    async def save_key(self, model: str, key: str) -> str:
+        """Put the key of a model's provider in the home's .env, which only the user can read. Gives its variable."""
+        from forethought.models.endpoint import Endpoint
+
+        variable = Endpoint.named(model, await self.settings()).key_variable
+        if not re.fullmatch(r"\w+", variable, re.ASCII):
+            raise InputError(f'"{model}" does not start with a provider. Write provider:name.')
+        if not re.fullmatch(r"[\w.~+/=:|@-]{1,2000}", key, re.ASCII):
+            raise InputError("That does not look like an API key. Paste it with no spaces or quotes.")
+        await in_thread(_set_variable, self._home / ".env", variable, key)
+        return variable
+
+    async def policy(self) -> str:
+        """The text of the home's policy file."""
+        path = await in_thread(sources.yaml_file, self._home, "policy")
+        return await in_thread(lambda: read_text(path) if path.is_file() else "")
+
+    async def save_policy(self, text: str) -> None:
+        """Replace the home's policy file, if the text is a sound policy."""
+        from forethought.config.yaml_values import parse_yaml
+
+        if len(text.encode()) > MAX_BYTES:
+            raise InputError(f"A policy may have {MAX_BYTES:,} bytes. Make it smaller.")
+        document = parse_yaml(text, "The policy", MAX_DEPTH, MAX_BYTES)
+        sources.validated(Policy, {} if document is None else document, "The policy")
+        await in_thread(lambda: rewrite(sources.yaml_file(self._home, "policy"), lambda: text))
+
+    async def trust(self, trusted: bool = True) -> None:
+        await in_thread(set_trusted, self._home, self._workspace, trusted)
+
+    async def tools(self) -> list[ToolInfo]:
+        _, tools = await in_thread((await self._driver()).resources.equip, self._recipe)
+        return [ToolInfo(tool.name, tool.description, tool.effect, tool.builtin) for tool in tools.values()]
+
+    async def model_obstacle(self) -> str | None:
+        """What stands between now and a first answer, as far as can be told without calling the model."""
+        return None if self._has_own_model else await in_thread(_model_obstacle, await self.settings())
+
+
+def _model_obstacle(settings: Settings) -> str | None:
+    from forethought.models.endpoint import Endpoint
+    from forethought.models.local import is_ready, local_model_status
+
+    if settings.model == "local":
+        return None if is_ready() else local_model_status()
+    try:
+        endpoint = Endpoint.named(settings.model, settings)
+    except ModelMisconfigured as error:
+        return str(error)
+    needs_key = endpoint.provider in ("openai", "anthropic") and not endpoint.base_url
+    if needs_key and endpoint.key_variable not in settings.keys:
+        return f"{endpoint.name} needs a key, and {endpoint.key_variable} is not set."
+    return None
+
+
+def _set_variable(path: Path, name: str, value: str) -> None:
+    def changed() -> str:
+        lines = read_text(path).splitlines() if path.is_file() else []
+        kept = [line for line in lines if not re.match(rf"\s*(export\s+)?{name}\s*=", line)]
+        return "\n".join([*kept, f"{name}={value}", ""])
+
+    rewrite(path, changed)
