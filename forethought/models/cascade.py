@@ -11,7 +11,7 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.caller import Caller, CallFailed, WrongForm
 from forethought.models.endpoint import Endpoint
-from forethought.models.formats import FORMATS, read_reply, request_for, with_note
+from forethought.models.formats import formats_of, read_reply, request_for, with_note
 from forethought.models.pool import ModelPool
 from forethought.models.reply import Request
 from forethought.prompts import Prompt
@@ -116,19 +116,11 @@ class Models:
 
     async def _requests(self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any]) -> list[Request]:
         """The ways left to ask this endpoint, best first."""
-        from langchain_core.language_models import BaseChatModel
-
         pinned = self._settings.model_settings.format
         formats: list[str] = [pinned]
         if pinned == "auto":
             chat = await self._pool.chat(endpoint, self._settings)
-            able = {
-                "json_schema": bool(endpoint.dialect),
-                "tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
-            }
-            formats = [
-                name for name in FORMATS if able.get(name, True) and name not in self._pool.unsupported(endpoint)
-            ]
+            formats = [name for name in formats_of(chat, endpoint) if name not in self._pool.unsupported(endpoint)]
         requests = [request for name in formats if (request := request_for(name, prompt, schema, endpoint.dialect))]
         if not requests:
             raise ModelMisconfigured(

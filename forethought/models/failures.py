@@ -44,7 +44,8 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
     classes = {base.__name__ for cause in _causes(error) for base in type(cause).__mro__}
     status = getattr(error, "status_code", None)
     status = status if isinstance(status, int) else 0
-    name, text, said = endpoint.name, str(error), describe(error, settings)
+    name, said = endpoint.name, describe(error, settings)
+    text = f"{error} {getattr(error, 'body', '')}"
 
     if status in (401, 403) or classes & {"ModelAuthenticationError", "ModelPermissionDeniedError"}:
         # The server's own words are left out: they often quote part of the key.

@@ -5,19 +5,29 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forethought.errors import UnreadableReply
 from forethought.models import strict, tagged
-from forethought.models.endpoint import Dialect
+from forethought.models.endpoint import Dialect, Endpoint
 from forethought.models.reply import Request
 from forethought.models.shapes import Schema, branches, simplify
 from forethought.prompts import Prompt
 
-FORMATS = ("json_schema", "tools", "xml")
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 # Each try may read to the end of the text, so a reply made of braces needs a bound.
 _MOST_JSON_STARTS = 200
+
+
+def formats_of(chat: "BaseChatModel", endpoint: Endpoint) -> list[str]:
+    """The formats that this kind of chat model can be asked in, best first."""
+    from langchain_core.language_models import BaseChatModel
+
+    has_tools = type(chat).bind_tools is not BaseChatModel.bind_tools
+    able = {"json_schema": bool(endpoint.dialect), "tools": has_tools, "xml": True}
+    return [name for name, can in able.items() if can]
 
 
 def request_for(format: str, prompt: Prompt, schema: Schema, dialect: Dialect) -> Request | None:

@@ -28,6 +28,9 @@ def build_chat(
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     provider, model = ("openai", "local") if server else (endpoint.provider, endpoint.model)
     arguments = _local_arguments(server, profile) if server else _arguments(endpoint, profile, settings)
+    if provider in ("openai", "azure_openai", "anthropic"):
+        # A connection kept alive past its event loop prints a traceback when the client is collected.
+        arguments["default_headers"] = {"Connection": "close"}
     # The cascade does the retrying, so that every attempt is counted and traced.
     arguments |= {"max_retries": 0, "timeout": settings.model_settings.timeout} | settings.model_settings.options
     try:

@@ -67,7 +67,8 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     if request.on_text:
         await _stream(chat, request.prompt, request.on_text, reply)
         return
-    model = chat.bind_tools([request.tool], tool_choice=request.tool["function"]["name"]) if request.tool else chat
+    # "any" forces the only tool. Naming it would too, but llama.cpp ignores a name.
+    model = chat.bind_tools([request.tool], tool_choice="any") if request.tool else chat
     # Inside a graph, LangGraph would otherwise make the call stream, and show a plan's JSON as a chat message.
     config: RunnableConfig = {"run_name": request.prompt.name, "tags": ["nostream"]}
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}

@@ -37,6 +37,13 @@ class Broken:
     cleanly: bool = False
 
 
+@dataclass
+class Raw:
+    """The whole JSON body of a successful response."""
+
+    body: object
+
+
 class Hang:
     """No reply until the stub closes."""
 
@@ -93,6 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Hang):
             stub.closed.wait()
             self.close_connection = True
+        elif isinstance(reply, Raw):
+            self._send(200, reply.body)
         elif isinstance(reply, Fault):
             headers = {} if reply.retry_after is None else {"Retry-After": str(reply.retry_after)}
             self._send(reply.status, {"error": {"message": reply.message, "type": reply.type}}, headers)
