@@ -1,7 +1,7 @@
 """Decides whether one call may run: the policy first, then approvals, repeats, principles and `--yes`."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from forethought.config.settings import Settings
 from forethought.errors import RunStopped
@@ -42,7 +42,7 @@ class Gate:
     async def forbids(self, call: Call, entry: Entry) -> Verdict | None:
         """A denial that already follows from the tool and from those arguments that are known."""
         try:
-            verdict = await self._by_policy(call)
+            verdict = await self._by_policy(replace(call, partial=True))
         except Exception as error:
             verdict = _failed(error)
         return self._record(entry, verdict) if verdict.action == "deny" else None

@@ -112,7 +112,7 @@ class Threads:
         last = select(func.max(turn.c.number)).where(turn.c.thread_id == threads.c.id).scalar_subquery()
         query = (
             select(threads, runs.c.status, runs.c.number)
-            .join(runs, (runs.c.thread_id == threads.c.id) & (runs.c.number == last))
+            .join_from(threads, runs, (runs.c.thread_id == threads.c.id) & (runs.c.number == last))
             .where(threads.c.user == self._user)
             .order_by(threads.c.updated_at.desc())
             .limit(limit)
