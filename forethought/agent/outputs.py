@@ -105,7 +105,7 @@ def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry
 
 def _preview(workspace: Workspace, entry: Entry) -> str | None:
     from forethought.tools.builtin.access import is_secret, writable_file
-    from forethought.tools.builtin.editing import edited
+    from forethought.tools.builtin.editing import _edited
 
     args = entry.args
     try:
@@ -114,7 +114,7 @@ def _preview(workspace: Workspace, entry: Entry) -> str | None:
             return None
         old = real.read_bytes().decode() if real.exists() else None
         writes = entry.tool == "write_file"
-        new = args["content"] if writes else edited(old or "", args["old"], args["new"], args["path"])
+        new = args["content"] if writes else _edited(old or "", args["old"], args["new"], args["path"])
     except (ToolError, OSError, UnicodeDecodeError):
         return None
     return unified_diff(real.relative_to(workspace.root).as_posix(), old, new)
