@@ -2,7 +2,7 @@
 
 import typer
 
-from forethought.cli import running, setup, threads
+from forethought.cli import running, setup, threads, ui
 
 app = typer.Typer(
     help="An agent that plans before it acts.",
@@ -15,6 +15,6 @@ app = typer.Typer(
 
 for command in (running.run, running.chat, running.resume, running.cancel, threads.trace, threads.diff, threads.undo):
     app.command()(command)
-for other in (setup.studio, setup.doctor, setup.trust):
+for other in (ui.ui, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
 app.add_typer(threads.app, name="threads")

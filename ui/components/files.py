@@ -1,0 +1,75 @@
+"""Opens the files that a turn wrote."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from forethought import Result
+from forethought.ui.components.html import show
+from forethought.ui.markup import SHOWN_CHARACTERS, counted, printable
+from forethought.ui.runner import Runner
+from forethought.ui.uploads import IMAGE_SUFFIXES
+
+DOWNLOAD_BYTES = 200_000_000
+IMAGE_BYTES = 20_000_000
+_LANGUAGES = {".py": "python", ".js": "javascript", ".json": "json", ".sql": "sql", ".sh": "bash", ".yaml": "yaml"}
+
+
+@st.fragment
+def draw_files(runner: Runner, result: Result) -> None:
+    files, key = _files(runner, result.thread_id, result.turn, result.run_id, result.status), result.run_id
+    if not files:
+        return
+    label = f"Wrote {counted(len(files), 'file')}"
+    with st.expander(label, icon=":material/draft:", key=f"files-{key}", on_change="rerun") as fold:
+        if not fold.open:
+            return
+        name = st.selectbox("File", list(files), key=f"file-{key}", label_visibility="collapsed")
+        path = files[name]
+        if not path.is_file() or path.resolve() != path:
+            st.caption("This file has been removed or replaced by a link since.")
+            return
+        if not draw_image(path):
+            _draw_text(path)
+        if path.stat().st_size > DOWNLOAD_BYTES:
+            st.caption("It is too large to download here. Open it in the workspace.")
+            return
+        # Never its own type: a browser must not open a written page as one of the app's.
+        kind = "application/octet-stream"
+        st.download_button("Download", path.read_bytes, path.name, kind, key=f"get-{key}", on_click="ignore")
+        if diff := runner.call(runner.agent.threads.diff(result.thread_id, result.turn)):
+            with st.expander("What the turn changed", type="compact"):
+                show("diff", diff=diff)
+
+
+def draw_image(path: Path, width: int | None = None) -> bool:
+    """Whether the file was an image that could be shown."""
+    from PIL.Image import DecompressionBombError
+
+    try:
+        if path.suffix.lower() not in IMAGE_SUFFIXES or path.resolve() != path or path.stat().st_size > IMAGE_BYTES:
+            return False
+        st.image(path.read_bytes(), width=width or "content")
+    except (OSError, ValueError, DecompressionBombError):
+        return False
+    return True
+
+
+def _draw_text(path: Path) -> None:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(SHOWN_CHARACTERS + 1)
+    if "\0" in text:
+        st.caption("This file is not text. Download it to open it.")
+        return
+    height = 320 if text.count("\n") > 14 or len(text) > 1500 else None
+    st.code(
+        printable(text[:SHOWN_CHARACTERS]), _LANGUAGES.get(path.suffix), wrap_lines=True, height=height or "content"
+    )
+    if len(text) > SHOWN_CHARACTERS:
+        st.caption(f"The first {SHOWN_CHARACTERS:,} characters.")
+
+
+@st.cache_data(ttl=60, max_entries=200, show_spinner=False)
+def _files(_runner: Runner, thread: str, turn: int, run_id: str, status: str) -> dict[str, Path]:
+    """Finding what a command wrote takes a walk of the workspace, which is too slow for every rerun."""
+    return _runner.call(_runner.agent.outputs.files(thread, turn))

@@ -1,0 +1,38 @@
+"""What can be done with a whole thread."""
+
+import json
+
+import streamlit as st
+
+from forethought import ThreadInfo
+from forethought.ui.components.html import errors_shown
+from forethought.ui.site import Site
+
+
+def draw_thread_menu(site: Site, thread: ThreadInfo) -> None:
+    call, threads, thread_id = site.runner.call, site.runner.agent.threads, thread.thread_id
+    with st.popover("Thread", icon=":material/more_horiz:", type="tertiary"), errors_shown():
+        with st.form(f"rename-{thread_id}", border=False):
+            title = st.text_input("Title", thread.title, max_chars=200)
+            renamed = st.form_submit_button("Rename", icon=":material/edit:")
+        with st.container(horizontal=True):
+            forked = st.button("Fork", icon=":material/call_split:")
+            st.download_button(
+                "Export",
+                lambda: json.dumps(call(threads.export(thread_id)), indent=2),
+                "thread.json",
+                "application/json",
+                icon=":material/download:",
+                on_click="ignore",
+            )
+        with st.expander("Delete", icon=":material/delete:"):
+            st.caption("Its turns, traces and feedback go for good. Files stay.")
+            deleted = st.button("Delete this thread", type="primary")
+        if renamed:
+            call(threads.rename(thread_id, title))
+            st.rerun()
+        if forked:
+            site.go("chat", thread=call(threads.fork(thread_id)))
+        if deleted:
+            call(threads.delete(thread_id))
+            site.go("chat")

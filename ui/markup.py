@@ -1,0 +1,92 @@
+"""Turns text from people, tools and models into HTML in which it is still only text.
+
+Streamlit reads Markdown in labels, captions, alerts and toasts. Outside text therefore goes through these templates,
+which escape it, and never into one of those.
+"""
+
+import json
+import re
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+ASSETS = Path(__file__).parent / "assets"
+SHOWN_CHARACTERS = 20_000
+
+# Control characters and direction overrides could disguise what a person is asked to approve.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(f"{template}.html").render(values)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2, default=str)
+
+
+def excerpt(value: Any, most: int = SHOWN_CHARACTERS) -> str:
+    text = as_text(value)
+    return text if len(text) <= most else f"{text[:most]}\n… and {len(text) - most:,} more characters"
+
+
+def one_line(value: Any, width: int = 100) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    text = " ".join(text[: width * 4].split())
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def markdown(text: str) -> Markup:
+    """Formatting and web links. HTML stays text, and an image becomes a link that nobody has followed."""
+    parser = MarkdownIt("js-default", {"breaks": True}).disable("image")
+    parser.validateLink = lambda url: url.lower().startswith(("http://", "https://"))  # type: ignore[method-assign]
+    tokens = parser.parse(printable(text))
+    for link in (child for token in tokens for child in token.children or [] if child.type == "link_open"):
+        link.attrs |= {"target": "_blank", "rel": "noopener noreferrer", "title": link.attrs["href"]}
+    return Markup(parser.renderer.render(tokens, parser.options, {}))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _shown(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (ago, as_text, counted, duration, excerpt, markdown, one_line)
+    environment.filters |= {function.__name__: function for function in filters}
+    return environment

@@ -1,0 +1,115 @@
+"""Keeps runs in one background event loop that all sessions share, so that a run outlives its page."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from forethought import Agent, Decision, Event, ForethoughtError, Result, ThreadBusy
+
+T = TypeVar("T")
+Notify = Callable[[str], None]
+
+CLOSE_SECONDS = 10
+
+
+def sentence(error: BaseException) -> str:
+    if isinstance(error, ForethoughtError):
+        return str(error)
+    return f"Something went wrong inside Forethought ({type(error).__name__}). The server's log has the details."
+
+
+@dataclass
+class _Activity:
+    """What is known of a run in this process, and is not in the database."""
+
+    draft: str = ""
+    begun: threading.Event = field(default_factory=threading.Event)
+    refusal: Exception | None = None
+
+
+class Runner:
+    """Its methods block, and are for script threads."""
+
+    def __init__(self, make_agent: Callable[[Notify], Agent], say: Notify) -> None:
+        self._say = say
+        self._activities: dict[str, _Activity] = {}
+        # The latest word on slow set-up, such as preparing the local model.
+        self.notice = ""
+        # Why a thread's run stopped without recording its end.
+        self.failures: dict[str, str] = {}
+        self.agent = make_agent(self._notify)
+        self.notice = ""
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="runs", daemon=True)
+        self._thread.start()
+
+    def call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def start(self, thread: str, request: str, review: bool = False) -> None:
+        """Returns once the run is on record, and raises if it is refused."""
+        self._launch(thread, partial(self.agent.run, request, thread, review=review))
+
+    def resume(self, thread: str, *decisions: Decision, as_of: float | None = None) -> None:
+        self._launch(thread, partial(self.agent.resume, thread, *decisions, as_of=as_of))
+
+    def draft(self, thread: str) -> str:
+        activity = self._activities.get(thread)
+        return activity.draft if activity else ""
+
+    def close(self) -> None:
+        """What is running is left to be resumed."""
+        if self._loop.is_closed():
+            return
+        self.call(self._interrupt())
+        self.agent.close()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _launch(self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]]) -> None:
+        activity = _Activity()
+        if self._activities.setdefault(thread, activity) is not activity:
+            raise ThreadBusy("This thread is busy. Wait for its run, or stop it.")
+        self.failures.pop(thread, None)
+        asyncio.run_coroutine_threadsafe(self._see_through(thread, work, activity), self._loop)
+        activity.begun.wait()
+        if activity.refusal:
+            raise activity.refusal
+
+    async def _see_through(
+        self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]], activity: _Activity
+    ) -> None:
+        def listen(event: Event) -> None:
+            activity.begun.set()
+            if event.type in ("draft", "plan"):
+                activity.draft = event.data.get("text", "")
+            elif event.type == "model.call":
+                self.notice = ""
+
+        try:
+            await work(on_event=listen)
+        except Exception as error:
+            if not activity.begun.is_set():
+                activity.refusal = error
+                return
+            self.failures[thread] = sentence(error)
+            if not isinstance(error, ForethoughtError):
+                logging.getLogger(__name__).exception("The run of thread %r failed.", thread)
+        finally:
+            del self._activities[thread]
+            activity.begun.set()
+
+    async def _interrupt(self) -> None:
+        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=CLOSE_SECONDS)
+
+    def _notify(self, message: str) -> None:
+        self.notice = message
+        self._say(message)

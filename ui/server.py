@@ -1,0 +1,88 @@
+"""Serves the app."""
+
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, chdir, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from forethought import InputError
+from forethought.ui.guard import Guard, is_loopback
+from forethought.ui.runner import Runner
+
+PASSWORD_VARIABLE = "FORETHOUGHT_UI_PASSWORD"
+SHORTEST_PASSWORD = 8
+UPLOAD_MEGABYTES = 200
+
+_OPTIONS: dict[str, Any] = {
+    "browser.gatherUsageStats": False,
+    # The built-in export of a table would carry formulas.
+    "client.disableDataExport": True,
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": "false",
+    "client.toolbarMode": "minimal",
+    "logger.level": "warning",
+    # A click must not cut short the script run that is starting a run.
+    "runner.fastReruns": False,
+    "secrets.files": [],
+    "server.enableAgentApi": False,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "server.maxUploadSize": UPLOAD_MEGABYTES,
+    "theme.baseFontSize": 15,
+    "theme.baseRadius": "0.55rem",
+    "theme.headingFontSizes": ["1.7rem", "1.3rem", "1.1rem"],
+    "theme.headingFontWeights": [650, 600, 600],
+    "theme.paddingTop": "0.5rem",
+    "theme.showSidebarBorder": True,
+    "theme.light.primaryColor": "#4f55d6",
+    "theme.light.textColor": "#1f2330",
+    "theme.light.secondaryBackgroundColor": "#f2f3f7",
+    "theme.light.sidebar.backgroundColor": "#f8f8fb",
+    "theme.dark.primaryColor": "#7479f0",
+    "theme.dark.textColor": "#e6e8ef",
+    "theme.dark.backgroundColor": "#14161d",
+    "theme.dark.secondaryBackgroundColor": "#22252f",
+    "theme.dark.sidebar.backgroundColor": "#101218",
+    "theme.dark.sidebar.secondaryBackgroundColor": "#22252f",
+}
+
+
+def listen(host: str, port: int, password: str) -> socket.socket:
+    if (password or not is_loopback(host)) and len(password) < SHORTEST_PASSWORD:
+        cause = "The password is too short" if password else f'Other machines can reach "{host}", so it needs a sign-in'
+        raise InputError(f"{cause}. Set {PASSWORD_VARIABLE} to at least {SHORTEST_PASSWORD} characters.")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Change --port or --host.") from None
+
+
+def serve(runner: Runner, listener: socket.socket, password: str, say: Callable[[str], None]) -> None:
+    """Blocks until Ctrl-C."""
+    host, port = listener.getsockname()[:2]
+    # Streamlit reads .streamlit/ in the current folder, which may be a workspace that is not trusted.
+    with chdir(Path(__file__).parent):
+        import streamlit as st
+        import uvicorn
+        from streamlit.web.bootstrap import load_config_options
+
+        load_config_options(_OPTIONS | {"server.address": host, "server.port": port})
+    from forethought.ui.app import draw_app, show_error
+
+    @asynccontextmanager
+    async def lifespan(app: object) -> AsyncIterator[None]:
+        say(f"Forethought is at http://{f'[{host}]' if ':' in host else host}:{port} (Ctrl-C stops it)")
+        yield
+        # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
+        runner.close()
+
+    def script() -> None:
+        draw_app(runner)
+
+    with closing(runner), suppress(KeyboardInterrupt):
+        # A faulty tool file or database is reported here, not at the first request.
+        runner.call(runner.agent.setup.tools())
+        app = Guard(st.App(script, lifespan=lifespan, on_script_error=show_error), password, port)
+        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
+        uvicorn.Server(config).run(sockets=[listener])

@@ -1,0 +1,98 @@
+"""Lays a turn's events out on one time axis."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from forethought import Event
+from forethought.ui.markup import one_line
+
+# What a wait for a person takes of the axis at most, as a share of the time that was worked.
+WAIT_SHARE = 0.05
+_RESUMPTIONS = ("person.decision", "run.resumed")
+
+
+@dataclass(frozen=True)
+class Bar:
+    event: Event
+    name: str
+    note: str
+    kind: str
+    depth: int
+    failed: bool
+    # Percentages of the axis.
+    left: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    bars: list[Bar]
+    worked: float
+    waited: float
+
+
+def lay_out(events: list[Event]) -> Waterfall:
+    """Children follow their parent. Waits are shortened, or an approval after lunch would flatten all the work."""
+    shown = sorted(filter(_is_shown, events), key=lambda event: event.at)
+    if not shown:
+        return Waterfall([], 0, 0)
+    waits: list[tuple[float, float]] = []
+    end = start = shown[0].at
+    for event in shown:
+        if event.type in _RESUMPTIONS and event.at > end:
+            waits.append((event.at, event.at - end))
+        end = max(end, event.at + (event.seconds or 0))
+    waited = sum(length for _, length in waits)
+    worked = end - start - waited
+
+    def place(moment: float) -> float:
+        return moment - start - sum(max(0, length - worked * WAIT_SHARE) for at, length in waits if at <= moment)
+
+    scale = 100 / max(place(end), 1e-6)
+    ids = {event.id for event in shown}
+    children: dict[str | None, list[Event]] = {}
+    for event in shown:
+        children.setdefault(event.parent_id if event.parent_id in ids else None, []).append(event)
+
+    def under(parent: str | None, depth: int) -> list[Bar]:
+        bars = []
+        for event in children.get(parent, []):
+            left, width = place(event.at) * scale, (event.seconds or 0) * scale
+            name, note = _words(event)
+            bars.append(Bar(event, name, note, event.type.partition(".")[0], depth, _failed(event.data), left, width))
+            bars += under(event.id, depth + 1)
+        return bars
+
+    return Waterfall(under(None, 0), worked, waited)
+
+
+def _is_shown(event: Event) -> bool:
+    # A tool's call says all that its step's going from running to done does.
+    return event.type != "step.status" or event.data["status"] not in ("pending", "running", "done")
+
+
+def _failed(data: dict[str, Any]) -> bool:
+    return bool(data.get("error") or data.get("halt") or data.get("action") in ("deny", "block", "reject"))
+
+
+def _words(event: Event) -> tuple[str, str]:
+    data, step = event.data, event.step_id or ""
+    match event.type:
+        case "node":
+            return data["name"], ""
+        case "model.call":
+            return (
+                f"model: {data['purpose']}",
+                f"{data.get('input_tokens', 0):,} → {data.get('output_tokens', 0):,} tokens",
+            )
+        case "tool.call":
+            return step, data["tool"]
+        case "gate.decision":
+            return f"gate: {data['action']}", step
+        case "person.decision":
+            return f"you: {data['action']}", step
+        case "step.status":
+            return step, data["status"].replace("_", " ")
+        case "plan":
+            return "plan", one_line(", ".join(step["id"] for step in data["steps"]), 60)
+    return event.type.replace(".", " "), step or str(data.get("status", ""))
