@@ -1,9 +1,8 @@
 from langchain_core.messages import AIMessage
 
 from forethought.errors import TextBlocked
-from forethought.planning.evidence import evidence_in, score_answer, unsupported_claims
+from forethought.planning.evidence import evidence_in, says_not_enough, score_answer, unsupported_claims
 from forethought.planning.excerpts import excerpt
-from forethought.planning.planner import MISSING
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.run import Halt
@@ -16,8 +15,8 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     """Hold the draft against the results. Send it back if they do not support it, or else end the run with it."""
     answer = state.answer or ""
     from_results = bool(state.plan.round) and not state.halt
-    lacking = answer.partition(MISSING)[2].strip() if from_results and MISSING in answer else None
-    unsupported = await in_thread(_unsupported, state, services) if from_results and lacking is None else []
+    lacking = from_results and says_not_enough(answer)
+    unsupported = await in_thread(_unsupported, state, services) if from_results and not lacking else []
     setbacks = [entry for _, entry in services.executor.setbacks(state.plan)]
     if problem := _reason_to_send_back(state, services, lacking, unsupported):
         return {"answer": None, "problems": [problem], "answers_sent_back": state.answers_sent_back + 1}
@@ -25,9 +24,9 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     status, halt = state.status, state.halt
     if not halt:
         refused = any(entry.status == "denied" for entry in setbacks)
-        status = "refused" if refused else "failed" if setbacks or lacking is not None else "done"
+        status = "refused" if refused else "failed" if setbacks or lacking else "done"
     try:
-        answer = services.screen(answer.replace(MISSING, "I could not find out:") if lacking else answer, "answer")
+        answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
         status, answer = "refused", str(blocked)
         halt = Halt(kind="blocked", message=answer, node="confidence_check")
@@ -45,12 +44,12 @@ def _unsupported(state: AgentState, services: Services) -> list[str]:
     return unsupported_claims(state.answer or "", evidence_in(services.entries.values(), *told))
 
 
-def _reason_to_send_back(state: AgentState, services: Services, lacking: str | None, unsupported: list[str]) -> str:
+def _reason_to_send_back(state: AgentState, services: Services, lacking: bool, unsupported: list[str]) -> str:
     limits = services.settings.limits
     if state.failed_replans >= limits.failed_replans or state.rounds >= limits.rounds:
         return ""
-    if lacking is not None and state.answers_sent_back < 2:
-        return f"The results are not enough to answer. Still missing: {lacking}"
+    if lacking and state.answers_sent_back < 2:
+        return f"The results were not enough. The answer was: {excerpt(state.answer or '', 300)}"
     # A model may have worked a figure out rightly, so this doubt is raised only once.
     if unsupported and not state.answers_sent_back:
         return f"The answer said {', '.join(unsupported[:5])}, which no result holds. Get it with a tool."

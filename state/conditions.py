@@ -1,6 +1,7 @@
 """The expressions of `when` and `until`, such as `${check.exit_code} == 0 and ${rows} != []`."""
 
 import ast
+import re
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -9,6 +10,7 @@ from simpleeval import EvalWithCompoundTypes, InvalidExpression
 from forethought.errors import ToolError
 from forethought.state.references import Reference, as_text, split
 
+_VARIABLE = re.compile(r"reference_\d+_")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FUNCTIONS = {"len": len, "int": int, "float": float, "str": str, "abs": abs, "min": min, "max": max, "sum": sum}
 
@@ -40,8 +42,8 @@ def holds(condition: str | bool, names: Container[str], look_up: Callable[[Refer
     tree, variables = _compile(condition, names)
     for node in ast.walk(tree):
         # A quoted reference, as in "${job.state}" == "done", is its value as text.
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value in variables:
-            node.value = as_text(look_up(variables[node.value]))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = _VARIABLE.sub(lambda match: as_text(look_up(variables[match[0]])), node.value)
 
     def value_of(node: ast.Name) -> Any:
         return look_up(variables[node.id]) if node.id in variables else _CONSTANTS[node.id]

@@ -11,6 +11,8 @@ from forethought.tools.workspace import Workspace
 
 GUIDANCE_CHARACTERS = 12_000
 MOST_TABLES = 4
+# A bigger table is looked at by a step, which has a timeout.
+MOST_BYTES = 20_000_000
 # How many entries of the top two folder levels are looked at.
 MOST_FILES = 2000
 
@@ -35,7 +37,8 @@ def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[s
                 paths.append(file.relative_to(workspace.root).as_posix())
     tables: dict[str, str] = {}
     for path in dict.fromkeys(paths):
-        if len(tables) < MOST_TABLES and (workspace.root / path).is_file() and may_read(path):
+        file = workspace.root / path
+        if len(tables) < MOST_TABLES and file.is_file() and file.stat().st_size <= MOST_BYTES and may_read(path):
             try:
                 tables[path] = describe_table(workspace, path)
             except ToolError as error:

@@ -12,9 +12,21 @@ _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w*\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 # Order numbers, addresses and the like: words that nobody could derive.
 _IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+# The words that the prompt asks for, and those that models use instead. A fixed prefix is no good: a small model
+# then puts it before right answers too.
+_NOT_ENOUGH = re.compile(
+    r"need more steps"
+    r"|\b(results?|information|steps?|provided data) (provided )?do(es)? not (include|contain|provide|specify)"
+    r"|\bnot (provided|specified|available|included|mentioned) in the (provided |given )?(results?|information|steps)",
+    re.IGNORECASE,
+)
 # Counts, ranks and list numbers are the answer's own.
 _SMALL = 12
 _MOST_PAIRED = 60
+
+
+def says_not_enough(answer: str) -> bool:
+    return bool(_NOT_ENOUGH.search(answer))
 
 
 def unsupported_claims(answer: str, evidence: str) -> list[str]:

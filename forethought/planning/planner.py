@@ -17,9 +17,6 @@ from forethought.state.recalled import Recalled
 from forethought.state.shapes import Schema
 from forethought.tools.base import Tool
 
-# How the answer step says that the results are not enough.
-MISSING = "MISSING:"
-
 
 @dataclass(frozen=True)
 class Proposal:
@@ -53,12 +50,8 @@ class Planner:
         return Proposal(drafter.extend(plan, steps, chosen.get("open") is True), None, needs)
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
-        def show(text: str) -> None:
-            if on_text and not MISSING.startswith(text.lstrip()[: len(MISSING)]):
-                on_text(text)
-
-        prompt = await self._prompt("answer", request, recalled, plan, missing=MISSING)
-        answer = (await self.models.write(prompt, show if on_text else None)).strip()
+        prompt = await self._prompt("answer", request, recalled, plan)
+        answer = (await self.models.write(prompt, on_text)).strip()
         if not answer:
             raise UnreadableReply("The model's answer is empty.")
         return answer
@@ -80,7 +73,8 @@ class Planner:
                 **values,
             )
 
-        return fit(build, await self.models.prompt_tokens())
+        # A provider that counts the reply's schema as input needs room for it.
+        return fit(build, int(await self.models.prompt_tokens() * 0.9))
 
 
 def _steps_in(chosen: Any) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ def _object(properties: dict[str, Schema], required: list[str] | None = None) ->
 
 def reply_schema(tools: Iterable[Tool]) -> Schema:
     """`needs` comes first: having said what the answer takes, a small model stops less often after one step."""
-    calls = [_object({"id": _TEXT, "tool": {"type": "string", "enum": [t.name]}, "args": _arguments(t)}) for t in tools]
+    calls = [_object({"tool": {"type": "string", "enum": [t.name]}, "args": _arguments(t), "id": _TEXT}) for t in tools]
     options = [_object({"answer": _TEXT})]
     if calls:
         steps = {"type": "array", "items": {"anyOf": calls}, "minItems": 1}
