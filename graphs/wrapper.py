@@ -17,6 +17,7 @@ from forethought.errors import (
     TextBlocked,
     UnreadableReply,
 )
+from forethought.execution.dispatch import brief
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
 from forethought.state.event import new_id
@@ -106,6 +107,9 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
 async def _record(update: Update, state: AgentState, services: Services) -> None:
     """Copy to the run's record what other processes show: its plan, and how it ended."""
     keeper = services.keeper
+    # What `recall` noted may have been lost with its process. The checkpoint has it still.
+    if state.run_id == keeper.run.id:
+        keeper.note(marks=sorted({*keeper.run.marks, *state.recalled.marks}))
     status = update.get("status", "running")
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
         if "plan" in update or keeper.run.status == "waiting":
@@ -113,5 +117,6 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
         return
     marks = {*keeper.run.marks, *(mark for entry in services.entries.values() for mark in entry.marks)}
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
-    services.journal.record("run.ended", status=status, answer=(update["answer"] or "")[:2000])
+    answer = brief(update["answer"] or "", services.executor.attempts.mask)
+    services.journal.record("run.ended", status=status, answer=answer)
     await keeper.save(**ending, marks=sorted(marks), ended_at=time.time())

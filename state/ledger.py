@@ -4,11 +4,12 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from forethought.state.plan import Effect, Mark, Plan
+from forethought.state.references import map_texts
 
 StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
 ENDED = ("done", "failed", "skipped", "denied")
@@ -83,6 +84,18 @@ class Decision(BaseModel):
     # Arguments to change before an approved step runs.
     args: dict[str, Any] | None = None
 
+    @field_validator("text", "args", mode="before")
+    @classmethod
+    def _is_storable(cls, value: Any) -> Any:
+        """Bytes of a command line that are not UTF-8 arrive as lone surrogates."""
+        return map_texts(value, lambda text: text.encode(errors="replace").decode())
+
+    @model_validator(mode="after")
+    def _edits_only_what_runs(self) -> Self:
+        if self.args is not None and self.action not in ("approve", "allow"):
+            raise ValueError("new arguments go with approve or allow")
+        return self
+
 
 def fallback_key(key: str) -> str:
     return f"{key}/fallback"
@@ -111,7 +124,7 @@ def abandon(plan: Plan, entries: Mapping[str, Entry], cause: str) -> list[Entry]
     """The rows of all that will now never run. What is in doubt stays so, with nobody asked any more."""
     rows = {s.id: Entry(key=s.id, step_id=s.id, round=s.round, tool=s.tool, args=s.args) for s in plan.steps}
     return [
-        row.change(ask=None) if row.status == "in_doubt" else row.end("skipped", error=cause)
+        row.change(status="in_doubt", ask=None) if row.doubted else row.end("skipped", error=cause)
         for row in (rows | dict(entries)).values()
         if row.status not in ENDED
     ]

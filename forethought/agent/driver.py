@@ -66,7 +66,7 @@ class Driver:
                 await services.executor.attempts.set(*cut_short(services.entries.values()))
                 await services.executor.decide(decisions, asked_before)
                 services.journal.record("run.resumed")
-                way_back = await self._way_back(run)
+                way_back = await self._way_back(services)
                 await services.keeper.save(status="running", halt=None, answer=None, confidence=None, ended_at=None)
                 await self._invoke(way_back, services)
         return result_of(services.keeper.run, services.entries)
@@ -95,13 +95,17 @@ class Driver:
             recipe = recipe.model_copy(update={"plan": plan})
         return recipe, (settings, tools)
 
-    async def _way_back(self, run: Run) -> AgentInput | Command[Any]:
+    async def _way_back(self, services: Services) -> AgentInput | Command[Any]:
+        run = services.keeper.run
         snapshot = await self._graph.aget_state(_config(run.thread_id))
         if snapshot.values.get("run_id") != run.id:
             # The process died before the run's first checkpoint.
             return AgentInput()
         halt = snapshot.values.get("halt")
-        if halt and not snapshot.tasks:
+        if halt and halt.resumable:
+            if snapshot.tasks:
+                # The process died while it wound the run down. That must end before the halted node runs again.
+                await self._invoke(Command(resume=[]), services)
             cleared = {"halt": None, "status": "running", "answer": None, "confidence": None}
             return Command(goto=halt.node, update=cleared)
         # The decisions are in the ledger already, so the gate only needs waking.

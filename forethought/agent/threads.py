@@ -1,10 +1,11 @@
 """`agent.threads`: what can be done with threads besides running them."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forethought.errors import InputError, ThreadBusy
+from forethought.errors import InputError
 from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.run import Result, Run, ThreadInfo
@@ -63,20 +64,21 @@ class Threads:
         """A new thread that goes on from the end of a turn, or from where it waits. Gives its id."""
         records, name = await self._records(), name or new_id()
         last = await in_thread(records.turn, thread, turn)
+        # A turn that waits is held, so that it does not move while it is copied.
+        async with records.hold(thread) if last.status == "waiting" else nullcontext():
+            await self._copy(await in_thread(records.turn, thread, last.number), name)
+        return name
+
+    async def _copy(self, last: Run, name: str) -> None:
+        records, thread = await self._records(), last.thread_id
         if last.status == "running" or (last.unfinished and last.hosted):
             raise InputError(f"Turn {last.number} has not ended. Fork from an earlier turn, or resume it first.")
-        if await in_thread(records.runs.latest, name):
-            raise InputError(f'There is a thread "{name}" already. Choose another name.')
         title = f"Fork of {await in_thread(records.threads.title, thread)}"
         turns = await in_thread(records.runs.of_thread, thread, None, last.number + 1)
-        lease = await in_thread(records.threads.take, name, title, thread)
-        try:
+        async with records.hold(name, title, forked_from=thread) as lease:
             copy = await in_thread(copy_turns, records.runs, turns, lease)
             if copy.unfinished:
                 await (await self._driver()).copy_waiting_state(thread, copy, lease)
-        finally:
-            await in_thread(lease.release)
-        return name
 
     async def diff(self, thread: str, turn: int | None = None) -> str:
         """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""
@@ -85,10 +87,9 @@ class Threads:
 
     async def undo(self, thread: str, turn: int | None = None) -> list[Path]:
         """Put those files back, and give their paths."""
-        _, changes = await self._changes(thread, turn)
-        if await in_thread((await self._records()).threads.is_owned, thread):
-            raise ThreadBusy(f'Thread "{thread}" is busy. Cancel its run before you undo it.')
-        return await in_thread(undo, changes)
+        async with (await self._records()).hold(thread):
+            _, changes = await self._changes(thread, turn)
+            return await in_thread(undo, changes)
 
     async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
         records = await self._records()

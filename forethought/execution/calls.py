@@ -32,8 +32,12 @@ class Job:
         return cls(step, step.id, step.tool, step.args)
 
     @property
+    def is_fallback(self) -> bool:
+        return self.key.endswith(fallback_key(""))
+
+    @property
     def fallback(self) -> "Job | None":
-        other = self.step.fallback
+        other = None if self.is_fallback else self.step.fallback
         return replace(self, key=fallback_key(self.key), tool=other.tool, args=other.args) if other else None
 
     def blank_entry(self) -> Entry:
@@ -81,8 +85,7 @@ class Calls:
             raise ToolError(f"for_each has {len(items)} items, past the limit fan_out={self._fan_out}.")
         return [replace(whole, key=f"{step.id}[{n}]", own_values={"item": item}) for n, item in enumerate(items)]
 
-    def holds(self, condition: str | bool, job: Job, **own_values: Any) -> bool:
-        job = replace(job, own_values=job.own_values | own_values)
+    def holds(self, condition: str | bool, job: Job) -> bool:
         return holds(condition, self.ids, lambda reference: self._look_up(reference, job))
 
     def prepare(self, job: Job) -> Prepared:

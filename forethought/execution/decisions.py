@@ -93,7 +93,9 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
         for error in Draft202012Validator(schema).iter_errors(args):
             raise InputError(f'The new arguments of "{entry.key}" do not fit {entry.tool}: {error.message}.')
         entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args))
-    return entry.change(status="pending", ask=None, approved=entry.fingerprint)
+    # To run it again is to say that it did not happen, so its retries and its fallback apply once more.
+    doubted = entry.doubted and kind != "in_doubt"
+    return entry.change(status="pending", ask=None, approved=entry.fingerprint, doubted=doubted)
 
 
 def _as_result(text: str) -> Any:

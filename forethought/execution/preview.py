@@ -43,6 +43,8 @@ async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes
                 verdict = await attempts.gate.admit(prepared.call, prepared.entry, edit_comes_first)
                 if verdict.action != "allow":
                     stopped.append(stopped_by(verdict, prepared.entry))
+            if stopped and step.for_each is not None:
+                stopped.append(Job.whole(step).blank_entry().change(status="waiting"))
         else:
             stopped += await _denial_so_far(Job.whole(step), calls, attempts)
         if fallback := Job.whole(step).fallback:
@@ -56,5 +58,5 @@ async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes
 async def _denial_so_far(job: Job, calls: Calls, attempts: Attempts) -> list[Entry]:
     known = {name: value for name, value in job.args.items() if calls.is_known(value) and not calls.uses_item(value)}
     prepared = calls.prepare(replace(job, args=known))
-    verdict = await attempts.gate.forbids(prepared.call, prepared.entry)
+    verdict = await attempts.gate.forbids(replace(prepared.call, partial=known != job.args), prepared.entry)
     return [stopped_by(verdict, prepared.entry.change(args=job.args))] if verdict else []

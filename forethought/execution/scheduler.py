@@ -13,6 +13,8 @@ from forethought.state.references import dependencies_of, inputs_of
 
 # When a step's items differ, the step takes the first of these that any item has.
 _PRECEDENCE: tuple[StepStatus, ...] = ("in_doubt", "waiting", "pending", "running", "denied", "failed", "skipped")
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 5.0
 
 
 class Scheduler:
@@ -58,14 +60,14 @@ class Scheduler:
         return None
 
     async def _start(self, step: Step, entry: Entry) -> None:
-        if entry.status in ENDED and (step.for_each is not None or entry.status != "failed"):
+        if self._status(step.id) in ENDED:
             return None
         try:
             if step.when is not None and not self._calls.holds(step.when, Job.whole(step)):
                 return await self._end_all(step, "skipped", "Its condition does not hold.")
             jobs = self._calls.jobs(step)
         except ToolError as error:
-            return await self._end_all(step, "failed", self._attempts.mask(str(error)))
+            return await self._end_all(step, "failed", str(error))
         if step.for_each is None:
             return await self._do(jobs[0])
         await self._attempts.set(entry := entry.change(status="running"))
@@ -75,12 +77,23 @@ class Scheduler:
 
     async def _do(self, job: Job) -> None:
         try:
-            entry = await self._attempts.run(job, self._calls, self._slots)
-            if entry.status == "failed" and not entry.doubted and job.fallback:
-                await self._attempts.run(job.fallback, self._calls, self._slots)
+            await self._persist(job)
+            if job.fallback and job.fallback.key in self._entries:
+                await self._persist(job.fallback)
         except RunStopped as stop:
             # Calls that are under way may finish: cutting them short would put their effects in doubt.
             self._stop = stop
+
+    async def _persist(self, job: Job) -> None:
+        """Try until the row leaves `pending`. Retries and polls pause without holding a slot."""
+        pause = 0.0
+        while self._calls.entry(job).status == "pending":
+            await asyncio.sleep(pause)
+            async with self._slots:
+                if self._stop:
+                    return
+                await self._attempts.try_once(job, self._calls)
+            pause = min(pause * 2, LONGEST_PAUSE) or FIRST_PAUSE
 
     async def _end_all(self, step: Step, status: StepStatus, error: str) -> None:
         rows = {key: entry for key, entry in self._entries.items() if entry.step_id == step.id}

@@ -10,7 +10,7 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.runtime.records import CANCELLED
 from forethought.state.run import Run
-from forethought.storage.database import in_thread
+from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
@@ -70,7 +70,7 @@ class RunKeeper:
             stopped.cancel()
             if task.cancel():
                 # Its clean-up ends child processes and records what is in doubt.
-                await asyncio.wait([task])
+                await to_the_end(asyncio.wait([task]))
         if self._stop and task.cancelled():
             raise self._stop
         return task.result()

@@ -1,6 +1,8 @@
 """One user's records in one home. It loads no model or graph library, so that `cancel` and `threads` are quick."""
 
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from forethought.config.settings import Settings
 from forethought.errors import InputError, ThreadBusy
@@ -9,7 +11,7 @@ from forethought.state.ledger import abandon, cut_short
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import Halt, Result, Run
-from forethought.storage.database import Database, database_path
+from forethought.storage.database import Database, database_path, in_thread
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease, Threads
@@ -19,13 +21,27 @@ CANCELLED = "The run was cancelled."
 
 
 class Records:
-    """Its methods block."""
+    """Its methods block, except `hold`."""
 
     def __init__(self, settings: Settings, user: str) -> None:
         self.user = user
         self.database = Database(database_path(settings.home, settings.database_url))
         self.threads = Threads(self.database, user)
         self.runs = Runs(self.database, user)
+
+    @asynccontextmanager
+    async def hold(
+        self, thread_id: str, title: str | None = None, forked_from: str | None = None
+    ) -> AsyncIterator[Lease]:
+        """Own a thread for a while. With a title, one that does not exist is created."""
+        # A caller that is cancelled while the thread is being taken must still let go of it.
+        taken: list[Lease] = []
+        try:
+            await in_thread(lambda: taken.append(self.threads.take(thread_id, title, forked_from)))
+            yield taken[0]
+        finally:
+            for lease in taken:
+                await in_thread(lease.release)
 
     def begin(self, lease: Lease, recipe: Recipe, hosted: bool) -> Run:
         last = self.runs.latest(lease.thread_id)

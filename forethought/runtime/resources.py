@@ -58,11 +58,8 @@ class Resources:
         """Hold a thread. With a title, one that does not exist is created."""
         if title is not None:
             title = " ".join(screen_text(title, "request", self._settings.policy.text).text.split())[:TITLE_CHARACTERS]
-        lease = await in_thread(self.records.threads.take, thread_id, title)
-        try:
+        async with self.records.hold(thread_id, title) as lease:
             yield lease
-        finally:
-            await in_thread(lease.release)
 
     @asynccontextmanager
     async def serve(

@@ -1,5 +1,8 @@
 """Which marks a result carries."""
 
+import asyncio
+
+from forethought.errors import ToolError
 from forethought.safety.commands import is_check
 from forethought.safety.policy import Call
 from forethought.state.plan import Mark
@@ -17,29 +20,35 @@ def runs_a_check(call: Call) -> bool:
 
 
 class Provenance:
-    """Its methods block: they read the database and the files."""
-
     def __init__(self, workspace: Workspace, trusted: bool, database: Database) -> None:
         self._workspace = workspace
         self._trusted = trusted
         self._database = database
 
     def of_files(self, path: str | None = None) -> set[Mark]:
-        """The marks of one file's text, or with no path, of text that any file may have given."""
+        """The marks of one file's text, or with no path, of text that any file may have given. It blocks."""
         if self._trusted:
             marked = marked_files_in(self._database, self._workspace.root)
             if not marked or (path is not None and self._workspace.resolve(path) not in marked):
                 return {"workspace"}
         return {"workspace", "untrusted"}
 
-    def of_result(self, call: Call) -> list[Mark]:
-        tool = call.tool
-        marks = set(marks_of_arguments(call))
-        if tool.source == "workspace":
-            marks |= self.of_files(call.args.get("path") if tool.name == "read_file" else None)
-        elif runs_a_check(call):
-            # What the workspace's own tests print is as trustworthy as the workspace.
-            marks |= self.of_files()
-        elif tool.source == "outside" or tool.effect == "external":
-            marks.add("untrusted")
-        return sorted(marks)
+    def of_call(self, call: Call) -> frozenset[Mark]:
+        """The marks that a call's result has whatever the files hold."""
+        from_outside = call.tool.source == "outside" or call.tool.effect == "external"
+        marks = marks_of_arguments(call)
+        return marks | {"untrusted"} if from_outside and not _reads_files(call) else marks
+
+    async def of_files_read(self, call: Call) -> set[Mark]:
+        if not _reads_files(call):
+            return set()
+        path = call.builtin_text("read_file", "path")
+        try:
+            return await asyncio.to_thread(self.of_files, path)
+        except (ToolError, OSError):
+            return {"workspace", "untrusted"}
+
+
+def _reads_files(call: Call) -> bool:
+    # What the workspace's own tests print is as trustworthy as the workspace.
+    return call.tool.source == "workspace" or runs_a_check(call)

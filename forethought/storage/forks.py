@@ -1,6 +1,7 @@
 """Copies a thread's turns to a new thread."""
 
 from forethought.state.event import new_id
+from forethought.state.ledger import abandon
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.runs import Runs
@@ -13,10 +14,15 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
         # A new run id gives the copy ledger rows of its own.
         place = {"id": new_id(), "thread_id": lease.thread_id}
         recipe = turn.recipe.model_copy(update={"yes": False})
-        copy = turn.model_copy(update={**place, "recipe": recipe, "halt": None, "hosted": False})
+        entries = {key: entry.change(approved=None) for key, entry in read_entries(lease.database, turn.id).items()}
+        halt = turn.halt
+        if halt and halt.resumable:
+            # Only the source has the checkpoint to go on from, so the copy is over for good.
+            entries |= {entry.key: entry for entry in abandon(turn.plan, entries, "It had not run before the fork.")}
+            halt = None
+        copy = turn.model_copy(update={**place, "recipe": recipe, "halt": halt, "hosted": False})
         runs.add(lease, copy)
-        entries = [entry.change(approved=None) for entry in read_entries(lease.database, turn.id).values()]
-        StepLedger(lease, copy.id).save_now(entries, [])
+        StepLedger(lease, copy.id).save_now(list(entries.values()), [])
         moved = {"thread_id": lease.thread_id, "run_id": copy.id}
         runs.save(lease, None, [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)])
     StepLedger(lease, copy.id).inherit(turns[0].thread_id)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
-from forethought.storage.database import Database, in_thread
+from forethought.storage.database import Database, in_thread, to_the_end
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
 
@@ -38,20 +38,15 @@ class StepLedger:
 
     async def save(self, *changed: Entry, granted: list[Rule] | None = None) -> None:
         if changed:
-            await in_thread(self.save_now, list(changed), granted or [])
+            await to_the_end(self._save(list(changed), granted or []))
 
     async def claim(self, entry: Entry) -> None:
         """Set a pending row to running, by compare-and-set. Only then may its tool be called."""
-        await in_thread(self._claim, entry)
+        await to_the_end(self._save([entry], [], claims=True))
 
     def save_now(self, changed: list[Entry], granted: list[Rule]) -> None:
-        with self._lease.write() as connection:
-            for entry in changed:
-                self._write(connection, entry)
-            for rule in granted:
-                connection.execute(insert(grants), {**self._lease.row_values, "body": rule.model_dump_json()})
-        self.entries.update((entry.key, entry) for entry in changed)
-        self.grants.extend(granted)
+        self._store(changed, granted, claims=False)
+        self._keep(changed, granted)
 
     def inherit(self, thread_id: str) -> None:
         """Take over the record of every effect that another thread has had, or may have had."""
@@ -63,10 +58,21 @@ class StepLedger:
                 place = {"run_id": _inheritance_id(self._lease.thread_id), "key": str(number)}
                 connection.execute(insert(ledger), {**self._lease.row_values, **place, **_columns(record)})
 
-    def _claim(self, entry: Entry) -> None:
-        with self._lease.write(durable=entry.effect != "read") as connection:
-            self._write(connection, entry, only_if="pending")
-        self.entries[entry.key] = entry
+    async def _save(self, changed: list[Entry], granted: list[Rule], claims: bool = False) -> None:
+        await in_thread(self._store, changed, granted, claims)
+        # On the event loop, where other steps are reading the rows.
+        self._keep(changed, granted)
+
+    def _store(self, changed: list[Entry], granted: list[Rule], claims: bool) -> None:
+        with self._lease.write(durable=claims and changed[0].effect != "read") as connection:
+            for entry in changed:
+                self._write(connection, entry, only_if="pending" if claims else None)
+            for rule in granted:
+                connection.execute(insert(grants), {**self._lease.row_values, "body": rule.model_dump_json()})
+
+    def _keep(self, changed: list[Entry], granted: list[Rule]) -> None:
+        self.entries.update((entry.key, entry) for entry in changed)
+        self.grants.extend(granted)
 
     def _write(self, connection: Connection, entry: Entry, only_if: str | None = None) -> None:
         if entry.key not in self.entries:

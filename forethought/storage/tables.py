@@ -82,12 +82,12 @@ edits = Table(
     Column("after", LargeBinary, nullable=False),
 )
 
-# Files that hold untrusted text because the agent put it there, in whichever thread.
+# Each version of a file that holds untrusted text because the agent put it there, in whichever thread.
 marked_files = Table(
     "marked_files",
     metadata,
     Column("path", String(2000), primary_key=True),
-    Column("digest", String(64), nullable=False),
+    Column("digest", String(64), primary_key=True),
 )
 
 episodes = Table(

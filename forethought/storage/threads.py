@@ -1,6 +1,7 @@
 """Threads, and who owns each one now."""
 
 import re
+import secrets
 import socket
 import time
 from collections.abc import Iterator
@@ -83,20 +84,25 @@ class Threads:
 
     def take(self, thread_id: str, title: str | None = None, forked_from: str | None = None) -> Lease:
         """Become the owner. With a title, a thread that does not exist is created."""
-        if not re.fullmatch(r"[^\x00-\x1f\x7f]{1,200}", thread_id):
-            raise InputError("A thread id has 1 to 200 characters, and no control characters.")
+        _check_id(thread_id)
         now = time.time()
         owned = {"owner": _process(), "heartbeat": now, "updated_at": now}
         with self._database.write() as connection:
             row = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
             if row is None and title is not None:
                 values = {"id": thread_id, "user": self._user, "title": title, "forked_from": forked_from}
-                connection.execute(insert(threads).values(epoch=1, **values, **owned))
-                return Lease(self._database, thread_id, self._user, 1)
+                # Not 1: a paused owner of a deleted thread of this name may still hold that.
+                epoch = secrets.randbits(30)
+                connection.execute(insert(threads).values(epoch=epoch, **values, **owned))
+                return Lease(self._database, thread_id, self._user, epoch)
+            if row is not None and forked_from is not None:
+                raise InputError(f'There is a thread "{thread_id}" already. Choose another name.')
             if row is None or row.user != self._user:
                 raise _no_such_thread(thread_id)
             if _is_owned(row):
-                raise ThreadBusy(f'Thread "{thread_id}" is busy: process {row.owner["pid"]} is running it.')
+                raise ThreadBusy(
+                    f'Thread "{thread_id}" is busy: process {row.owner["pid"]} is running it. Wait or cancel.'
+                )
             connection.execute(update(threads).where(threads.c.id == thread_id).values(epoch=row.epoch + 1, **owned))
             return Lease(self._database, thread_id, self._user, row.epoch + 1)
 
@@ -149,12 +155,18 @@ class Threads:
             connection.execute(delete(threads).where(threads.c.id == thread_id))
 
     def _row(self, thread_id: str) -> Row[Any]:
+        _check_id(thread_id)
         query = select(threads).where(threads.c.id == thread_id, threads.c.user == self._user)
         with self._database.read() as connection:
             row = connection.execute(query).first()
         if row is None:
             raise _no_such_thread(thread_id)
         return row
+
+
+def _check_id(thread_id: str) -> None:
+    if not re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}", thread_id):
+        raise InputError("A thread id has 1 to 200 characters, and no control characters.")
 
 
 def _no_such_thread(thread_id: str) -> InputError:

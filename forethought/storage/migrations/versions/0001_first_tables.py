@@ -82,7 +82,7 @@ def upgrade() -> None:
         "marked_files",
         sa.Column("path", sa.String(length=2000), nullable=False),
         sa.Column("digest", sa.String(length=64), nullable=False),
-        sa.PrimaryKeyConstraint("path"),
+        sa.PrimaryKeyConstraint("path", "digest"),
     )
     op.create_table(
         "result_shapes",
