@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import partial
 from typing import Any
 
@@ -22,8 +23,7 @@ def draw_cards(runner: Runner, result: Result, as_of: float) -> None:
         runner.resume(result.thread_id, decision, as_of=as_of)
         st.rerun()
 
-    # The word on a whole plan comes before its steps.
-    shown = sorted(result.pending, key=lambda pending: not _is_review(pending))[:CARDS_AT_ONCE]
+    shown = _in_plan_order(result)[:CARDS_AT_ONCE]
     for pending in shown:
         key = _key(result, pending)
         with st.container(border=True, key=f"card-{key}"), errors_shown():
@@ -39,6 +39,17 @@ def draw_cards(runner: Runner, result: Result, as_of: float) -> None:
             decide(Decision(action="approve", steps=[pending.step for pending in approvals]))
     if len(result.pending) > len(shown):
         st.caption(f"{len(result.pending) - len(shown)} more will be shown once these are settled.")
+
+
+def _in_plan_order(result: Result) -> list[Pending]:
+    places = {step.id: place for place, step in enumerate(result.plan.steps)}
+
+    def place(pending: Pending) -> tuple[int, int, str]:
+        # The word on a whole plan comes first, and item 9 of a step before its item 10.
+        step = re.split(r"[\[/]", pending.step)[0]
+        return -1 if _is_review(pending) else places.get(step, -1), len(pending.step), pending.step
+
+    return sorted(result.pending, key=place)
 
 
 def _key(result: Result, *pending: Pending) -> str:
