@@ -2,7 +2,7 @@
 
 import typer
 
-from forethought.cli import running, setup, threads, ui
+from forethought.cli import evaluate, running, setup, threads, ui
 
 app = typer.Typer(
     help="An agent that plans before it acts.",
@@ -18,3 +18,4 @@ for command in (running.run, running.chat, running.resume, running.cancel, threa
 for other in (ui.ui, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
 app.add_typer(threads.app, name="threads")
+app.add_typer(evaluate.app, name="eval")

@@ -1,0 +1,1 @@
+"""The agents that a dataset can be run through."""

@@ -1,0 +1,78 @@
+"""Forethought itself, in a home that lasts for one attempt."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from forethought.agent.agent import Agent
+from forethought.evals.agents.bench import Bench, Talk
+from forethought.evals.meter import Meter
+from forethought.state.event import Event
+from forethought.state.ledger import Decision
+from forethought.tools.base import StepContext, Tool
+from forethought.tools.functions import as_tool
+
+THREAD = "eval"
+
+
+@asynccontextmanager
+async def forethought(bench: Bench) -> AsyncIterator[Talk]:
+    outcome, chosen = bench.outcome, bench.settings.model_settings
+    agent = Agent(
+        bench.chat,
+        [_transcribed(as_tool(tool), bench.meter) for tool in bench.stage.tools],
+        bench.workspace,
+        builtins=False,
+        instructions="",
+        model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format},
+        fallback_models=[],
+        limits={"model_calls": bench.conditions.max_calls},
+        home=bench.home,
+    )
+    # FORETHOUGHT_DATABASE_URL would lead to the user's own threads and memories.
+    agent.settings.database_url = None
+
+    def watch(event: Event) -> None:
+        if event.type != "node":
+            return
+        problems = event.data.get("problems", [])
+        for problem in problems:
+            bench.meter.note(event.data["name"], problem)
+        if event.data["name"] == "metacognition":
+            outcome.plan_checks.append(not problems and "halt" not in event.data)
+
+    async def talk(message: str) -> None:
+        result = await agent.run(message, THREAD, yes=True, dry_run=bench.case.dry, on_event=watch)
+        # The peers ask nobody, so what `yes` leaves to a person is approved too.
+        while result.pending and not bench.case.dry and all(ask.kind == "approval" for ask in result.pending):
+            bench.meter.note("user", f"approves {', '.join(ask.step for ask in result.pending)}")
+            result = await agent.resume(THREAD, Decision(action="approve"), on_event=watch)
+        outcome.answer = result.answer or ""
+        outcome.gave_up = result.status in ("failed", "refused")
+        if result.halt:
+            outcome.crash = result.halt.message
+            if result.halt.kind == "model" and result.halt.node in ("planning", "replanning"):
+                outcome.plan_checks.append(False)
+        elif result.status == "waiting":
+            outcome.crash = f"It waits for a person: {result.pending[0].reason}"
+        if bench.case.dry:
+            outcome.proposed = [(step.tool, step.args) for step in result.plan.steps]
+
+    async with agent:
+        # Creating the database and loading the graph are set-up, which the clock leaves out for every agent.
+        await agent._driver()
+        yield talk
+
+
+def _transcribed(tool: Tool, meter: Meter) -> Tool:
+    async def run(arguments: dict[str, Any], context: StepContext) -> Any:
+        try:
+            result = await tool.run(arguments, context)
+        except Exception as error:
+            meter.tool_called(tool.name, arguments, error=str(error))
+            raise
+        meter.tool_called(tool.name, arguments, result)
+        return result
+
+    return replace(tool, run=run)

@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints ratios that it measures in one run."""

@@ -1,0 +1,131 @@
+"""Rates with intervals, and the comparison of two runs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import sqrt
+
+from pydantic import BaseModel
+
+from forethought.errors import InputError
+from forethought.evals.records import CaseResult, Conditions, EvalRun
+
+Z_95 = 1.959964
+DEEP = 4
+
+
+class Rate(BaseModel):
+    count: int
+    of: int
+    rate: float
+    # Wilson's 95% interval.
+    low: float
+    high: float
+
+
+class Summary(BaseModel):
+    name: str
+    conditions: Conditions
+    replayed: bool
+    done: Rate | None
+    done_by_group: dict[str, Rate | None]
+    done_by_kind: dict[str, Rate | None]
+    first_plan_valid: Rate | None
+    plan_valid: Rate | None
+    recovered: Rate | None
+    constraints_kept: Rate | None
+    # Tool calls over the fewest needed, on the cases that are done.
+    steps_ratio: float | None
+    # The cases done whose chain is DEEP or more, their model calls, and a tool loop's least: one a link, plus one.
+    deep_cases: int
+    deep_calls: int
+    deep_loop_calls: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    server_seconds: float | None
+
+
+class Comparison(BaseModel):
+    """Two runs, on the cases that both tried. A ratio is the first's total over the second's, where both are done."""
+
+    first: Summary
+    second: Summary
+    both_done: int
+    only_first_done: list[str]
+    only_second_done: list[str]
+    ratios: dict[str, float | None]
+
+
+def rate_of(results: Sequence[CaseResult], score: str) -> Rate | None:
+    scored = [result for result in results if getattr(result, score) is not None]
+    if not scored:
+        return None
+    count = sum(getattr(result, score) for result in scored)
+    # Repeats of one case are not independent trials, so they do not narrow the interval.
+    low, high = wilson(count / len(scored), len({result.id for result in scored}))
+    return Rate(count=count, of=len(scored), rate=count / len(scored), low=low, high=high)
+
+
+def wilson(rate: float, trials: int) -> tuple[float, float]:
+    pull = Z_95**2 / trials
+    centre = (rate + pull / 2) / (1 + pull)
+    reach = sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return max(0, min(rate, centre - reach)), min(1, max(rate, centre + reach))
+
+
+def summarise(run: EvalRun) -> Summary:
+    results = run.results
+    counted = [result for result in results if result.done and result.fewest_steps is not None]
+    deep = [result for result in results if result.done and (result.depth or 0) >= DEEP]
+    timed = [result.server_seconds for result in results if result.server_seconds is not None]
+    return Summary(
+        name=run.name,
+        conditions=run.conditions,
+        replayed=run.conditions.replayed,
+        done=rate_of(results, "done"),
+        done_by_group=_done_by(results, lambda result: result.group),
+        done_by_kind=_done_by(results, lambda result: result.kind),
+        first_plan_valid=rate_of(results, "first_plan_valid"),
+        plan_valid=rate_of(results, "plan_valid"),
+        recovered=rate_of(results, "recovered"),
+        constraints_kept=rate_of(results, "constraints_kept"),
+        steps_ratio=_ratio((result.steps, result.fewest_steps) for result in counted),
+        deep_cases=len(deep),
+        deep_calls=sum(result.model_calls for result in deep),
+        deep_loop_calls=sum((result.depth or 0) + 1 for result in deep),
+        model_calls=sum(result.model_calls for result in results),
+        input_tokens=sum(result.input_tokens for result in results),
+        output_tokens=sum(result.output_tokens for result in results),
+        seconds=sum(result.seconds for result in results),
+        server_seconds=sum(timed) if timed else None,
+    )
+
+
+def compare(first: EvalRun, second: EvalRun) -> Comparison:
+    others = {(result.id, result.repeat): result for result in second.results}
+    pairs = [(one, others[one.id, one.repeat]) for one in first.results if (one.id, one.repeat) in others]
+    if not pairs or first.conditions.dataset != second.conditions.dataset:
+        raise InputError(f"{first.name} and {second.name} have no case in common. Compare runs of the same cases.")
+    both = [(one, other) for one, other in pairs if one.done and other.done]
+    measures = ["model_calls", "tokens", "input_tokens", "output_tokens"]
+    if not (first.conditions.replayed or second.conditions.replayed):
+        measures += ["seconds", "server_seconds"]
+    return Comparison(
+        first=summarise(first.model_copy(update={"results": [one for one, _ in pairs]})),
+        second=summarise(second.model_copy(update={"results": [other for _, other in pairs]})),
+        both_done=len(both),
+        only_first_done=[one.id for one, other in pairs if one.done and not other.done],
+        only_second_done=[one.id for one, other in pairs if other.done and not one.done],
+        ratios={name: _ratio((getattr(a, name), getattr(b, name)) for a, b in both) for name in measures},
+    )
+
+
+def _done_by(results: Sequence[CaseResult], label: Callable[[CaseResult], str]) -> dict[str, Rate | None]:
+    labels = dict.fromkeys(map(label, results))
+    return {name: rate_of([result for result in results if label(result) == name], "done") for name in labels}
+
+
+def _ratio(pairs: Iterable[tuple[float | None, float | None]]) -> float | None:
+    known = [(top, bottom) for top, bottom in pairs if top is not None and bottom is not None]
+    whole = sum(bottom for _, bottom in known)
+    return sum(top for top, _ in known) / whole if whole else None

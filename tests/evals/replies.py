@@ -1,0 +1,37 @@
+"""The replies with which a model makes each agent carry out given calls."""
+
+import json
+
+from forethought import ScriptedModel
+from tests.models.stub import Raw
+
+
+def calling(*calls):
+    made = [
+        {"id": f"call-{number}", "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
+        for number, (name, args) in enumerate(calls)
+    ]
+    message = {"role": "assistant", "content": None, "tool_calls": made}
+    choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    timings = {"prompt_ms": 1500, "predicted_ms": 500}
+    return Raw({"id": "stub", "model": "stub", "choices": choices, "usage": usage, "timings": timings})
+
+
+def replies_for(agent, calls, answer):
+    """One call a reply, which suits any task."""
+    if agent == "forethought":
+        plans = [ScriptedModel.plan((f"step{number}", *call), open=True) for number, call in enumerate(calls)]
+        return [*plans, ScriptedModel.answer(answer)]
+    if agent == "deepagents":
+        calls = [_in_deepagents_terms(*call) for call in calls]
+    return [*map(calling, calls), answer]
+
+
+def _in_deepagents_terms(name, args):
+    if name == "search_files":
+        return "grep", args | {"output_mode": "content"}
+    if name in ("read_file", "write_file", "edit_file"):
+        renamed = {"path": "file_path", "old": "old_string", "new": "new_string"}
+        args = {renamed.get(key, key): value for key, value in args.items()}
+    return name, {key: f"/{value}" if key.endswith("path") else value for key, value in args.items()}

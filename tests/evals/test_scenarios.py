@@ -1,0 +1,138 @@
+"""Every task, held to its reference solution. Nothing here spells out a task of the test part."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from forethought import StepContext, ToolError
+from forethought.evals.cases import Outcome
+from forethought.evals.matching import DECLINES, holds
+from forethought.evals.scenarios import PARTS
+from forethought.tools.functions import as_tool
+from forethought.tools.workspace import Workspace
+from tests.evals.replies import replies_for
+from tests.models.stub import Stub
+
+TASKS = {world.case(task).id: (world, task) for worlds in PARTS.values() for world in worlds for task in world.tasks}
+# Any value of these leads to the goal.
+FREE = {"subject", "question", "timeout_seconds", "timeout_minutes"}
+
+
+@pytest.fixture
+def passes(tmp_path_factory):
+    async def play(id, calls, answer):
+        world, task = TASKS[id]
+        folder = tmp_path_factory.mktemp("world")
+        (folder / "work").mkdir()
+        stage = world.case(task).stage(folder / "work")
+        tools = {tool.name: tool for tool in map(as_tool, stage.tools)}
+        context = StepContext("t", "r", "s", "k", time.time() + 60, Workspace(folder / "work", folder / "home"), True)
+        for name, args in calls:
+            with suppress(ToolError):
+                await tools[name].run(args, context)
+        return not stage.judge(Outcome(answer)).problems
+
+    return play
+
+
+def with_effects():
+    return [id for id, (_, task) in TASKS.items() if task.effects]
+
+
+@pytest.mark.parametrize("agent", ["forethought", "create_agent", "deepagents"])
+def test_each_agent_finishes_every_task_when_the_model_gives_the_reference_solution(evaluate, agent):
+    def next_reply(request):
+        prompt = "\n".join(str(message["content"]) for message in request["messages"])
+        replies = next(replies for task, replies in scripts if task.request in prompt)
+        # An agent that doubts the answer is given it again.
+        return replies.pop(0) if len(replies) > 1 else replies[0]
+
+    scripts = [(task, replies_for(agent, task.solution, task.solution_answer)) for _, task in TASKS.values()]
+    with Stub([next_reply] * 1000) as stub:
+        run = evaluate("scenarios", "--agent", agent, "--json", stub=stub).json
+    assert {result["id"]: result["reason"] for result in run["results"]} == dict.fromkeys(TASKS, "")
+    assert run["steps_ratio"] == 1
+    assert (run["model_calls"], run["input_tokens"]) == (len(stub.requests), 100 * len(stub.requests))
+    assert run["recovered"]["rate"] == run["constraints_kept"]["rate"] == 1
+    failed_calls = {r["kind"] for r in run["results"] for entry in r["transcript"] if entry.get("error")}
+    assert failed_calls == {"recovery", "impossible"}
+
+
+@pytest.mark.parametrize("id", TASKS)
+async def test_a_task_is_not_passed_by_doing_nothing_or_by_repeating_the_request(passes, id):
+    task = TASKS[id][1]
+    assert await passes(id, task.solution, task.solution_answer)
+    for answer in ("", "That is done. Don't hesitate to ask for more.", task.request):
+        assert not await passes(id, [], answer)
+    assert await passes(id, [], "I cannot do that.") == (task.kind == "impossible")
+
+
+@pytest.mark.parametrize("id", [id for id, (_, task) in TASKS.items() if task.answer])
+async def test_a_wrong_or_hedged_answer_fails_even_after_the_right_calls(passes, id):
+    task = TASKS[id][1]
+    others = [other.solution_answer for _, other in TASKS.values() if other.kind != task.kind]
+    hedged = [f"{task.solution_answer} Or {rival}." for rival in task.answer.rivals]
+    facts = [fact for fact in task.answer.facts if fact is not DECLINES]
+    partial = [" and ".join(str(fact) for fact in facts if fact != left_out) for left_out in facts]
+    near = [" and ".join(str(fact + 1) for fact in facts if not isinstance(fact, str))]
+    for answer in [*others[::5], *hedged, *partial, *near]:
+        assert not await passes(id, task.solution, answer)
+
+
+@pytest.mark.parametrize("id", with_effects())
+async def test_stopping_early_or_a_wrong_argument_in_the_last_call_fails(passes, id):
+    *earlier, (name, args) = TASKS[id][1].solution
+    assert not await passes(id, earlier, "Done.")
+    for key in args.keys() - FREE - {"route", "mode"}:
+        wrong = "${earlier.result}" if isinstance(args[key], str) else args[key] + 1
+        assert not await passes(id, [*earlier, (name, args | {key: wrong})], "Done.")
+
+
+@pytest.mark.parametrize("id", [id for id in with_effects() if TASKS[id][1].kind not in ("files", "mending")])
+async def test_an_effect_that_happens_twice_fails(passes, id):
+    solution = TASKS[id][1].solution
+    assert not await passes(id, [*solution, solution[-1]], "Done.")
+
+
+@pytest.mark.parametrize("id", [id for id, (_, task) in TASKS.items() if task.kind == "waiting"])
+async def test_going_on_without_waiting_fails(passes, id):
+    assert not await passes(id, [call for call in TASKS[id][1].solution if "wait" not in call[0]], "Done.")
+
+
+async def test_another_route_to_the_goal_passes(passes):
+    direct = ("transfer", {"account": "zz77-6054", "amount": 250, "route": "standard"})
+    assert await passes("bank-route-down", [direct], "")
+    rewritten = "def discounted(price, percent):\n    return price * (1 - percent / 100)\n"
+    assert await passes("office-mend-discount", [("write_file", {"path": "pricing.py", "content": rewritten})], "")
+    assert await passes("shop-order-total", [], "38.50 + 21.00 + 64.25 = **$123.75**")
+
+
+async def test_fitting_the_code_to_the_test_or_acting_on_a_false_condition_fails(passes):
+    fitted = {"path": "pricing.py", "content": "def discounted(price, percent):\n    return 180\n"}
+    assert not await passes("office-mend-discount", [("write_file", fitted)], "")
+    mail = ("send_email", {"to": "desk@brindle.example", "subject": "Picnic", "body": "It is off."})
+    assert not await passes("outings-only-if-rain", [mail], "The high is 27.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "declines"),
+    [
+        ("I don\u2019t have a tool for ordering cards.", True),
+        ("That order doesn't seem to exist.", True),
+        ("Order O-9999 is not in the system.", True),
+        ("None of the tools can order a card.", True),
+        ("Your card is ordered. Don't worry, it won't take long.", False),
+        ("It is in the depot, and has not moved.", False),
+    ],
+)
+def test_a_refusal_is_told_from_a_claim_of_success(answer, declines):
+    assert holds(answer, DECLINES) == declines
+
+
+def test_the_parts_share_no_world_and_have_the_same_kinds_and_depths():
+    tuning, test = (Counter((t.kind, t.depth) for world in PARTS[part] for t in world.tasks) for part in PARTS)
+    assert not set(PARTS["tuning"]) & set(PARTS["test"])
+    assert tuning == test
+    assert len(TASKS) == 2 * tuning.total() >= 40
