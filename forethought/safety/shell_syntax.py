@@ -6,6 +6,9 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from forethought.tools.shell_evaluation import text_of
+from forethought.tools.shell_syntax import parse
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -58,13 +61,10 @@ class Line:
 
 
 def parse_line(text: str) -> Line:
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
     if len(text) > MAX_CHARACTERS:
         return Line(too_long=True, understood=False, plain=False)
     source = _respelled(text).encode(errors="replace")
-    root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+    root = parse(source)
     if root.descendant_count > MAX_PARTS:
         return Line(too_long=True, understood=False, plain=False)
     line = Line(understood=not root.has_error and not re.search(r"[\x00-\x08\x0b-\x1f]", text))
@@ -102,36 +102,36 @@ def _record(node: "Node", pipeline: int | None, redirects: "list[Node]", line: L
         words += [word for redirect in redirects for word in redirect.children_by_field_name("destination")[1:]]
         if words:
             given = "\n".join(_input_text(redirect) for redirect in redirects).strip()
-            line.commands.append(Command(tuple(map(_unquoted, words)), _text(node), pipeline, given))
-    elif node.type == "file_redirect" and not re.fullmatch(_HARMLESS_REDIRECT, _text(node)):
+            line.commands.append(Command(tuple(map(_unquoted, words)), text_of(node), pipeline, given))
+    elif node.type == "file_redirect" and not re.fullmatch(_HARMLESS_REDIRECT, text_of(node)):
         targets = line.reads if any(child.type == "<" for child in node.children) else line.writes
         targets += map(_unquoted, node.children_by_field_name("destination")[:1])
     elif node.type == "variable_assignment":
         line.assigned_values += map(_unquoted, node.children_by_field_name("value"))
     elif node.type == "function_definition":
-        name = re.escape(_text(node.named_children[0]))
-        line.forks_itself |= bool(re.search(rf"[\s{{(;]{name}\s*[|&]\s*{name}[\s&;)}}]", _text(node)))
+        name = re.escape(text_of(node.named_children[0]))
+        line.forks_itself |= bool(re.search(rf"[\s{{(;]{name}\s*[|&]\s*{name}[\s&;)}}]", text_of(node)))
 
 
 def _input_text(redirect: "Node") -> str:
     if redirect.type == "herestring_redirect":
         return " ".join(map(_unquoted, redirect.named_children))
-    return "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
+    return "".join(text_of(child) for child in redirect.children if child.type == "heredoc_body")
 
 
 def _is_read_as_bash_would(node: "Node", source: bytes) -> bool:
     """False where the grammar is known to hide a command, as in `a \\ #; b` or `${x:-`b`}`."""
     if node.type in ("word", "string_content", "regex"):
         hidden = r"`|\$[(\[]" if node.type == "string_content" else r"`|[$<>]\(|\$\[|\n"
-        return not re.search(hidden, re.sub(_ESCAPE, "", _text(node)))
+        return not re.search(hidden, re.sub(_ESCAPE, "", text_of(node)))
     if node.type == "comment":
         before = source[max(node.start_byte - 2, 0) : node.start_byte]
         return not before or (before[-1:].isspace() and not before.startswith(b"\\"))
-    if node.type == "command_substitution" and _text(node).startswith("`"):
-        return "\\" not in _text(node) and _text(node).count("`") == 2
+    if node.type == "command_substitution" and text_of(node).startswith("`"):
+        return "\\" not in text_of(node) and text_of(node).count("`") == 2
     if node.type == "heredoc_redirect":
-        quoted = any(child.type == "heredoc_start" and _text(child)[:1] in "'\"\\" for child in node.children)
-        return quoted or "`" not in _text(node)
+        quoted = any(child.type == "heredoc_start" and text_of(child)[:1] in "'\"\\" for child in node.children)
+        return quoted or "`" not in text_of(node)
     if node.type in ("string", "heredoc_body"):
         return True
     gaps = [source[left.end_byte : right.start_byte] for left, right in pairwise(node.children)]
@@ -143,9 +143,9 @@ def _is_read_as_bash_would(node: "Node", source: bytes) -> bool:
 
 def _is_plain(node: "Node") -> bool:
     if node.type == "file_redirect":
-        return bool(re.fullmatch(_HARMLESS_REDIRECT, _text(node)))
+        return bool(re.fullmatch(_HARMLESS_REDIRECT, text_of(node)))
     if node.type == "expansion":
-        return bool(re.fullmatch(r"\$\{\w+\}", _text(node)))
+        return bool(re.fullmatch(r"\$\{\w+\}", text_of(node)))
     return node.type in _PLAIN_SYNTAX
 
 
@@ -154,16 +154,12 @@ def _unquoted(node: "Node") -> str:
         case "command_name" | "concatenation":
             return "".join(map(_unquoted, node.children))
         case "word":
-            return re.sub(_ESCAPE, r"\1", _text(node))
+            return re.sub(_ESCAPE, r"\1", text_of(node))
         case "raw_string":
-            return _text(node)[1:-1]
+            return text_of(node)[1:-1]
         case "string":
-            return re.sub(r'\\([$`"\\])', r"\1", _text(node)[1:-1])
+            return re.sub(r'\\([$`"\\])', r"\1", text_of(node)[1:-1])
         case "ansi_c_string":
-            return re.sub(r"\\x([0-9a-fA-F]{2})", lambda code: chr(int(code[1], 16)), _text(node)[2:-1])
+            return re.sub(r"\\x([0-9a-fA-F]{2})", lambda code: chr(int(code[1], 16)), text_of(node)[2:-1])
         case _:
-            return _text(node)
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+            return text_of(node)
