@@ -3,9 +3,12 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
+from forethought.config.loading import load_settings
 from forethought.config.settings import Settings
 from forethought.errors import InputError, ThreadBusy
+from forethought.safety.text import screen_text
 from forethought.state.event import Event
 from forethought.state.ledger import abandon, cut_short
 from forethought.state.recipe import Recipe
@@ -25,6 +28,7 @@ class Records:
 
     def __init__(self, settings: Settings, user: str) -> None:
         self.user = user
+        self._settings = settings
         self.database = Database(database_path(settings.home, settings.database_url))
         self.threads = Threads(self.database, user)
         self.runs = Runs(self.database, user)
@@ -88,10 +92,20 @@ class Records:
         ledger.save_now(abandon(run.plan, ledger.entries, CANCELLED), [])
         ending = {
             "status": "cancelled",
-            "answer": report(CANCELLED, run.plan, ledger.entries),
+            "answer": self._screened(report(CANCELLED, run.plan, ledger.entries), run.recipe),
             "halt": Halt(kind="cancelled", message=CANCELLED, node=""),
             "marks": sorted({*run.marks, *(mark for entry in ledger.entries.values() for mark in entry.marks)}),
             "ended_at": time.time(),
         }
         event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})
         self.runs.save(lease, run.model_copy(update=ending), [event])
+
+    def _screened(self, answer: str, recipe: Recipe) -> str:
+        """By the run's own text rules. A cancel must not fail, so if they cannot be read, no result is shown."""
+        try:
+            workspace = Path(recipe.workspace or self._settings.workspace)
+            rules = load_settings(workspace, self._settings.home, recipe.settings).policy.text
+        except InputError:
+            return CANCELLED
+        screened = screen_text(answer, "answer", rules)
+        return CANCELLED if screened.blocked_by else screened.text

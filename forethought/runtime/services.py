@@ -1,6 +1,6 @@
 """All that a node may call during one run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +19,7 @@ from forethought.planning.planner import Planner
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.safety.gate import Gate
+from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
@@ -68,6 +69,13 @@ class Services:
     def entries(self) -> dict[str, Entry]:
         return self.executor.entries
 
+    @property
+    def show_draft(self) -> Callable[[str], None] | None:
+        # A rule on answers needs the whole text, so nothing is shown before it has been applied.
+        if not self.journal.has_listener or any("answer" in rule.where for rule in self.settings.policy.text):
+            return None
+        return lambda text: self.journal.announce("draft", text=text)
+
 
 def build_services(
     run: Run,
@@ -84,7 +92,7 @@ def build_services(
     budget = Budget(settings.limits, run.usage)
     screen = Screen(settings.policy.text, journal)
     models = Models(pool, settings, journal, budget, screen)
-    workspace = Workspace(settings.workspace, settings.home)
+    workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe))
     ledger = StepLedger(lease, run.id)
     provenance = Provenance(workspace, settings.trusted, records.database)
     gate = Gate(settings, run.recipe, workspace, ledger, journal, models)

@@ -26,6 +26,8 @@ class Workspace:
     # Both are absolute, with symlinks resolved.
     root: Path
     home: Path
+    # The agent's own files that are neither in the home nor in .forethought.
+    own_files: frozenset[Path] = frozenset()
 
     def resolve(self, path: str) -> Path:
         """The real place of a path, refused if it is outside the workspace."""
@@ -39,7 +41,7 @@ class Workspace:
 
     def is_agent_file(self, real: Path) -> bool:
         """Whether a resolved path is one of the agent's own settings, policies or records."""
-        if ".forethought" in self._inner(real).parts:
+        if ".forethought" in self._inner(real).parts or _folded(real) in map(_folded, self.own_files):
             return True
         if self.home in self.root.parents and real.is_relative_to(self.root):
             return False

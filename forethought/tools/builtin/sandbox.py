@@ -30,6 +30,9 @@ def sandbox_arguments(workspace: Workspace) -> list[str]:
     (root / ".forethought").mkdir(exist_ok=True)
     settings = (root / ".forethought").resolve()
     mounts = [(root, ["--bind", str(root), str(root)]), (settings, ["--ro-bind", str(settings), str(settings)])]
+    for file in workspace.own_files:
+        if file.is_relative_to(root) and not file.is_relative_to(home) and file.exists():
+            mounts.append((file, ["--ro-bind", str(file), str(file)]))
     if home.exists():
         mounts.append((home, ["--tmpfs", str(home)]))
     # An inner mount must follow the one that holds it.
