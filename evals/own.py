@@ -41,11 +41,15 @@ def own_cases(path: Path, tool_files: Sequence[Path], workspace: Path | None) ->
     if workspace and not workspace.is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Create it, or name another.")
     cases: dict[str, Case] = {}
-    for number, (place, fields) in enumerate((csv_rows if path.suffix.lower() == ".csv" else json_rows)(path), 1):
+    rows = csv_rows(path, "request") if path.suffix.lower() == ".csv" else json_rows(path)
+    for number, (place, fields) in enumerate(rows, 1):
         try:
             row = Row.model_validate(fields)
         except ValidationError as error:
             raise InputError("\n".join(f"{place}: {problem}" for problem in describe_errors(error, Row))) from None
+        for text in (*row.expected, *row.forbidden):
+            if re.fullmatch(r"-?\d[\d. ]*,\d+", text) and isinstance(_fact(text), str):
+                raise InputError(f"{place}: {text} may have a decimal comma. Write a number like 1234.5.")
         id = row.id or str(number)
         if id in cases:
             raise InputError(f'{place}: the id "{id}" is used twice. Give each case its own.')

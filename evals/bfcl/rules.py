@@ -63,8 +63,10 @@ def _fits(value: Any, allowed: list[Any], schema: dict[str, Any]) -> bool:
     answered = _type_of(allowed)
     if type(value) not in (declared, answered):
         return False
+    if item and type(value) is list and not _items_typed(value, allowed, item):
+        return False
     # An answer of another type than the declared one names a variable, and must match as written.
-    if answered not in (None, declared) or (item and type(value) is list and not _items_typed(value, allowed, item)):
+    if answered not in (None, declared):
         return value in allowed
     if declared is dict:
         return any(_dict_fits(value, option) for option in allowed)
