@@ -13,7 +13,8 @@ async def planning(state: AgentState, services: Services) -> Update:
 
 
 async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
-    proposal = await services.planner.propose(services.recipe.request, state.recalled, plan, state.problems, faulty)
+    request, show = services.recipe.request, services.show_draft
+    proposal = await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show)
     if proposal.answer is None:
         _announce(proposal.plan, services, proposal.needs, state.problems)
     return {

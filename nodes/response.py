@@ -14,14 +14,8 @@ async def response(state: AgentState, services: Services) -> Update:
         return await _results_so_far(state, state.halt, services)
     if not state.plan.round:
         return {"answer": _plan_file_answer(state, services)}
-
-    def show(text: str) -> None:
-        services.journal.announce("draft", text=text)
-
-    # A rule on answers needs the whole text, so nothing is shown before it has been applied.
-    streamed = services.journal.has_listener and not any("answer" in r.where for r in services.settings.policy.text)
     request = services.recipe.request
-    return {"answer": await services.planner.answer(request, state.recalled, state.plan, show if streamed else None)}
+    return {"answer": await services.planner.answer(request, state.recalled, state.plan, services.show_draft)}
 
 
 async def _results_so_far(state: AgentState, halt: Halt, services: Services) -> Update:

@@ -11,12 +11,14 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.caller import Caller, CallFailed, WrongForm
 from forethought.models.endpoint import Endpoint
-from forethought.models.formats import formats_of, read_reply, request_for, with_note
+from forethought.models.formats import formats_of, read_reply, read_unfinished, request_for, with_note
 from forethought.models.pool import ModelPool
 from forethought.models.reply import Request
 from forethought.prompts import Prompt
 
 T = TypeVar("T")
+# Sees a structured reply as it arrives. If it returns an object, the reply ends there and that object stands for it.
+Watch = Callable[[dict[str, Any]], dict[str, Any] | None]
 
 
 class Models:
@@ -47,10 +49,12 @@ class Models:
         screened = self._screened(prompt)
         return await self._first_answer(lambda endpoint: self._write(endpoint, screened, on_text, parent))
 
-    async def fill(self, prompt: Prompt, schema: dict[str, Any], parent: str | None = None) -> dict[str, Any]:
+    async def fill(
+        self, prompt: Prompt, schema: dict[str, Any], parent: str | None = None, watch: Watch | None = None
+    ) -> dict[str, Any]:
         """An object with the schema's required keys. What lies below them is for the caller to check."""
         screened = self._screened(prompt)
-        return await self._first_answer(lambda endpoint: self._fill(endpoint, screened, schema, parent))
+        return await self._first_answer(lambda endpoint: self._fill(endpoint, screened, schema, parent, watch))
 
     def _screened(self, prompt: Prompt) -> Prompt:
         return replace(prompt, messages=[(role, self._screen(text)) for role, text in prompt.messages])
@@ -86,16 +90,25 @@ class Models:
         return text
 
     async def _fill(
-        self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any], parent: str | None
+        self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any], parent: str | None, watch: Watch | None
     ) -> dict[str, Any]:
         requests = await self._requests(endpoint, prompt, schema)
         passed_over: set[str] = set()
         asked_again = False
+        ended_early: dict[str, Any] | None = None
+
+        def peek(text: str) -> bool:
+            nonlocal ended_early
+            ended_early = watch(read_unfinished(text, schema, endpoint.dialect)) if watch else None
+            return ended_early is not None
+
+        if watch and self._streams(endpoint, requests[0]):
+            requests.insert(0, replace(requests[0], on_text=peek))
 
         def read(text: str) -> dict[str, Any]:
             # Only a reply shows that the earlier formats were at fault, and not something else in the request.
             self._pool.unsupported(endpoint).update(passed_over)
-            return read_reply(text, request.format, schema, endpoint.dialect)
+            return ended_early or read_reply(text, request.format, schema, endpoint.dialect)
 
         while True:
             request = requests[0]
@@ -104,15 +117,20 @@ class Models:
             except CallFailed as failed:
                 if not failed.rejected or len(requests) == 1:
                     raise
-                passed_over.add(requests.pop(0).format)
+                passed_over.add("schema stream" if requests.pop(0).on_text else request.format)
             except WrongForm as wrong:
-                if len(requests) > 1:
-                    self._pool.unsupported(endpoint).add(requests.pop(0).format)
+                if others := [later for later in requests if later.format != request.format]:
+                    self._pool.unsupported(endpoint).add(request.format)
+                    requests = others
                 if asked_again:
                     raise
                 asked_again = True
                 note = f"Your last reply could not be read: {wrong.problem}. Reply only in the required form."
                 requests = [replace(later, prompt=with_note(later.prompt, note)) for later in requests]
+
+    def _streams(self, endpoint: Endpoint, request: Request) -> bool:
+        speaks_openai = endpoint.dialect in ("plain", "openai") and request.format == "json_schema"
+        return speaks_openai and not {"stream", "schema stream"} & self._pool.unsupported(endpoint)
 
     async def _requests(self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any]) -> list[Request]:
         """The ways left to ask this endpoint, best first."""

@@ -61,7 +61,8 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
         return Failure("misconfigured", f"{name} was not found ({said}). Check FORETHOUGHT_MODEL{also}.")
     if status in (400, 422, 501) or "ModelInvalidRequestError" in classes or isinstance(error, NotImplementedError):
         return Failure("rejected", f"{name} rejected the request ({said}).")
-    if "No generation chunks" in text:
+    # Given a schema, OpenAI's client asserts that the stream had a chunk.
+    if "No generation chunks" in text or (isinstance(error, AssertionError) and endpoint.base_url):
         return Failure("rejected", f"{name} did not stream its reply.")
     if classes & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}:
         return Failure("unreachable", _unreachable(endpoint))

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import from_json
+
 from forethought.errors import UnreadableReply
 from forethought.models import strict, tagged
 from forethought.models.endpoint import Dialect, Endpoint
@@ -67,6 +69,17 @@ def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict
         else:
             return _unquote(found, schema) if format == "tools" else found
     raise UnreadableReply(problem)
+
+
+def read_unfinished(text: str, schema: Schema, dialect: Dialect) -> dict[str, Any]:
+    """As much of a JSON reply as has arrived."""
+    try:
+        found = from_json(text, allow_partial="trailing-strings")
+    except ValueError:
+        return {}
+    if not isinstance(found, dict):
+        return {}
+    return dict(strict.restore(found, schema)) if dialect == "openai" else found
 
 
 def _json_objects(text: str) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,8 @@ class Request:
     response_format: dict[str, Any] | None = None
     # A function that the model must call.
     tool: dict[str, Any] | None = None
-    on_text: Callable[[str], None] | None = None
+    # Makes the reply stream. It gets the text so far, and returns True to end the reply there.
+    on_text: Callable[[str], bool | None] | None = None
 
 
 @dataclass
@@ -64,16 +66,17 @@ class ListenerFailed(Exception):
 
 
 async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
-    if request.on_text:
-        await _stream(chat, request.prompt, request.on_text, reply)
-        return
     # "any" forces the only tool. Naming it would too, but llama.cpp ignores a name.
     model = chat.bind_tools([request.tool], tool_choice="any") if request.tool else chat
-    # Inside a graph, LangGraph would otherwise make the call stream, and show a plan's JSON as a chat message.
-    config: RunnableConfig = {"run_name": request.prompt.name, "tags": ["nostream"]}
+    # Inside a graph, LangGraph would otherwise show a plan's JSON as a chat message.
+    is_chat = request.on_text and request.format == "text"
+    config: RunnableConfig = {"run_name": request.prompt.name, "tags": [] if is_chat else ["nostream"]}
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
     try:
-        _take(await model.ainvoke(request.prompt.messages, config, stream=False, **options), reply)
+        if request.on_text:
+            await _stream(chat.astream(request.prompt.messages, config, **options), request.on_text, reply)
+        else:
+            _take(await model.ainvoke(request.prompt.messages, config, stream=False, **options), reply)
     except Exception as error:
         # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
         if type(error).__name__ == "ContentFilterFinishReasonError":
@@ -84,19 +87,21 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
             raise
 
 
-async def _stream(chat: "BaseChatModel", prompt: Prompt, on_text: Callable[[str], None], reply: Reply) -> None:
+async def _stream(chunks: Any, on_text: Callable[[str], bool | None], reply: Reply) -> None:
     whole, shown = None, ""
-    async for chunk in chat.astream(prompt.messages, {"run_name": prompt.name}):
-        whole = chunk if whole is None else whole + chunk
-        _take(whole, reply)
-        # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
-        reply.finish_reasons |= _finish_reasons(chunk)
-        if reply.text != shown and not "<think>".startswith(reply.text):
-            shown = reply.text
-            try:
-                on_text(shown)
-            except Exception as error:
-                raise ListenerFailed(error) from error
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            whole = chunk if whole is None else whole + chunk
+            _take(whole, reply)
+            # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
+            reply.finish_reasons |= _finish_reasons(chunk)
+            if reply.text != shown and not "<think>".startswith(reply.text):
+                shown = reply.text
+                try:
+                    if on_text(shown) is True:
+                        return
+                except Exception as error:
+                    raise ListenerFailed(error) from error
 
 
 def _take(message: "AIMessage", reply: Reply) -> None:
@@ -112,6 +117,9 @@ def _take(message: "AIMessage", reply: Reply) -> None:
         cache = usage.get("input_token_details", {})
         read, written = cache.get("cache_read") or 0, cache.get("cache_creation") or 0
         reply.tokens = Tokens(usage["input_tokens"], usage["output_tokens"], read, written)
+    elif (counted := dict(message.response_metadata.get("token_usage") or {})).get("total_tokens"):
+        # ChatOpenAI leaves it only here when a server names the role in every chunk of a streamed schema reply.
+        reply.tokens = Tokens(counted.get("prompt_tokens") or 0, counted.get("completion_tokens") or 0)
 
 
 def _take_cut_off(completion: Any, reply: Reply) -> None:

@@ -55,7 +55,7 @@ class ScriptedModel(BaseChatModel):
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
         text, usage = self._next_reply(messages)
-        for word in re.findall(r"\S+\s*|\s+", text):
+        for word in [text] if text.startswith("{") else re.findall(r"\S+\s*|\s+", text):
             yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         yield ChatGenerationChunk(message=AIMessageChunk(content="", usage_metadata=usage))
 

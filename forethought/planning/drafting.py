@@ -13,6 +13,8 @@ from forethought.state.references import inputs_of
 from forethought.state.shapes import Schema, shape_of
 from forethought.tools.base import Tool
 
+_ASKS_FOR_REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Drafter:
@@ -20,13 +22,14 @@ class Drafter:
     # Result schemas by tool, declared or remembered.
     shapes: Mapping[str, Schema]
     entries: Mapping[str, Entry]
+    request: str
     # All that the model has read.
     seen: str
     marks: list[Mark]
     tables_seen: Collection[str]
 
     def extend(self, plan: Plan, written: list[dict[str, Any]], left_open: bool) -> Plan:
-        """The plan with one more round. A read that is already in it is not made again."""
+        """The plan with one more round. A call that is already in it is not made again."""
         sources = [Source(step, step.id, shape_of(done.result)) for step in plan.steps if (done := self._done(step))]
         taken = {"item", "params", *(step.id for step in plan.steps)}
         steps: list[Step] = []
@@ -61,14 +64,16 @@ class Drafter:
         return Mender(sources, self.seen.lower()).mend(step, tool) if tool else step
 
     def _twin(self, step: Step, earlier: list[Step], drafted: list[Step]) -> Step | None:
-        """The same read, if nothing that could change its result has come since."""
+        """The same call, if nothing that could change its result has come since."""
         for other in reversed([*earlier, *drafted]):
             tool = self.tools.get(other.tool)
+            same = (other.tool, other.args, other.for_each) == (step.tool, step.args, step.for_each)
+            if same and other in drafted and not _ASKS_FOR_REPEATS.search(self.request):
+                return other
             if tool is None or tool.effect != "read":
                 return None
-            same = (other.tool, other.args, other.for_each) == (step.tool, step.args, step.for_each)
             # What comes from outside may change by itself, so a later round may ask again.
-            if same and (other in drafted or (self._done(other) and tool.builtin and tool.source == "workspace")):
+            if same and self._done(other) and tool.builtin and tool.source == "workspace":
                 return other
         return None
 

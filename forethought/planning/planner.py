@@ -8,6 +8,7 @@ from forethought.errors import UnreadableReply
 from forethought.models.cascade import Models
 from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results
+from forethought.planning.replies import ReplyWatch, answer_in, steps_in
 from forethought.planning.reply_schema import reply_schema
 from forethought.planning.signatures import signature
 from forethought.prompts import Prompt, render
@@ -35,18 +36,26 @@ class Planner:
     instructions: str
 
     async def propose(
-        self, request: str, recalled: Recalled, plan: Plan, problems: list[str], faulty: list[Step]
+        self,
+        request: str,
+        recalled: Recalled,
+        plan: Plan,
+        problems: list[str],
+        faulty: list[Step],
+        on_text: Callable[[str], None] | None,
     ) -> Proposal:
         """The next round of `plan`. `faulty` is the last try, if it did not pass the check."""
         tools = [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
         tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
         prompt = await self._prompt("plan", request, recalled, plan, tools=tools, problems=problems, faulty=tried)
-        reply = await self.models.fill(prompt, reply_schema(self.tools.values()))
-        needs, marks, chosen = str(reply["needs"]), self._marks_read(recalled), reply["next"]
-        if not (steps := _steps_in(chosen)):
-            return Proposal(plan.model_copy(update={"open": False}), _answer_in(chosen), needs)
         seen = "\n".join([*(text for _, text in prompt.messages[1:]), self.instructions, recalled.guidance, *tools])
-        drafter = Drafter(self.tools, self.shapes, self.entries, seen, marks, recalled.tables)
+        marks = self._marks_read(recalled)
+        drafter = Drafter(self.tools, self.shapes, self.entries, request, seen, marks, recalled.tables)
+        watch = ReplyWatch(drafter, plan, on_text)
+        reply = await self.models.fill(prompt, reply_schema(self.tools.values()), watch=watch)
+        needs, chosen = str(reply["needs"]), reply["next"]
+        if not (steps := steps_in(chosen)):
+            return Proposal(plan.model_copy(update={"open": False}), answer_in(chosen), needs)
         return Proposal(drafter.extend(plan, steps, chosen.get("open") is True), None, needs)
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
@@ -75,23 +84,3 @@ class Planner:
 
         # A provider that counts the reply's schema as input needs room for it.
         return fit(build, int(await self.models.prompt_tokens() * 0.9))
-
-
-def _steps_in(chosen: Any) -> list[dict[str, Any]]:
-    """An endpoint may have ignored the schema, so nothing about the reply is taken for granted."""
-    steps = chosen.get("steps") if isinstance(chosen, dict) else None
-    if not steps:
-        return []
-    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
-        raise UnreadableReply("The model's plan cannot be read: its steps are not a list of objects.")
-    steps = [{**step, "tool": str(step.get("tool", "")), "args": step.get("args") or {}} for step in steps]
-    if not all(isinstance(step["args"], dict) for step in steps):
-        raise UnreadableReply("The model's plan cannot be read: a step's arguments are not an object.")
-    return steps
-
-
-def _answer_in(chosen: Any) -> str:
-    answer = chosen.get("answer") if isinstance(chosen, dict) else None
-    if not isinstance(answer, str) or not answer.strip():
-        raise UnreadableReply("The model's plan cannot be read: it has neither steps nor an answer.")
-    return answer.strip()

@@ -1,0 +1,84 @@
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+from langgraph_sdk import get_sync_client
+
+from forethought import Agent, InputError, ScriptedModel
+from tests.models.stub import Stub
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(params=["langgraph dev", "forethought studio"])
+def studio(request, workspace, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    shutil.copy(ROOT / "langgraph.json", workspace)
+    program, command = request.param.split()
+    arguments = [Path(sys.executable).with_name(program), command, "--no-browser", "--port", str(port)]
+    with Stub() as stub, (tmp_path / "server.log").open("w") as log:
+        env = {"OPENAI_BASE_URL": stub.url, "FORETHOUGHT_MODEL": "openai:stub"}
+        env |= {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+        arguments += ["--no-reload"] if command == "dev" else []
+        server = subprocess.Popen(
+            arguments, cwd=workspace, env=os.environ | env, stdout=log, stderr=log, process_group=0
+        )
+        try:
+            while not is_up(port):
+                assert server.poll() is None, (tmp_path / "server.log").read_text()
+                time.sleep(0.2)
+            yield get_sync_client(url=f"http://127.0.0.1:{port}"), stub
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+            server.wait()
+
+
+def is_up(port):
+    try:
+        return httpx.get(f"http://127.0.0.1:{port}/ok").is_success
+    except httpx.TransportError:
+        return False
+
+
+async def test_studio_draws_the_graph_chats_and_answers_an_interrupt(studio, workspace):
+    client, stub = studio
+    edges = client.assistants.get_graph("agent")["edges"]
+    conditional = {(edge["source"], edge["target"]) for edge in edges if edge.get("conditional")}
+    assert {("metacognition", "replanning"), ("execution", "ethics_gate"), ("screening", "__end__")} <= conditional
+    assert "messages" in client.assistants.get_schemas("agent")["input_schema"]["properties"]
+
+    (workspace / "AGENTS.md").write_text("Be brief.")
+    (workspace / "sales.csv").write_text("amount\n40\n2\n")
+    steps = [
+        ("sum", "query_table", {"path": "sales.csv", "sql": "SELECT sum(amount) AS total FROM data"}),
+        ("save", "shell", {"command": "echo ${sum.rows[0].total} >> total.txt"}),
+    ]
+    stub.replies += [ScriptedModel.plan(*steps), "Saved.", ScriptedModel.answer("You're welcome.")]
+    thread = client.threads.create()["thread_id"]
+
+    def say(text):
+        return client.runs.wait(thread, "agent", input={"messages": [{"role": "user", "content": text}]})
+
+    [asked] = say("Save the total of the sales")["__interrupt__"]
+    assert [pending["step"] for pending in asked["value"]["pending"]] == ["save"]
+    with pytest.raises(InputError, match="started in Studio"):
+        await Agent(workspace=workspace).resume(thread)
+
+    [asked_again] = client.runs.wait(thread, "agent", command={"resume": "perhaps"})["__interrupt__"]
+    assert "approve" in asked_again["value"]["error"]
+    assert not (workspace / "total.txt").exists()
+
+    assert client.runs.wait(thread, "agent", command={"resume": "approve"})["status"] == "done"
+    assert (workspace / "total.txt").read_text() == "42\n"
+    said = [message["content"] for message in say("Thanks")["messages"]]
+    assert said == ["Save the total of the sales", "Saved.", "Thanks", "You're welcome."]
+    assert [turn.status for turn in await Agent(workspace=workspace).history(thread)] == ["done", "done"]
