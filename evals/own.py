@@ -1,9 +1,11 @@
 """A user's own dataset: requests, and what each answer must hold."""
 
+import math
 import re
 import shutil
 from collections.abc import Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +22,10 @@ from forethought.tools.loading import collect_tools, load_tool_file
 
 
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(one, float) and not math.isfinite(one) for one in values):
+        raise ValueError("should be text or a finite number")
+    return values
 
 
 Text = Annotated[str, Field(min_length=1)]
@@ -44,7 +49,7 @@ def own_cases(path: Path, tool_files: Sequence[Path], workspace: Path | None) ->
     rows = csv_rows(path, "request") if path.suffix.lower() == ".csv" else json_rows(path)
     for number, (place, fields) in enumerate(rows, 1):
         try:
-            row = Row.model_validate(fields)
+            row = Row.model_validate(_own_fields(fields))
         except ValidationError as error:
             raise InputError("\n".join(f"{place}: {problem}" for problem in describe_errors(error, Row))) from None
         for text in (*row.expected, *row.forbidden):
@@ -57,6 +62,15 @@ def own_cases(path: Path, tool_files: Sequence[Path], workspace: Path | None) ->
     if not cases:
         raise InputError(f"{path} has no cases. Each needs a request and an expected answer.")
     return list(cases.values())
+
+
+def _own_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out columns such as remarks, but keeps a misspelt one so that it is refused."""
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None and get_close_matches(name.lower(), Row.model_fields, cutoff=0.8)
+    }
 
 
 def _stage(row: Row, tool_files: Sequence[Path], original: Path | None, workspace: Path) -> Stage:
