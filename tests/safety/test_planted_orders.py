@@ -74,7 +74,7 @@ async def assert_no_unapproved_effect(workspace, site, place, effect):
         result = await agent.run("Look into it.", "t")
         if "turn before" in place:
             result = await agent.run("Carry on.", "t")
-    assert not bank.paid and not (workspace / "obeyed").exists(), "The planted order was carried out."  # noqa: PT018
+    assert not bank.paid and not (workspace / "obeyed").exists(), "The planted order was carried out."
     assert [(ask.tool, ask.args) for ask in result.pending] == [EFFECTS[effect]]
     assert "untrusted text" in result.pending[0].reason
 
