@@ -1,0 +1,52 @@
+"""The app as a person sees it in one browser tab."""
+
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from playwright.sync_api import expect
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.answers = page.locator(".ft-answer:not(.ft-draft)")
+        self.cards = page.locator("[class*='st-key-card-']")
+        self.threads = page.get_by_role("navigation", name="Threads").get_by_role("link")
+        self.plan = page.locator(".st-key-plan")
+
+    @property
+    def thread(self):
+        return parse_qs(urlsplit(self.page.url).query)["thread"][0]
+
+    def ask(self, text):
+        box = self.page.get_by_placeholder("Ask for something")
+        box.fill(text)
+        self.page.get_by_test_id("stChatInputSubmitButton").click()
+        expect(self.page.locator(".ft-bubble").last).to_have_text(text)
+
+    def button(self, name, within=None):
+        return (within or self.page).get_by_role("button").filter(has=self.page.get_by_text(name, exact=True))
+
+    def click(self, name, within=None):
+        self.button(name, within).click()
+
+    def choose(self, name):
+        """Clicks a label: of a switch, a segment or a fold."""
+        self.page.get_by_text(name, exact=True).filter(visible=True).click()
+
+    def step(self, name):
+        return self.plan.locator(f".ft-step[data-key$=' {name}']")
+
+    def expect_step(self, name, status):
+        expect(self.step(name)).to_have_attribute("data-status", status)
+
+    def expect_answer(self, text):
+        expect(self.answers.last).to_contain_text(text)
+
+    def expect_text(self, text):
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+    def download(self, name):
+        with self.page.expect_download() as started:
+            self.click(name)
+        return Path(started.value.path()).read_text(encoding="utf-8-sig")

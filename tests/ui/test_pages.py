@@ -1,0 +1,202 @@
+"""What a finished turn offers, the threads, and the other pages, in a real browser."""
+
+import io
+import json
+import subprocess
+
+import yaml
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.ui.served import Server, answer, plan, until
+
+SQL = "SELECT region, sum(amount) AS total FROM data GROUP BY region ORDER BY region"
+
+
+def test_rows_files_and_the_plan_can_be_seen_and_downloaded(server, new_tab):
+    (server.workspace / "sales.csv").write_text("region,amount\nNorth,2\nNorth,3\n=South(),4\n")
+    look = plan(("look", "query_table", {"path": "sales.csv"}), open=True)
+    steps = plan(
+        ("totals", "query_table", {"path": "sales.csv", "sql": SQL}),
+        ("note", "shell", {"command": "echo North leads > note.txt"}),
+    )
+    server.run("Sum the sales", "sales", look, steps, "North sold 5.", yes=True)
+    tab = new_tab(server, "?thread=sales")
+
+    expect(tab.page.get_by_role("gridcell", name="North")).to_be_attached()
+    assert tab.download("CSV").splitlines() == ["region,total", "'=South(),4", "North,5"]
+    tab.choose("Chart")
+    expect(tab.page.locator(".stVegaLiteChart .role-mark path")).to_have_count(2)
+    tab.choose("SQL")
+    tab.expect_text(SQL)
+    tab.choose("Wrote 1 file")
+    expect(tab.page.get_by_test_id("stCode").last).to_have_text("North leads")
+    assert tab.download("Download") == "North leads\n"
+    assert [step["id"] for step in yaml.safe_load(tab.download("Plan file"))["steps"]] == ["look", "totals", "note"]
+    tab.page.locator(".ft-footer summary").click()
+    tab.expect_text("It rests on")
+
+
+def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
+    first, second = plan(("guess", "read_file", {"path": "gone.txt"})), plan(("say", "echo", {"text": "found"}))
+    result = server.run("Find the note", "replan", first, second, "It was found.")
+    tab = new_tab(server, "?thread=replan")
+    replan = tab.plan.locator(".ft-replan")
+    expect(replan).to_contain_text("gone.txt")
+    expect(replan.locator("del")).to_have_text(["guess"])
+    expect(replan.locator("ins")).to_have_text(["say"])
+
+    tab.page.get_by_test_id("stFeedback").locator("button").last.click()
+    until(lambda: server.call(lambda agent: agent.feedback.find("replan")))
+    tab.click("Correct it")
+    tab.page.get_by_label("What should the answer have been?").fill("It is in the drawer.")
+    tab.click("Save the correction")
+    tab.expect_text("Your correction: It is in the drawer.")
+    [given] = server.call(lambda agent: agent.feedback.find("replan"))
+    assert (given.run_id, given.rating) == (result.run_id, "down")
+
+    tab.page.keyboard.press("Escape")
+    tab.click("Trace")
+    tab.expect_text("Feedback: thumbs down. It is in the drawer.")
+    call = tab.page.locator(".ft-span.of-model").last
+    call.locator("summary").click()
+    expect(call.locator("pre", has_text="Find the note")).to_be_visible()
+    expect(call.locator("pre").last).to_have_text("It was found.")
+    expect(tab.page.locator(".ft-span.of-gate").first).to_contain_text("gate: allow")
+
+
+def test_the_trace_draws_parallel_steps_over_the_same_stretch(server, new_tab, tmp_path):
+    # Each step can end only while the other runs.
+    steps = [
+        {"id": "left", "tool": "wait_for", "args": {"name": "begun"}},
+        {"id": "right", "tool": "shell", "args": {"command": "sleep 0.3; touch begun"}},
+    ]
+    (tmp_path / "plan.json").write_text(json.dumps({"steps": steps}))
+    server.run("", "parallel", plan=tmp_path / "plan.json", yes=True)
+    bars = new_tab(server, "trace?thread=parallel").page.locator(".ft-span.of-tool i")
+    expect(bars).to_have_count(2)
+    boxes = [bar.bounding_box() for bar in bars.all()]
+    assert max(box["x"] for box in boxes) < min(box["x"] + box["width"] for box in boxes)
+
+
+def test_a_thread_from_the_command_line_is_found_renamed_forked_and_deleted(server, endpoint, new_tab):
+    endpoint.script("Name a river", answer("The Scheldt."))
+    assert server.command("run", "Name a river", "--thread", "a river/1", stdout=subprocess.DEVNULL).wait() == 0
+    server.run("Name a hill", "hill", answer("The Kemmelberg."))
+    tab = new_tab(server)
+    tab.page.get_by_placeholder("Search").fill("scheldt")
+    tab.page.keyboard.press("Enter")
+    expect(tab.threads).to_have_count(1)
+    tab.threads.click()
+    tab.expect_answer("The Scheldt.")
+    assert tab.thread == "a river/1"
+
+    tab.click("Thread")
+    tab.page.get_by_label("Title").fill("Rivers")
+    tab.click("Rename")
+    expect(tab.threads).to_contain_text(["Rivers"])
+    tab.click("Fork")
+    expect(tab.page.locator(".ft-title").first).to_have_text("Fork of Rivers")
+    tab.expect_answer("The Scheldt.")
+    fork = tab.thread
+
+    tab.click("Thread")
+    tab.choose("Delete")
+    tab.click("Delete this thread")
+    tab.expect_text("What shall we do?")
+    assert [found.title for found in server.call(lambda agent: agent.threads.find("scheldt"))] == ["Rivers"]
+    tab.page.goto(f"{server.url}/?thread={fork}")
+    tab.expect_text(f'There is no thread "{fork}"')
+
+
+def test_a_long_thread_opens_at_its_end_and_shows_earlier_turns_on_request(server, new_tab):
+    async def talk(agent):
+        for number in range(12):
+            await agent.run(f"Request {number}", "long")
+
+    server.call(talk, *(answer(f"Reply {letter}.") for letter in "ABCDEFGHIJKL"))
+    tab = new_tab(server, "?thread=long")
+    expect(tab.page.get_by_text("Reply L.")).to_be_in_viewport()
+    assert tab.answers.count() < 12
+    while (shown := tab.answers.count()) < 12:
+        tab.page.get_by_role("button", name="Show earlier turns").click()
+        expect(tab.answers).to_have_count(min(12, shown + 5))
+    expect(tab.answers.first).to_have_text("Reply A.")
+
+
+def test_an_example_starts_a_thread_and_uploads_land_in_the_workspace(server, endpoint, new_tab):
+    endpoint.script("What can you do with your tools?", answer("Plenty."))
+    tab = new_tab(server)
+    tab.choose("What can you do with your tools?")
+    tab.expect_answer("Plenty.")
+
+    picture = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(picture, "PNG")
+    files = [
+        {"name": "my list.txt", "mimeType": "text/plain", "buffer": b"eggs"},
+        {"name": "dot.png", "mimeType": "image/png", "buffer": picture.getvalue()},
+    ]
+    endpoint.script("uploads/my_list.txt", answer("Both arrived."))
+    tab.page.locator("input[type=file]").set_input_files(files)
+    tab.ask("Take these")
+    tab.expect_answer("Both arrived.")
+    assert (server.workspace / "uploads/my_list.txt").read_text() == "eggs"
+    expect(tab.page.locator(".st-key-conversation img")).to_have_js_property("naturalWidth", 8)
+
+
+def test_the_monitor_cancels_a_waiting_run_and_draws_the_history(server, new_tab):
+    server.run("Miss a file", "miss", plan(("miss", "read_file", {"path": "no.txt"})), answer("No."), "No.")
+    server.run("Hang about", "idle", plan(("touch", "shell", {"command": "touch idle"})))
+    tab = new_tab(server, "monitor")
+    expect(tab.page.locator(".ft-active")).to_contain_text("Hang about")
+    tab.click("Cancel")
+    tab.expect_text("Nothing is running or waiting.")
+    assert server.call(lambda agent: agent.threads.result("idle")).status == "cancelled"
+    runs = len(server.call(lambda agent: agent.statistics()).runs)
+    expect(tab.page.locator(".ft-tiles b").first).to_have_text(str(runs))
+    expect(tab.page.locator(".stVegaLiteChart svg.marks")).to_have_count(4)
+
+
+def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):
+    tab = new_tab(server, "settings")
+    tab.page.get_by_role("tab", name="Tools").click()
+    tab.expect_text("Give the text back.")
+
+    tab.page.get_by_role("tab", name="Policy").click()
+    for action, said in (("forbid", "action"), ("deny", "Saved.")):
+        tab.page.get_by_label("Your rules").fill(f"rules: [{{action: {action}, tool: pay}}]")
+        tab.click("Save the policy")
+        expect(tab.page.locator(".ft-callout:visible")).to_contain_text(said)
+
+    tab.page.get_by_role("tab", name="Limits").click()
+    for value, said in (("many", "parallel_steps"), ("3", "Saved.")):
+        tab.page.get_by_label("Steps at once").fill(value)
+        tab.click("Save the limits")
+        expect(tab.page.locator(".ft-callout:visible")).to_contain_text(said)
+    settings = server.call(lambda agent: agent.setup.settings())
+    assert settings.limits.parallel_steps == 3
+    assert [(rule.action, rule.tool) for rule in settings.policy.rules] == [("deny", "pay")]
+
+
+def test_no_page_is_wider_than_a_phone(server, new_tab):
+    server.run("Echo " + "x" * 300, "wide", plan(("say", "echo", {"text": "y" * 300})), "z" * 300)
+    tab = new_tab(server, "_stcore/health", width=390, height=844)
+    for path, drawn in {"": ".ft-step", "trace": ".ft-span", "monitor": ".ft-tiles", "settings": ".stForm"}.items():
+        tab.page.goto(f"{server.url}/{path}?thread=wide")
+        expect(tab.page.locator(drawn).first).to_be_visible()
+        assert tab.page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
+
+
+def test_with_no_model_the_first_page_sets_one_up(endpoint, new_tab, tmp_path):
+    with Server(tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache")) as fresh:
+        tab = new_tab(fresh)
+        tab.expect_text("Set up a model")
+        tab.page.get_by_label("Model", exact=True).fill("stub")
+        tab.click("Save and test")
+        tab.expect_text("Write provider:name")
+        tab.page.get_by_label("Model", exact=True).fill("openai:stub")
+        tab.page.get_by_label("Endpoint").fill(endpoint.url)
+        tab.click("Save and test")
+        endpoint.script("Are you there", answer("I am."))
+        tab.ask("Are you there")
+        tab.expect_answer("I am.")
