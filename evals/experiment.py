@@ -33,7 +33,8 @@ def run_experiment(
     by_key = {(case.id, repeat): case for case, repeat in attempts}
     inputs = [{"id": case.id, "repeat": repeat, "request": case.request} for case, repeat in attempts]
     # `evaluate` logs a target's error and goes on, but without a model every later case would fail too.
-    fatal: list[Exception] = []
+    # It also swallows Ctrl-C, after which part of a run would pass for the whole.
+    fatal: list[BaseException] = []
     # Stdout is kept for the summary. Offline, all that LangSmith prints is a second progress bar.
     terminal = sys.stderr
     chatter = terminal if upload else io.StringIO()
@@ -43,7 +44,7 @@ def run_experiment(
             try:
                 with tracing_context(enabled=upload), redirect_stdout(terminal), redirect_stderr(terminal):
                     return perform(by_key[inputs["id"], inputs["repeat"]], inputs["repeat"]).model_dump()
-            except Exception as error:
+            except BaseException as error:
                 fatal.append(error)
         return {}
 

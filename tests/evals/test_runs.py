@@ -1,3 +1,5 @@
+import os
+import signal
 import sys
 
 import pytest
@@ -45,6 +47,21 @@ def test_a_run_that_loses_its_server_keeps_its_results_and_resumes(colours, home
     assert "max_calls=12" in colours([], "--name", "a", "--resume", "--max-calls", 3).err
     results = colours(["blue", "green"], "--name", "a", "--resume", "--json").json["results"]
     assert [(result["id"], result["done"]) for result in results] == [("red", True), ("blue", True), ("green", True)]
+
+
+def test_ctrl_c_keeps_the_finished_cases_and_passes_no_threshold(colours, evaluate):
+    def interrupt(request):
+        os.kill(os.getpid(), signal.SIGINT)
+        return Hang()
+
+    # A background job inherits a handler that ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        ended = colours(["red", interrupt], "--name", "a", "--threshold", 1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (ended.status, ended.out) == (130, "")
+    assert [result["id"] for result in evaluate("show", "a", "--json").json["results"]] == ["red"]
 
 
 def test_repeats_count_in_the_rate_and_do_not_narrow_its_interval(colours):
