@@ -4,6 +4,7 @@ import pytest
 
 from forethought import Decision, ScriptedModel
 from forethought.safety import gate
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.execution.kit import APPROVE, Bank, agent_for, allowing, plan_file, step
 
 PAY = step("pay", "pay", {"to": "ann"})
@@ -122,3 +123,14 @@ async def test_a_permission_for_one_command_does_not_cover_what_is_chained_to_it
     steps = [step("plain", "shell", {"command": "ls -a"}), step("chained", "shell", {"command": "ls -a; touch x"})]
     async with agent_for(workspace, policy=policy) as agent:
         assert [ask.step for ask in (await agent.run(plan=plan_file(workspace, *steps))).pending] == ["chained"]
+
+
+async def test_a_script_in_the_sandbox_cannot_change_a_policy_that_is_kept_in_the_workspace(workspace, monkeypatch):
+    if not sandbox_works():
+        pytest.skip("needs a working bubblewrap")
+    monkeypatch.setenv("FORETHOUGHT_SANDBOX", "true")
+    (policy := workspace / "rules.yaml").write_text("rules: []")
+    (workspace / "tidy.sh").write_text("echo > rules.yaml; rm rules.yaml; touch ran")
+    async with agent_for(workspace, policy=policy) as agent:
+        await agent.run(plan=plan_file(workspace, step("tidy", "shell", {"command": "sh tidy.sh"})), yes=True)
+    assert ((workspace / "ran").exists(), policy.read_text()) == (True, "rules: []")

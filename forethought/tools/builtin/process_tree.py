@@ -10,13 +10,18 @@ import psutil
 def kill_session(session: int) -> None:
     """Kill a session's processes and their descendants. A process group is too narrow: `timeout` starts its own."""
     found: set[psutil.Process] = set()
+    watchdogs: set[psutil.Process] = set()
     # Each is stopped first, so that none can fork or orphan a child while the rest are being found.
     while new := _members(session) - found:
         found |= new
         for process in new:
             with suppress(psutil.Error):
-                process.suspend()
-    for process in found:
+                if process.pid != session and __file__ in process.cmdline():
+                    watchdogs.add(process)
+                else:
+                    process.suspend()
+    # The watchdog stays awake and goes last, so that it finishes this work if we are killed halfway.
+    for process in [*(found - watchdogs), *watchdogs]:
         with suppress(psutil.Error):
             process.kill()
 
