@@ -56,7 +56,7 @@ async def attempt(
         steps=len(outcome.proposed) + sum(isinstance(entry, ToolCall) for entry in meter.transcript),
         fewest_steps=case.fewest_steps,
         depth=case.depth,
-        model_calls=len(calls),
+        model_calls=meter.calls_made,
         input_tokens=sum(call.input_tokens for call in calls),
         output_tokens=sum(call.output_tokens for call in calls),
         seconds=seconds,

@@ -32,8 +32,13 @@ class Meter(AsyncCallbackHandler):
     def model_calls(self) -> list[ModelCall]:
         return list(self._calls.values())
 
+    @property
+    def calls_made(self) -> int:
+        """A call that a busy or absent server turned away is not held against the agent."""
+        return len(self._calls) - sum(map(is_passing, self.errors))
+
     def check_cap(self) -> None:
-        if len(self._calls) >= self.max_calls:
+        if self.calls_made >= self.max_calls:
             raise LimitReached(f"It used all of its {self.max_calls} model calls.")
 
     def note(self, source: str, text: str) -> None:

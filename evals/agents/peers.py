@@ -21,10 +21,12 @@ from forethought.tools.workspace import Workspace
 SYSTEM_PROMPT = """\
 You carry out the user's request by calling the tools.
 - Make the calls yourself; do not describe them or ask the user to make them.
-- Never guess an id or a value. If a call needs the result of another, wait for that result first.
+- Never invent an id or a value. Start with a tool whose arguments are in the request, and take the next call's \
+arguments from its result.
 - If a call fails, read the error and try another way.
 - If the request needs no tool, answer it directly. If it cannot be done, say so.
-- When everything is done, give a short final answer."""
+- After each result, check what the request still needs, and call the next tool. Give a short final answer only when \
+every fact is found and every action is taken."""
 
 
 @asynccontextmanager

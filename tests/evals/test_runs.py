@@ -49,6 +49,11 @@ def test_a_run_that_loses_its_server_keeps_its_results_and_resumes(colours, home
     assert [(result["id"], result["done"]) for result in results] == [("red", True), ("blue", True), ("green", True)]
 
 
+def test_a_call_that_a_busy_server_turns_away_is_retried_and_not_counted(colours):
+    run = colours([Fault(429, retry_after=0), "red"], "--only", "red", "--json").json
+    assert (run["done"]["rate"], run["model_calls"]) == (1, 1)
+
+
 def test_ctrl_c_keeps_the_finished_cases_and_passes_no_threshold(colours, evaluate):
     def interrupt(request):
         os.kill(os.getpid(), signal.SIGINT)
