@@ -22,9 +22,10 @@ class FeedbackLog:
             raise InputError(f'A rating is "up" or "down", and was given {rating!r}.')
         if len(correction) > CORRECTION_CHARACTERS:
             raise InputError(f"A correction may have {CORRECTION_CHARACTERS} characters. Shorten it.")
+        correction = correction.encode(errors="replace").decode().strip()
         records = await self._records()
         run = await in_thread(records.turn, thread, turn)
-        await in_thread(save_feedback, records.database, records.user, run, rating, correction.strip())
+        await in_thread(save_feedback, records.database, records.user, run, rating, correction)
 
     async def find(self, thread: str | None = None) -> list[Feedback]:
         """One thread's feedback, or all of it, oldest first."""
