@@ -1,14 +1,14 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: install test lint demo constraints
+.PHONY: install browser test lint demo constraints
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
 	touch $@
 
 lint: install
@@ -17,7 +17,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# Playwright's own Chromium, else the system's, which root can get from apt. With none, the app's tests skip.
+browser: install
+	@$(BIN)/playwright install --only-shell chromium >/dev/null 2>&1 \
+		|| command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && apt-get update -qq \
+			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } \
+		|| echo "No Chromium could be installed, so the app's browser tests will be skipped."
+
+test: lint browser
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -rs
 
 demo: install
