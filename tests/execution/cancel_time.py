@@ -28,9 +28,10 @@ def measure(workspace):
         with subprocess.Popen([*COMMAND, *words], **QUIET):
             wait_for((workspace / "up").exists)
             (workspace / "up").unlink()
-            agent, started = Agent(), time.monotonic()
+            agent, started, used = Agent(), time.monotonic(), os.times()
             if way == "the command":
                 subprocess.run([*COMMAND, "cancel", thread], check=True, **QUIET)
+                yield "the command's processor time", sum(os.times()[2:4]) - sum(used[2:4])
             else:
                 asyncio.run(agent.cancel(thread))
             wait_for(lambda: not working_in(workspace))
