@@ -41,8 +41,9 @@ def as_dot(steps: list[StepResult]) -> str:
     """Nodes are numbered, so that a step's own words appear only inside a quoted label. app.css colours them."""
     numbers = {step.id: number for number, step in enumerate(steps)}
     lines = [
-        f'digraph {{ bgcolor="transparent" rankdir={_direction(steps)} nodesep=0.14 ranksep=0.35 pad=0.1',
-        'node [shape=box style="rounded,filled" fontname="Arial" fontsize=10 margin="0.12,0.06"] edge [arrowsize=0.6]',
+        f'digraph {{ bgcolor="transparent" rankdir={_direction(steps)} nodesep=0.14 ranksep=0.25 pad=0.1',
+        'node [shape=box style="rounded,filled" fontname="Arial" fontsize=11 height=0.4 margin="0.08,0.04"]',
+        "edge [arrowsize=0.6]",
     ]
     for number, step in enumerate(steps):
         title = _escaped(f"{_SIGNS.get(step.status, '○')} {one_line(step.id, 24)}")

@@ -24,6 +24,8 @@ _OPTIONS: dict[str, Any] = {
     "logger.level": "warning",
     # A click must not cut short the script run that is starting a run.
     "runner.fastReruns": False,
+    # A full collection after each poll of a live page would starve the runs.
+    "runner.postScriptGC": False,
     "secrets.files": [],
     "server.enableAgentApi": False,
     "server.fileWatcherType": "none",

@@ -22,6 +22,8 @@ class Bar:
     # Percentages of the axis.
     left: float
     width: float
+    # The gate's decision that let this call run.
+    permit: Event | None
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,17 @@ class Waterfall:
     bars: list[Bar]
     worked: float
     waited: float
+    # The seconds of work done at each quarter of the axis.
+    ticks: list[float]
 
 
 def lay_out(events: list[Event]) -> Waterfall:
     """Children follow their parent. Waits are shortened, or an approval after lunch would flatten all the work."""
-    shown = sorted(filter(_is_shown, events), key=lambda event: event.at)
+    permits = _permits(events)
+    inside = {permit.id for permit in permits.values()}
+    shown = sorted((e for e in events if _is_shown(e) and e.id not in inside), key=lambda event: event.at)
     if not shown:
-        return Waterfall([], 0, 0)
+        return Waterfall([], 0, 0, [])
     waits: list[tuple[float, float]] = []
     end = start = shown[0].at
     for event in shown:
@@ -59,11 +65,28 @@ def lay_out(events: list[Event]) -> Waterfall:
         for event in children.get(parent, []):
             left, width = place(event.at) * scale, (event.seconds or 0) * scale
             name, note = _words(event)
-            bars.append(Bar(event, name, note, event.type.partition(".")[0], depth, _failed(event.data), left, width))
+            kind, failed = event.type.partition(".")[0], _failed(event.data)
+            bars.append(Bar(event, name, note, kind, depth, failed, left, width, permits.get(event.id)))
             bars += under(event.id, depth + 1)
         return bars
 
-    return Waterfall(under(None, 0), worked, waited)
+    def worked_at(spot: float) -> float:
+        gaps = [(place(at), min(length, worked * WAIT_SHARE)) for at, length in waits]
+        return max(0, spot - sum(min(width, max(0, spot - (right - width))) for right, width in gaps))
+
+    return Waterfall(under(None, 0), worked, waited, [worked_at(place(end) * part / 4) for part in range(5)])
+
+
+def _permits(events: list[Event]) -> dict[str, Event]:
+    """By the call's id. They are shown inside their calls, or a long plan's would bury the work."""
+    allowed: dict[str | None, Event] = {}
+    permits = {}
+    for event in events:
+        if event.type == "gate.decision" and event.data["action"] == "allow":
+            allowed[event.step_id] = event
+        elif event.type == "tool.call" and event.step_id in allowed:
+            permits[event.id] = allowed.pop(event.step_id)
+    return permits
 
 
 def _is_shown(event: Event) -> bool:

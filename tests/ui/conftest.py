@@ -38,7 +38,9 @@ def endpoint():
 
 @pytest.fixture(scope="module")
 def server(browser, endpoint, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("app"), OPENAI_BASE_URL=endpoint.url, FORETHOUGHT_MODEL="openai:stub") as server:
+    with Server(
+        tmp_path_factory.mktemp("app"), OPENAI_BASE_URL=endpoint.url, FORETHOUGHT_MODEL="openai:stub"
+    ) as server:
         yield server
     assert "Traceback" not in server.log.read_text()
 

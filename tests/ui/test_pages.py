@@ -23,7 +23,7 @@ def test_rows_files_and_the_plan_can_be_seen_and_downloaded(server, new_tab):
     server.run("Sum the sales", "sales", look, steps, "North sold 5.", yes=True)
     tab = new_tab(server, "?thread=sales")
 
-    expect(tab.page.get_by_role("gridcell", name="North")).to_be_attached()
+    expect(tab.page.get_by_test_id("stDataFrame").locator("td").last).to_have_text("5")
     assert tab.download("CSV").splitlines() == ["region,total", "'=South(),4", "North,5"]
     tab.choose("Chart")
     expect(tab.page.locator(".stVegaLiteChart .role-mark path")).to_have_count(2)
@@ -34,7 +34,7 @@ def test_rows_files_and_the_plan_can_be_seen_and_downloaded(server, new_tab):
     assert tab.download("Download") == "North leads\n"
     assert [step["id"] for step in yaml.safe_load(tab.download("Plan file"))["steps"]] == ["look", "totals", "note"]
     tab.page.locator(".ft-footer summary").click()
-    tab.expect_text("It rests on")
+    tab.expect_text("Steps behind it")
 
 
 def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
@@ -62,7 +62,9 @@ def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
     call.locator("summary").click()
     expect(call.locator("pre", has_text="Find the note")).to_be_visible()
     expect(call.locator("pre").last).to_have_text("It was found.")
-    expect(tab.page.locator(".ft-span.of-gate").first).to_contain_text("gate: allow")
+    step = tab.page.locator(".ft-span.of-tool").last
+    step.locator("summary").click()
+    expect(step.get_by_text("allow", exact=True)).to_be_visible()
 
 
 def test_the_trace_draws_parallel_steps_over_the_same_stretch(server, new_tab, tmp_path):
@@ -77,6 +79,18 @@ def test_the_trace_draws_parallel_steps_over_the_same_stretch(server, new_tab, t
     expect(bars).to_have_count(2)
     boxes = [bar.bounding_box() for bar in bars.all()]
     assert max(box["x"] for box in boxes) < min(box["x"] + box["width"] for box in boxes)
+
+
+def test_a_long_plan_folds_what_went_well_and_shows_what_failed(server, new_tab, tmp_path):
+    steps = [{"id": f"say{n}", "tool": "echo", "args": {"text": str(n)}, "phase": "Talk"} for n in range(59)]
+    steps.append({"id": "read", "tool": "read_file", "args": {"path": "lost.txt"}, "phase": "Read"})
+    (tmp_path / "plan.json").write_text(json.dumps({"steps": steps}))
+    server.run("", "sixty", plan=tmp_path / "plan.json")
+    tab = new_tab(server, "?thread=sixty")
+    tab.expect_answer("lost.txt does not exist")
+    expect(tab.step("read")).to_be_in_viewport()
+    tab.choose("Talk")
+    expect(tab.step("say0")).to_be_visible()
 
 
 def test_a_thread_from_the_command_line_is_found_renamed_forked_and_deleted(server, endpoint, new_tab):
@@ -117,10 +131,8 @@ def test_a_long_thread_opens_at_its_end_and_shows_earlier_turns_on_request(serve
     server.call(talk, *(answer(f"Reply {letter}.") for letter in "ABCDEFGHIJKL"))
     tab = new_tab(server, "?thread=long")
     expect(tab.page.get_by_text("Reply L.")).to_be_in_viewport()
-    assert tab.answers.count() < 12
-    while (shown := tab.answers.count()) < 12:
-        tab.page.get_by_role("button", name="Show earlier turns").click()
-        expect(tab.answers).to_have_count(min(12, shown + 5))
+    expect(tab.answers).to_have_count(10)
+    tab.click("Show earlier turns (2)")
     expect(tab.answers.first).to_have_text("Reply A.")
 
 
@@ -154,7 +166,11 @@ def test_the_monitor_cancels_a_waiting_run_and_draws_the_history(server, new_tab
     assert server.call(lambda agent: agent.threads.result("idle")).status == "cancelled"
     runs = len(server.call(lambda agent: agent.statistics()).runs)
     expect(tab.page.locator(".ft-tiles b").first).to_have_text(str(runs))
-    expect(tab.page.locator(".stVegaLiteChart svg.marks")).to_have_count(4)
+    charts = tab.page.locator(".stVegaLiteChart")
+    expect(charts).to_have_count(4)
+    for chart in charts.all():
+        expect(chart.locator(".role-mark path").first).to_be_visible()
+        expect(chart.locator(".role-axis-label text", has_text=":").first).to_be_attached()
 
 
 def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):

@@ -1,9 +1,12 @@
 """Runs, and the decisions that they wait for, in a real browser."""
 
+from itertools import cycle, islice
+
 import psutil
 from playwright.sync_api import expect
 
 from tests.ui.served import PAUSE, answer, plan, until
+from tests.ui.tab import Tab
 
 
 def write(name, content="Hello\n"):
@@ -149,7 +152,8 @@ def test_a_model_that_fails_gives_a_sentence_and_the_run_can_be_resumed(server, 
 
 
 def test_fifty_reruns_and_closed_tabs_leave_no_threads_connections_or_processes_behind(server, new_tab):
-    server.run("Echo", "steady", plan(("say", "echo", {"text": "hello"})), "It said hello.")
+    for name in ("first", "second"):
+        server.run("Echo", "steady", plan((name, "echo", {"text": name})), "It is said.")
     process = psutil.Process(server.process.pid)
 
     def held():
@@ -158,12 +162,13 @@ def test_fifty_reruns_and_closed_tabs_leave_no_threads_connections_or_processes_
     def visit(tabs, reruns):
         context = new_tab(server, "_stcore/health").page.context
         for _ in range(tabs):
-            page = context.new_page()
-            page.goto(f"{server.url}/?thread=steady")
-            for view, drawn in [("Graph", ".stGraphVizChart"), ("Tree", ".ft-step")] * (reruns // 2):
-                page.get_by_text(view, exact=True).click()
-                expect(page.locator(drawn)).to_be_visible()
-            page.close()
+            tab = Tab(context.new_page())
+            tab.page.goto(f"{server.url}/?thread=steady")
+            # Each click is two reruns.
+            for turn, name in islice(cycle(enumerate(("first", "second"))), reruns // 2):
+                tab.button("Plan").nth(turn).click()
+                tab.expect_step(name, "done")
+            tab.page.close()
         context.close()
 
     visit(tabs=1, reruns=2)

@@ -1,13 +1,21 @@
 // Shows HTML that the server has escaped. What the reader opened or closed stays so when it is redrawn.
 export default function ({ data, parentElement, setTriggerValue }) {
+  // Kept on the window, because Streamlit mounts the component afresh when a run starts or stops.
+  const chosen = (window.forethoughtFolds ??= new Map());
   const root = parentElement.querySelector(".ft-live");
   if (root.shown !== data) {
-    const folds = () => [...root.querySelectorAll("details[data-key]")];
-    const opened = new Map(folds().map((fold) => [fold.dataset.key, fold.open]));
     root.innerHTML = root.shown = data;
-    folds().forEach((fold) => (fold.open = opened.get(fold.dataset.key) ?? fold.open));
+    for (const fold of root.querySelectorAll("details[data-key]")) {
+      fold.open = chosen.get(fold.dataset.key) ?? fold.open;
+    }
   }
   root.onclick = (event) => {
+    const fold = event.target.closest("summary")?.parentElement;
+    if (fold) {
+      chosen.set(fold.dataset.key, !fold.open);
+      // A phase must not fold itself away over a step that is being read.
+      chosen.set(fold.parentElement.closest("details")?.dataset.key, true);
+    }
     const link = event.target.closest("a[data-choice]");
     if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
       event.preventDefault();

@@ -66,7 +66,7 @@ def _approval(pending: Pending, key: str) -> Decision | None:
     decision, chosen = partial(Decision, steps=[pending.step]), None
     edited: dict[str, str] | None = None
     with st.container(horizontal=True, gap="xsmall"):
-        if st.button("Approve", type="primary", icon=":material/check:", key=f"approve-{key}"):
+        if st.button("Approve", type="primary", key=f"approve-{key}"):
             chosen = decision(action="approve")
         if not _is_review(pending):
             if st.button("Allow for this thread", key=f"allow-{key}"):

@@ -50,6 +50,7 @@ def _feedback(site: Site, result: Result, feedback: Feedback | None) -> None:
 
     thumbs, text = f"thumbs-{result.run_id}", f"correction-{result.run_id}"
     st.feedback(key=thumbs, default=_RATINGS.index(rating) if rating else None, on_change=rate)
-    with st.popover("Correct it", type="tertiary"), st.form(f"correct-{result.run_id}", border=False, width=360):
+    popover = st.popover("Correct it", type="tertiary", key=f"correcting-{result.run_id}")
+    with popover, st.form(f"correct-{result.run_id}", border=False, width=360):
         st.text_area("What should the answer have been?", correction, max_chars=20_000, key=text)
         st.form_submit_button("Save the correction", on_click=lambda: give(rating, st.session_state[text]))

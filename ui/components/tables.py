@@ -20,17 +20,20 @@ def draw_tables(result: Result) -> None:
     if not steps:
         return
     names, key = list(steps), result.run_id
+    bar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     if len(names) > 1:
-        names = [st.selectbox("Rows of the step", names, len(names) - 1, key=f"rows-{key}")]
+        last = len(names) - 1
+        names = [bar.selectbox("Step", names, last, key=f"rows-{key}", label_visibility="collapsed", width=130)]
     step = steps[names[0]]
     rows = rows_in(step.result)
     shown = flattened(rows[:SHOWN_ROWS])
     measures, sql = _measures(shown), step.args.get("sql")
     views = ["Table", *(["Chart"] if measures else []), *(["SQL"] if isinstance(sql, str) else [])]
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+    with bar:
         view = st.segmented_control(
             "View", views, default="Table", required=True, label_visibility="collapsed", key=f"view-{key}-{step.id}"
         )
+        st.space("stretch")
         st.download_button(
             "CSV",
             lambda: as_csv(rows),

@@ -11,7 +11,8 @@ from forethought.ui.site import Site
 
 def draw_thread_menu(site: Site, thread: ThreadInfo) -> None:
     call, threads, thread_id = site.runner.call, site.runner.agent.threads, thread.thread_id
-    with st.popover("Thread", icon=":material/more_horiz:", type="tertiary"), errors_shown():
+    # The key is the thread's own, so that the menu is closed on arriving at a fork.
+    with st.popover("Thread", type="tertiary", key=f"menu-{thread_id}"), errors_shown():
         with st.form(f"rename-{thread_id}", border=False):
             title = st.text_input("Title", thread.title, max_chars=200)
             renamed = st.form_submit_button("Rename", icon=":material/edit:")

@@ -1,6 +1,7 @@
 """What is running now, and how runs have gone."""
 
 import time
+from datetime import UTC, datetime
 from statistics import median
 from typing import Any
 
@@ -73,28 +74,34 @@ def _history(runner: Runner, period: str) -> None:
         "Tool errors": f"{sum(t.errors for t in figures.tools):,} of {sum(t.calls for t in figures.tools):,}",
     }
     show("tiles", tiles=tiles)
-    domain = [(now - seconds) * 1000, (now + seconds / 24) * 1000]
+    domain = [_moment(now - seconds), _moment(now + seconds / 24)]
     axis = {"format": written, "tickCount": 6}
     when = {"field": "at", "type": "temporal", "title": None, "axis": axis, "scale": {"domain": domain}}
     binned = when | {"timeUnit": unit}
-    outcomes = [{"at": run.started_at * 1000, "kind": run.status, "value": 1} for run in runs]
-    times = [{"at": run.started_at * 1000, "value": run.usage.seconds} for run in runs]
+    outcomes = [{"at": _moment(run.started_at), "kind": run.status, "value": 1} for run in runs]
+    times = [{"at": _moment(run.started_at), "value": run.usage.seconds} for run in runs]
     tokens = [
-        {"at": run.started_at * 1000, "kind": kind, "value": value}
+        {"at": _moment(run.started_at), "kind": kind, "value": value}
         for run in figures.runs
         for kind, value in (("input", run.usage.input_tokens), ("output", run.usage.output_tokens))
     ]
-    errors = [{"at": t.started_at * 1000, "kind": t.tool, "value": t.errors} for t in figures.tools if t.errors]
+    errors = [{"at": _moment(t.started_at), "kind": t.tool, "value": t.errors} for t in figures.tools if t.errors]
     first, second = st.columns(2), st.columns(2)
     with first[0]:
         _bars("Runs by outcome", outcomes, binned, _OUTCOMES)
     with first[1], st.container(border=True):
         st.markdown("**Seconds a run, without waiting**")
-        draw_chart(times, {"type": "circle"}, x=when, y={"field": "value", "type": "quantitative", "title": None})
+        draw_chart(
+            times, {"type": "circle", "size": 50}, x=when, y={"field": "value", "type": "quantitative", "title": None}
+        )
     with second[0]:
         _bars("Tokens", tokens, binned, {"input": ACCENT, "output": "#3bb3c3"})
     with second[1]:
         _bars("Tool errors", errors, binned, None)
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 def _bars(title: str, points: list[dict[str, Any]], when: dict[str, Any], colours: dict[str, str] | None) -> None:

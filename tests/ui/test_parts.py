@@ -1,0 +1,65 @@
+"""What needs no browser."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+
+from forethought import Event, InputError
+from forethought.ui.markup import markdown, render
+from forethought.ui.rows import as_csv
+from forethought.ui.uploads import save_upload, split_attachments, with_attachments
+from forethought.ui.waterfall import lay_out
+
+
+@pytest.mark.parametrize("cell", ["=1+1", " =1+1", "@SUM(A1)", "+A1", "-1+A1", "\t1"])
+def test_a_formula_in_a_cell_or_a_heading_is_downloaded_as_text(cell):
+    text = as_csv([{cell: cell, "number": -2}]).decode("utf-8-sig")
+    assert list(csv.reader(io.StringIO(text))) == [[f"'{cell}", "number"], [f"'{cell}", "-2"]]
+
+
+def test_an_answer_keeps_its_formatting_and_only_web_links():
+    html = markdown("**Bold** [web](https://example.com) [file](file:///notes) ![picture](https://example.com/a.png)")
+    assert "<strong>Bold</strong>" in html
+    assert re.findall(r'<(\w+) (?:href|src)="(\w+):', html) == [("a", "https"), ("a", "https")]
+
+
+def test_characters_that_could_disguise_a_command_are_spelled_out():
+    assert "ls \\u202etxt\\x1b" in render("callout", text="ls \u202etxt\x1b", tone="info")
+
+
+@pytest.mark.parametrize("name", ["../../up.txt", "/root.txt", ".env", "a, b $(c).txt", "..", "x" * 400, "naïve.csv"])
+def test_an_upload_stays_in_its_folder_and_replaces_nothing(workspace, name):
+    paths = [save_upload(workspace, name, content) for content in (b"first", b"second")]
+    assert [(workspace / path).read_bytes() for path in paths] == [b"first", b"second"]
+    assert {(workspace / path).resolve().parent for path in paths} == {workspace / "uploads"}
+    assert split_attachments(with_attachments("Look", paths)) == ("Look", paths)
+
+
+def test_an_upload_does_not_follow_a_link_out_of_the_workspace(workspace, tmp_path):
+    (workspace / "uploads").symlink_to(tmp_path)
+    with pytest.raises(InputError, match="is a link"):
+        save_upload(workspace, "a.txt", b"")
+
+
+def test_a_long_wait_for_a_person_does_not_flatten_the_work_in_a_trace():
+    def event(type, at, seconds=None, **data):
+        return Event(type=type, thread_id="t", run_id="r", at=at, seconds=seconds, data=data)
+
+    events = [event("node", 0, 1, name="plan"), event("run.resumed", 3601), event("node", 3601, 1, name="work")]
+    waterfall = lay_out(events)
+    assert [round(bar.width) for bar in waterfall.bars] == [48, 0, 48]
+    assert waterfall.waited == 3600
+    assert waterfall.ticks == pytest.approx([0, 0.525, 1, 1.475, 2])
+
+
+def test_the_page_in_the_docs_joins_the_menu_as_one_file(tmp_path, monkeypatch):
+    from forethought.ui import app, pages
+
+    docs = (Path(__file__).parents[2] / "docs/ui.md").read_text(encoding="utf-8")
+    (tmp_path / "corrections.py").write_text(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1])
+    monkeypatch.setattr(pages, "__path__", [*pages.__path__, str(tmp_path)])
+    menu = list(app.find_pages())
+    assert menu.index("monitor") < menu.index("corrections") < menu.index("settings")
