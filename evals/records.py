@@ -81,6 +81,7 @@ class Conditions(BaseModel):
     agent: str = "forethought"
     model: str = ""
     replayed: bool = False
+    one_call: bool = False
     reply_tokens: int = 600
     max_calls: int = 12
     max_seconds: float = 600

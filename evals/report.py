@@ -58,7 +58,7 @@ def transcript_lines(result: CaseResult, width: int | None = None) -> list[str]:
 def _column(summary: Summary) -> dict[str, str]:
     deep = f"{summary.deep_calls} / {summary.deep_loop_calls} on {summary.deep_cases} done"
     return {
-        "agent": summary.conditions.agent,
+        "agent": summary.conditions.agent + " --one-call" * summary.conditions.one_call,
         "model": summary.conditions.model,
         "done": rate_text(summary.done),
         **{f"done: {group}": rate_text(rate) for group, rate in summary.done_by_group.items()},

@@ -31,6 +31,8 @@ def run_cases(
     notify: Callable[[str], None] = lambda line: None,
 ) -> EvalRun:
     _check_agent(conditions.agent, cases)
+    if conditions.one_call and conditions.agent not in ("create_agent", "deepagents"):
+        raise InputError("--one-call goes only with --agent create_agent or deepagents. Leave it out.")
     if upload:
         require_langsmith_key()
     if record and (replay or record.is_dir() or not record.parent.is_dir()):

@@ -91,8 +91,16 @@ def _middleware(bench: Bench) -> list[Any]:
             on_failure="error",
         ),
         Transcriber(bench.meter),
+        *([OneCall()] if bench.conditions.one_call else []),
         ToolErrorMiddleware(lambda error, request: f"Error: {error}"),
     ]
+
+
+class OneCall(AgentMiddleware):
+    """Allowed several calls in a reply, a small model invents the result that a later one needs."""
+
+    async def awrap_model_call(self, request: Any, handler: Any) -> Any:
+        return await handler(request.override(model_settings={**request.model_settings, "parallel_tool_calls": False}))
 
 
 class Transcriber(AgentMiddleware):

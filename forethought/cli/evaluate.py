@@ -38,6 +38,7 @@ Only = Annotated[list[str] | None, Option(metavar="ID,...", help="Cases, groups 
 def run(
     dataset: Annotated[str, Argument(help="scenarios, bfcl, or a .jsonl or .csv file.")],
     agent: Annotated[str, Option(help="forethought, create_agent, deepagents; for bfcl, model.")] = "forethought",
+    one_call: Annotated[bool, Option("--one-call", help="Hold a tool loop to one tool call a reply.")] = False,
     model: options.Model = None,
     part: Annotated[str | None, Option(metavar="tuning|test", help="One part of scenarios.")] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of BFCL's files.")] = None,
@@ -75,7 +76,9 @@ def run(
     from forethought.evals.runner import run_cases
 
     caps = {"reply_tokens": reply_tokens, "max_calls": max_calls, "max_seconds": max_seconds}
-    conditions = Conditions.model_validate({"dataset": Path(dataset).name, "agent": agent, **caps})
+    conditions = Conditions.model_validate(
+        {"dataset": Path(dataset).name, "agent": agent, "one_call": one_call, **caps}
+    )
     name = name or f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}"
     how: dict[str, Any] = {"repeats": repeats, "resume": resume, "record": record, "replay": replay, "upload": upload}
     ended = run_cases(name, cases, conditions, settings, notify=say, **how)

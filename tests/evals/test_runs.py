@@ -133,6 +133,14 @@ def test_a_question_in_the_answer_is_replied_to_like_one_through_the_tool(evalua
     assert "keys@harrowlets.example" in stub.requests[1]["messages"][-1]["content"]
 
 
+@pytest.mark.parametrize("agent", ["create_agent", "deepagents"])
+def test_a_peer_can_be_held_to_one_tool_call_a_reply(evaluate, agent):
+    with Stub(["Oxlade."] * 2) as stub:
+        evaluate(*PARCEL, "--agent", agent, "--name", "many", stub=stub)
+        assert "--one-call" in evaluate(*PARCEL, "--agent", agent, "--name", "one", "--one-call", stub=stub).out
+    assert [request.get("parallel_tool_calls") for request in stub.requests] == [None, False]
+
+
 def test_a_sub_agent_of_deepagents_is_counted_and_outlives_a_tools_error(evaluate):
     task = calling(("task", {"description": "Find the carrier.", "subagent_type": "general-purpose"}))
     with Stub([task, calling(("get_order", {"order_id": "O-1"})), "Oxlade.", "Oxlade."]) as stub:
