@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forethought.ui.markup import render
+from forethought.ui.markup import ASSETS, render
 
 FORM_BYTES = 4096
 WRONG_PASSWORD_SECONDS = 1
@@ -88,7 +88,8 @@ class Guard:
 
 
 def _sign_in_form(wrong: bool) -> Response:
-    return HTMLResponse(render("sign_in", wrong=wrong), 401, {"Cache-Control": "no-store"})
+    icon = (ASSETS / "icon.svg").read_text(encoding="utf-8")
+    return HTMLResponse(render("sign_in", wrong=wrong, icon=icon), 401, {"Cache-Control": "no-store"})
 
 
 def _name_in(host: str) -> str:

@@ -194,13 +194,17 @@ def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):
     assert [(rule.action, rule.tool) for rule in settings.policy.rules] == [("deny", "pay")]
 
 
-def test_no_page_is_wider_than_a_phone(server, new_tab):
+def test_on_a_phone_every_page_fits_and_the_sidebar_makes_way(server, new_tab):
     server.run("Echo " + "x" * 300, "wide", plan(("say", "echo", {"text": "y" * 300})), "z" * 300)
     tab = new_tab(server, "_stcore/health", width=390, height=844)
     for path, drawn in {"": ".ft-step", "trace": ".ft-span", "monitor": ".ft-tiles", "settings": ".stForm"}.items():
         tab.page.goto(f"{server.url}/{path}?thread=wide")
         expect(tab.page.locator(drawn).first).to_be_visible()
         assert tab.page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
+    tab.page.get_by_test_id("stExpandSidebarButton").click()
+    tab.threads.first.click()
+    expect(tab.page.get_by_test_id("stSidebar")).to_have_attribute("aria-expanded", "false")
+    tab.expect_answer("zzz")
 
 
 def test_with_no_model_the_first_page_sets_one_up(endpoint, new_tab, tmp_path):

@@ -20,6 +20,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
       event.preventDefault();
       setTriggerValue("choice", link.dataset.choice);
+      // On a phone the sidebar would go on covering the thread that was picked.
+      if (window.matchMedia("(max-width: 640px)").matches) {
+        link.closest("[data-testid=stSidebar]")?.querySelector("[data-testid=stSidebarCollapseButton] button")?.click();
+      }
     }
   };
 }

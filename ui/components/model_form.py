@@ -9,12 +9,13 @@ from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.runner import Runner
 
 
-def draw_model_form(runner: Runner) -> bool:
+def draw_model_form(runner: Runner, blank: bool = False) -> bool:
     """Whether a model has just passed the test."""
     setup = runner.agent.setup
     settings = runner.call(setup.settings())
     with st.form("model", border=False):
-        model = st.text_input("Model", settings.model, max_chars=300).strip()
+        current = "" if blank else settings.model
+        model = st.text_input("Model", current, placeholder="provider:name", max_chars=300).strip()
         st.caption("`local`, or a provider and a name, as in `openai:gpt-5` or `anthropic:claude-sonnet-4-5`.")
         endpoint = st.text_input("Endpoint", settings.base_url or "", placeholder="Optional", max_chars=2000).strip()
         st.caption("For an `openai:` model on another server, as in `http://localhost:11434/v1` for Ollama.")

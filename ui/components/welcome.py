@@ -35,7 +35,8 @@ def draw_model_setup(runner: Runner, obstacle: str) -> None:
         st.subheader("A hosted model, or your own server", anchor=False)
         if not is_local:
             callout(obstacle, "warn")
-        if draw_model_form(runner):
+        # With "local" filled in, one click on the test would start a long download.
+        if draw_model_form(runner, blank=is_local):
             st.rerun()
     if is_local:
         with local, st.container(border=True):

@@ -32,7 +32,9 @@ def draw(site: Site) -> None:
             if thread:
                 draw_thread_menu(site, thread)
         with st.container(height=500, border=False, autoscroll=bool(turns), key="conversation"):
-            example = _conversation(site, turns, as_of) if turns else draw_examples(runner)
+            example = None if turns else draw_examples(runner)
+            if turns:
+                _conversation(site, turns, as_of)
         _composer(site, turns[-1] if turns else None, example)
     with plan:
         draw_plan_panel(runner, next((turn for turn in turns if turn.turn == site.turn), turns[-1] if turns else None))

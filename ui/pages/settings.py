@@ -1,5 +1,6 @@
 """The model, tools, policy and limits. They are saved in the home, so the command line uses them too."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -30,6 +31,7 @@ _POLICY_EXAMPLE = """rules:
 
 
 def draw(site: Site) -> None:
+    sections: dict[str, Callable[[Runner], object]]
     sections = {"Model": draw_model_form, "Tools": _tools, "Policy": _policy, "Limits": _limits}
     with st.container(width=820):
         st.title("Settings", anchor=False)
