@@ -203,7 +203,7 @@ def test_on_a_phone_every_page_fits_and_the_sidebar_makes_way(server, new_tab):
         assert tab.page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
     tab.page.get_by_test_id("stExpandSidebarButton").click()
     tab.threads.first.click()
-    expect(tab.page.get_by_test_id("stSidebar")).to_have_attribute("aria-expanded", "false")
+    expect(tab.page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
     tab.expect_answer("zzz")
 
 
