@@ -20,7 +20,7 @@ def draw_tables(result: Result) -> None:
     if not steps:
         return
     names, key = list(steps), result.run_id
-    bar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    bar = st.container(horizontal=True, vertical_alignment="center", gap="small")
     if len(names) > 1:
         last = len(names) - 1
         names = [bar.selectbox("Step", names, last, key=f"rows-{key}", label_visibility="collapsed", width=130)]
@@ -33,7 +33,6 @@ def draw_tables(result: Result) -> None:
         view = st.segmented_control(
             "View", views, default="Table", required=True, label_visibility="collapsed", key=f"view-{key}-{step.id}"
         )
-        st.space("stretch")
         st.download_button(
             "CSV",
             lambda: as_csv(rows),
