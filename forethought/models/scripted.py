@@ -31,12 +31,12 @@ class ScriptedModel(BaseChatModel):
     def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False) -> dict[str, Any]:
         """The planner's reply for these (id, tool, args) steps."""
         listed = [{"id": id, "tool": tool, "args": args} for id, tool, args in steps]
-        return {"needs": "", "next": {"steps": listed, "open": open}}
+        return {"needs": "", "do": "", "next": {"tools": [step[1] for step in steps], "steps": listed, "open": open}}
 
     @staticmethod
     def answer(text: str) -> dict[str, Any]:
         """The planner's reply when no tool is needed."""
-        return {"needs": "", "next": {"answer": text}}
+        return {"needs": "", "do": "", "next": {"answer": text}}
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         return self

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from forethought.planning.foresight import Foresight
 from forethought.planning.mending import Mender, Source
-from forethought.planning.ordering import add_order
+from forethought.planning.ordering import add_order, only_looks
+from forethought.planning.pairing import pair_up
+from forethought.planning.replies import WrittenCall, WrittenPlan
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Mark, Plan, Step
-from forethought.state.references import inputs_of
 from forethought.state.shapes import Schema, shape_of
 from forethought.tools.base import Tool
 
@@ -28,62 +30,58 @@ class Drafter:
     marks: list[Mark]
     tables_seen: Collection[str]
 
-    def extend(self, plan: Plan, written: list[dict[str, Any]], left_open: bool) -> Plan:
+    def extend(self, plan: Plan, written: WrittenPlan) -> Plan:
         """The plan with one more round. A call that is already in it is not made again."""
         sources = [Source(step, step.id, shape_of(done.result)) for step in plan.steps if (done := self._done(step))]
         taken = {"item", "params", *(step.id for step in plan.steps)}
+        foresight = Foresight(self.tools, self.request, self.seen, [*self.tables_seen, *self._tables_queried(plan)])
+        calls, is_whole = pair_up(written.calls, lambda tool: tool in self.tools and only_looks(self.tools[tool]))
         steps: list[Step] = []
-        dropped: set[str] = set()
-        for call in written:
-            written_id = str(call.get("id") or call["tool"])
-            step = self._step(call, _free_id(written_id, taken), plan.round + 1, sources)
-            if twin := self._twin(step, plan.steps, steps):
+        for place, call in enumerate(calls):
+            step = self._step(call, _free_id(call.name, taken), plan.round + 1, sources)
+            if twin := self._twin(step, plan.steps, steps, was_outlined=place < len(written.outline)):
                 shape = next(source.shape for source in sources if source.step is twin)
-                sources.append(Source(twin, written_id, shape))
+                sources.append(Source(twin, call.name, shape))
                 continue
-            taken.add(step.id)
-            result = self.shapes.get(step.tool, {})
-            if dropped & set(inputs_of(step, taken)):
-                dropped.add(step.id)
-            elif self._queries_unseen_table(step, plan.steps):
+            if foresight.guesses_columns(step):
                 # SQL over columns that were guessed is replaced by a look at the table.
-                dropped.add(step.id)
                 steps.append(step.model_copy(update={"args": {"path": step.args["path"]}}))
-                left_open = True
-            else:
-                steps.append(step)
-            shape = result if step.for_each is None else {"type": "array", "items": result}
-            sources.append(Source(step, written_id, shape))
+            if foresight.guesses_columns(step) or foresight.must_wait(step, steps):
+                is_whole = False
+                break
+            taken.add(step.id)
+            steps.append(step)
+            result = self.shapes.get(step.tool, {})
+            sources.append(
+                Source(step, call.name, result if step.for_each is None else {"type": "array", "items": result})
+            )
+        acted = [step for step in plan.steps if self._done(step)]
+        left_open = written.open or not is_whole or (bool(steps) and foresight.stops_short(written, [*acted, *steps]))
         return Plan(goal=plan.goal, steps=[*plan.steps, *add_order(steps, self.tools, taken)], open=left_open)
 
-    def _step(self, call: dict[str, Any], step_id: str, round: int, sources: list[Source]) -> Step:
-        tool = self.tools.get(call["tool"])
+    def _step(self, call: WrittenCall, step_id: str, round: int, sources: list[Source]) -> Step:
+        tool = self.tools.get(call.tool)
         required = tool.parameters.get("required", []) if tool else []
-        args = {name: value for name, value in call["args"].items() if value is not None or name in required}
-        step = Step(id=step_id, tool=call["tool"], args=args, on_error="replan", round=round, marks=self.marks)
+        args = {name: value for name, value in call.args.items() if value is not None or name in required}
+        step = Step(id=step_id, tool=call.tool, args=args, on_error="replan", round=round, marks=self.marks)
         return Mender(sources, self.seen.lower()).mend(step, tool) if tool else step
 
-    def _twin(self, step: Step, earlier: list[Step], drafted: list[Step]) -> Step | None:
-        """The same call, if nothing that could change its result has come since."""
+    def _twin(self, step: Step, earlier: list[Step], drafted: list[Step], was_outlined: bool) -> Step | None:
+        """The same call, if nothing that could change its result has come since, or the model is only running on."""
         for other in reversed([*earlier, *drafted]):
             tool = self.tools.get(other.tool)
             same = (other.tool, other.args, other.for_each) == (step.tool, step.args, step.for_each)
             if same and other in drafted and not _ASKS_FOR_REPEATS.search(self.request):
                 return other
-            if tool is None or tool.effect != "read":
+            if (tool is None or tool.effect != "read") and (was_outlined or other not in drafted):
                 return None
             # What comes from outside may change by itself, so a later round may ask again.
-            if same and self._done(other) and tool.builtin and tool.source == "workspace":
+            if was_outlined and same and self._done(other) and tool and tool.builtin and tool.source == "workspace":
                 return other
         return None
 
-    def _queries_unseen_table(self, step: Step, earlier: list[Step]) -> bool:
-        if step.tool != "query_table" or not self.tools.get(step.tool, None) or not {"sql", "path"} <= set(step.args):
-            return False
-        looked_at = [done.args.get("path") for s in earlier if s.tool == step.tool and (done := self._done(s))]
-        path = step.args["path"]
-        is_literal = isinstance(path, str) and "${" not in path
-        return is_literal and self.tools[step.tool].builtin and path not in [*self.tables_seen, *looked_at]
+    def _tables_queried(self, plan: Plan) -> list[Any]:
+        return [done.args.get("path") for s in plan.steps if s.tool == "query_table" and (done := self._done(s))]
 
     def _done(self, step: Step) -> Entry | None:
         entry = outcome_of(self.entries, step.id)

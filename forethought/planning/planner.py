@@ -8,9 +8,10 @@ from forethought.errors import UnreadableReply
 from forethought.models.cascade import Models
 from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results
-from forethought.planning.replies import ReplyWatch, answer_in, steps_in
+from forethought.planning.replies import answer_in, plan_in
 from forethought.planning.reply_schema import reply_schema
 from forethought.planning.signatures import signature
+from forethought.planning.watching import ReplyWatch
 from forethought.prompts import Prompt, render
 from forethought.state.ledger import Entry
 from forethought.state.plan import Mark, Plan, Step
@@ -53,10 +54,9 @@ class Planner:
         drafter = Drafter(self.tools, self.shapes, self.entries, request, seen, marks, recalled.tables)
         watch = ReplyWatch(drafter, plan, on_text)
         reply = await self.models.fill(prompt, reply_schema(self.tools.values()), watch=watch)
-        needs, chosen = str(reply["needs"]), reply["next"]
-        if not (steps := steps_in(chosen)):
-            return Proposal(plan.model_copy(update={"open": False}), answer_in(chosen), needs)
-        return Proposal(drafter.extend(plan, steps, chosen.get("open") is True), None, needs)
+        if written := plan_in(reply):
+            return Proposal(drafter.extend(plan, written), None, str(reply["needs"]))
+        return Proposal(plan.model_copy(update={"open": False}), answer_in(reply), str(reply["needs"]))
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
         prompt = await self._prompt("answer", request, recalled, plan)

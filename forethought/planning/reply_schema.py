@@ -1,10 +1,11 @@
 """The schema that the planner fills. It is typed per tool, so a wrong tool or argument cannot be written."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from forethought.state.shapes import Schema, fields_of, types_of
 from forethought.tools.base import Tool
 
+_LONGEST_OUTLINE = 30
 _TEXT: Schema = {"type": "string"}
 _REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_.*\[\]]+\}$"}
 
@@ -14,14 +15,20 @@ def _object(properties: dict[str, Schema], required: list[str] | None = None) ->
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def reply_schema(tools: Iterable[Tool]) -> Schema:
-    """`needs` comes first: having said what the answer takes, a small model stops less often after one step."""
-    calls = [_object({"tool": {"type": "string", "enum": [t.name]}, "args": _arguments(t), "id": _TEXT}) for t in tools]
+def reply_schema(tools: Collection[Tool]) -> Schema:
+    """The order matters to a small model. Saying what it needs keeps it going, and listing the tools lets it stop."""
     options = [_object({"answer": _TEXT})]
-    if calls:
-        steps = {"type": "array", "items": {"anyOf": calls}, "minItems": 1}
-        options.insert(0, _object({"steps": steps, "open": {"type": "boolean"}}))
-    return _object({"needs": _TEXT, "next": {"anyOf": options}})
+    if tools:
+        names = {"type": "string", "enum": [tool.name for tool in tools]}
+        outline = {"type": "array", "items": names, "minItems": 1, "maxItems": _LONGEST_OUTLINE}
+        steps = {"type": "array", "items": {"anyOf": list(map(_call, tools))}, "minItems": 1}
+        options.insert(0, _object({"tools": outline, "steps": steps, "open": {"type": "boolean"}}, ["tools", "steps"]))
+    return _object({"needs": _TEXT, "do": _TEXT, "next": {"anyOf": options}})
+
+
+def _call(tool: Tool) -> Schema:
+    name = {"type": "string", "enum": [tool.name]}
+    return _object({"tool": name, "args": _arguments(tool), "id": _TEXT}, ["tool", "args"])
 
 
 def _arguments(tool: Tool) -> Schema:

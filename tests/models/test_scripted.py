@@ -9,8 +9,12 @@ async def test_replies_come_in_order_and_prompts_are_kept():
     model = ScriptedModel([ScriptedModel.plan(("a", "now", {}), open=True), ScriptedModel.answer("Hi"), str.upper])
     run, seen = Run(given=model), []
     steps = [{"id": "a", "tool": "now", "args": {}}]
-    assert await run.models.fill(PROMPT, SCHEMA) == {"needs": "", "next": {"steps": steps, "open": True}}
-    assert await run.models.fill(PROMPT, SCHEMA) == {"needs": "", "next": {"answer": "Hi"}}
+    assert await run.models.fill(PROMPT, SCHEMA) == {
+        "needs": "",
+        "do": "",
+        "next": {"tools": ["now"], "steps": steps, "open": True},
+    }
+    assert await run.models.fill(PROMPT, SCHEMA) == {"needs": "", "do": "", "next": {"answer": "Hi"}}
     await run.models.write(PROMPT, seen.append)
     assert seen == ["YOU", "YOU PLAN.", "YOU PLAN.\n\nREAD", "YOU PLAN.\n\nREAD A.TXT."]
     assert model.prompts == ["You plan.\n\nRead a.txt."] * 3

@@ -1,0 +1,54 @@
+"""Finds where a model has planned further than it can see, or not as far as it meant to."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from forethought.planning.ordering import only_looks
+from forethought.planning.replies import WrittenPlan
+from forethought.state.plan import Step
+from forethought.tools.base import Tool
+
+_CONDITION = re.compile(r"\b(if|unless|whichever|depending)\b", re.IGNORECASE)
+_NO_ACTION = re.compile(r"\W*($|reply|nothing|none|answer|tell|report to)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Foresight:
+    tools: Mapping[str, Tool]
+    request: str
+    # All that the model has read.
+    seen: str
+    tables_seen: Collection[str]
+
+    def guesses_columns(self, step: Step) -> bool:
+        path = step.args.get("path")
+        is_literal = isinstance(path, str) and "${" not in path
+        is_query = self._is_builtin(step, "query_table") and "sql" in step.args
+        return is_query and is_literal and path not in self.tables_seen
+
+    def must_wait(self, step: Step, drafted: list[Step]) -> bool:
+        """Whether an effect rests on a result that this same round has yet to get."""
+        looks = [other for other in drafted if self._only_looks(other)]
+        if self._only_looks(step) or not looks:
+            return False
+        if self._is_builtin(step, "edit_file"):
+            old = str(step.args.get("old"))
+            return old not in self.seen and any(other.args.get("path") == step.args.get("path") for other in looks)
+        return bool(_CONDITION.search(self.request))
+
+    def stops_short(self, written: WrittenPlan, steps: list[Step]) -> bool:
+        """Whether the model named something to do, and planned no step for it."""
+        called = {step.tool for step in steps}
+        effects = {name for name, tool in self.tools.items() if not only_looks(tool)}
+        words = set(re.findall(r"[\w-]+", written.action))
+        if {*written.outline, *words} & effects - called:
+            return True
+        is_action = not _NO_ACTION.match(written.action) and not words & called
+        return is_action and bool(effects) and not effects & called
+
+    def _only_looks(self, step: Step) -> bool:
+        return step.tool not in self.tools or only_looks(self.tools[step.tool])
+
+    def _is_builtin(self, step: Step, name: str) -> bool:
+        return step.tool == name and name in self.tools and self.tools[name].builtin
