@@ -65,6 +65,7 @@ def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
     step = tab.page.locator(".ft-span.of-tool").last
     step.locator("summary").click()
     expect(step.get_by_text("allow", exact=True)).to_be_visible()
+    assert {json.loads(line)["run_id"] for line in tab.download("JSONL").splitlines()} == {result.run_id}
 
 
 def test_the_trace_draws_parallel_steps_over_the_same_stretch(server, new_tab, tmp_path):
@@ -109,6 +110,8 @@ def test_a_thread_from_the_command_line_is_found_renamed_forked_and_deleted(serv
     tab.page.get_by_label("Title").fill("Rivers")
     tab.click("Rename")
     expect(tab.threads).to_contain_text(["Rivers"])
+    tab.choose("Export")
+    assert json.loads(tab.download("As JSON"))["title"] == "Rivers"
     tab.click("Fork")
     expect(tab.page.locator(".ft-title").first).to_have_text("Fork of Rivers")
     tab.expect_answer("The Scheldt.")

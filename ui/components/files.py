@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from forethought import Result
+from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import show
 from forethought.ui.markup import SHOWN_CHARACTERS, counted, printable
 from forethought.ui.runner import Runner
@@ -34,9 +35,7 @@ def draw_files(runner: Runner, result: Result) -> None:
         if path.stat().st_size > DOWNLOAD_BYTES:
             st.caption("It is too large to download here. Open it in the workspace.")
             return
-        # Never its own type: a browser must not open a written page as one of the app's.
-        kind = "application/octet-stream"
-        st.download_button("Download", path.read_bytes, path.name, kind, key=f"get-{key}", on_click="ignore")
+        offer("Download", path.read_bytes(), path.name, f"get-{key}", "secondary")
         if diff := runner.call(runner.agent.threads.diff(result.thread_id, result.turn)):
             with st.expander("What the turn changed", type="compact"):
                 show("diff", diff=diff)

@@ -1,10 +1,12 @@
 """Under an answer: how far to trust it, what it cost, and feedback."""
 
+from contextlib import suppress
 from typing import Literal
 
 import streamlit as st
 
-from forethought import Feedback, Result
+from forethought import Feedback, InputError, Result
+from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import errors_shown, show
 from forethought.ui.site import Site
 
@@ -22,17 +24,9 @@ def draw_footer(site: Site, result: Result, feedback: Feedback | None) -> None:
             st.rerun()
         if st.button("Trace", type="tertiary", icon=":material/timeline:", key=f"trace-{key}"):
             site.go("trace", thread=thread, turn=str(turn))
-        if any(step.status in ("done", "pending") for step in result.plan.steps):
-            st.download_button(
-                "Plan file",
-                lambda: call(agent.outputs.plan_file(thread, turn)),
-                "plan.yaml",
-                "application/yaml",
-                key=f"plan-file-{key}",
-                type="tertiary",
-                icon=":material/download:",
-                on_click="ignore",
-            )
+        # A turn with no step that worked has no plan file.
+        with suppress(InputError):
+            offer("Plan file", call(agent.outputs.plan_file(thread, turn)), "plan.yaml", f"plan-file-{key}", "tertiary")
         if st.button("Fork here", type="tertiary", icon=":material/call_split:", key=f"fork-{key}"):
             site.go("chat", thread=call(agent.threads.fork(thread, turn)))
 

@@ -7,6 +7,7 @@ import streamlit as st
 
 from forethought import Result
 from forethought.ui.components.charts import draw_chart
+from forethought.ui.components.downloads import offer
 from forethought.ui.markup import printable
 from forethought.ui.rows import Rows, as_csv, flattened, rows_in
 
@@ -33,16 +34,7 @@ def draw_tables(result: Result) -> None:
         view = st.segmented_control(
             "View", views, default="Table", required=True, label_visibility="collapsed", key=f"view-{key}-{step.id}"
         )
-        st.download_button(
-            "CSV",
-            lambda: as_csv(rows),
-            f"{step.id}.csv",
-            "text/csv",
-            key=f"csv-{key}",
-            type="tertiary",
-            icon=":material/download:",
-            on_click="ignore",
-        )
+        offer("CSV", as_csv(rows), f"{step.id}.csv", f"csv-{key}", "tertiary")
     if view == "Chart":
         measure = st.selectbox("Value", measures, key=f"value-{key}-{step.id}") if len(measures) > 1 else measures[0]
         _chart(shown, measure)

@@ -5,6 +5,7 @@ import json
 import streamlit as st
 
 from forethought import ThreadInfo
+from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import errors_shown
 from forethought.ui.site import Site
 
@@ -16,16 +17,11 @@ def draw_thread_menu(site: Site, thread: ThreadInfo) -> None:
         with st.form(f"rename-{thread_id}", border=False):
             title = st.text_input("Title", thread.title, max_chars=200)
             renamed = st.form_submit_button("Rename", icon=":material/edit:")
-        with st.container(horizontal=True):
-            forked = st.button("Fork", icon=":material/call_split:")
-            st.download_button(
-                "Export",
-                lambda: json.dumps(call(threads.export(thread_id)), indent=2),
-                "thread.json",
-                "application/json",
-                icon=":material/download:",
-                on_click="ignore",
-            )
+        forked = st.button("Fork", icon=":material/call_split:")
+        with st.expander("Export", icon=":material/download:", key=f"export-{thread_id}", on_change="rerun") as fold:
+            if fold.open:
+                exported = json.dumps(call(threads.export(thread_id)), indent=2)
+                offer("As JSON", exported, "thread.json", f"json-{thread_id}", "secondary")
         with st.expander("Delete", icon=":material/delete:"):
             st.caption("Its turns, traces and feedback go for good. Files stay.")
             deleted = st.button("Delete this thread", type="primary")

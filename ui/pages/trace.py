@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import callout, show_live
 from forethought.ui.markup import one_line
 from forethought.ui.runner import Runner
@@ -39,13 +40,6 @@ def draw(site: Site) -> None:
             st.rerun()
         if st.button("Open the chat", icon=":material/forum:"):
             site.go("chat", thread=thread, turn=str(turn))
-        st.download_button(
-            "JSONL",
-            lambda: "".join(f"{event.model_dump_json()}\n" for event in call(agent.threads.events(thread, turn))),
-            "trace.jsonl",
-            icon=":material/download:",
-            on_click="ignore",
-        )
     is_live = call(agent.threads.result(thread, turn)).status in ("running", "waiting")
     st.fragment(_waterfall, run_every=2 if is_live else None)(site.runner, thread, turn)
 
@@ -53,12 +47,14 @@ def draw(site: Site) -> None:
 def _waterfall(runner: Runner, thread: str, turn: int) -> None:
     agent = runner.agent
     result = runner.call(agent.threads.result(thread, turn))
-    waterfall = lay_out(runner.call(agent.threads.events(thread, turn)))
+    events = runner.call(agent.threads.events(thread, turn))
+    waterfall = lay_out(events)
     feedback = [given for given in runner.call(agent.feedback.find(thread)) if given.run_id == result.run_id]
     most = st.session_state.get(key := f"bars-{result.run_id}", BARS_AT_ONCE)
     show_live("trace", "trace", result=result, waterfall=waterfall, bars=waterfall.bars[:most], feedback=feedback)
     if (left := len(waterfall.bars) - most) > 0:
         st.button(f"Show more ({left:,} left)", on_click=st.session_state.update, args=[{key: most * 2}])
+    offer("JSONL", "".join(f"{event.model_dump_json()}\n" for event in events), "trace.jsonl", "jsonl", "secondary")
 
 
 PAGE = Page("Trace", "timeline", draw, order=10)
