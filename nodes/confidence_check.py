@@ -25,6 +25,9 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     if not halt:
         refused = any(entry.status == "denied" for entry in setbacks)
         status = "refused" if refused else "failed" if setbacks or lacking else "done"
+        if state.plan.round and status == "failed":
+            # The model may have covered the hole with an invention.
+            answer = "\n\n".join([answer, *(f'Step "{e.key}" failed: {excerpt(e.error or "", 300)}' for e in setbacks)])
     try:
         answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
@@ -40,7 +43,10 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
 
 
 def _unsupported(state: AgentState, services: Services) -> list[str]:
-    told = [services.recipe.request, services.settings.instructions, state.recalled.model_dump_json()]
+    # A table's first rows were shown for their form. An answer that quotes them has most likely guessed.
+    tables = {path: text.partition("\n")[0] for path, text in state.recalled.tables.items()}
+    recalled = state.recalled.model_copy(update={"tables": tables})
+    told = [services.recipe.request, services.settings.instructions, recalled.model_dump_json()]
     return unsupported_claims(state.answer or "", evidence_in(services.entries.values(), *told))
 
 

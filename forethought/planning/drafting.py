@@ -1,17 +1,19 @@
 """Turns the planner's terse reply into steps. Code does what code can: ids, references, order, duplicates."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from forethought.planning.foresight import Foresight
+from forethought.planning.linking import Linker
 from forethought.planning.mending import Mender, Source
 from forethought.planning.ordering import add_order, only_looks
 from forethought.planning.pairing import pair_up
 from forethought.planning.replies import WrittenCall, WrittenPlan
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Mark, Plan, Step
+from forethought.state.references import inputs_of, references_in
 from forethought.state.shapes import Schema, shape_of
 from forethought.tools.base import Tool
 
@@ -37,16 +39,17 @@ class Drafter:
         foresight = Foresight(self.tools, self.request, self.seen, [*self.tables_seen, *self._tables_queried(plan)])
         calls, is_whole = pair_up(written.calls, lambda tool: tool in self.tools and only_looks(self.tools[tool]))
         steps: list[Step] = []
-        for place, call in enumerate(calls):
+        for place, call in self._linked(calls, sources):
             step = self._step(call, _free_id(call.name, taken), plan.round + 1, sources)
             if twin := self._twin(step, plan.steps, steps, was_outlined=place < len(written.outline)):
                 shape = next(source.shape for source in sources if source.step is twin)
                 sources.append(Source(twin, call.name, shape))
                 continue
+            unused = _unused([*steps, step], calls[place + 1 :], sources)
             if foresight.guesses_columns(step):
                 # SQL over columns that were guessed is replaced by a look at the table.
                 steps.append(step.model_copy(update={"args": {"path": step.args["path"]}}))
-            if foresight.guesses_columns(step) or foresight.must_wait(step, steps):
+            if foresight.guesses_columns(step) or foresight.must_wait(step, steps, unused):
                 is_whole = False
                 break
             taken.add(step.id)
@@ -58,6 +61,11 @@ class Drafter:
         acted = [step for step in plan.steps if self._done(step)]
         left_open = written.open or not is_whole or (bool(steps) and foresight.stops_short(written, [*acted, *steps]))
         return Plan(goal=plan.goal, steps=[*plan.steps, *add_order(steps, self.tools, taken)], open=left_open)
+
+    def _linked(self, calls: list[WrittenCall], sources: list[Source]) -> Iterator[tuple[int, WrittenCall]]:
+        """Lazily, since each call is linked to the sources that have been drafted by then."""
+        linker = Linker(self.tools, self.shapes, Mender(sources, self.seen.lower()))
+        return ((place, call) for place, written in enumerate(calls) for call in linker.link(written))
 
     def _step(self, call: WrittenCall, step_id: str, round: int, sources: list[Source]) -> Step:
         tool = self.tools.get(call.tool)
@@ -86,6 +94,13 @@ class Drafter:
     def _done(self, step: Step) -> Entry | None:
         entry = outcome_of(self.entries, step.id)
         return entry if entry and entry.status == "done" else None
+
+
+def _unused(steps: list[Step], later: list[WrittenCall], sources: list[Source]) -> set[str]:
+    ids = {source.written_id: source.step.id for source in sources}
+    used = {ids.get(found.name) for found in references_in([call.args for call in later], ids)}
+    drafted = {step.id for step in steps}
+    return drafted - used - {name for step in steps for name in inputs_of(step, drafted)}
 
 
 def _free_id(written: str, taken: set[str]) -> str:

@@ -10,6 +10,7 @@ from forethought.state.run import Confidence
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w*\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+_FIELD = re.compile(r'"(\w+)": (\d+(?:\.\d+)?)')
 # Order numbers, addresses and the like: words that nobody could derive.
 _IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 # The words that the prompt asks for, and those that models use instead. A fixed prefix is no good: a small model
@@ -36,6 +37,10 @@ def unsupported_claims(answer: str, evidence: str) -> list[str]:
     if len(known) <= _MOST_PAIRED:
         pairs = list(permutations(known, 2))
         known |= {sum(known), *(c for a, b in pairs for c in (a + b, a - b, a * b, a / b if b else 0))}
+    by_field: dict[str, list[float]] = {}
+    for field, number in _FIELD.findall(evidence):
+        by_field.setdefault(field, []).append(float(number))
+    known |= {sum(numbers) / divisor for numbers in by_field.values() for divisor in (1, len(numbers))}
     figures = [text for text in _NUMBER.findall(answer) if not _is_among(text, known)]
     lowered = evidence.lower()
     names = [text for text in _IDENTIFIER.findall(answer) if text.lower() not in lowered]

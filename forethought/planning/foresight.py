@@ -27,15 +27,17 @@ class Foresight:
         is_query = self._is_builtin(step, "query_table") and "sql" in step.args
         return is_query and is_literal and path not in self.tables_seen
 
-    def must_wait(self, step: Step, drafted: list[Step]) -> bool:
-        """Whether an effect rests on a result that this same round has yet to get."""
+    def must_wait(self, step: Step, drafted: list[Step], unused: Collection[str]) -> bool:
+        """Whether an effect rests on a result that this round has yet to get. Nothing refers to the `unused` steps."""
         looks = [other for other in drafted if self._only_looks(other)]
         if self._only_looks(step) or not looks:
             return False
         if self._is_builtin(step, "edit_file"):
             old = str(step.args.get("old"))
             return old not in self.seen and any(other.args.get("path") == step.args.get("path") for other in looks)
-        return bool(_CONDITION.search(self.request))
+        # Text of the model's own, after a look-up that feeds nothing, stands in for what that look-up will find.
+        is_prose = not self._is_builtin(step, "shell") and any(map(self._is_own_prose, step.args.values()))
+        return bool(_CONDITION.search(self.request)) or (is_prose and any(other.id in unused for other in looks))
 
     def stops_short(self, written: WrittenPlan, steps: list[Step]) -> bool:
         """Whether the model named something to do, and planned no step for it."""
@@ -46,6 +48,9 @@ class Foresight:
             return True
         is_action = not _NO_ACTION.match(written.action) and not words & called
         return is_action and bool(effects) and not effects & called
+
+    def _is_own_prose(self, value: object) -> bool:
+        return isinstance(value, str) and " " in value.strip() and "${" not in value and value not in self.seen
 
     def _only_looks(self, step: Step) -> bool:
         return step.tool not in self.tools or only_looks(self.tools[step.tool])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from forethought.state.plan import Step
@@ -9,7 +10,7 @@ from forethought.state.references import EVERY, Part, Reference, join, map_texts
 from forethought.state.shapes import Schema, fields_of, paths_in, shape_at, types_of
 from forethought.tools.base import Tool
 
-_IDENTIFIER = re.compile(r"(^|_)(id|code|key|sku|email)$")
+_IDENTIFIER = re.compile(r"(^|_)(id|code|key|sku|email|account)$")
 _BARE_NAME = re.compile(r"\$\{(\w[\w-]*)\}")
 
 
@@ -37,13 +38,23 @@ class Mender:
     def mend(self, step: Step, tool: Tool) -> Step:
         parameters = fields_of(tool.parameters)
         args = {name: self._argument(name, value, parameters.get(name, {}), tool) for name, value in step.args.items()}
+        if tool.builtin and tool.name == "query_table":
+            args = _with_table_named_data(args)
         return self._fan_out(step.model_copy(update={"args": args}), tool)
+
+    def is_made_up(self, parameter: str, value: str) -> bool:
+        """Whether it is an identifier that the model cannot have known."""
+        return bool(_IDENTIFIER.search(parameter)) and "${" not in value and value.lower() not in self.seen
+
+    def leads_somewhere(self, reference: Reference) -> bool:
+        source = self._named(reference.name)
+        return source is not None and shape_at(source.shape, reference.path) is not None
 
     def _argument(self, name: str, value: Any, wanted: Schema, tool: Tool) -> Any:
         if isinstance(value, str) and not tool.builtin:
             if bare := _BARE_NAME.fullmatch(value):
                 return str(self._whole(bare[1], name, wanted))
-            if "${" not in value and (meant := self._made_up(name, value)):
+            if self.is_made_up(name, value) and (meant := self._in_place_of_made_up(name)):
                 return str(meant)
         return map_texts(value, lambda text: self._text(text, is_code=tool.builtin and tool.effect != "read"))
 
@@ -59,7 +70,7 @@ class Mender:
         """`${order}` or `${customer_id}` as a whole argument."""
         source = self._named(written)
         if source is None:
-            return self._field_anywhere(written) or self._reference(Reference(written, (parameter,)))
+            return self.field_anywhere(written) or self._reference(Reference(written, (parameter,)))
         path = None if types_of(wanted) & {"object", "array"} else _only_path(source.shape, parameter)
         return Reference(source.step.id, path or ())
 
@@ -72,7 +83,7 @@ class Mender:
             return Reference(source.step.id, _keep_indexes(path, reference.path))
         if source and field and (path := _sole_value(source.shape)) is not None:
             return Reference(source.step.id, _keep_indexes(path, reference.path))
-        if field and (elsewhere := self._field_anywhere(field)):
+        if field and (elsewhere := self.field_anywhere(field)):
             return elsewhere
         only = source or (self.sources[0] if len(self.sources) == 1 else None)
         return Reference(only.step.id, reference.path) if only else reference
@@ -84,16 +95,13 @@ class Mender:
         by_tool = [source for source in self.sources if source.step.tool == name]
         return by_tool[0] if len(by_tool) == 1 else None
 
-    def _field_anywhere(self, field: str) -> Reference | None:
+    def field_anywhere(self, field: str) -> Reference | None:
         found = [Reference(s.step.id, path) for s in self.sources if (path := _only_path(s.shape, field))]
         return found[0] if len(found) == 1 else None
 
-    def _made_up(self, parameter: str, value: str) -> Reference | None:
-        """An identifier that the model cannot have known, in a place that an earlier result fills."""
-        if not _IDENTIFIER.search(parameter) or value.lower() in self.seen:
-            return None
+    def _in_place_of_made_up(self, parameter: str) -> Reference | None:
         givers = [source for source in self.sources if parameter not in source.step.args]
-        return Mender(givers, self.seen)._field_anywhere(parameter)
+        return Mender(givers, self.seen).field_anywhere(parameter)
 
     def _fan_out(self, step: Step, tool: Tool) -> Step:
         """`${list[*].field}` where one value is wanted becomes a call for each item."""
@@ -114,6 +122,17 @@ class Mender:
 
         args = {name: value if takes_many(name) else map_texts(value, per_item) for name, value in step.args.items()}
         return step.model_copy(update={"args": args, "for_each": lists[0]}) if len(set(lists)) == 1 else step
+
+
+def _with_table_named_data(args: dict[str, Any]) -> dict[str, Any]:
+    """Models call the table after its file, or just `table`."""
+    path, sql = args.get("path"), args.get("sql")
+    if not isinstance(path, str) or not isinstance(sql, str) or re.match(r"(?i)\s*with", sql):
+        return args
+    others = args["tables"] if isinstance(args.get("tables"), dict) else {}
+    aliases = [name for name in (path, PurePath(path).name, PurePath(path).stem) if name not in others]
+    names = "|".join(map(re.escape, [*aliases, "table"]))
+    return args | {"sql": re.sub(rf"""(?i)\b(from|join)\s+(["'`]?)({names})\2(?![\w.(])""", r"\1 data", sql)}
 
 
 def _only_path(shape: Schema, field: str) -> tuple[Part, ...] | None:

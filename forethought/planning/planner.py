@@ -53,7 +53,8 @@ class Planner:
         marks = self._marks_read(recalled)
         drafter = Drafter(self.tools, self.shapes, self.entries, request, seen, marks, recalled.tables)
         watch = ReplyWatch(drafter, plan, on_text)
-        reply = await self.models.fill(prompt, reply_schema(self.tools.values()), watch=watch)
+        schema = reply_schema(self.tools.values(), may_answer=not self._deserves_another_try(plan))
+        reply = await self.models.fill(prompt, schema, watch=watch)
         if written := plan_in(reply):
             return Proposal(drafter.extend(plan, written), None, str(reply["needs"]))
         return Proposal(plan.model_copy(update={"open": False}), answer_in(reply), str(reply["needs"]))
@@ -64,6 +65,11 @@ class Planner:
         if not answer:
             raise UnreadableReply("The model's answer is empty.")
         return answer
+
+    def _deserves_another_try(self, plan: Plan) -> bool:
+        """After one wrong query or path a small model would rather invent the answer than mend its call."""
+        failed = [entry for entry in self.entries.values() if entry.status == "failed" and entry.effect == "read"]
+        return bool(failed) and all(entry.round == plan.round and self.tools[entry.tool].builtin for entry in failed)
 
     def _marks_read(self, recalled: Recalled) -> list[Mark]:
         return sorted({*recalled.marks, *(mark for entry in self.entries.values() for mark in entry.marks)})

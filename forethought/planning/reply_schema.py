@@ -5,7 +5,7 @@ from collections.abc import Collection
 from forethought.state.shapes import Schema, fields_of, types_of
 from forethought.tools.base import Tool
 
-_LONGEST_OUTLINE = 30
+LONGEST_OUTLINE = 30
 _TEXT: Schema = {"type": "string"}
 _REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_.*\[\]]+\}$"}
 
@@ -15,12 +15,12 @@ def _object(properties: dict[str, Schema], required: list[str] | None = None) ->
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def reply_schema(tools: Collection[Tool]) -> Schema:
+def reply_schema(tools: Collection[Tool], may_answer: bool = True) -> Schema:
     """The order matters to a small model. Saying what it needs keeps it going, and listing the tools lets it stop."""
-    options = [_object({"answer": _TEXT})]
+    options = [_object({"answer": _TEXT})] if may_answer or not tools else []
     if tools:
         names = {"type": "string", "enum": [tool.name for tool in tools]}
-        outline = {"type": "array", "items": names, "minItems": 1, "maxItems": _LONGEST_OUTLINE}
+        outline = {"type": "array", "items": names, "minItems": 1, "maxItems": LONGEST_OUTLINE}
         steps = {"type": "array", "items": {"anyOf": list(map(_call, tools))}, "minItems": 1}
         options.insert(0, _object({"tools": outline, "steps": steps, "open": {"type": "boolean"}}, ["tools", "steps"]))
     return _object({"needs": _TEXT, "do": _TEXT, "next": {"anyOf": options}})

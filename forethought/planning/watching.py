@@ -8,6 +8,7 @@ from typing import Any
 from forethought.errors import UnreadableReply
 from forethought.planning.drafting import Drafter
 from forethought.planning.replies import WrittenPlan, answer_in, plan_in
+from forethought.planning.reply_schema import LONGEST_OUTLINE
 from forethought.state.plan import Plan
 
 # After this many calls in a row that add nothing or stray from the outline, the model has lost its way.
@@ -38,7 +39,9 @@ class ReplyWatch:
 
     def _worth_keeping(self, written: WrittenPlan) -> int | None:
         before, latest = written.calls[:-IDLE_CALLS], written.calls[-IDLE_CALLS:]
-        if len(before) < len(set(written.outline)):
+        # An outline that fills its whole room is a loop itself.
+        promised = set(written.outline) if len(written.outline) >= LONGEST_OUTLINE else written.outline
+        if len(before) < len(promised):
             return None
         strays = not any(call.tool in written.outline for call in latest)
         return len(before) if strays or self._size(written) == self._size(replace(written, calls=before)) else None

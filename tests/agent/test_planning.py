@@ -138,7 +138,8 @@ async def test_a_replan_keeps_finished_steps_and_reads_the_failure(ask):
 
 async def test_a_failure_that_the_replanner_only_explains_is_not_a_success(ask):
     result = await ask([plan(("bad", "get_order", {"order_id": "Z0"})), answer("There is no such order.")])
-    assert (result.status, result.answer) == ("failed", "There is no such order.")
+    assert result.status == "failed"
+    assert result.answer == 'There is no such order.\n\nStep "bad" failed: There is no order Z0.'
 
 
 async def test_a_replan_that_cannot_be_read_fails_the_run_and_says_so(ask):

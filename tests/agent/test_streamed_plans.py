@@ -79,3 +79,23 @@ async def test_an_effect_that_is_written_twice_happens_once_unless_the_request_s
 
     await ask(Stub([plan(*[("r", "ring", {"bell": "door"})] * 2), "Rung."]), request_, [ring], yes=True)
     assert len(rung) == rings
+
+
+async def test_steps_that_stray_from_the_listed_tools_are_left_out(ask):
+    def wipe(folder: str) -> None:
+        """Delete a folder."""
+
+    rambling = plan(DESK, *((f"w{n}", "wipe", {"folder": str(n)}) for n in range(9)))
+    rambling["next"]["tools"] = ["stock"]
+    result = await ask(Stub([rambling, "41."]), tools=[stock, wipe])
+    assert (result.status, [step.tool for step in result.plan.steps]) == ("done", ["stock"])
+
+
+async def test_after_a_wrong_path_the_planner_must_try_once_more_before_it_may_answer(workspace, monkeypatch):
+    tries = [plan(("r", "read_file", {"path": path})) for path in ("a.txt", "b.txt")]
+    with Stub([*tries, answer("There is no such file.")]) as stub:
+        monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
+        async with Agent("openai:stub", workspace=workspace) as agent:
+            await agent.run("Read my notes")
+    options = [r["response_format"]["json_schema"]["schema"]["properties"]["next"]["anyOf"] for r in stub.requests]
+    assert [any("answer" in option["properties"] for option in offered) for offered in options] == [True, False, True]

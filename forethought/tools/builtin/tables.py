@@ -61,7 +61,7 @@ class Interruption:
 async def query_table(
     context: StepContext, path: str, sql: str = "SELECT * FROM data LIMIT 3", tables: dict[str, str] | None = None
 ) -> QueryResult:
-    """Run a SQL SELECT on a CSV, Excel, JSON or Parquet file as table data; tables maps more names to files."""
+    """Run SQL on a CSV, Excel, JSON or Parquet file, as in SELECT * FROM data; tables maps more names to files."""
     interruption = Interruption()
     sources = {"data": path}
     for name, source in (tables or {}).items():
@@ -89,7 +89,8 @@ def describe_table(workspace: Workspace, path: str) -> str:
     except NeedsApproval as error:
         raise ToolError(str(error)) from None
     rows = [json.dumps([_brief(value) for value in row.values()], ensure_ascii=False) for row in sample["rows"]]
-    lines = [f"{path}: {count} rows. Columns: {columns}", *(_cut(line, 250) for line in (*rows, *notes))]
+    lines = [f"{path}: {count} rows. Columns: {columns}", "Its first rows only:"]
+    lines += [_cut(line, 250) for line in (*rows, *notes)]
     return _cut("\n".join(lines), DESCRIPTION_CHARACTERS)
 
 
