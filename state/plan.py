@@ -46,6 +46,8 @@ class Plan(BaseModel):
     steps: list[Step] = []
     # An open plan goes back to the planner with its results.
     open: bool = False
+    # Whether it is open because code held a step back or found one missing, so that more must follow.
+    owes_steps: bool = False
 
     @property
     def round(self) -> int:

@@ -29,7 +29,7 @@ class Recall:
         """Blocks: it reads the database and the workspace."""
         turns = self.runs.of_thread(run.thread_id, HISTORY_TURNS, before=run.number)
         turns = [turn for turn in turns if turn.answer and not (turn.halt and turn.halt.kind == "blocked")]
-        history = [Turn(request=_cut(turn.recipe.request), answer=_cut(turn.answer or "")) for turn in turns]
+        history = [Turn(request=_cut(turn.recipe.request), answer=_cut(_gist(turn))) for turn in turns]
         marks = {mark for turn in turns for mark in turn.marks}
         guidance = read_guidance(self.workspace, lambda path: self._may("read_file", path))
         if guidance:
@@ -52,3 +52,9 @@ class Recall:
 
 def _cut(text: str) -> str:
     return text if len(text) <= TURN_CHARACTERS else f"{text[:TURN_CHARACTERS]} [... the rest is left out]"
+
+
+def _gist(turn: Run) -> str:
+    """A failed turn's list of errors would draw the next plan back to the calls that failed."""
+    answer = turn.answer or ""
+    return answer.partition("\n")[0] if turn.status == "failed" else answer

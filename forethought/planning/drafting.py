@@ -45,6 +45,8 @@ class Drafter:
                 shape = next(source.shape for source in sources if source.step is twin)
                 sources.append(Source(twin, call.name, shape))
                 continue
+            if steps and foresight.is_idle_sum(step) and not _is_used(call, calls[place + 1 :]):
+                continue
             unused = _unused([*steps, step], calls[place + 1 :], sources)
             if foresight.guesses_columns(step):
                 # SQL over columns that were guessed is replaced by a look at the table.
@@ -58,9 +60,11 @@ class Drafter:
             sources.append(
                 Source(step, call.name, result if step.for_each is None else {"type": "array", "items": result})
             )
-        acted = [step for step in plan.steps if self._done(step)]
-        left_open = written.open or not is_whole or (bool(steps) and foresight.stops_short(written, [*acted, *steps]))
-        return Plan(goal=plan.goal, steps=[*plan.steps, *add_order(steps, self.tools, taken)], open=left_open)
+        so_far = [*filter(self._done, plan.steps), *steps]
+        is_short = bool(steps) and (not is_whole or foresight.stops_short(written, so_far))
+        owes = is_short and not foresight.is_conditional and (not is_whole or foresight.names_undone(written, so_far))
+        steps = add_order(steps, self.tools, taken)
+        return Plan(goal=plan.goal, steps=[*plan.steps, *steps], open=written.open or is_short, owes_steps=owes)
 
     def _linked(self, calls: list[WrittenCall], sources: list[Source]) -> Iterator[tuple[int, WrittenCall]]:
         """Lazily, since each call is linked to the sources that have been drafted by then."""
@@ -94,6 +98,10 @@ class Drafter:
     def _done(self, step: Step) -> Entry | None:
         entry = outcome_of(self.entries, step.id)
         return entry if entry and entry.status == "done" else None
+
+
+def _is_used(call: WrittenCall, later: list[WrittenCall]) -> bool:
+    return any(found.name == call.name for found in references_in([other.args for other in later], [call.name]))
 
 
 def _unused(steps: list[Step], later: list[WrittenCall], sources: list[Source]) -> set[str]:

@@ -21,6 +21,16 @@ class Foresight:
     seen: str
     tables_seen: Collection[str]
 
+    @property
+    def is_conditional(self) -> bool:
+        return bool(_CONDITION.search(self.request))
+
+    def is_idle_sum(self, step: Step) -> bool:
+        """`AVG(price)` after the query that has worked it out: a sum over a name, which can only fail."""
+        expression = str(step.args.get("expression"))
+        names = set(re.findall(r"\b[^\W\d]\w*\b(?!\s*[(=])", expression)) - {"pi", "e"}
+        return self._is_builtin(step, "calculate") and "${" not in expression and bool(names)
+
     def guesses_columns(self, step: Step) -> bool:
         path = step.args.get("path")
         is_literal = isinstance(path, str) and "${" not in path
@@ -37,7 +47,7 @@ class Foresight:
             return old not in self.seen and any(other.args.get("path") == step.args.get("path") for other in looks)
         # Text of the model's own, after a look-up that feeds nothing, stands in for what that look-up will find.
         is_prose = not self._is_builtin(step, "shell") and any(map(self._is_own_prose, step.args.values()))
-        return bool(_CONDITION.search(self.request)) or (is_prose and any(other.id in unused for other in looks))
+        return self.is_conditional or (is_prose and any(other.id in unused for other in looks))
 
     def stops_short(self, written: WrittenPlan, steps: list[Step]) -> bool:
         """Whether the model named something to do, and planned no step for it."""
@@ -48,6 +58,11 @@ class Foresight:
             return True
         is_action = not _NO_ACTION.match(written.action) and not words & called
         return is_action and bool(effects) and not effects & called
+
+    def names_undone(self, written: WrittenPlan, steps: list[Step]) -> bool:
+        """Whether the action is a tool with an effect, by name, that no step calls."""
+        named = set(re.findall(r"[\w-]+", written.action)) - {step.tool for step in steps}
+        return any(name in self.tools and not only_looks(self.tools[name]) for name in named)
 
     def _is_own_prose(self, value: object) -> bool:
         return isinstance(value, str) and " " in value.strip() and "${" not in value and value not in self.seen

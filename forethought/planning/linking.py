@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from forethought.planning.mending import Mender
+from forethought.planning.mending import Mender, is_identifier
 from forethought.planning.ordering import only_looks
 from forethought.planning.replies import WrittenCall
 from forethought.state.references import Reference, lone_reference
@@ -33,7 +33,8 @@ class Linker:
         if reference := lone_reference(value, self.mender.names):
             # Given a payee's id where an account is wanted, the model has stopped one look-up short.
             is_key = any(part in _keys(tool) for part in reference.path[-1:] for tool in chain)
-            return is_key or not self.mender.leads_somewhere(reference)
+            is_other_field = is_identifier(name) and bool(reference.path)
+            return is_key or is_other_field or not self.mender.leads_somewhere(reference)
         return isinstance(value, str) and self.mender.is_made_up(name, value)
 
     def _chain(self, field: str, used: set[str]) -> list[Tool] | None:

@@ -14,6 +14,10 @@ _IDENTIFIER = re.compile(r"(^|_)(id|code|key|sku|email|account)$")
 _BARE_NAME = re.compile(r"\$\{(\w[\w-]*)\}")
 
 
+def is_identifier(parameter: str) -> bool:
+    return bool(_IDENTIFIER.search(parameter))
+
+
 @dataclass(frozen=True)
 class Source:
     """An earlier step, as something that a reference may mean."""
@@ -44,7 +48,7 @@ class Mender:
 
     def is_made_up(self, parameter: str, value: str) -> bool:
         """Whether it is an identifier that the model cannot have known."""
-        return bool(_IDENTIFIER.search(parameter)) and "${" not in value and value.lower() not in self.seen
+        return is_identifier(parameter) and "${" not in value and value.lower() not in self.seen
 
     def leads_somewhere(self, reference: Reference) -> bool:
         source = self._named(reference.name)

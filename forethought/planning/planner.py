@@ -10,6 +10,7 @@ from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results
 from forethought.planning.replies import answer_in, plan_in
 from forethought.planning.reply_schema import reply_schema
+from forethought.planning.shirking import answered_unread, owes_steps
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.prompts import Prompt, render
@@ -52,12 +53,19 @@ class Planner:
         seen = "\n".join([*(text for _, text in prompt.messages[1:]), self.instructions, recalled.guidance, *tools])
         marks = self._marks_read(recalled)
         drafter = Drafter(self.tools, self.shapes, self.entries, request, seen, marks, recalled.tables)
-        watch = ReplyWatch(drafter, plan, on_text)
-        schema = reply_schema(self.tools.values(), may_answer=not self._deserves_another_try(plan))
-        reply = await self.models.fill(prompt, schema, watch=watch)
+
+        async def ask(may_answer: bool) -> dict[str, Any]:
+            schema = reply_schema(self.tools.values(), may_answer)
+            return await self.models.fill(prompt, schema, watch=ReplyWatch(drafter, plan, on_text))
+
+        reply = await ask(may_answer=not owes_steps(plan, self.entries, self.tools))
+        if not plan.steps and not plan_in(reply) and answered_unread(str(reply["needs"]), recalled, self.tools):
+            reply = await ask(may_answer=False)
         if written := plan_in(reply):
             return Proposal(drafter.extend(plan, written), None, str(reply["needs"]))
-        return Proposal(plan.model_copy(update={"open": False}), answer_in(reply), str(reply["needs"]))
+        return Proposal(
+            plan.model_copy(update={"open": False, "owes_steps": False}), answer_in(reply), str(reply["needs"])
+        )
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
         prompt = await self._prompt("answer", request, recalled, plan)
@@ -65,11 +73,6 @@ class Planner:
         if not answer:
             raise UnreadableReply("The model's answer is empty.")
         return answer
-
-    def _deserves_another_try(self, plan: Plan) -> bool:
-        """After one wrong query or path a small model would rather invent the answer than mend its call."""
-        failed = [entry for entry in self.entries.values() if entry.status == "failed" and entry.effect == "read"]
-        return bool(failed) and all(entry.round == plan.round and self.tools[entry.tool].builtin for entry in failed)
 
     def _marks_read(self, recalled: Recalled) -> list[Mark]:
         return sorted({*recalled.marks, *(mark for entry in self.entries.values() for mark in entry.marks)})

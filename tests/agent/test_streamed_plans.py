@@ -97,5 +97,31 @@ async def test_after_a_wrong_path_the_planner_must_try_once_more_before_it_may_a
         monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
         async with Agent("openai:stub", workspace=workspace) as agent:
             await agent.run("Read my notes")
-    options = [r["response_format"]["json_schema"]["schema"]["properties"]["next"]["anyOf"] for r in stub.requests]
-    assert [any("answer" in option["properties"] for option in offered) for offered in options] == [True, False, True]
+    assert list(map(may_answer, stub.requests)) == [True, False, True]
+
+
+def may_answer(request):
+    options = request["response_format"]["json_schema"]["schema"]["properties"]["next"]["anyOf"]
+    return any("answer" in option["properties"] for option in options)
+
+
+def get_order(order_id: str) -> str:
+    """Look up an order."""
+    return "a desk"
+
+
+@pytest.mark.parametrize(("needs", "offered"), [("items of orders A1", [True, False]), ("capital of Peru", [True])])
+async def test_a_direct_answer_about_what_a_tool_is_for_is_asked_again_as_a_plan(ask, needs, offered):
+    stub = Stub([answer("A guess.") | {"needs": needs}, plan(("o", "get_order", {"order_id": "A1"})), "A desk."])
+    await ask(stub, tools=[get_order], yes=True)
+    assert [may_answer(request) for request in stub.requests if "response_format" in request] == offered
+
+
+@pytest.mark.parametrize(("request_", "may"), [("Restock desks", False), ("Restock desks if they are few", True)])
+async def test_an_action_that_was_named_and_left_out_cannot_be_answered_away(ask, request_, may):
+    def restock(item: str) -> None:
+        """Order more."""
+
+    stub = Stub([plan(DESK) | {"do": "restock"}, plan(("r", "restock", {"item": "desk"})), "Done."])
+    await ask(stub, request_, [stock, restock], yes=True)
+    assert may_answer(stub.requests[1]) == may

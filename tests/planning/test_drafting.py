@@ -80,7 +80,8 @@ async def test_an_effect_that_could_mean_either_result_waits_for_the_planner_to_
 
 
 @pytest.mark.parametrize(
-    "account", ["${get_bill.supplier_id}", "${get_bill.account}", "${get_supplier.account}", "12345678"]
+    "account",
+    ["${get_bill.supplier_id}", "${get_bill.account}", "${get_bill.amount}", "${get_supplier.account}", "12345678"],
 )
 async def test_a_skipped_look_up_is_added(run, account):
     assert (await run(B1, ("pay", {**PAY[1], "account": account})))["pay"] == PAID[:1]
@@ -125,3 +126,8 @@ async def test_a_table_may_be_called_after_its_file(run, workspace, table):
 async def test_prose_in_place_of_a_result_is_not_written(run, workspace, content, waits):
     await run(B1, ("write_file", {"path": "a.txt", "content": content}), request="Save the amount of B1")
     assert (run.was_open, (workspace / "a.txt").exists()) == (waits, not waits)
+
+
+@pytest.mark.parametrize(("expression", "kept"), [("AVG(amount)", False), ("sqrt(pi) * 1e3", True)])
+async def test_a_sum_over_a_name_is_dropped(run, expression, kept):
+    assert ("calculate" in await run(B1, ("calculate", {"expression": expression}))) == kept

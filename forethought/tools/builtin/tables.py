@@ -145,6 +145,8 @@ def _select(
         raise ToolError("SQL cannot open files. Select from data, and name other files under tables.") from None
     except duckdb.Error as error:
         cause = _cut(str(error).split("\n\n")[0], 600)
+        if "Values were not provided" in cause:
+            cause = "SQL takes no ? or $1 here. Write the value itself, as in name = 'Oslo'."
         known = [f"Table {name} has the columns {_columns_of(database, name)}." for name in sources]
         raise ToolError("\n".join([cause, *known, *notes])) from None
     return {"rows": rows, "columns": columns}
