@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from forethought import ScriptedModel
 from tests.models.stub import Stub, _Handler
 
 RECORD = {"id": str(uuid.UUID(int=1)), "name": "n", "created_at": "2026-01-01T00:00:00Z"}
@@ -57,3 +58,18 @@ def test_upload_sends_the_cases_the_traces_and_the_scores(sent):
     assert b"Grass?" in bodies("examples")
     assert b"ChatOpenAI" in bodies("/runs")
     assert b'"key":"done"' in bodies("/runs", "/feedback").replace(b" ", b"")
+
+
+@pytest.mark.parametrize("tracing", ["true", ""])
+def test_a_run_is_traced_only_when_the_variables_say_so(workspace, tracing):
+    service = Stub()
+    service._server.RequestHandlerClass = LangSmith
+    with service, Stub([ScriptedModel.plan(("sum", "calculate", {"expression": "6 * 7"})), "42"]) as model:
+        variables = {"FORETHOUGHT_MODEL": "openai:stub", "OPENAI_BASE_URL": model.url, "LANGSMITH_TRACING": tracing}
+        variables |= {"LANGSMITH_ENDPOINT": service.url.removesuffix("/v1"), "LANGSMITH_API_KEY": "key"}
+        command = [sys.executable, "-m", "forethought", "run", "Six times seven?"]
+        subprocess.run(command, cwd=workspace, env=os.environ | variables, check=True, capture_output=True)
+    traces = b"".join(body for _, body in service.requests).replace(b" ", b"")
+    names = [b'"name":"metacognition"', b'"name":"calculate"', b'"run_type":"llm"']
+    assert [name in traces for name in names] == [bool(tracing)] * 3
+    assert bool(service.requests) == bool(tracing)
