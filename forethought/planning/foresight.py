@@ -10,7 +10,7 @@ from forethought.state.plan import Step
 from forethought.tools.base import Tool
 
 _CONDITION = re.compile(r"\b(if|unless|whichever|depending)\b", re.IGNORECASE)
-_NO_ACTION = re.compile(r"\W*($|reply|nothing|none|answer|tell|report to)", re.IGNORECASE)
+_NO_ACTION = re.compile(r"\W*($|reply|nothing|none|chat|answer|tell|get|find|look|count|calculate)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from forethought import Event, InputError
+from forethought import Agent, Event, InputError, ScriptedModel
 from forethought.ui.markup import markdown, render
 from forethought.ui.rows import as_csv
 from forethought.ui.uploads import save_upload, split_attachments, with_attachments
@@ -63,3 +63,12 @@ def test_the_page_in_the_docs_joins_the_menu_as_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "__path__", [*pages.__path__, str(tmp_path)])
     menu = list(app.find_pages())
     assert menu.index("monitor") < menu.index("corrections") < menu.index("settings")
+
+
+def test_the_footer_shows_the_cost_of_a_priced_model(workspace):
+    prices = {"input_price": 1000, "output_price": 1000}
+    result = Agent(ScriptedModel([ScriptedModel.answer("Hi")]), workspace=workspace, model_settings=prices).run_sync(
+        "Hi"
+    )
+    dollars = (result.usage.input_tokens + result.usage.output_tokens) / 1000
+    assert f"${dollars:.4f}" in render("footer", result=result, correction="")
