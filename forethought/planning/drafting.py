@@ -64,7 +64,9 @@ class Drafter:
         is_short = bool(steps) and (not is_whole or foresight.stops_short(written, so_far))
         owes = is_short and not foresight.is_conditional and (not is_whole or foresight.names_undone(written, so_far))
         steps = add_order(steps, self.tools, taken)
-        return Plan(goal=plan.goal, steps=[*plan.steps, *steps], open=written.open or is_short, owes_steps=owes)
+        # With no new step, the planner would only be asked the same thing again.
+        is_open = bool(steps) and (written.open or is_short)
+        return Plan(goal=plan.goal, steps=[*plan.steps, *steps], open=is_open, owes_steps=owes)
 
     def _linked(self, calls: list[WrittenCall], sources: list[Source]) -> Iterator[tuple[int, WrittenCall]]:
         """Lazily, since each call is linked to the sources that have been drafted by then."""

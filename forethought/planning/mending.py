@@ -84,9 +84,9 @@ class Mender:
         if source and shape_at(source.shape, reference.path) is not None:
             return Reference(source.step.id, reference.path)
         if source and field and (path := _only_path(source.shape, field)):
-            return Reference(source.step.id, _keep_indexes(path, reference.path))
+            return Reference(source.step.id, _keep_indexes(path, reference.path, source.shape))
         if source and field and (path := _sole_value(source.shape)) is not None:
-            return Reference(source.step.id, _keep_indexes(path, reference.path))
+            return Reference(source.step.id, _keep_indexes(path, reference.path, source.shape))
         if field and (elsewhere := self.field_anywhere(field)):
             return elsewhere
         only = source or (self.sources[0] if len(self.sources) == 1 else None)
@@ -158,7 +158,7 @@ def _sole_value(shape: Schema) -> tuple[Part, ...] | None:
     return paths[0] if len(paths) == 1 else None
 
 
-def _keep_indexes(path: tuple[Part, ...], written: tuple[Part, ...]) -> tuple[Part, ...]:
+def _keep_indexes(path: tuple[Part, ...], written: tuple[Part, ...], shape: Schema) -> tuple[Part, ...]:
     indexes = [part for part in written if not isinstance(part, str)]
     kept = tuple(indexes.pop(0) if part == EVERY and indexes else part for part in path)
-    return (*kept, *indexes)
+    return kept if shape_at(shape, (*kept, *indexes)) is None else (*kept, *indexes)

@@ -1,4 +1,4 @@
-"""Prompts are Jinja files in this folder. A line such as `--- user` starts a message."""
+"""Prompts are Jinja files in this folder. A line such as `--- user` starts a message, and an empty one is left out."""
 
 import hashlib
 import re
@@ -28,7 +28,8 @@ class Prompt:
 
 def render(name: str, **values: Any) -> Prompt:
     version, parts = _load(name)
-    return Prompt(name, version, [(role, template.render(values).strip()) for role, template in parts])
+    messages = [(role, template.render(values).strip()) for role, template in parts]
+    return Prompt(name, version, [(role, text) for role, text in messages if text])
 
 
 @cache

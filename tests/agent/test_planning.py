@@ -76,7 +76,7 @@ async def test_a_task_that_goes_well_takes_two_calls(ask):
 @pytest.mark.parametrize(
     "written",
     ["${get_order.customer_id}", "${step1.customer_id}", "${order.result.customer_id}", "${order.id}", "${order}",
-     "${customer_id}", "CUST-12345"],
+     "${customer_id}", "CUST-12345", "${order.items[0].customer_id}"],
 )  # fmt: skip
 async def test_a_reference_with_one_possible_meaning_is_mended_without_a_call(ask, written):
     result = await ask([plan(ORDER, ("who", "get_customer", {"customer_id": written})), "Done."])
@@ -155,6 +155,12 @@ async def test_an_open_plan_goes_back_with_its_results(ask, workspace):
     result = await ask(replies, "Mend app.py", yes=True)
     assert "x = 1\ny = 2\n" in ask.model.prompts[1]
     assert (result.status, (workspace / "app.py").read_text()) == ("done", "x = 1\ny = `${user.name}`\n")
+
+
+async def test_a_round_that_adds_no_step_is_the_last(ask):
+    look = plan(("all", "list_files", {}), open=True)
+    result = await ask([look, look, "There are no files."])
+    assert (result.status, len(result.plan.steps)) == ("done", 1)
 
 
 async def test_independent_steps_run_side_by_side(ask):
