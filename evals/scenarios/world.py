@@ -87,7 +87,10 @@ def passes(code: str) -> Callable[[Path], bool]:
 
     def check(folder: Path) -> bool:
         sandbox = sandbox_arguments(Workspace(folder, folder.parent / "home")) if sandbox_works() else []
-        command = [*sandbox, sys.executable, "-B", "-X", "pycache_prefix=none", "-c", code]
+        if sandbox:
+            # The sandbox hides /tmp, where this Python may be installed.
+            sandbox[-1:] = ["--ro-bind", sys.base_prefix, sys.base_prefix, "--"]
+        command = [*sandbox, str(Path(sys.executable).resolve()), "-B", "-X", "pycache_prefix=none", "-c", code]
         try:
             return subprocess.run(command, cwd=folder, capture_output=True, timeout=CHECK_SECONDS).returncode == 0
         except subprocess.TimeoutExpired:

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -36,6 +37,8 @@ def start(function, *args):
 
 
 def _within(environment, function, args):
+    # A test run that was started in the background inherits a Ctrl-C that is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.clear()
     os.environ.update(environment)
     function(*args)

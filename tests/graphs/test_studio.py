@@ -54,7 +54,8 @@ async def test_studio_draws_the_graph_chats_and_answers_an_interrupt(studio, wor
     edges = client.assistants.get_graph("agent")["edges"]
     conditional = {(edge["source"], edge["target"]) for edge in edges if edge.get("conditional")}
     assert {("metacognition", "replanning"), ("execution", "ethics_gate"), ("screening", "__end__")} <= conditional
-    assert "messages" in client.assistants.get_schemas("agent")["input_schema"]["properties"]
+    [assistant] = client.assistants.search(graph_id="agent")
+    assert "messages" in client.assistants.get_schemas(assistant["assistant_id"])["input_schema"]["properties"]
 
     (workspace / "AGENTS.md").write_text("Be brief.")
     (workspace / "sales.csv").write_text("amount\n40\n2\n")
