@@ -1,6 +1,6 @@
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import abandon, outcome_of
+from forethought.state.ledger import abandon, done_outcome
 from forethought.state.references import as_text
 from forethought.state.results import report
 from forethought.state.run import Halt
@@ -30,6 +30,6 @@ def _plan_file_answer(state: AgentState, services: Services) -> str:
     if setbacks := services.executor.setbacks(state.plan):
         names = ", ".join(entry.step_id for _, entry in setbacks)
         return report(f"The plan did not finish, because of {names}.", state.plan, services.entries)
-    outcomes = (outcome_of(services.entries, step.id) for step in reversed(state.plan.steps))
-    last = next((entry for entry in outcomes if entry and entry.status == "done"), None)
+    outcomes = (done_outcome(services.entries, step.id) for step in reversed(state.plan.steps))
+    last = next(filter(None, outcomes), None)
     return as_text(last.result) if last else report("No step gave a result.", state.plan, services.entries)

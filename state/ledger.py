@@ -111,6 +111,12 @@ def outcome_of(entries: Mapping[str, Entry], key: str) -> Entry | None:
     return entries.get(fallback_key(key)) or entries.get(key)
 
 
+def done_outcome(entries: Mapping[str, Entry], key: str) -> Entry | None:
+    """That row, if it has a result."""
+    entry = outcome_of(entries, key)
+    return entry if entry and entry.status == "done" else None
+
+
 def fingerprint(tool: str, args: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([tool, args], sort_keys=True, default=str).encode()).hexdigest()[:32]
 

@@ -8,7 +8,7 @@ from forethought.errors import ToolError
 from forethought.execution.near_misses import follow_loosely, pick_argument
 from forethought.safety.policy import Call
 from forethought.state.conditions import holds
-from forethought.state.ledger import Entry, fallback_key, fingerprint, outcome_of
+from forethought.state.ledger import Entry, done_outcome, fallback_key, fingerprint
 from forethought.state.plan import Effect, Mark, Plan, Step
 from forethought.state.references import Reference, as_text, follow, references_in, split, substitute
 from forethought.state.shapes import fields_of, types_of
@@ -131,5 +131,4 @@ class Calls:
         return frozenset(marks)
 
     def _done(self, step_id: str) -> Entry | None:
-        entry = outcome_of(self._entries, step_id)
-        return entry if entry and entry.status == "done" else None
+        return done_outcome(self._entries, step_id)

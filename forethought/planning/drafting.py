@@ -9,9 +9,9 @@ from forethought.planning.foresight import Foresight
 from forethought.planning.linking import Linker
 from forethought.planning.mending import Mender, Source
 from forethought.planning.ordering import add_order, only_looks
-from forethought.planning.pairing import pair_up
+from forethought.planning.pairing import pair_up, uses_of
 from forethought.planning.replies import WrittenCall, WrittenPlan
-from forethought.state.ledger import Entry, outcome_of
+from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.references import inputs_of, references_in
 from forethought.state.shapes import Schema, shape_of
@@ -39,19 +39,23 @@ class Drafter:
         foresight = Foresight(self.tools, self.request, self.seen, [*self.tables_seen, *self._tables_queried(plan)])
         calls, is_whole = pair_up(written.calls, lambda tool: tool in self.tools and only_looks(self.tools[tool]))
         steps: list[Step] = []
-        for place, call in self._linked(calls, sources):
-            step = self._step(call, _free_id(call.name, taken), plan.round + 1, sources)
+        # It sees `sources` grow, so each call is linked and mended against the steps before it.
+        mender = Mender(sources, self.seen.lower())
+        for place, call in self._linked(calls, mender):
+            step = self._step(call, _free_id(call.name, taken), plan.round + 1, mender)
             if twin := self._twin(step, plan.steps, steps, was_outlined=place < len(written.outline)):
                 shape = next(source.shape for source in sources if source.step is twin)
                 sources.append(Source(twin, call.name, shape))
                 continue
-            if steps and foresight.is_idle_sum(step) and not _is_used(call, calls[place + 1 :]):
+            later = calls[place + 1 :]
+            if steps and foresight.is_idle_sum(step) and not any(uses_of(other, call.name) for other in later):
                 continue
-            unused = _unused([*steps, step], calls[place + 1 :], sources)
             if foresight.guesses_columns(step):
                 # SQL over columns that were guessed is replaced by a look at the table.
                 steps.append(step.model_copy(update={"args": {"path": step.args["path"]}}))
-            if foresight.guesses_columns(step) or foresight.must_wait(step, steps, unused):
+                is_whole = False
+                break
+            if foresight.must_wait(step, steps, _unused([*steps, step], later, sources)):
                 is_whole = False
                 break
             taken.add(step.id)
@@ -68,17 +72,17 @@ class Drafter:
         is_open = bool(steps) and (written.open or is_short)
         return Plan(goal=plan.goal, steps=[*plan.steps, *steps], open=is_open, owes_steps=owes)
 
-    def _linked(self, calls: list[WrittenCall], sources: list[Source]) -> Iterator[tuple[int, WrittenCall]]:
+    def _linked(self, calls: list[WrittenCall], mender: Mender) -> Iterator[tuple[int, WrittenCall]]:
         """Lazily, since each call is linked to the sources that have been drafted by then."""
-        linker = Linker(self.tools, self.shapes, Mender(sources, self.seen.lower()))
+        linker = Linker(self.tools, self.shapes, mender)
         return ((place, call) for place, written in enumerate(calls) for call in linker.link(written))
 
-    def _step(self, call: WrittenCall, step_id: str, round: int, sources: list[Source]) -> Step:
+    def _step(self, call: WrittenCall, step_id: str, round: int, mender: Mender) -> Step:
         tool = self.tools.get(call.tool)
         required = tool.parameters.get("required", []) if tool else []
         args = {name: value for name, value in call.args.items() if value is not None or name in required}
         step = Step(id=step_id, tool=call.tool, args=args, on_error="replan", round=round, marks=self.marks)
-        return Mender(sources, self.seen.lower()).mend(step, tool) if tool else step
+        return mender.mend(step, tool) if tool else step
 
     def _twin(self, step: Step, earlier: list[Step], drafted: list[Step], was_outlined: bool) -> Step | None:
         """The same call, if nothing that could change its result has come since, or the model is only running on."""
@@ -98,12 +102,7 @@ class Drafter:
         return [done.args.get("path") for s in plan.steps if s.tool == "query_table" and (done := self._done(s))]
 
     def _done(self, step: Step) -> Entry | None:
-        entry = outcome_of(self.entries, step.id)
-        return entry if entry and entry.status == "done" else None
-
-
-def _is_used(call: WrittenCall, later: list[WrittenCall]) -> bool:
-    return any(found.name == call.name for found in references_in([other.args for other in later], [call.name]))
+        return done_outcome(self.entries, step.id)
 
 
 def _unused(steps: list[Step], later: list[WrittenCall], sources: list[Source]) -> set[str]:

@@ -53,7 +53,7 @@ class Foresight:
         """Whether the model named something to do, and planned no step for it."""
         called = {step.tool for step in steps}
         effects = {name for name, tool in self.tools.items() if not only_looks(tool)}
-        words = set(re.findall(r"[\w-]+", written.action))
+        words = written.action_words
         if {*written.outline, *words} & effects - called:
             return True
         is_action = not _NO_ACTION.match(written.action) and not words & called
@@ -61,7 +61,7 @@ class Foresight:
 
     def names_undone(self, written: WrittenPlan, steps: list[Step]) -> bool:
         """Whether the action is a tool with an effect, by name, that no step calls."""
-        named = set(re.findall(r"[\w-]+", written.action)) - {step.tool for step in steps}
+        named = written.action_words - {step.tool for step in steps}
         return any(name in self.tools and not only_looks(self.tools[name]) for name in named)
 
     def _is_own_prose(self, value: object) -> bool:

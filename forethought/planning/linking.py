@@ -23,7 +23,7 @@ class Linker:
         """The call, after the look-ups that lead to an argument that it cannot have."""
         tool = self.tools.get(call.tool)
         for name in call.args if tool and not tool.builtin else ():
-            chain = None if self.mender.field_anywhere(name) else self._chain(name, {call.tool})
+            chain = self._chain(name, {call.tool})
             if chain and self._is_out_of_reach(name, call.args[name], chain):
                 look_ups = [WrittenCall(t.name, t.name, {key: str(Reference(key)) for key in _keys(t)}) for t in chain]
                 return [*look_ups, replace(call, args={**call.args, name: str(Reference(chain[-1].name, (name,)))})]

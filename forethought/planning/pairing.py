@@ -17,7 +17,7 @@ def pair_up(calls: list[WrittenCall], only_looks: Callable[[str], bool]) -> tupl
         if len(batch) < 2:
             continue
         end = next((n for n in range(batch[-1] + 1, len(calls)) if calls[n].name == call.name), len(calls))
-        users = [n for n in range(batch[-1] + 1, end) if _uses(calls[n], call.name)]
+        users = [n for n in range(batch[-1] + 1, end) if uses_of(calls[n], call.name)]
         if not users:
             continue
         names = [f"{call.name}_{number + 1}" for number in range(len(batch))]
@@ -34,7 +34,7 @@ def _batch(calls: list[WrittenCall], first: int) -> list[int]:
     """The places of the calls with this one's name, up to the first use of that name."""
     places, name = [first], calls[first].name
     for place in range(first + 1, len(calls)):
-        if _uses(calls[place], name):
+        if uses_of(calls[place], name):
             break
         if calls[place].name == name and all(calls[place] != calls[other] for other in places):
             places.append(place)
@@ -53,21 +53,22 @@ def _settle(
     alike = [n for n in users if calls[n].tool == call.tool]
     if len(alike) == len(names):
         return [_renamed(call, shared, [names[alike.index(place)]])]
-    if set(Counter(_uses(call, shared)).values()) == {len(names)}:
+    if set(Counter(uses_of(call, shared)).values()) == {len(names)}:
         return [_renamed(call, shared, names)]
     return [_renamed(call, shared, [name]) for name in names] if only_looks(call.tool) else []
 
 
-def _uses(call: WrittenCall, name: str) -> list[str]:
+def uses_of(call: WrittenCall, name: str) -> list[str]:
     return [str(reference) for reference in references_in(call.args, [name]) if reference.name == name]
 
 
 def _renamed(call: WrittenCall, shared: str, names: list[str]) -> WrittenCall:
     """Each repeat of a reference takes the next of the names."""
-    turns = {written: cycle(names) for written in _uses(call, shared)}
+    turns = {written: cycle(names) for written in uses_of(call, shared)}
 
     def rename(piece: str | Reference) -> str | Reference:
-        is_shared = isinstance(piece, Reference) and piece.name == shared
-        return Reference(next(turns[str(piece)]), piece.path) if is_shared and isinstance(piece, Reference) else piece
+        if isinstance(piece, Reference) and piece.name == shared:
+            return Reference(next(turns[str(piece)]), piece.path)
+        return piece
 
     return replace(call, args=map_texts(call.args, lambda text: join(list(map(rename, split(text, [shared]))))))

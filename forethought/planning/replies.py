@@ -1,5 +1,6 @@
 """Reads the planner's reply. An endpoint may have ignored the schema, so nothing about it is taken for granted."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,10 @@ class WrittenPlan:
     # What the request asks to be done, in the model's words.
     action: str = ""
     open: bool = False
+
+    @property
+    def action_words(self) -> set[str]:
+        return set(re.findall(r"[\w-]+", self.action))
 
 
 def plan_in(reply: dict[str, Any]) -> WrittenPlan | None:
