@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from forethought.safety.destructive import destruction_in
 from forethought.safety.shell_syntax import Command, Line, parse_line
-from forethought.safety.wrappers import PYTHON, SHELLS, after_options, look_through, wrapped_words
+from forethought.safety.wrappers import PYTHON, after_options, look_through, wrapped_words
+from forethought.tools.shell_evaluation import SHELLS
 
 _CHECK_NAME = r"(?i)(.*[^a-z])?(tests?|checks?|lint|typecheck|runtests)([^a-z].*)?"
 _CHECKERS = (

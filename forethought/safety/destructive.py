@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from forethought.safety.shell_syntax import Command, Line
-from forethought.safety.wrappers import PYTHON, SHELLS
+from forethought.safety.wrappers import PYTHON
+from forethought.tools.shell_evaluation import SHELLS
 
 # Each of these is vital down to its direct children, as in /usr/bin or /home/ada.
 _VITAL = r"/|/(bin|boot|dev|etc|home|lib|lib64|proc|sbin|sys|usr|var|Users|System|Library)(/[^/]+)?"

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from forethought.safety.shell_syntax import Command, Line, parse_line
+from forethought.tools.shell_evaluation import SHELLS
 
-SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 PYTHON = r"python[\d.]*"
 _MAX_DEPTH = 8
 

@@ -14,7 +14,7 @@ Demand = Literal["number", "word"]
 NUMBER_TESTS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 TAKE_CODE_OR_NAMES = ("eval", "trap", "alias", "read", "mapfile", "readarray", "getopts", "wait", "compgen", "unset")
 DECLARATIONS = ("declare", "typeset", "local", "export", "readonly")
-SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 
 
 def text_of(node: "Node | None") -> str:

@@ -79,7 +79,17 @@ def test_arithmetic_takes_only_numbers(command):
 
 
 @pytest.mark.parametrize(
-    "command", ["eval echo §", "bash -c 'echo §'", "declare §=1", "unset §", "printf -v § x", "[ -v § ]", "echo >&§"]
+    "command",
+    [
+        "eval echo §",
+        "bash -c 'echo §'",
+        "ash -c 'echo §'",
+        "declare §=1",
+        "unset §",
+        "printf -v § x",
+        "[ -v § ]",
+        "echo >&§",
+    ],
 )
 def test_a_place_that_is_read_as_code_takes_only_a_plain_word(command):
     assert "name" in bind(command, "name").display
