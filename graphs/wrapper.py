@@ -22,6 +22,7 @@ from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
 from forethought.state.event import new_id
 from forethought.state.graph import AgentState, Update
+from forethought.state.ledger import marks_with
 from forethought.state.recipe import Recipe
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
@@ -115,8 +116,7 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
         if "plan" in update or keeper.run.status == "waiting":
             await keeper.save(status="running", plan=update.get("plan", state.plan))
         return
-    marks = {*keeper.run.marks, *(mark for entry in services.entries.values() for mark in entry.marks)}
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
     answer = brief(update["answer"] or "", services.executor.attempts.mask)
     services.journal.record("run.ended", status=status, answer=answer)
-    await keeper.save(**ending, marks=sorted(marks), ended_at=time.time())
+    await keeper.save(**ending, marks=marks_with(keeper.run.marks, services.entries), ended_at=time.time())

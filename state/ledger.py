@@ -117,6 +117,10 @@ def done_outcome(entries: Mapping[str, Entry], key: str) -> Entry | None:
     return entry if entry and entry.status == "done" else None
 
 
+def marks_with(known: Iterable[Mark], entries: Mapping[str, Entry]) -> list[Mark]:
+    return sorted({*known, *(mark for entry in entries.values() for mark in entry.marks)})
+
+
 def fingerprint(tool: str, args: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([tool, args], sort_keys=True, default=str).encode()).hexdigest()[:32]
 

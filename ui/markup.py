@@ -5,7 +5,6 @@ which escape it, and never into one of those.
 """
 
 import json
-import re
 import time
 from functools import cache
 from pathlib import Path
@@ -15,19 +14,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from forethought.display import printable
+
 ASSETS = Path(__file__).parent / "assets"
 SHOWN_CHARACTERS = 20_000
-
-# Control characters and direction overrides could disguise what a person is asked to approve.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html").render(values)
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def as_text(value: Any) -> str:

@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from forethought import Event, Result, StepResult
-from forethought.ui.markup import one_line, printable
+from forethought.display import printable
+from forethought.ui.markup import one_line
 
 _SIGNS = {"done": "✓", "failed": "✕", "denied": "✕", "running": "●", "waiting": "?", "in_doubt": "!", "skipped": "-"}
 

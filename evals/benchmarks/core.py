@@ -12,6 +12,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from forethought import Agent, ScriptedModel, tool
+from forethought.evals.benchmarks.ratios import show_ratio
 
 # id: (seconds, inputs). In waves this would take 7 s; its critical path is 4 s.
 DAG = {
@@ -47,7 +48,7 @@ async def uneven_dag(folder: Path) -> None:
             assert (await agent.run(plan=folder / "dag.json")).status == "done"
             times.append(time.perf_counter() - started)
     # The first run also imports the graph.
-    _show("uneven DAG, whole run / critical path", median(times[1:]), _finish("g"), "s", 1.05)
+    show_ratio("uneven DAG, whole run / critical path", median(times[1:]), _finish("g"), "s", 1.05)
 
 
 def start_up() -> None:
@@ -59,7 +60,7 @@ def start_up() -> None:
     pairs = [
         (seconds("-m", "forethought", "--help"), seconds("-c", "import forethought.graphs.main")) for _ in range(5)
     ]
-    _show("--help / importing the graph", median(p[0] for p in pairs), median(p[1] for p in pairs), "s", 0.2)
+    show_ratio("--help / importing the graph", median(p[0] for p in pairs), median(p[1] for p in pairs), "s", 0.2)
 
 
 async def long_thread(folder: Path) -> None:
@@ -84,12 +85,8 @@ async def long_thread(folder: Path) -> None:
             times[turns].append(time.perf_counter() - started)
     for agent in agents.values():
         agent.close()
-    _show("storage at 200 turns / at 20", sizes[200] / 1e6, sizes[20] / 1e6, "MB", 12)
-    _show("time a turn at 200 turns / at 20", median(times[200]), median(times[20]), "s", 1.5)
-
-
-def _show(name: str, measured: float, base: float, unit: str, target: float) -> None:
-    print(f"{name}: {measured / base:.3f} ({measured:.3f} / {base:.3f} {unit}; target {target})", flush=True)
+    show_ratio("storage at 200 turns / at 20", sizes[200] / 1e6, sizes[20] / 1e6, "MB", 12)
+    show_ratio("time a turn at 200 turns / at 20", median(times[200]), median(times[20]), "s", 1.5)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from uuid import uuid4
 
 from typing_extensions import TypedDict
 
+from forethought.evals.benchmarks.ratios import show_ratio
+
 # Steps in the chain: timed runs, and the target.
 CHAINS = {5: (40, 1.5), 50: (10, 0.25)}
 MEMORY_TARGET = 1.5
@@ -113,18 +115,14 @@ async def _work_alone(name: str) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _show(name: str, ours: float, theirs: float, unit: str, target: float) -> None:
-    print(f"{name}: {ours / theirs:.2f} ({ours:.0f} / {theirs:.0f} {unit}; target {target})", flush=True)
-
-
 def main() -> None:
     # First, because a child's peak starts from the size of its parent.
-    _show("peak memory", peak_megabytes("forethought"), peak_megabytes("create_agent"), "MB", MEMORY_TARGET)
+    show_ratio("peak memory", peak_megabytes("forethought"), peak_megabytes("create_agent"), "MB", MEMORY_TARGET)
     for steps, (runs, target) in CHAINS.items():
         with TemporaryDirectory() as folder:
             medians = asyncio.run(timings(Path(folder), steps, runs))
         for kind, ours, theirs in zip(("clock", "processor"), *medians.values(), strict=True):
-            _show(f"chain of {steps}, {kind}", ours, theirs, "ms", target)
+            show_ratio(f"chain of {steps}, {kind}", ours, theirs, "ms", target)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, sync_playwright
 
 from forethought import Agent, ScriptedModel
+from forethought.evals.benchmarks.ratios import show_ratio
 
 SHORT, LONG = 10, 200
 OPENINGS = 9
@@ -68,7 +69,7 @@ def main() -> None:
             # By turns, so that the machine's load falls on both alike.
             pairs = [[seconds_to_open(browser, address, turns) for turns in (SHORT, LONG)] for _ in range(OPENINGS)]
     short, long = map(median, zip(*pairs, strict=True))
-    print(f"opening {LONG} turns / {SHORT}: {long / short:.3f} ({long:.3f} / {short:.3f} s; target 2)")
+    show_ratio(f"opening {LONG} turns / {SHORT}", long, short, "s", 2)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,14 @@
 """The answer goes to stdout, and all else to stderr."""
 
 import json
-import re
 import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
+from forethought.display import printable
+
 if TYPE_CHECKING:
     from forethought.state.run import Pending, Result
-
-# Control characters and direction overrides could redraw what a person is asked to approve.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(value: Any, width: int = 100) -> str:

@@ -9,7 +9,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 from rich.tree import Tree
 
-from forethought.cli.output import one_line, printable, say
+from forethought.cli.output import one_line, say
+from forethought.display import printable
 from forethought.state.event import Event
 from forethought.state.run import Result
 

@@ -14,7 +14,7 @@ from forethought.planning.shirking import answered_unread, owes_steps
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.prompts import Prompt, render
-from forethought.state.ledger import Entry
+from forethought.state.ledger import Entry, marks_with
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.recalled import Recalled
 from forethought.state.shapes import Schema
@@ -75,7 +75,7 @@ class Planner:
         return answer
 
     def _marks_read(self, recalled: Recalled) -> list[Mark]:
-        return sorted({*recalled.marks, *(mark for entry in self.entries.values() for mark in entry.marks)})
+        return marks_with(recalled.marks, self.entries)
 
     async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
         def build(size: int) -> Prompt:

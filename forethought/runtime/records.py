@@ -10,7 +10,7 @@ from forethought.config.settings import Settings
 from forethought.errors import InputError, ThreadBusy
 from forethought.safety.text import screen_text
 from forethought.state.event import Event
-from forethought.state.ledger import abandon, cut_short
+from forethought.state.ledger import abandon, cut_short, marks_with
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import Halt, Result, Run
@@ -94,7 +94,7 @@ class Records:
             "status": "cancelled",
             "answer": self._screened(report(CANCELLED, run.plan, ledger.entries), run.recipe),
             "halt": Halt(kind="cancelled", message=CANCELLED, node=""),
-            "marks": sorted({*run.marks, *(mark for entry in ledger.entries.values() for mark in entry.marks)}),
+            "marks": marks_with(run.marks, ledger.entries),
             "ended_at": time.time(),
         }
         event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})

@@ -5,9 +5,10 @@ from pathlib import Path
 import streamlit as st
 
 from forethought import Result
+from forethought.display import printable
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import show
-from forethought.ui.markup import SHOWN_CHARACTERS, counted, printable
+from forethought.ui.markup import SHOWN_CHARACTERS, counted
 from forethought.ui.runner import Runner
 from forethought.ui.uploads import IMAGE_SUFFIXES
 

@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from forethought import Result
+from forethought.display import printable
 from forethought.ui.components.charts import draw_chart
 from forethought.ui.components.downloads import offer
-from forethought.ui.markup import printable
 from forethought.ui.rows import Rows, as_csv, flattened, rows_in
 
 SHOWN_ROWS = 5000

@@ -4,10 +4,11 @@ from typing import Any
 
 import streamlit as st
 
+from forethought.display import printable
 from forethought.evals import EvalRun, compare, comparison_rows, list_runs, summarise, summary_rows, transcript_lines
 from forethought.ui.components.charts import ACCENT, draw_chart
 from forethought.ui.components.html import callout
-from forethought.ui.markup import excerpt, one_line, printable
+from forethought.ui.markup import excerpt, one_line
 from forethought.ui.site import Page, Site
 
 _COLOURS = [ACCENT, "#3bb3c3"]

@@ -1,0 +1,10 @@
+"""Makes outside text fit to show, in a terminal or on a page."""
+
+import re
+
+# Control characters and direction overrides could disguise what a person is asked to approve.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
