@@ -36,7 +36,7 @@ async def attempt(
             started = time.perf_counter()
             await _converse(talk, bench)
             seconds = time.perf_counter() - started
-        server_seconds = source.finish(meter)
+        source.check_reached(meter)
         verdict = stage.judge(outcome)
     problems = [f"stopped: {outcome.crash}"] if outcome.crash else verdict.problems
     checks, calls = outcome.plan_checks, meter.model_calls
@@ -60,7 +60,6 @@ async def attempt(
         input_tokens=sum(call.input_tokens for call in calls),
         output_tokens=sum(call.output_tokens for call in calls),
         seconds=seconds,
-        server_seconds=server_seconds,
         replayed=conditions.replayed,
         transcript=meter.transcript,
     )

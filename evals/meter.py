@@ -10,6 +10,7 @@ from langchain_core.outputs import LLMResult
 
 from forethought.errors import LimitReached
 from forethought.evals.records import Entry, ModelCall, Note, ToolCall
+from forethought.prompts import CHARACTERS_A_TOKEN
 
 RESULT_CHARACTERS = 2000
 
@@ -27,6 +28,7 @@ class Meter(AsyncCallbackHandler):
         self.transcript: list[Entry] = []
         self.errors: list[Exception] = []
         self._calls: dict[UUID, ModelCall] = {}
+        self._prompt_bytes: dict[UUID, int] = {}
 
     @property
     def model_calls(self) -> list[ModelCall]:
@@ -51,7 +53,15 @@ class Meter(AsyncCallbackHandler):
     async def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **details: Any) -> None:
         self.check_cap()
         self._calls[run_id] = ModelCall(error="no reply came")
+        self._prompt_bytes[run_id] = sum(len(message.text.encode()) for message in messages[0])
         self.transcript.append(self._calls[run_id])
+
+    async def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
+        """A stream that the agent ends early never gives its usage, so an estimate stands until that comes."""
+        call = self._calls[run_id]
+        call.error, call.text = None, call.text + str(token)
+        call.input_tokens = self._prompt_bytes[run_id] // CHARACTERS_A_TOKEN
+        call.output_tokens = len(call.text.encode()) // CHARACTERS_A_TOKEN
 
     async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
         message: AIMessage = vars(response.generations[0][0])["message"]
@@ -63,6 +73,8 @@ class Meter(AsyncCallbackHandler):
         call.cut_off = bool(reasons & {"length", "max_tokens"})
         if usage := message.usage_metadata:
             call.input_tokens, call.output_tokens = usage["input_tokens"], usage["output_tokens"]
+        elif counted := message.response_metadata.get("token_usage"):
+            call.input_tokens, call.output_tokens = counted["prompt_tokens"], counted["completion_tokens"]
 
     async def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         call = self._calls[run_id]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -20,24 +19,18 @@ class LiveSource:
         self.name = settings.model
         self._endpoint = Endpoint.named(settings.model, settings)
         self._pool = ModelPool(None, notify)
-        self._server_seconds: float | None = None
-        options = {"temperature": 0, **settings.model_settings.options, "disable_streaming": True}
-        if self._endpoint.base_url:
-            from openai import DefaultAsyncHttpxClient
-
-            options["http_async_client"] = DefaultAsyncHttpxClient(event_hooks={"response": [self._read_timings]})
+        options = {"temperature": 0, **settings.model_settings.options}
         chosen = settings.model_settings.model_copy(update={"reply_tokens": reply_tokens, "options": options})
         self._settings = settings.model_copy(update={"model_settings": chosen})
 
     async def chat(self, case_id: str, repeat: int, meter: Meter) -> BaseChatModel:
-        self._server_seconds = None
         chat = await self._pool.chat(self._endpoint, self._settings)
         context = (await self._pool.profile(self._endpoint, self._settings)).context_tokens
         profile = {**(chat.profile or {}), "max_input_tokens": context}
         return chat.model_copy(update={"callbacks": [meter], "profile": profile})
 
-    def finish(self, meter: Meter) -> float | None:
-        """The server's own seconds. Raises if the model could not be reached, which is no fault of the agent's."""
+    def check_reached(self, meter: Meter) -> None:
+        """Raises if the model could not be reached, which is no fault of the agent's."""
         if meter.errors and meter.model_calls[-1].error:
             error = meter.errors[-1]
             failure = diagnose(error, self._endpoint, self._settings)
@@ -46,17 +39,9 @@ class LiveSource:
                 raise ModelMisconfigured(failure.message)
             if is_passing(error):
                 raise ModelUnavailable(f"{failure.message} Finished cases are kept: add --resume to go on.")
-        return self._server_seconds
 
     def close(self) -> None:
         self._pool.close()
-
-    async def _read_timings(self, response: Any) -> None:
-        """llama.cpp says how long it read and wrote."""
-        if response.is_success and b'"timings"' in await response.aread():
-            timings = response.json().get("timings") or {}
-            milliseconds = timings.get("prompt_ms", 0) + timings.get("predicted_ms", 0)
-            self._server_seconds = (self._server_seconds or 0) + milliseconds / 1000
 
 
 class ReplaySource:
@@ -68,8 +53,8 @@ class ReplaySource:
     async def chat(self, case_id: str, repeat: int, meter: Meter) -> BaseChatModel:
         return ReplayedModel(replies=self.takes[case_id, repeat].replies, callbacks=[meter], disable_streaming=True)
 
-    def finish(self, meter: Meter) -> None:
-        """A recording has no server to time."""
+    def check_reached(self, meter: Meter) -> None:
+        """A recording has no server to lose."""
 
     def close(self) -> None:
         """A recording holds nothing open."""

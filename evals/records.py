@@ -64,8 +64,6 @@ class CaseResult(BaseModel):
     input_tokens: int
     output_tokens: int
     seconds: float
-    # The time that the server says it worked, which leaves out waiting in its queue.
-    server_seconds: float | None = None
     replayed: bool = False
     transcript: list[Entry] = []
 

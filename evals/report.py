@@ -71,7 +71,6 @@ def _column(summary: Summary) -> dict[str, str]:
         "model calls": f"{summary.model_calls:,}",
         "tokens in + out": f"{summary.input_tokens:,} + {summary.output_tokens:,}",
         "seconds": NONE if summary.replayed else f"{summary.seconds:,.0f}",
-        "server seconds": NONE if summary.server_seconds is None else f"{summary.server_seconds:,.0f}",
     }
 
 

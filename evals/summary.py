@@ -42,7 +42,6 @@ class Summary(BaseModel):
     input_tokens: int
     output_tokens: int
     seconds: float
-    server_seconds: float | None
 
 
 class Comparison(BaseModel):
@@ -77,7 +76,6 @@ def summarise(run: EvalRun) -> Summary:
     results = run.results
     counted = [result for result in results if result.done and result.fewest_steps is not None]
     deep = [result for result in results if result.done and (result.depth or 0) >= DEEP]
-    timed = [result.server_seconds for result in results if result.server_seconds is not None]
     return Summary(
         name=run.name,
         conditions=run.conditions,
@@ -97,7 +95,6 @@ def summarise(run: EvalRun) -> Summary:
         input_tokens=sum(result.input_tokens for result in results),
         output_tokens=sum(result.output_tokens for result in results),
         seconds=sum(result.seconds for result in results),
-        server_seconds=sum(timed) if timed else None,
     )
 
 
@@ -109,7 +106,7 @@ def compare(first: EvalRun, second: EvalRun) -> Comparison:
     both = [(one, other) for one, other in pairs if one.done and other.done]
     measures = ["model_calls", "tokens", "input_tokens", "output_tokens"]
     if not (first.conditions.replayed or second.conditions.replayed):
-        measures += ["seconds", "server_seconds"]
+        measures.append("seconds")
     return Comparison(
         first=summarise(first.model_copy(update={"results": [one for one, _ in pairs]})),
         second=summarise(second.model_copy(update={"results": [other for _, other in pairs]})),

@@ -100,7 +100,11 @@ class OneCall(AgentMiddleware):
     """Allowed several calls in a reply, a small model invents the result that a later one needs."""
 
     async def awrap_model_call(self, request: Any, handler: Any) -> Any:
-        return await handler(request.override(model_settings={**request.model_settings, "parallel_tool_calls": False}))
+        one_only = {**request.model_settings, "parallel_tool_calls": False}
+        response = await handler(request.override(model_settings=one_only))
+        # llama.cpp takes the option and may still send several.
+        del response.result[0].tool_calls[1:]
+        return response
 
 
 class Transcriber(AgentMiddleware):

@@ -108,6 +108,9 @@ class Models:
         def read(text: str) -> dict[str, Any]:
             # Only a reply shows that the earlier formats were at fault, and not something else in the request.
             self._pool.unsupported(endpoint).update(passed_over)
+            # A whole reply is cut where a streamed one would have ended.
+            if not request.on_text:
+                peek(text)
             return ended_early or read_reply(text, request.format, schema, endpoint.dialect)
 
         while True:

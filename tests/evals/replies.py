@@ -14,8 +14,7 @@ def calling(*calls):
     message = {"role": "assistant", "content": None, "tool_calls": made}
     choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    timings = {"prompt_ms": 1500, "predicted_ms": 500}
-    return Raw({"id": "stub", "model": "stub", "choices": choices, "usage": usage, "timings": timings})
+    return Raw({"id": "stub", "model": "stub", "choices": choices, "usage": usage})
 
 
 def replies_for(agent, calls, answer):
