@@ -3,8 +3,10 @@ from langchain_core.messages import AIMessage
 from forethought.errors import TextBlocked
 from forethought.planning.evidence import evidence_in, says_not_enough, score_answer, unsupported_claims
 from forethought.planning.excerpts import excerpt
+from forethought.planning.intentions import left_to_do
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.ledger import Entry
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
 
@@ -17,17 +19,19 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     from_results = bool(state.plan.round) and not state.halt
     lacking = from_results and says_not_enough(answer)
     unsupported = await in_thread(_unsupported, state, services) if from_results and not lacking else []
-    setbacks = [entry for _, entry in services.executor.setbacks(state.plan)]
+    setbacks = [entry for _, entry in services.executor.setbacks(state.plan) if not _was_spare(entry, services)]
     if problem := _reason_to_send_back(state, services, lacking, unsupported):
         return {"answer": None, "problems": [problem], "answers_sent_back": state.answers_sent_back + 1}
 
     status, halt = state.status, state.halt
     if not halt:
         refused = any(entry.status == "denied" for entry in setbacks)
-        status = "refused" if refused else "failed" if setbacks or lacking else "done"
+        undone = [] if setbacks else left_to_do(state.plan, services.recipe.request)
+        status = "refused" if refused else "failed" if setbacks or lacking or undone else "done"
         if state.plan.round and status == "failed":
             # The model may have covered the hole with an invention.
-            answer = "\n\n".join([answer, *(f'Step "{e.key}" failed: {excerpt(e.error or "", 300)}' for e in setbacks)])
+            failures = [f'Step "{entry.key}" failed: {excerpt(entry.error or "", 300)}' for entry in setbacks]
+            answer = "\n\n".join([answer, *failures, *(f"Not done: {tool}." for tool in undone)])
     try:
         answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
@@ -40,6 +44,14 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
         "confidence": score_answer(services.entries.values(), unsupported, incomplete=status != "done"),
         "messages": [AIMessage(excerpt(answer, MESSAGE_CHARACTERS))],
     }
+
+
+def _was_spare(entry: Entry, services: Services) -> bool:
+    """A model's guess at what a search would find, which it has since answered without."""
+    tool = services.tools.get(entry.tool)
+    is_guess = bool(entry.round) and entry.status == "failed" and not entry.started_at
+    has_searched = any(other.tool == "search_files" and other.status == "done" for other in services.entries.values())
+    return is_guess and has_searched and tool is not None and tool.builtin and tool.effect == "read"
 
 
 def _unsupported(state: AgentState, services: Services) -> list[str]:

@@ -1,3 +1,4 @@
+from forethought.planning.planner import Proposal
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan, Step
@@ -14,7 +15,12 @@ async def planning(state: AgentState, services: Services) -> Update:
 
 async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
     request, show = services.recipe.request, services.show_draft
-    proposal = await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show)
+    return adopt(
+        await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show), state, services
+    )
+
+
+def adopt(proposal: Proposal, state: AgentState, services: Services) -> Update:
     if proposal.answer is None:
         _announce(proposal.plan, services, proposal.needs, state.problems)
     return {

@@ -1,6 +1,6 @@
 from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
-from forethought.nodes.planning import next_round
+from forethought.nodes.planning import adopt, next_round
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 
@@ -10,6 +10,9 @@ async def replanning(state: AgentState, services: Services) -> Update:
     limits = services.settings.limits
     if state.rounds >= limits.rounds:
         raise limit_reached("rounds", limits.rounds)
+    has_failed = bool(services.executor.setbacks(state.plan)) and not state.plan_is_faulty
+    if has_failed and (rewired := services.planner.rewire(services.recipe.request, state.recalled, state.plan)):
+        return adopt(rewired, state, services)
     if state.problems and state.failed_replans >= limits.failed_replans:
         stop = limit_reached("failed_replans", limits.failed_replans)
         raise LimitReached("\n".join([f"{stop} What is still wrong:", *state.problems]))

@@ -48,6 +48,10 @@ class Plan(BaseModel):
     open: bool = False
     # Whether it is open because code held a step back or found one missing, so that more must follow.
     owes_steps: bool = False
+    # The tools with an effect that the request or the planner named, and that no step has called.
+    intended: list[str] = []
+    # What is left of a request with a condition, once results have settled that.
+    decided: str = ""
 
     @property
     def round(self) -> int:

@@ -16,4 +16,7 @@ class Recalled(BaseModel):
     guidance: str = ""
     # Columns and sample rows of the tables that the request names, by path.
     tables: dict[str, str] = {}
+    # The files in the folders that it names, and the other files that it names.
+    folders: dict[str, list[str]] = {}
+    files: list[str] = []
     marks: list[Mark] = []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from forethought.memory.surroundings import describe_named_tables, read_guidance
+from forethought.memory.surroundings import describe_named_tables, list_named_folders, named_files, read_guidance
 from forethought.safety.policy import Call, judge
 from forethought.safety.provenance import Provenance
 from forethought.state.recalled import Recalled, Turn
@@ -38,16 +38,20 @@ class Recall:
         # A follow-up often leaves the table's name to the turns before it.
         asked = " ".join([run.recipe.request, *(turn.request for turn in reversed(history[-2:]))])
         tables = describe_named_tables(self.workspace, asked, lambda path: self._may("query_table", path))
-        for path in tables:
+        folders = list_named_folders(self.workspace, asked, lambda pattern: self._may("list_files", pattern, "pattern"))
+        for path in [*tables, *(file for files in folders.values() for file in files)]:
             marks |= self.provenance.of_files(path)
-        return Recalled(history=history, guidance=guidance, tables=tables, marks=sorted(marks))
+        files = named_files(self.workspace, run.recipe.request, lambda path: self._may("read_file", path))
+        return Recalled(
+            history=history, guidance=guidance, tables=tables, folders=folders, files=files, marks=sorted(marks)
+        )
 
-    def _may(self, name: str, path: str) -> bool:
+    def _may(self, name: str, path: str, parameter: str = "path") -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
         tool = self.tools.get(name)
         if tool is None or not tool.builtin:
             return False
-        return judge(Call(tool, {"path": path}, {}), self.policy, self.workspace).action == "allow"
+        return judge(Call(tool, {parameter: path}, {}), self.policy, self.workspace).action == "allow"
 
 
 def _cut(text: str) -> str:

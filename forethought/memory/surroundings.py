@@ -1,16 +1,20 @@
-"""Reads what the planner should see before it plans: AGENTS.md, and the tables that the request names."""
+"""Reads what the planner should see before it plans: AGENTS.md, and the tables and folders that the request names."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from forethought.errors import ToolError
+from forethought.tools.builtin.finding import find_files
 from forethought.tools.builtin.tables import TABLE_SUFFIXES, describe_table
 from forethought.tools.workspace import Workspace
 
 GUIDANCE_CHARACTERS = 12_000
 MOST_TABLES = 4
+MOST_FOLDERS = 2
+MOST_LISTED = 20
 # A bigger table is looked at by a step, which has a timeout.
 MOST_BYTES = 20_000_000
 # How many entries of the top two folder levels are looked at.
@@ -44,6 +48,27 @@ def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[s
             except ToolError as error:
                 tables[path] = f"It cannot be read as a table: {error}"
     return tables
+
+
+def list_named_folders(workspace: Workspace, text: str, may_list: Callable[[str], bool]) -> dict[str, list[str]]:
+    """The files of each small folder that the text names."""
+    folders: dict[str, list[str]] = {}
+    for word in _possible_paths(text):
+        folder, pattern = workspace.root / word, f"{word}/*"
+        if len(folders) < MOST_FOLDERS and folder.is_dir() and may_list(pattern):
+            with suppress(OSError, ToolError):
+                if len(list(islice(folder.iterdir(), MOST_LISTED + 1))) <= MOST_LISTED:
+                    folders[word] = find_files(workspace, pattern)
+    return {path: files for path, files in folders.items() if files}
+
+
+def named_files(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> list[str]:
+    paths = [word for word in _possible_paths(text) if "." in word and (workspace.root / word).is_file()]
+    return list(filter(may_read, paths[:MOST_LISTED]))
+
+
+def _possible_paths(text: str) -> list[str]:
+    return list(dict.fromkeys(word.rstrip("./") for word in re.findall(r"\w[\w./-]{0,60}", text[:20_000])))
 
 
 def _words(text: str) -> str:

@@ -14,6 +14,8 @@ from pydantic import Field
 
 from forethought.errors import ModelMisconfigured
 
+_NO_REASONS = {"needs": "", "do": "", "thought": ""}
+
 
 class ScriptedModel(BaseChatModel):
     """Gives its replies in order.
@@ -31,12 +33,17 @@ class ScriptedModel(BaseChatModel):
     def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False) -> dict[str, Any]:
         """The planner's reply for these (id, tool, args) steps."""
         listed = [{"id": id, "tool": tool, "args": args} for id, tool, args in steps]
-        return {"needs": "", "do": "", "next": {"tools": [step[1] for step in steps], "steps": listed, "open": open}}
+        return {**_NO_REASONS, "next": {"tools": [step[1] for step in steps], "steps": listed, "open": open}}
 
     @staticmethod
     def answer(text: str) -> dict[str, Any]:
         """The planner's reply when no tool is needed."""
-        return {"needs": "", "do": "", "next": {"answer": text}}
+        return {**_NO_REASONS, "next": {"answer": text}}
+
+    @staticmethod
+    def decision(request: str, action: str = "none") -> dict[str, Any]:
+        """The planner's reply once a condition's facts are in: what is left of the request, and the tool for it."""
+        return {"check": "", "request": request, "action": action}
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         return self

@@ -61,7 +61,9 @@ def evidence_in(entries: Iterable[Entry], *texts: str) -> str:
     for entry in entries:
         values = entry.result.values() if isinstance(entry.result, dict) else [entry.result]
         lengths = [len(value) for value in values if isinstance(value, list)]
-        parts.append(as_text([entry.args, entry.result, entry.error, lengths]).replace("\\n", " "))
+        # The row that sums up a `for_each` repeats its items, which would then be added up twice.
+        result = entry.result if entry.effect else None
+        parts.append(as_text([entry.args, result, entry.error, lengths]).replace("\\n", " "))
     return "\n".join(parts)
 
 

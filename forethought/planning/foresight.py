@@ -1,16 +1,21 @@
-"""Finds where a model has planned further than it can see, or not as far as it meant to."""
+"""Finds where a model has planned further than it can see."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from forethought.planning.ordering import only_looks
-from forethought.planning.replies import WrittenPlan
+from forethought.planning.wording import picks_some, sets_a_condition, wants_whole_text
 from forethought.state.plan import Step
+from forethought.state.references import inputs_of
 from forethought.tools.base import Tool
 
-_CONDITION = re.compile(r"\b(if|unless|whichever|depending)\b", re.IGNORECASE)
-_NO_ACTION = re.compile(r"\W*($|reply|nothing|none|chat|answer|tell|get|find|look|count|calculate)", re.IGNORECASE)
+_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
+# Unlike a code or a key, these cannot be worked out from general knowledge.
+_PRIVATE = re.compile(r"(^|_)(id|email|account|phone|channel|recipient)$")
+# Mending has escaped what it could not read as a reference.
+_GARBLED = re.compile(r"\$\$\{\w+\.[^}]*\[")
+_PLACEHOLDER = re.compile(r"(?i)^<.*>$|^(your|my|unknown)[ _]|^unknown$|\w('s |[ _])(name|e-?mail|address|id)$")
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,23 @@ class Foresight:
     # All that the model has read.
     seen: str
     tables_seen: Collection[str]
+    # Whether the model has yet to see a result.
+    is_first: bool
 
-    @property
-    def is_conditional(self) -> bool:
-        return bool(_CONDITION.search(self.request))
+    def made_up_argument(self, step: Step, drafted: list[Step]) -> str | None:
+        """One that is a placeholder, or an address or id that nobody has given."""
+        tool = self.tools.get(step.tool)
+        if not drafted and (garbled := self._garbled_argument(step)):
+            return garbled
+        # A look-up may try an id that is worked out from the request, such as the next of a range.
+        may_try = self._only_looks(step) and bool(re.search(r"\d", self.request))
+        for name, value in step.args.items() if tool and not tool.builtin else ():
+            if isinstance(value, str) and "${" not in value and value.lstrip("#").lower() not in self.seen.lower():
+                is_private = bool(_PRIVATE.search(name) or _ADDRESS.fullmatch(value))
+                is_placeholder = _PLACEHOLDER.search(value) or value.endswith(f"'s {name}")
+                if (is_private and not may_try) or (is_placeholder and len(value.split()) <= 3):
+                    return name
+        return None
 
     def is_idle_sum(self, step: Step) -> bool:
         """`AVG(price)` after the query that has worked it out: a sum over a name, which can only fail."""
@@ -37,35 +55,44 @@ class Foresight:
         is_query = self._is_builtin(step, "query_table") and "sql" in step.args
         return is_query and is_literal and path not in self.tables_seen
 
-    def must_wait(self, step: Step, drafted: list[Step], unused: Collection[str]) -> bool:
+    def must_wait(self, step: Step, drafted: list[Step], unused: Callable[[], set[str]]) -> bool:
         """Whether an effect rests on a result that this round has yet to get. Nothing refers to the `unused` steps."""
-        looks = [other for other in drafted if self._only_looks(other)]
-        if self._only_looks(step) or not looks:
+        if self._garbled_argument(step):
+            return True
+        looks = [] if self._only_looks(step) else [other for other in drafted if self._only_looks(other)]
+        if not looks:
             return False
         if self._is_builtin(step, "edit_file"):
             old = str(step.args.get("old"))
             return old not in self.seen and any(other.args.get("path") == step.args.get("path") for other in looks)
-        # Text of the model's own, after a look-up that feeds nothing, stands in for what that look-up will find.
-        is_prose = not self._is_builtin(step, "shell") and any(map(self._is_own_prose, step.args.values()))
-        return self.is_conditional or (is_prose and any(other.id in unused for other in looks))
+        ids, idle_ids = {other.id for other in drafted}, unused()
+        idle = [other for other in looks if other.id in idle_ids]
+        effects = ids - {other.id for other in looks}
+        read = [other for other in looks if other.id in inputs_of(step, ids)]
+        return (
+            (sets_a_condition(self.request) and (self.is_first or bool(idle)))
+            or (self.is_first and step.for_each is not None and picks_some(self.request))
+            # A person answers in a sentence, from which the value has to be taken.
+            or any(self._is_builtin(other, "ask_user") for other in read)
+            # A look at how an effect went, which nothing uses, is meant to be read before the next effect.
+            or any(effects & set(inputs_of(other, ids)) for other in idle)
+            # Text of the model's own, after a look-up that feeds nothing, stands in for what that look-up will find.
+            or (bool(idle) and not self._is_builtin(step, "shell") and any(map(self._is_own_prose, step.args.values())))
+            or (
+                self.is_first
+                and not wants_whole_text(self.request)
+                and any(self._is_builtin(o, "read_file") for o in read)
+            )
+        )
 
-    def stops_short(self, written: WrittenPlan, steps: list[Step]) -> bool:
-        """Whether the model named something to do, and planned no step for it."""
-        called = {step.tool for step in steps}
-        effects = {name for name, tool in self.tools.items() if not only_looks(tool)}
-        words = written.action_words
-        if {*written.outline, *words} & effects - called:
-            return True
-        is_action = not _NO_ACTION.match(written.action) and not words & called
-        return is_action and bool(effects) and not effects & called
-
-    def names_undone(self, written: WrittenPlan, steps: list[Step]) -> bool:
-        """Whether the action is a tool with an effect, by name, that no step calls."""
-        named = written.action_words - {step.tool for step in steps}
-        return any(name in self.tools and not only_looks(self.tools[name]) for name in named)
+    def _garbled_argument(self, step: Step) -> str | None:
+        """One with a reference that cannot be read, such as a filter, and would be sent as text."""
+        if step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request:
+            return None
+        return next((name for name, value in step.args.items() if _GARBLED.search(str(value))), None)
 
     def _is_own_prose(self, value: object) -> bool:
-        return isinstance(value, str) and " " in value.strip() and "${" not in value and value not in self.seen
+        return isinstance(value, str) and len(value.split()) > 3 and "${" not in value and value not in self.seen
 
     def _only_looks(self, step: Step) -> bool:
         return step.tool not in self.tools or only_looks(self.tools[step.tool])

@@ -1,56 +1,150 @@
-"""Adds the look-ups that a model skipped between what it has and what a call needs."""
+"""Binds an argument to the result that is named for it, and adds the look-ups that a model skipped on the way."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
-from forethought.planning.mending import Mender, is_identifier
-from forethought.planning.ordering import only_looks
+from forethought.planning.mending import Mender, Source
 from forethought.planning.replies import WrittenCall
-from forethought.state.references import Reference, lone_reference
-from forethought.state.shapes import Schema, fields_of
-from forethought.tools.base import Tool
+from forethought.planning.wiring import Wiring, is_identifier, is_named_for, path_for
+from forethought.planning.wording import words
+from forethought.state.references import EVERY, Reference, lone_reference, references_in
+from forethought.state.shapes import Schema, fields_of, shape_at, types_of
 
-LONGEST_CHAIN = 3
+# The look-ups to add, and the reference to the value.
+Supply = tuple[list[WrittenCall], Reference]
 
 
 @dataclass(frozen=True)
 class Linker:
-    tools: Mapping[str, Tool]
-    shapes: Mapping[str, Schema]
+    wiring: Wiring
     mender: Mender
+    request: str
 
     def link(self, call: WrittenCall) -> list[WrittenCall]:
-        """The call, after the look-ups that lead to an argument that it cannot have."""
-        tool = self.tools.get(call.tool)
-        for name in call.args if tool and not tool.builtin else ():
-            chain = self._chain(name, {call.tool})
-            if chain and self._is_out_of_reach(name, call.args[name], chain):
-                look_ups = [WrittenCall(t.name, t.name, {key: str(Reference(key)) for key in _keys(t)}) for t in chain]
-                return [*look_ups, replace(call, args={**call.args, name: str(Reference(chain[-1].name, (name,)))})]
-        return [call]
+        """The call, after the look-ups that lead to its arguments."""
+        tool = self.wiring.tools.get(call.tool)
+        if tool is None:
+            return [call]
+        added, args = list(self._unplanned(call)), dict(call.args)
+        for name, value in () if tool.builtin else call.args.items():
+            takes_one = "array" not in types_of(fields_of(tool.parameters).get(name))
+            if takes_one and (supply := self._supply(name, value, call.tool)):
+                added += supply[0]
+                args[name] = str(supply[1])
+        return [*added, replace(call, args=args)]
 
-    def _is_out_of_reach(self, name: str, value: object, chain: list[Tool]) -> bool:
+    def calls_to(self, look_up: str) -> list[WrittenCall]:
+        """A call of this look-up, after those that lead to its key. Empty if nothing does."""
+        key = self.wiring.look_ups[look_up]
+        supply = self._reach(key, self.mender.sources[::-1], look_up)
+        return [*supply[0], WrittenCall(look_up, look_up, {key: str(supply[1])})] if supply else []
+
+    def is_misdirected(self, call: WrittenCall) -> bool:
+        """Whether it looks a value up as one kind of thing, and the request calls that value another."""
+        key = self.wiring.look_ups.get(call.tool, "")
+        return is_identifier(key) and self._kind_of(call.args.get(key)) not in (None, key)
+
+    def _unplanned(self, call: WrittenCall) -> Iterator[WrittenCall]:
+        for reference in references_in(call.args, self.wiring.look_ups):
+            name = reference.name
+            if name in self.wiring.look_ups and name != call.tool and not self.mender.named(name):
+                yield from self.calls_to(name)
+
+    def _supply(self, parameter: str, value: Any, user: str) -> Supply | None:
+        # Models close the brace too early, as in `${order.items}[*].sku`.
+        value = (
+            re.sub(r"^(\$\{[^}]+)\}((?:\.\w+|\[[\d*]\])+)$", r"\1\2}", value)
+            if is_identifier(parameter) and isinstance(value, str)
+            else value
+        )
         if reference := lone_reference(value, self.mender.names):
-            # Given a payee's id where an account is wanted, the model has stopped one look-up short.
-            is_key = any(part in _keys(tool) for part in reference.path[-1:] for tool in chain)
-            is_other_field = is_identifier(name) and bool(reference.path)
-            return is_key or is_other_field or not self.mender.leads_somewhere(reference)
-        return isinstance(value, str) and self.mender.is_made_up(name, value)
+            return self._in_place_of(reference, parameter, user)
+        if isinstance(value, str) and self.mender.is_made_up(parameter, value):
+            givers = [source for source in reversed(self.mender.sources) if parameter not in source.step.args]
+            return self._reach(parameter, givers, user)
+        kind = self._kind_of(value) if is_identifier(parameter) else None
+        return self._from_value(value, kind, parameter, user) if kind and kind != parameter else None
 
-    def _chain(self, field: str, used: set[str]) -> list[Tool] | None:
-        """The look-ups that give the field, if there is only one way."""
-        if self.mender.field_anywhere(field):
-            return []
-        givers = [tool for tool in self.tools.values() if tool.name not in used and self._gives(tool, field)]
-        if len(givers) != 1 or len(used) > LONGEST_CHAIN:
+    def _in_place_of(self, reference: Reference, parameter: str, user: str) -> Supply | None:
+        source = self.mender.named(reference.name)
+        written = next((part for part in reversed(reference.path) if isinstance(part, str)), "")
+        is_stray = self._is_of_another_kind(written, parameter)
+        if source and not is_stray and (not written or shape_at(source.shape, reference.path)):
             return None
-        before = self._chain(_keys(givers[0])[0], {*used, givers[0].name})
-        return None if before is None else [*before, *givers]
+        # Where the result is unseen, `manager_id` may well be there, and be the `employee_id` that is meant.
+        is_guess = source is not None and shape_at(source.shape, reference.path) is not None and not is_stray
+        if is_guess and is_identifier(written) and not is_named_for(written, parameter):
+            return None
+        field = parameter if is_identifier(parameter) or not written else written
+        others = [] if is_guess else self.mender.sources[::-1]
+        supply = self._reach(field, [source] if source else [], user) or self._reach(field, others, user)
+        if supply:
+            return supply[0], _with_indexes(supply[1], reference)
+        return self._by_guess(source, parameter, user) if source and is_identifier(parameter) and not is_guess else None
 
-    def _gives(self, tool: Tool, field: str) -> bool:
-        is_look_up = only_looks(tool) and not tool.builtin and len(_keys(tool)) == 1
-        return is_look_up and field in fields_of(self.shapes.get(tool.name)) and field not in _keys(tool)
+    def _by_guess(self, source: Source, parameter: str, user: str) -> Supply | None:
+        """An unseen result may hold the field: the source's own, or that of the one look-up that it leads to."""
+        if shape_at(source.shape, (parameter,)) is not None:
+            return [], Reference(source.step.id, (parameter,))
+        tried = {user, *(other.step.tool for other in self.mender.sources)}
+        ahead = self.wiring.next_look_ups(source.shape, source.step.tool)
+        unseen = [name for name in ahead if name not in tried and self.wiring.is_unseen(name)]
+        if len(unseen) != 1:
+            return None
+        return self._along(source.step.id, source.shape, source.step.tool, unseen, parameter)
+
+    def _is_of_another_kind(self, field: str, parameter: str) -> bool:
+        if not field or not is_identifier(parameter) or is_named_for(field, parameter) or field == "id":
+            return False
+        return not is_identifier(field) or any(is_named_for(field, other) for other in self.wiring.identifiers)
+
+    def _reach(self, field: str, sources: list[Source], user: str) -> Supply | None:
+        unused = set(self.wiring.look_ups) - {user}
+        routes = [(s, self.wiring.route(s.shape, s.step.tool, field, unused)) for s in sources]
+        found = [(source, route) for source, route in routes if route is not None]
+        if not found:
+            return None
+        source, route = min(found, key=lambda pair: len(pair[1]))
+        return self._along(source.step.id, source.shape, source.step.tool, route, field)
+
+    def _from_value(self, value: str, kind: str, field: str, user: str) -> Supply | None:
+        """Given an order's id where a shipment's is wanted, start from the order."""
+        route = self.wiring.route(
+            {"type": "object", "properties": {kind: {}}}, "", field, {*self.wiring.look_ups} - {user}
+        )
+        if not route:
+            return None
+        first = route[0]
+        calls, reference = self._along(first, self.wiring.shapes[first], first, route[1:], field)
+        return [WrittenCall(first, first, {self.wiring.look_ups[first]: value}), *calls], reference
+
+    def _along(self, name: str, shape: Schema, giver: str, route: list[str], field: str) -> Supply:
+        calls: list[WrittenCall] = []
+        for look_up in route:
+            key = self.wiring.look_ups[look_up]
+            path = path_for(key, shape, giver) or (key,)
+            calls.append(WrittenCall(look_up, look_up, {key: str(Reference(name, path))}))
+            name = giver = look_up
+            shape = self.wiring.shapes[look_up]
+            shape = {"type": "array", "items": shape} if EVERY in path else shape
+        return calls, Reference(name, path_for(field, shape, giver) or (field,))
+
+    def _kind_of(self, value: Any) -> str | None:
+        """The parameter that the request's word before a value names: `order_id` for "order A17"."""
+        if not isinstance(value, str) or not value:
+            return None
+        nouns = re.findall(rf"(\w+) #?{re.escape(value)}(?![\w-])", self.request)
+        kinds = {name for name in self.wiring.identifiers for noun in nouns if words(name) in _names_of(noun)}
+        return kinds.pop() if len(kinds) == 1 else None
 
 
-def _keys(tool: Tool) -> list[str]:
-    return list(tool.parameters.get("required", []))
+def _names_of(noun: str) -> list[list[str]]:
+    return [words(noun), [*words(noun), "id"]]
+
+
+def _with_indexes(bound: Reference, written: Reference) -> Reference:
+    """A model that asked for the first item gets that, and not all of them."""
+    indexes = [part for part in written.path if isinstance(part, int)]
+    return Reference(bound.name, tuple(indexes.pop(0) if part == EVERY and indexes else part for part in bound.path))

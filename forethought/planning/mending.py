@@ -2,20 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Any
 
+from forethought.planning.wiring import is_identifier
 from forethought.state.plan import Step
 from forethought.state.references import EVERY, Part, Reference, join, map_texts, split
 from forethought.state.shapes import Schema, fields_of, paths_in, shape_at, types_of
 from forethought.tools.base import Tool
 
-_IDENTIFIER = re.compile(r"(^|_)(id|code|key|sku|email|account)$")
 _BARE_NAME = re.compile(r"\$\{(\w[\w-]*)\}")
-
-
-def is_identifier(parameter: str) -> bool:
-    return bool(_IDENTIFIER.search(parameter))
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,11 @@ class Mender:
     sources: list[Source]
     # All that the model has read, in lower case. A literal that is not in it was made up.
     seen: str
+    request: str
 
     @property
     def names(self) -> set[str]:
-        return {name for source in self.sources for name in (source.step.id, source.written_id)}
+        return {source.step.id for source in self.sources} | {source.written_id for source in self.sources}
 
     def mend(self, step: Step, tool: Tool) -> Step:
         parameters = fields_of(tool.parameters)
@@ -50,36 +48,33 @@ class Mender:
         """Whether it is an identifier that the model cannot have known."""
         return is_identifier(parameter) and "${" not in value and value.lower() not in self.seen
 
-    def leads_somewhere(self, reference: Reference) -> bool:
-        source = self._named(reference.name)
-        return source is not None and shape_at(source.shape, reference.path) is not None
-
     def _argument(self, name: str, value: Any, wanted: Schema, tool: Tool) -> Any:
         if isinstance(value, str) and not tool.builtin:
             if bare := _BARE_NAME.fullmatch(value):
                 return str(self._whole(bare[1], name, wanted))
-            if self.is_made_up(name, value) and (meant := self._in_place_of_made_up(name)):
-                return str(meant)
+            if re.fullmatch("[A-Z]{4,}", value) and value.lower() not in self.seen:
+                # A code that the model has miscopied.
+                return next(iter(get_close_matches(value, re.findall(r"\b[A-Z]{4,}\b", self.request), 1, 0.75)), value)
         return map_texts(value, lambda text: self._text(text, is_code=tool.builtin and tool.effect != "read"))
 
     def _text(self, text: str, is_code: bool) -> str:
         pieces: list[str | Reference] = []
         for piece in split(text, self.names):
             # In a file or a command, `${user.name}` may be the text's own syntax.
-            foreign = isinstance(piece, Reference) and is_code and not self._named(piece.name)
+            foreign = isinstance(piece, Reference) and is_code and not self.named(piece.name)
             pieces.append(piece if isinstance(piece, str) else str(piece) if foreign else self._reference(piece))
         return join(pieces)
 
     def _whole(self, written: str, parameter: str, wanted: Schema) -> Reference:
         """`${order}` or `${customer_id}` as a whole argument."""
-        source = self._named(written)
+        source = self.named(written)
         if source is None:
-            return self.field_anywhere(written) or self._reference(Reference(written, (parameter,)))
+            return self._field_anywhere(written) or self._reference(Reference(written, (parameter,)))
         path = None if types_of(wanted) & {"object", "array"} else _only_path(source.shape, parameter)
         return Reference(source.step.id, path or ())
 
     def _reference(self, reference: Reference) -> Reference:
-        source = self._named(reference.name)
+        source = self.named(reference.name)
         field = next((part for part in reversed(reference.path) if isinstance(part, str)), None)
         if source and shape_at(source.shape, reference.path) is not None:
             return Reference(source.step.id, reference.path)
@@ -87,25 +82,21 @@ class Mender:
             return Reference(source.step.id, _keep_indexes(path, reference.path, source.shape))
         if source and field and (path := _sole_value(source.shape)) is not None:
             return Reference(source.step.id, _keep_indexes(path, reference.path, source.shape))
-        if field and (elsewhere := self.field_anywhere(field)):
+        if field and (elsewhere := self._field_anywhere(field)):
             return elsewhere
         only = source or (self.sources[0] if len(self.sources) == 1 else None)
         return Reference(only.step.id, reference.path) if only else reference
 
-    def _named(self, name: str) -> Source | None:
+    def named(self, name: str) -> Source | None:
         for source in reversed(self.sources):
             if name in (source.written_id, source.step.id):
                 return source
         by_tool = [source for source in self.sources if source.step.tool == name]
         return by_tool[0] if len(by_tool) == 1 else None
 
-    def field_anywhere(self, field: str) -> Reference | None:
+    def _field_anywhere(self, field: str) -> Reference | None:
         found = [Reference(s.step.id, path) for s in self.sources if (path := _only_path(s.shape, field))]
         return found[0] if len(found) == 1 else None
-
-    def _in_place_of_made_up(self, parameter: str) -> Reference | None:
-        givers = [source for source in self.sources if parameter not in source.step.args]
-        return Mender(givers, self.seen).field_anywhere(parameter)
 
     def _fan_out(self, step: Step, tool: Tool) -> Step:
         """`${list[*].field}` where one value is wanted becomes a call for each item."""

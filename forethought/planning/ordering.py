@@ -8,7 +8,10 @@ from forethought.state.references import inputs_of
 from forethought.tools.base import Tool
 
 # Only the order rests on this guess. The gate goes by the declared effect.
-_LOOK_UP = re.compile(r"(get|list|search|find|fetch|look_?up|read|check|query|count|describe|show)(_|$|[A-Z])")
+_LOOK_UP = re.compile(
+    r"(get|list|search|find|fetch|look_?up|read|check|query|count|describe|show|retrieve|view|calculate|compute|estimate)"
+    r"(_|$|[A-Z])"
+)
 
 
 def only_looks(tool: Tool) -> bool:

@@ -7,18 +7,26 @@ from typing import Any
 from forethought.errors import UnreadableReply
 from forethought.models.cascade import Models
 from forethought.planning.drafting import Drafter
-from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results
-from forethought.planning.replies import answer_in, plan_in
-from forethought.planning.reply_schema import reply_schema
-from forethought.planning.shirking import answered_unread, owes_steps
+from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results, spell_totals
+from forethought.planning.intentions import effects_of, left_to_do
+from forethought.planning.offers import offered
+from forethought.planning.replies import answer_in, plan_in, reason_in
+from forethought.planning.reply_schema import decision_schema, first_schema, later_schema
+from forethought.planning.shirking import answered_unread, claims_an_action, owes_steps
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
+from forethought.planning.wiring import Wiring
+from forethought.planning.wording import picks_some, sets_a_condition, wants_a_total
 from forethought.prompts import Prompt, render
-from forethought.state.ledger import Entry, marks_with
-from forethought.state.plan import Mark, Plan, Step
+from forethought.state.ledger import Entry, done_outcome, marks_with
+from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
+from forethought.state.references import as_text
 from forethought.state.shapes import Schema
 from forethought.tools.base import Tool
+
+# For one round: with every tool, without those that went nowhere, and with only `ask_user`.
+TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -47,25 +55,46 @@ class Planner:
         on_text: Callable[[str], None] | None,
     ) -> Proposal:
         """The next round of `plan`. `faulty` is the last try, if it did not pass the check."""
+        if self._is_ready_to_decide(request, plan):
+            plan = await self._decide(request, recalled, plan)
+            if not plan.intended:
+                return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
+        whole_request, request = request, plan.decided or request
         tools = [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
         tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
-        prompt = await self._prompt("plan", request, recalled, plan, tools=tools, problems=problems, faulty=tried)
-        seen = "\n".join([*(text for _, text in prompt.messages[1:]), self.instructions, recalled.guidance, *tools])
-        marks = self._marks_read(recalled)
-        drafter = Drafter(self.tools, self.shapes, self.entries, request, seen, marks, recalled.tables)
+        offer = offered(self.tools, self.entries.values(), request)
+        may_answer = not owes_steps(plan, self.entries, self.tools)
+        # The results show each step's failure already.
+        notes = [problem for problem in problems if " did not succeed: " not in problem]
+        for tries_left in reversed(range(TRIES)):
+            is_first = not plan.steps and not notes
+            values = {"tools": tools, "problems": notes, "faulty": tried, "intended": left_to_do(plan, request)}
+            prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
+            drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
+            schema = (first_schema if is_first else later_schema)(offer, may_answer)
+            reply = await self.models.fill(prompt, schema, watch=ReplyWatch(drafter, plan, on_text))
+            if (written := plan_in(reply)) is None:
+                if is_first and may_answer and self._shirks(reply, request, recalled):
+                    may_answer = False
+                    continue
+                return Proposal(_closed(plan), answer_in(reply), reason_in(reply))
+            draft = drafter.extend(plan, written)
+            needs_steps = problems or not may_answer or not plan.steps or left_to_do(plan, request)
+            if len(draft.plan.steps) > len(plan.steps) or not needs_steps:
+                return Proposal(draft.plan, None, reason_in(reply))
+            notes += [objection.reason for objection in draft.objections if objection.reason not in notes]
+            barred = {objection.tool for objection in draft.objections}
+            offer = [tool for tool in offer if tool.name not in barred and (tries_left > 1 or tool.name == "ask_user")]
+            may_answer = not plan.owes_steps
+        if plan.steps:
+            return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
+        return Proposal(plan, " ".join(["I cannot do this with the tools that I have.", *notes]), "")
 
-        async def ask(may_answer: bool) -> dict[str, Any]:
-            schema = reply_schema(self.tools.values(), may_answer)
-            return await self.models.fill(prompt, schema, watch=ReplyWatch(drafter, plan, on_text))
-
-        reply = await ask(may_answer=not owes_steps(plan, self.entries, self.tools))
-        if not plan.steps and not plan_in(reply) and answered_unread(str(reply["needs"]), recalled, self.tools):
-            reply = await ask(may_answer=False)
-        if written := plan_in(reply):
-            return Proposal(drafter.extend(plan, written), None, str(reply["needs"]))
-        return Proposal(
-            plan.model_copy(update={"open": False, "owes_steps": False}), answer_in(reply), str(reply["needs"])
-        )
+    def rewire(self, request: str, recalled: Recalled, plan: Plan) -> Proposal | None:
+        """The next round of a plan that code can mend from the results, with no model call."""
+        seen = [request, *(as_text(step.args) for step in plan.latest_steps)]
+        rewired = self._drafter(request, recalled, seen).rewire(plan)
+        return Proposal(rewired, None, "") if rewired else None
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
         prompt = await self._prompt("answer", request, recalled, plan)
@@ -74,8 +103,39 @@ class Planner:
             raise UnreadableReply("The model's answer is empty.")
         return answer
 
-    def _marks_read(self, recalled: Recalled) -> list[Mark]:
-        return marks_with(recalled.marks, self.entries)
+    def _is_ready_to_decide(self, request: str, plan: Plan) -> bool:
+        """With a condition in view, a small model acts on its words and not on how it came out."""
+        is_settled = all(done_outcome(self.entries, step.id) for step in plan.latest_steps)
+        is_choice = sets_a_condition(plan.decided or request) or (not plan.decided and picks_some(request))
+        return plan.open and is_settled and is_choice and bool(plan.intended)
+
+    async def _decide(self, request: str, recalled: Recalled, plan: Plan) -> Plan:
+        actions = sorted(effects_of(self.tools))
+        prompt = await self._prompt("decide", plan.decided or request, recalled, plan, actions=actions)
+        decision = await self.models.fill(prompt, decision_schema(actions))
+        intended = [name for name in actions if name == decision.get("action")]
+        left = str(decision.get("request") or request)
+        owes = bool(intended) and not sets_a_condition(left)
+        return plan.model_copy(update={"decided": left, "intended": intended, "owes_steps": owes})
+
+    def _shirks(self, reply: dict[str, Any], request: str, recalled: Recalled) -> bool:
+        is_unread = answered_unread(reason_in(reply), recalled, self.tools)
+        return is_unread or claims_an_action(answer_in(reply), request, self.tools)
+
+    def _given(self, prompt: Prompt, request: str) -> str:
+        """What the model has read, less the values of its own that come back to it in failed calls."""
+        text = "\n".join(text for _, text in prompt.messages[1:])
+        known = as_text([request, *(entry.result for entry in self.entries.values())])
+        for entry in self.entries.values():
+            for value in entry.args.values() if entry.status != "done" else ():
+                if isinstance(value, str) and len(value) > 2 and value not in known:
+                    text = text.replace(value, "")
+        return text
+
+    def _drafter(self, request: str, recalled: Recalled, read: list[str]) -> Drafter:
+        seen = "\n".join([*read, self.instructions, recalled.guidance])
+        marks = marks_with(recalled.marks, self.entries)
+        return Drafter(Wiring(self.tools, self.shapes), self.entries, request, seen, marks, recalled)
 
     async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
         def build(size: int) -> Prompt:
@@ -87,9 +147,15 @@ class Planner:
                 guidance=excerpt(recalled.guidance, size),
                 history=[(excerpt(turn.request, size // 4), excerpt(turn.answer, size // 4)) for turn in turns],
                 tables={path: excerpt(text, size) for path, text in recalled.tables.items()},
+                folders=recalled.folders,
                 results=spell_results(plan, self.entries, size),
+                totals=spell_totals(self.entries.values()) if wants_a_total(request) else [],
                 **values,
             )
 
         # A provider that counts the reply's schema as input needs room for it.
         return fit(build, int(await self.models.prompt_tokens() * 0.9))
+
+
+def _closed(plan: Plan) -> Plan:
+    return plan.model_copy(update={"open": False, "owes_steps": False})

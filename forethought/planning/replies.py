@@ -18,11 +18,12 @@ class WrittenCall:
 @dataclass(frozen=True)
 class WrittenPlan:
     calls: list[WrittenCall]
-    # The tools that the model meant to call, which it lists first.
+    # The tools that the model meant to call, which it lists first in a first round.
     outline: list[str] = field(default_factory=list)
     # What the request asks to be done, in the model's words.
     action: str = ""
     open: bool = False
+    needs: str = ""
 
     @property
     def action_words(self) -> set[str]:
@@ -42,8 +43,12 @@ def plan_in(reply: dict[str, Any]) -> WrittenPlan | None:
     if not all(isinstance(call.args, dict) for call in calls):
         raise UnreadableReply("The model's plan cannot be read: a step's arguments are not an object.")
     listed = chosen.get("tools")
-    outline = list(map(str, listed)) if isinstance(listed, list) and listed else [call.tool for call in calls]
-    return WrittenPlan(calls, outline, str(reply.get("do") or ""), chosen.get("open") is True)
+    outline = list(map(str, listed)) if isinstance(listed, list) else []
+    return WrittenPlan(calls, outline, str(reply.get("do") or ""), chosen.get("open") is True, reason_in(reply))
+
+
+def reason_in(reply: dict[str, Any]) -> str:
+    return str(reply.get("needs") or reply.get("thought") or "")
 
 
 def answer_in(reply: dict[str, Any]) -> str:

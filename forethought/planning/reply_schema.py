@@ -5,9 +5,9 @@ from collections.abc import Collection
 from forethought.state.shapes import Schema, fields_of, types_of
 from forethought.tools.base import Tool
 
-LONGEST_OUTLINE = 30
+LONGEST_OUTLINE = 10
 _TEXT: Schema = {"type": "string"}
-_REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_.*\[\]]+\}$"}
+_REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_]+(\.[A-Za-z0-9_]+|\[([0-9]+|\*)\])*\}$"}
 
 
 def _object(properties: dict[str, Schema], required: list[str] | None = None) -> Schema:
@@ -15,15 +15,26 @@ def _object(properties: dict[str, Schema], required: list[str] | None = None) ->
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def reply_schema(tools: Collection[Tool], may_answer: bool = True) -> Schema:
+def decision_schema(actions: Collection[str]) -> Schema:
+    return _object({"check": _TEXT, "request": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
+
+
+def first_schema(tools: Collection[Tool], may_answer: bool) -> Schema:
     """The order matters to a small model. Saying what it needs keeps it going, and listing the tools lets it stop."""
-    options = [_object({"answer": _TEXT})] if may_answer or not tools else []
-    if tools:
-        names = {"type": "string", "enum": [tool.name for tool in tools]}
-        outline = {"type": "array", "items": names, "minItems": 1, "maxItems": LONGEST_OUTLINE}
-        steps = {"type": "array", "items": {"anyOf": list(map(_call, tools))}, "minItems": 1}
-        options.insert(0, _object({"tools": outline, "steps": steps, "open": {"type": "boolean"}}, ["tools", "steps"]))
-    return _object({"needs": _TEXT, "do": _TEXT, "next": {"anyOf": options}})
+    names = {"type": "string", "enum": [tool.name for tool in tools]}
+    outline = {"type": "array", "items": names, "minItems": 1, "maxItems": LONGEST_OUTLINE}
+    return _object({"needs": _TEXT, "do": _TEXT, "next": _choice(tools, may_answer, {"tools": outline})})
+
+
+def later_schema(tools: Collection[Tool], may_answer: bool) -> Schema:
+    """Unless it first says what the results mean, a small model writes its last plan again."""
+    return _object({"thought": _TEXT, "next": _choice(tools, may_answer, {})})
+
+
+def _choice(tools: Collection[Tool], may_answer: bool, first: dict[str, Schema]) -> Schema:
+    steps = {"type": "array", "items": {"anyOf": list(map(_call, tools))}, "minItems": 1}
+    plan = _object({**first, "steps": steps, "open": {"type": "boolean"}}, [*first, "steps"])
+    return {"anyOf": [plan] * bool(tools) + [_object({"answer": _TEXT})] * (may_answer or not tools)}
 
 
 def _call(tool: Tool) -> Schema:

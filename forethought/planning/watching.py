@@ -39,12 +39,12 @@ class ReplyWatch:
 
     def _worth_keeping(self, written: WrittenPlan) -> int | None:
         before, latest = written.calls[:-IDLE_CALLS], written.calls[-IDLE_CALLS:]
-        # An outline that fills its whole room is a loop itself.
-        promised = set(written.outline) if len(written.outline) >= LONGEST_OUTLINE else written.outline
-        if len(before) < len(promised):
+        # An outline that fills its whole room is a loop itself, or the start of a longer plan.
+        outline = written.outline if len(written.outline) != LONGEST_OUTLINE else []
+        if len(before) < max(len(outline), 1):
             return None
-        strays = not any(call.tool in written.outline for call in latest)
+        strays = bool(outline) and not any(call.tool in outline for call in latest)
         return len(before) if strays or self._size(written) == self._size(replace(written, calls=before)) else None
 
     def _size(self, written: WrittenPlan) -> int:
-        return len(self.drafter.extend(self.plan, written).steps)
+        return self.drafter.count(self.plan, written)

@@ -11,6 +11,7 @@ from forethought.events.journal import Journal
 from forethought.runtime.records import CANCELLED
 from forethought.state.run import Run
 from forethought.storage.database import in_thread, to_the_end
+from forethought.storage.ledger import StepLedger
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
@@ -21,10 +22,13 @@ T = TypeVar("T")
 
 
 class RunKeeper:
-    def __init__(self, run: Run, lease: Lease, runs: Runs, journal: Journal, budget: Budget) -> None:
+    def __init__(
+        self, run: Run, lease: Lease, runs: Runs, ledger: StepLedger, journal: Journal, budget: Budget
+    ) -> None:
         self.run = run
         self.lease = lease
         self._runs = runs
+        self._ledger = ledger
         self._journal = journal
         self._budget = budget
         self._saving = asyncio.Lock()
@@ -53,6 +57,7 @@ class RunKeeper:
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
                 await self.check_cancel()
+                await self._ledger.show_reads()
                 if self._journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
                     await self.save()
                 self._budget.check_time()

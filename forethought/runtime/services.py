@@ -101,7 +101,7 @@ def build_services(
     return Services(
         settings=settings,
         tools=tools,
-        keeper=RunKeeper(run, lease, records.runs, journal, budget),
+        keeper=RunKeeper(run, lease, records.runs, ledger, journal, budget),
         journal=journal,
         screen=screen,
         recall=Recall(records.runs, workspace, tools, settings.policy, provenance),

@@ -66,7 +66,8 @@ class Gate:
 
     async def _by_policy(self, call: Call) -> Verdict:
         arguments = (call, self.settings.policy, self.workspace, self.ledger.grants)
-        return await asyncio.to_thread(judge, *arguments)
+        may_look_at_files = call.tool.builtin or "path" in call.args
+        return await asyncio.to_thread(judge, *arguments) if may_look_at_files else judge(*arguments)
 
     async def _by_principles(self, call: Call, entry: Entry, verdict: Verdict) -> Verdict:
         principles = self.settings.policy.principles

@@ -2,12 +2,12 @@
 
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -56,8 +56,13 @@ class FencedSaver(SqliteSaver):
         saved: RunnableConfig = await self._as(self._lease_of(config), lambda: self.put(config, *args, **kwargs))
         return saved
 
-    async def aput_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
-        await self._as(self._lease_of(config), lambda: self.put_writes(config, *args, **kwargs))
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        # One node runs at a time, so its update is in the checkpoint that follows at once. Only a node has a path.
+        if task_path and not any(channel in WRITES_IDX_MAP for channel, _ in writes):
+            return
+        await self._as(self._lease_of(config), lambda: self.put_writes(config, writes, task_id, task_path))
 
     async def keep_last(self, lease: Lease) -> None:
         """Drop the thread's older checkpoints. Its history is in the runs and the journal."""

@@ -1,5 +1,6 @@
 """The ledger: what each step of a run has done. It is what makes an effect happen once."""
 
+import asyncio
 import hashlib
 from typing import Any
 
@@ -8,9 +9,14 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
-from forethought.storage.database import Database, in_thread, to_the_end
+from forethought.storage.database import Database, to_the_end
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
+
+# Built once, since that costs more than running them.
+_INSERT = insert(ledger)
+_UPDATE = update(ledger).where(ledger.c.run_id == bindparam("run"), ledger.c.key == bindparam("row"))
+_CLAIM = _UPDATE.where(ledger.c.status == "pending")
 
 
 def read_entries(database: Database, run_id: str) -> dict[str, Entry]:
@@ -31,6 +37,10 @@ class StepLedger:
         self._lease = lease
         self._run_id = run_id
         self.entries = read_entries(lease.database, run_id)
+        self._stored = set(self.entries)
+        # Reads that are under way, and whose rows do not say so yet.
+        self._unshown: set[str] = set()
+        self._saving = asyncio.Lock()
         self.inherited = list(read_entries(lease.database, _inheritance_id(lease.thread_id)).values())
         with lease.database.read() as connection:
             bodies = connection.scalars(select(grants.c.body).where(grants.c.thread_id == lease.thread_id))
@@ -42,7 +52,17 @@ class StepLedger:
 
     async def claim(self, entry: Entry) -> None:
         """Set a pending row to running, by compare-and-set. Only then may its tool be called."""
-        await to_the_end(self._save([entry], [], claims=True))
+        if entry.effect == "read":
+            # A crash may repeat a read, so its start is stored only if it lasts long enough to be seen.
+            self.entries[entry.key] = entry
+            self._unshown.add(entry.key)
+        else:
+            await to_the_end(self._save([entry], [], claims=True))
+
+    async def show_reads(self) -> None:
+        """Store the reads that are under way, for other processes to see."""
+        if self._unshown:
+            await to_the_end(self._save([], [], claims=False))
 
     def save_now(self, changed: list[Entry], granted: list[Rule]) -> None:
         self._store(changed, granted, claims=False)
@@ -59,29 +79,31 @@ class StepLedger:
                 connection.execute(insert(ledger), {**self._lease.row_values, **place, **_columns(record)})
 
     async def _save(self, changed: list[Entry], granted: list[Rule], claims: bool = False) -> None:
-        await in_thread(self._store, changed, granted, claims)
-        # On the event loop, where other steps are reading the rows.
-        self._keep(changed, granted)
+        async with self._saving:
+            changed = changed or [self.entries[key] for key in self._unshown]
+            await asyncio.to_thread(self._store, changed, granted, claims)
+            # On the event loop, where other steps are reading the rows.
+            self._keep(changed, granted)
 
     def _store(self, changed: list[Entry], granted: list[Rule], claims: bool) -> None:
-        with self._lease.write(durable=claims and changed[0].effect != "read") as connection:
+        with self._lease.write(durable=claims) as connection:
             for entry in changed:
-                self._write(connection, entry, only_if="pending" if claims else None)
+                self._write(connection, entry, claims)
             for rule in granted:
                 connection.execute(insert(grants), {**self._lease.row_values, "body": rule.model_dump_json()})
 
     def _keep(self, changed: list[Entry], granted: list[Rule]) -> None:
         self.entries.update((entry.key, entry) for entry in changed)
+        self._stored.update(entry.key for entry in changed)
+        self._unshown.difference_update(entry.key for entry in changed)
         self.grants.extend(granted)
 
-    def _write(self, connection: Connection, entry: Entry, only_if: str | None = None) -> None:
-        if entry.key not in self.entries:
+    def _write(self, connection: Connection, entry: Entry, claims: bool) -> None:
+        if entry.key not in self._stored:
             place = {"run_id": self._run_id, "key": entry.key}
-            connection.execute(insert(ledger), {**self._lease.row_values, **place, **_columns(entry)})
+            connection.execute(_INSERT, {**self._lease.row_values, **place, **_columns(entry)})
             return
-        statement = update(ledger).where(ledger.c.run_id == bindparam("run"), ledger.c.key == bindparam("row"))
-        if only_if:
-            statement = statement.where(ledger.c.status == only_if)
+        statement = _CLAIM if claims else _UPDATE
         if not connection.execute(statement, {"run": self._run_id, "row": entry.key, **_columns(entry)}).rowcount:
             raise ThreadBusy(f'Step "{entry.key}" has been started by another run.')
 

@@ -10,6 +10,11 @@ from forethought.storage.database import Database
 from forethought.storage.tables import events, runs
 from forethought.storage.threads import Lease
 
+# Built once, since that costs more than running them.
+_UPDATE = update(runs).where(runs.c.id == bindparam("run"))
+_LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
+_CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
+
 
 def _columns(run: Run) -> dict[str, Any]:
     """The body is the record. The other columns repeat what queries need."""
@@ -22,7 +27,7 @@ def _columns(run: Run) -> dict[str, Any]:
 
 
 def _append(connection: Connection, lease: Lease, new: list[Event]) -> None:
-    last = connection.scalar(select(func.max(events.c.number)).where(events.c.thread_id == lease.thread_id)) or 0
+    last = connection.scalar(_LAST_EVENT, {"thread": lease.thread_id}) or 0
     rows = []
     for number, event in enumerate(new, last + 1):
         event.number = number
@@ -46,7 +51,7 @@ class Runs:
     def save(self, lease: Lease, run: Run | None, new_events: list[Event]) -> None:
         with lease.write() as connection:
             if run:
-                connection.execute(update(runs).where(runs.c.id == bindparam("run")), {"run": run.id, **_columns(run)})
+                connection.execute(_UPDATE, {"run": run.id, **_columns(run)})
             if new_events:
                 _append(connection, lease, new_events)
 
@@ -68,7 +73,7 @@ class Runs:
 
     def cancel_requested(self, run_id: str) -> bool:
         with self._database.read() as connection:
-            return bool(connection.scalar(select(runs.c.cancel_requested).where(runs.c.id == run_id)))
+            return bool(connection.scalar(_CANCEL_REQUESTED, {"run": run_id}))
 
     def events(self, thread_id: str, run_id: str | None = None, after: int = 0) -> list[Event]:
         query = select(events.c.body).where(events.c.user == self._user, events.c.number > after)

@@ -34,13 +34,21 @@ async def test_a_limit_ends_the_run_with_the_results_so_far_and_resume_can_raise
 
 
 async def test_three_failed_replans_in_a_row_end_the_run_and_say_what_is_still_wrong(workspace):
-    replies = [*[looks("nothing")] * 4, looks("ghent"), "Seen."]
+    replies = [*(looks(f"nothing{n}") for n in range(4)), looks("ghent"), "Seen."]
     async with agent_for(workspace, Bank().tools, replies) as agent:
         result = await agent.run("Look around.", "t")
         assert (result.status, result.usage.model_calls) == ("failed", 4)
         assert "failed_replans=3" in result.answer
         assert "There is nothing there." in result.answer
         assert (await agent.resume("t", limits={"failed_replans": 5})).status == "done"
+
+
+async def test_a_planner_that_only_repeats_a_failed_call_is_made_to_answer(workspace):
+    bank = Bank()
+    async with agent_for(workspace, bank.tools, [*[looks("nothing")] * 4, "I saw nothing."]) as agent:
+        result = await agent.run("Look around.", "t")
+    assert (result.status, result.usage.model_calls, bank.looked) == ("failed", 5, ["nothing"])
+    assert "There is nothing there." in result.answer
 
 
 async def test_model_steps_spend_the_budget_of_their_run(workspace):

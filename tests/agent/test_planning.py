@@ -115,7 +115,7 @@ async def test_a_duplicate_read_is_dropped_and_a_repeated_id_is_renamed(ask):
         ("order", "get_order", {"order_id": "B52"}),
         ("who", "get_customer", {"customer_id": "${again.customer_id}"}),
     ]
-    result = await ask([plan(*steps), "Done."], "A17 and B52")
+    result = await ask([plan(*steps), "Done."], "The customer of A17, and the order B52")
     assert list(results(result)) == ["order", "order_2", "who"]
     assert result.plan.steps[2].args == {"customer_id": "C-A17"}
 

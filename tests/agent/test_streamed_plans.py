@@ -5,6 +5,7 @@ import json
 import pytest
 
 from forethought import Agent, ScriptedModel, tool
+from forethought.planning.reply_schema import LONGEST_OUTLINE
 from tests.models.stub import Broken, CutOff, Fault, Stub
 
 plan, answer = ScriptedModel.plan, ScriptedModel.answer
@@ -39,8 +40,9 @@ async def test_a_direct_answer_is_shown_as_it_is_written(ask):
 
 
 async def test_a_plan_that_goes_round_in_a_loop_is_ended_and_its_steps_run_once(ask):
-    endless = json.dumps(plan(("m", "stock", {"item": "lamp"}), *[DESK] * 80))
-    result = await ask(Stub([CutOff(endless[:-30]), "41 of each."]))
+    endless = plan(("m", "stock", {"item": "lamp"}), *[DESK] * 80)
+    endless["next"]["tools"] = ["stock"] * LONGEST_OUTLINE
+    result = await ask(Stub([CutOff(json.dumps(endless)[:-30]), "41 of each."]))
     assert (result.status, [step.id for step in result.plan.steps]) == ("done", ["m", "n"])
 
 
@@ -113,15 +115,18 @@ def get_order(order_id: str) -> str:
 @pytest.mark.parametrize(("needs", "offered"), [("items of orders A1", [True, False]), ("capital of Peru", [True])])
 async def test_a_direct_answer_about_what_a_tool_is_for_is_asked_again_as_a_plan(ask, needs, offered):
     stub = Stub([answer("A guess.") | {"needs": needs}, plan(("o", "get_order", {"order_id": "A1"})), "A desk."])
-    await ask(stub, tools=[get_order], yes=True)
+    await ask(stub, "What is in A1?", [get_order], yes=True)
     assert [may_answer(request) for request in stub.requests if "response_format" in request] == offered
 
 
-@pytest.mark.parametrize(("request_", "may"), [("Restock desks", False), ("Restock desks if they are few", True)])
-async def test_an_action_that_was_named_and_left_out_cannot_be_answered_away(ask, request_, may):
+@pytest.mark.parametrize(
+    ("request_", "decisions"),
+    [("Restock desks", []), ("Restock desks if they are few", [ScriptedModel.decision("Restock desks", "restock")])],
+)
+async def test_an_action_that_was_named_and_left_out_cannot_be_answered_away(ask, request_, decisions):
     def restock(item: str) -> None:
         """Order more."""
 
-    stub = Stub([plan(DESK) | {"do": "restock"}, plan(("r", "restock", {"item": "desk"})), "Done."])
+    stub = Stub([plan(DESK) | {"do": "restock"}, *decisions, plan(("r", "restock", {"item": "desk"})), "Done."])
     await ask(stub, request_, [stock, restock], yes=True)
-    assert may_answer(stub.requests[1]) == may
+    assert not may_answer(stub.requests[-2])

@@ -79,7 +79,7 @@ def test_repeats_count_in_the_rate_and_do_not_narrow_its_interval(colours):
 def test_a_comparison_takes_costs_only_from_cases_that_both_finish(evaluate):
     both = ("scenarios", "--only", "shop-carrier-name,no_tool", "--part", "tuning")
     with Stub([*replies_for("create_agent", LOOK_UPS, "Oxlade."), "No idea."]) as stub:
-        loop = evaluate(*both, "--name", "loop", "--agent", "create_agent", "--json", stub=stub).json
+        evaluate(*both, "--name", "loop", "--agent", "create_agent", stub=stub)
     assert {(request["temperature"], request["max_tokens"]) for request in stub.requests} == {(0, 600)}
     plan = ScriptedModel.plan(*((f"s{number}", *call) for number, call in enumerate(LOOK_UPS)))
     faulty = ScriptedModel.plan(("s", "get_order", {}))

@@ -79,7 +79,7 @@ class Bank:
         async def look(at: str) -> str:
             """Look something up."""
             self.looked.append(at)
-            if at == "nothing":
+            if at.startswith("nothing"):
                 raise ToolError("There is nothing there.")
             return at
 

@@ -8,13 +8,12 @@ from tests.models.runs import PROMPT, SCHEMA, Run
 async def test_replies_come_in_order_and_prompts_are_kept():
     model = ScriptedModel([ScriptedModel.plan(("a", "now", {}), open=True), ScriptedModel.answer("Hi"), str.upper])
     run, seen = Run(given=model), []
-    steps = [{"id": "a", "tool": "now", "args": {}}]
+    steps, reasons = [{"id": "a", "tool": "now", "args": {}}], {"needs": "", "do": "", "thought": ""}
     assert await run.models.fill(PROMPT, SCHEMA) == {
-        "needs": "",
-        "do": "",
+        **reasons,
         "next": {"tools": ["now"], "steps": steps, "open": True},
     }
-    assert await run.models.fill(PROMPT, SCHEMA) == {"needs": "", "do": "", "next": {"answer": "Hi"}}
+    assert await run.models.fill(PROMPT, SCHEMA) == {**reasons, "next": {"answer": "Hi"}}
     await run.models.write(PROMPT, seen.append)
     assert seen == ["YOU", "YOU PLAN.", "YOU PLAN.\n\nREAD", "YOU PLAN.\n\nREAD A.TXT."]
     assert model.prompts == ["You plan.\n\nRead a.txt."] * 3

@@ -40,18 +40,20 @@ PAID = [{"account": f"account of supplier of {name}", "amount": amount} for name
 
 @pytest.fixture
 def run(workspace):
-    async def run(*calls, request="Pay B1 and B2", outline=None, do="reply"):
+    async def run(*calls, request="See to B1 and B2", outline=None, do="reply"):
         """Gives the arguments of the calls that were made, by tool. `run.was_open` says if the planner came back."""
         steps = [{"tool": name, "args": args} for name, args in calls]
         written = {"needs": "", "do": do, "next": {"tools": outline or [name for name, _ in calls], "steps": steps}}
 
         def second(prompt):
-            run.was_open = "Steps so far" in prompt
+            run.was_open = "Your reply to the user" not in prompt
+            if "Actions: " in prompt:
+                return ScriptedModel.decision("Tell me the amount.")
             return ScriptedModel.answer("Done.") if run.was_open else "Done."
 
-        async with Agent(ScriptedModel([written, second]), [get_bill, get_supplier, pay], workspace) as agent:
+        async with Agent(ScriptedModel([written, second, "Done."]), [get_bill, get_supplier, pay], workspace) as agent:
             result = await agent.run(request, yes=True)
-        assert result.status == "done", result.answer
+        assert result.status == "done" or (run.was_open and "Not done: " in result.answer), result.answer
         made = {}
         for step in result.plan.steps:
             made.setdefault(step.tool, []).append(step.args)

@@ -1,8 +1,13 @@
 """Listing, reading and searching the workspace's files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from heapq import nlargest
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -16,6 +21,8 @@ MAX_READ_BYTES = 200_000_000
 MAX_MATCHES = 200
 MATCH_CHARACTERS = 300
 LINE_SECONDS = 2
+MOST_SIMILAR = 5
+MOST_LINES_COMPARED = 200_000
 
 
 class Listing(TypedDict):
@@ -36,6 +43,8 @@ class Match(TypedDict):
 class Matches(TypedDict):
     matches: list[Match]
     truncated: bool
+    # Only where nothing matches.
+    similar: NotRequired[list[Match]]
 
 
 @tool(effect="read")
@@ -71,7 +80,7 @@ def read_file(
 
 @tool(effect="read")
 def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matches:
-    """Find the lines in files that match a regular expression."""
+    """Find the lines in files that match a regular expression. Use it when the file is not known."""
     # Unlike `re`, this can time out, and lets other steps run meanwhile.
     import regex
 
@@ -92,7 +101,20 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
                 return {"matches": matches, "truncated": True}
             start = 0 if len(line) <= MATCH_CHARACTERS else max(found.start() - MATCH_CHARACTERS // 3, 0)
             matches.append({"path": path, "line": number, "text": line[start : start + MATCH_CHARACTERS]})
+    if not matches and (similar := _lines_with_words_of(pattern, context)):
+        return {"matches": [], "truncated": False, "similar": similar}
     return {"matches": matches, "truncated": False}
+
+
+def _lines_with_words_of(pattern: str, context: StepContext) -> list[Match]:
+    """A phrase is often a guess at the wording, and the glob at the place. These lines have half of its words."""
+    stems = {word[:5] for word in re.findall(r"[^\W\d_]{4,}", pattern.lower())}
+    lines = islice(_searchable_lines(context, "**/*"), MOST_LINES_COMPARED) if stems else ()
+    scored = (
+        (sum(stem in line[:MATCH_CHARACTERS].lower() for stem in stems), path, n, line) for path, n, line in lines
+    )
+    best = nlargest(MOST_SIMILAR, (row for row in scored if 2 * row[0] >= len(stems)), key=itemgetter(0))
+    return [{"path": path, "line": number, "text": line[:MATCH_CHARACTERS]} for _, path, number, line in best]
 
 
 def _searchable_lines(context: StepContext, glob: str) -> Iterator[tuple[str, int, str]]:

@@ -1,0 +1,112 @@
+"""Which result of the user's tools can feed which parameter, going by their names."""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from forethought.planning.ordering import only_looks
+from forethought.planning.wording import words
+from forethought.state.references import EVERY, Part
+from forethought.state.shapes import Schema, fields_of, items_of, paths_in, shape_at, types_of
+from forethought.tools.base import Tool
+
+LONGEST_CHAIN = 3
+_IDENTIFIER = re.compile(r"(^|_)(id|code|key|sku|email|account)$|[a-z]Id$")
+
+
+def is_identifier(parameter: str) -> bool:
+    return bool(_IDENTIFIER.search(parameter))
+
+
+def is_named_for(field: str, parameter: str) -> bool:
+    """`order_id`, `order_ids` and `latest_order_id` are all named for `order_id`."""
+    wanted = words(parameter)
+    return bool(wanted) and words(field)[-len(wanted) :] == wanted
+
+
+def key_of(tool: Tool) -> str | None:
+    """The parameter by which a look-up of the user's finds its one thing."""
+    required = tool.parameters.get("required", [])
+    return str(required[0]) if len(required) == 1 and only_looks(tool) and not tool.builtin else None
+
+
+def path_for(parameter: str, shape: Schema, giver: str) -> tuple[Part, ...] | None:
+    """Where the result of the tool `giver` has the one value, or list of values, that is named for a parameter."""
+    paths = [path for path in paths_in(shape) if not fields_of(shape_at(shape, path))]
+    spelled = {place: [part for part in path if isinstance(part, str)] for place, path in enumerate(paths)}
+    tests = (
+        lambda names: names[-1] == parameter,
+        lambda names: is_named_for("_".join(names), parameter),
+        lambda names: len(names) == 1 and is_named_for(f"{giver}_{names[0]}", parameter),
+    )
+    found = next(filter(None, ([paths[n] for n in spelled if test(spelled[n])] for test in tests)), [])
+    if len(found) != 1 or fields_of(items_of(shape_at(shape, found[0]))):
+        return None
+    last = shape_at(shape, tuple(0 if part == EVERY else part for part in found[0]))
+    return (*found[0], EVERY) if "array" in types_of(last) else found[0]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    tools: Mapping[str, Tool]
+    # Result schemas by tool, declared or remembered.
+    known: Mapping[str, Schema]
+
+    @cached_property
+    def look_ups(self) -> dict[str, str]:
+        """Each look-up's key."""
+        return {name: key for name, tool in self.tools.items() if (key := key_of(tool))}
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        own = (name for tool in self.tools.values() if not tool.builtin for name in fields_of(tool.parameters))
+        return {name for name in own if is_identifier(name) and name != "id"}
+
+    @cached_property
+    def shapes(self) -> dict[str, Schema]:
+        """The known schemas, and for the other tools the fields that their descriptions mention."""
+        return {name: self.known.get(name, {}) for name in self.tools} | {
+            name: {"type": "object", "properties": fields, "additionalProperties": True}
+            for name, tool in self.tools.items()
+            if self.is_unseen(name) and (fields := self._mentioned(tool))
+        }
+
+    def is_unseen(self, name: str) -> bool:
+        """Whether it gives an object, or may, whose fields are not known."""
+        shape = self.known.get(name)
+        return name in self.tools and not fields_of(shape) and types_of(shape) <= {"object"}
+
+    def route(self, shape: Schema, giver: str, field: str, unused: set[str]) -> list[str] | None:
+        """The fewest of the `unused` look-ups that lead from a result to a field, if there is one such way."""
+        ways: deque[tuple[Schema, list[str]]] = deque([(shape, [giver])])
+        while ways:
+            arrived = [way[1:] for at, way in ways if path_for(field, at, way[-1])]
+            if arrived or len(ways[0][1]) > LONGEST_CHAIN:
+                return arrived[0] if len(arrived) == 1 else None
+            ways = deque(
+                (self.shapes[name], [*way, name])
+                for at, way in ways
+                for name in self.next_look_ups(at, way[-1])
+                if name in unused and name not in way
+            )
+        return None
+
+    def next_look_ups(self, shape: Schema, giver: str) -> list[str]:
+        return [name for name, key in self.look_ups.items() if name != giver and path_for(key, shape, giver)]
+
+    def _mentioned(self, tool: Tool) -> dict[str, Schema]:
+        own = set(fields_of(tool.parameters))
+        text = tool.description
+        fields: dict[str, Schema] = {name: {} for name in re.findall(r"\b[a-z]+(?:_[a-z]+)+\b", text)}
+        for name in self.identifiers - own:
+            if found := re.search(rf"(?i)\b{'[ _]?'.join(words(name))}(s?)\b", text):
+                is_spelled_out = any(is_named_for(field, name) for field in fields)
+                fields |= {} if is_spelled_out else {name + found[1]: {}}
+        lists = {name for name in fields if name.endswith("s") and is_identifier(name[:-1])}
+        return {
+            name: {"type": "array"} if name in lists else {}
+            for name in sorted(fields)
+            if name not in own and name not in self.tools
+        }

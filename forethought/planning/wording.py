@@ -1,0 +1,80 @@
+"""What code can tell from the words of a request. The words are English: other requests get less help, and no harm."""
+
+import re
+
+_CHOICE = re.compile(
+    r"\b(if|unless|whether|whichever|depending|otherwise|except|in case|only (when|those|the ones)"
+    r"|(low|high|cheap|larg|small|bigg|warm|cold|long|short|fast|near|few|heavi|light|earli)e(r|st)"
+    r"|most|least|best|worst)\b",
+    re.IGNORECASE,
+)
+_FILTER = re.compile(
+    r"\b(who|whose|only|(that|which) (is|are|has|have)|than|above|below|over|under|\w+s with"
+    r"|(all|every|each)( of)?( the| my)? (\w+ed|\w+due|\w+-\w+))\b",
+    re.IGNORECASE,
+)
+# Text to pass on, whose words order nothing.
+_QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
+_UNDONE = re.compile(r"\?|n\Wt\b|\b(no|not|cannot|unable|sorry|need|please)\b", re.IGNORECASE)
+_REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
+_WHOLE_TEXT = re.compile(r"\b(cop(y|ies)|contents?|whole|text of|append|join|concatenate|combine|merge)\b", re.I)
+_TOTAL = re.compile(r"\b(total|sum|altogether|in all|combined|together|average|mean)\b", re.IGNORECASE)
+_FILE = r"[\w/-]+\.[a-z]{1,4}\b"
+_ORDER = re.compile(r"(?:^|[.;:!?]\s|\b(?:and|then|please|also|(?:can|could) you)\s)(?=\s*([a-z]+))", re.IGNORECASE)
+
+
+def words(text: str) -> list[str]:
+    """In lower case and the singular. `getOrder` and `get_orders` are both get, order."""
+    return [word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
+
+
+def orders_in(request: str) -> set[str]:
+    """The words that stand where an order's verb does. In "the status of the transfer", transfer is none."""
+    return set(words(" ".join(_ORDER.findall(_QUOTED.sub("", request)))))
+
+
+def file_tool_ordered(request: str) -> str | None:
+    """The built-in tool that would change a file as the request orders."""
+    orders = orders_in(request)
+    if orders & {"fix", "correct", "mend", "repair", "edit"} and re.search(_FILE, request):
+        return "edit_file"
+    has_target = re.search(rf"\b(to|in|into|as) (a |the )?(new )?(file )?(called |named )?{_FILE}", request)
+    return "write_file" if orders & {"write", "save", "store"} and has_target else None
+
+
+def sets_a_condition(request: str) -> bool:
+    return bool(_CHOICE.search(_QUOTED.sub("", request)))
+
+
+def picks_some(request: str) -> bool:
+    return bool(_FILTER.search(_QUOTED.sub("", request)))
+
+
+def asks_or_declines(answer: str) -> bool:
+    return bool(_UNDONE.search(answer))
+
+
+def asks_for_repeats(request: str) -> bool:
+    return bool(_REPEATS.search(request))
+
+
+def wants_whole_text(request: str) -> bool:
+    return bool(_WHOLE_TEXT.search(request))
+
+
+def wants_a_total(request: str) -> bool:
+    return bool(_TOTAL.search(request))
+
+
+def listed_with(value: str, request: str) -> list[str]:
+    """The values of the same form in a list with this one: B2 and C3 in "orders A1, B2 and C3"."""
+    runs = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
+    if value.isalpha() and value.islower():
+        return []
+    forms = {str.isupper: "[A-Z]+", str.islower: "[a-z]+", str.isdigit: r"\d+"}
+    form = "".join(next((forms[test] for test in forms if test(run)), re.escape(run)) for run in runs)
+    one = rf"(?<![\w-]){form}(?![\w-])"
+    for found in re.finditer(rf"{one}(?:(?:,|,? and|,? or) (?:[a-z]+ )?{one})+", request):
+        if value in (listed := re.findall(one, found[0])):
+            return [other for other in listed if other != value]
+    return []
