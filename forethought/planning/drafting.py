@@ -120,7 +120,7 @@ class _Round:
         self._repeats = Repeats(self._tools, drafter.entries, plan.steps)
         tables = [
             *drafter.recalled.tables,
-            *(entry.args.get("path") for step, entry in done if step.tool == "query_table"),
+            *(entry.args["path"] for step, entry in done if step.tool == "query_table"),
         ]
         self._foresight = Foresight(self._tools, drafter.request, drafter.seen, tables, is_first=not done)
 

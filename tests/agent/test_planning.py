@@ -290,3 +290,13 @@ def test_run_sync_works_turn_after_turn(workspace):
 async def test_an_unusable_request_is_refused(workspace, request_, cause):
     with pytest.raises(InputError, match=cause):
         await Agent(workspace=workspace).run(request_)
+
+
+async def test_a_named_folder_is_listed_for_the_planner_unless_it_is_big_or_outside(ask, workspace, tmp_path):
+    for path in ["notes/plan.md", *(f"logs/{n}.txt" for n in range(21)), "../elsewhere/private.md"]:
+        (workspace / path).parent.mkdir(exist_ok=True)
+        (workspace / path).write_text("")
+    (workspace / "link").symlink_to(workspace.parent / "elsewhere")
+    await ask([answer("Seen.")], "Look in notes/, logs, link and notes/../../elsewhere.")
+    shown = [line for line in ask.model.prompts[0].splitlines() if line.startswith("The folder")]
+    assert shown == ["The folder notes has: notes/plan.md"]

@@ -148,3 +148,22 @@ async def test_a_replanner_whose_reply_cannot_be_read_fails_the_run_and_says_so(
         result = await agent.run("Look.")
     assert (result.status, result.halt.node) == ("failed", "replanning")
     assert "could not be read" in result.answer
+
+
+async def test_a_slow_read_is_shown_as_running_to_another_agent(workspace):
+    release = asyncio.Event()
+
+    @tool(effect="read")
+    async def slow() -> None:
+        await release.wait()
+
+    async with agent_for(workspace, [slow]) as agent, agent_for(workspace) as other:
+        started = asyncio.Event()
+        path = plan_file(workspace, step("s", "slow", {}))
+        running = asyncio.create_task(agent.run(thread="t", plan=path, on_event=lambda event: started.set()))
+        await started.wait()
+        async with asyncio.timeout(60):
+            while statuses((await other.history("t"))[-1]) != {"s": "running"}:
+                await asyncio.sleep(0.05)
+        release.set()
+        assert (await running).status == "done"

@@ -89,3 +89,11 @@ async def test_a_search_is_bounded(call, write, monkeypatch):
     monkeypatch.setattr("forethought.tools.builtin.reading.LINE_SECONDS", 0.05)
     with pytest.raises(ToolError, match="takes too long"):
         await call("search_files", pattern="(a|aa)+$")
+
+
+async def test_a_phrase_that_no_line_has_gives_the_lines_with_its_words(call, write):
+    write("a.md", "Parking is free.\nThe office opens at nine.\n")
+    write(".env", "OFFICE_OPENING=secret")
+    found = await call("search_files", pattern="office opening hours")
+    assert (found["matches"], [line["text"] for line in found["similar"]]) == ([], ["The office opens at nine."])
+    assert "similar" not in await call("search_files", pattern="canteen menu")
