@@ -48,7 +48,6 @@ class Drafter:
         tools, round = self.wiring.tools, _Round(self, plan)
         calls, is_paired = pair_up(written.calls, lambda tool: tool in tools and only_looks(tools[tool]))
         is_whole = round.add_all(calls, len(written.outline) or len(calls)) and is_paired
-        written_steps = len(round.steps)
         if not plan.steps and round.steps:
             coverage = Coverage(self.wiring, self.request, round.steps)
             if is_whole and all(step.tool in tools and only_looks(tools[step.tool]) for step in round.steps):
@@ -69,7 +68,7 @@ class Drafter:
         is_short = not is_whole or bool(intended) or ends_in_a_question or stops_short(written, so_far, tools)
         owes = (not is_whole or bool(intended)) and not sets_a_condition(self.request) and not round.objections
         # With no new step, the planner would only be asked the same thing again.
-        is_open = bool(round.steps) and (is_short or (written.open and len(round.steps) == written_steps))
+        is_open = bool(round.steps) and (is_short or written.open)
         steps = [*plan.steps, *add_order(round.steps, tools, round.taken)]
         changes = {
             "steps": steps,

@@ -20,11 +20,14 @@ _REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
 _WHOLE_TEXT = re.compile(r"\b(cop(y|ies)|contents?|whole|text of|append|join|concatenate|combine|merge)\b", re.I)
 _TOTAL = re.compile(r"\b(total|sum|altogether|in all|combined|together|average|mean)\b", re.IGNORECASE)
 _FILE = r"[\w/-]+\.[a-z]{1,4}\b"
-_ORDER = re.compile(r"(?:^|[.;:!?]\s|\b(?:and|then|please|also|(?:can|could) you)\s)(?=\s*([a-z]+))", re.IGNORECASE)
+_ORDER = re.compile(
+    r"(?:^|[.;:!?]\s|\b(?:and|then|please|also|(?:can|could) you)\s)(?=\s*((?:e-)?[a-z]+))", re.IGNORECASE
+)
 
 
 def words(text: str) -> list[str]:
     """In lower case and the singular. `getOrder` and `get_orders` are both get, order."""
+    text = re.sub(r"(?i)\b(e)-(?=mail)", r"\1", text)
     return [word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
 

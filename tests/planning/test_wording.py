@@ -43,3 +43,7 @@ def test_each_id_of_a_list_leads_to_all_the_others_and_to_none_outside_it(ids):
 def test_a_name_has_the_same_words_in_any_style(parts):
     camel = parts[0] + "".join(part.title() for part in parts[1:])
     assert wording.words(camel) == wording.words("_".join(parts)) == wording.words("-".join(parts) + "s") == parts
+
+
+def test_e_mail_is_one_word_as_in_a_tools_name():
+    assert set(wording.words("send_email")) <= set(wording.words("Send Kim an E-mail"))
