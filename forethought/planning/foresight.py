@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from forethought.planning.ordering import only_looks
 from forethought.planning.wording import picks_some, sets_a_condition, wants_whole_text
 from forethought.state.plan import Step
-from forethought.state.references import inputs_of
+from forethought.state.references import Reference, inputs_of, references_in
 from forethought.tools.base import Tool
 
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
@@ -31,8 +31,8 @@ class Foresight:
     def made_up_argument(self, step: Step, drafted: list[Step]) -> str | None:
         """One that is a placeholder, or an address or id that nobody has given."""
         tool = self.tools.get(step.tool)
-        if not drafted and (garbled := self._garbled_argument(step)):
-            return garbled
+        if not drafted and (unreadable := self._garbled_argument(step) or self._dangling_argument(step)):
+            return unreadable
         # A look-up may try an id that is worked out from the request, such as the next of a range.
         may_try = self._only_looks(step) and bool(re.search(r"\d", self.request))
         for name, value in step.args.items() if tool and not tool.builtin else ():
@@ -90,6 +90,16 @@ class Foresight:
         if step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request:
             return None
         return next((name for name, value in step.args.items() if _GARBLED.search(str(value))), None)
+
+    def _dangling_argument(self, step: Step) -> str | None:
+        """In the very first step, `${needs.speed}` is a blank for a value that the model lacks."""
+        if not self.is_first or step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request:
+            return None
+        blanks = (name for name, value in step.args.items() if any(map(self._is_blank, references_in(value, ()))))
+        return next(blanks, None)
+
+    def _is_blank(self, reference: Reference) -> bool:
+        return reference.name not in {*self.tools, "item", "params"}
 
     def _is_own_prose(self, value: object) -> bool:
         return isinstance(value, str) and len(value.split()) > 3 and "${" not in value and value not in self.seen

@@ -95,7 +95,8 @@ def test_a_comparison_takes_costs_only_from_cases_that_both_finish(evaluate):
 
 @pytest.mark.parametrize("agent", ["forethought", "create_agent", "deepagents"])
 def test_a_replay_needs_no_model_runs_the_tools_again_and_is_labelled(evaluate, workspace, agent):
-    with Stub(replies_for(agent, LOOK_UPS, "Oxlade.")) as stub:
+    planned = [ScriptedModel.plan(*((name, name, args) for name, args in LOOK_UPS)), "Oxlade."]
+    with Stub(planned if agent == "forethought" else replies_for(agent, LOOK_UPS, "Oxlade.")) as stub:
         live = evaluate(*PARCEL, "--agent", agent, "--name", "live", "--record", "r.jsonl", "--json", stub=stub).json
     replayed = evaluate(*PARCEL, "--agent", agent, "--name", "again", "--replay", "r.jsonl", "--json").json
     assert (live["replayed"], replayed["replayed"], replayed["done"]["rate"]) == (False, True, 1)

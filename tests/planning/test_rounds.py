@@ -119,3 +119,9 @@ async def test_a_call_that_failed_by_its_own_argument_is_not_made_again(run):
     by_pager, by_phone = (calls(("page_owner", {"owner_id": "P1"} | via)) for via in ({}, {"via": "phone"}))
     result = await run("Page owner P1.", by_pager, by_pager, by_phone, "Phoned.")
     assert (result.status, run.made) == ("done", ["pager to P1", "phone to P1"])
+
+
+async def test_a_reference_to_nothing_in_the_first_step_is_a_value_that_nobody_gave(run):
+    result = await run("Look my case up.", calls(("get_ticket", {"ticket_id": "${needs.case}"})), answer("Which one?"))
+    assert (result.answer, run.made) == ("Which one?", [])
+    assert 'Nobody has given the "ticket_id"' in run.model.prompts[1]

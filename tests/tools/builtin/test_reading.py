@@ -93,7 +93,7 @@ async def test_a_search_is_bounded(call, write, monkeypatch):
 
 async def test_a_phrase_that_no_line_has_gives_the_lines_with_its_words(call, write):
     write("a.md", "Parking is free.\nThe office opens at nine.\n")
-    write(".env", "OFFICE_OPENING=secret")
-    found = await call("search_files", pattern="office opening hours")
+    write(".env", "OFFICE_OPENS=secret")
+    found = await call("search_files", pattern="when the office opens")
     assert (found["matches"], [line["text"] for line in found["similar"]]) == ([], ["The office opens at nine."])
     assert "similar" not in await call("search_files", pattern="canteen menu")
