@@ -43,7 +43,7 @@ class ScriptedModel(BaseChatModel):
     @staticmethod
     def decision(request: str, action: str = "none") -> dict[str, Any]:
         """The planner's reply once a condition's facts are in: what is left of the request, and the tool for it."""
-        return {"check": "", "request": request, "action": action}
+        return {"check": "", "therefore": request, "action": action}
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         return self

@@ -16,7 +16,7 @@ from forethought.planning.shirking import answered_unread, claims_an_action, owe
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.planning.wiring import Wiring
-from forethought.planning.wording import picks_some, sets_a_condition, wants_a_total
+from forethought.planning.wording import orders_no_action, picks_some, sets_a_condition, wants_a_total
 from forethought.prompts import Prompt, render
 from forethought.state.ledger import Entry, done_outcome, marks_with
 from forethought.state.plan import Plan, Step
@@ -113,8 +113,8 @@ class Planner:
         actions = sorted(effects_of(self.tools))
         prompt = await self._prompt("decide", plan.decided or request, recalled, plan, actions=actions)
         decision = await self.models.fill(prompt, decision_schema(actions))
-        intended = [name for name in actions if name == decision.get("action")]
-        left = str(decision.get("request") or request)
+        left = str(decision.get("therefore") or request)
+        intended = [name for name in actions if name == decision.get("action") and not orders_no_action(left)]
         owes = bool(intended) and not sets_a_condition(left)
         return plan.model_copy(update={"decided": left, "intended": intended, "owes_steps": owes})
 

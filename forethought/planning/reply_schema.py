@@ -16,7 +16,8 @@ def _object(properties: dict[str, Schema], required: list[str] | None = None) ->
 
 
 def decision_schema(actions: Collection[str]) -> Schema:
-    return _object({"check": _TEXT, "request": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
+    """Asked for the request without its condition, a small model copies it whole."""
+    return _object({"check": _TEXT, "therefore": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
 
 
 def first_schema(tools: Collection[Tool], may_answer: bool) -> Schema:

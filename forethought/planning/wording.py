@@ -16,6 +16,7 @@ _FILTER = re.compile(
 # Text to pass on, whose words order nothing.
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
 _UNDONE = re.compile(r"\?|n\Wt\b|\b(no|not|cannot|unable|sorry|need|please)\b", re.IGNORECASE)
+_IDLE_CLAUSE = re.compile(r"do not\b|don\Wt\b|\w+ nothing\b|tell me\b", re.IGNORECASE)
 _REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
 _WHOLE_TEXT = re.compile(r"\b(cop(y|ies)|contents?|whole|text of|append|join|concatenate|combine|merge)\b", re.I)
 _TOTAL = re.compile(r"\b(total|sum|altogether|in all|combined|together|average|mean)\b", re.IGNORECASE)
@@ -51,6 +52,11 @@ def sets_a_condition(request: str) -> bool:
 
 def picks_some(request: str) -> bool:
     return bool(_FILTER.search(_QUOTED.sub("", request)))
+
+
+def orders_no_action(order: str) -> bool:
+    """Whether each of its clauses is like "send nothing" or "tell me the date"."""
+    return all(map(_IDLE_CLAUSE.match, re.split(r"[.;,]\s+(?:and |but |then )?| (?:and|but) ", order.strip())))
 
 
 def asks_or_declines(answer: str) -> bool:

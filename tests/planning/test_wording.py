@@ -47,3 +47,16 @@ def test_a_name_has_the_same_words_in_any_style(parts):
 
 def test_e_mail_is_one_word_as_in_a_tools_name():
     assert set(wording.words("send_email")) <= set(wording.words("Send Kim an E-mail"))
+
+
+@pytest.mark.parametrize(
+    ("order", "is_idle"),
+    [
+        ("Send nothing and tell me the high.", True),
+        ("Don't pay bill B1.", True),
+        ("Do not pay, but text Kim.", False),
+        ("Tell Kim the high.", False),
+    ],
+)
+def test_an_order_is_idle_only_if_all_of_it_is(order, is_idle):
+    assert wording.orders_no_action(order) == is_idle
