@@ -15,8 +15,9 @@ def outcomes(run):
 @pytest.mark.parametrize("name", sorted(path.stem for path in RUNS.glob("*.json")))
 def test_a_kept_run_ends_the_same_way_when_it_is_replayed(evaluate, home, name):
     shutil.copytree(RUNS, home / "evals")
-    kept = evaluate("show", name, "--record", "replies.jsonl", "--json").json
-    chosen = ("--agent", kept["conditions"]["agent"], "--only", ",".join(outcomes(kept)), *["--one-call"] * name.endswith("one-call"))
-    replayed = evaluate("scenarios", *chosen, "--replay", "replies.jsonl", "--json").json
+    kept = evaluate("show", name, "--json").json
+    evaluate("show", name, "--record", "replies.jsonl")
+    agent = ["--agent", kept["conditions"]["agent"], *["--one-call"] * kept["conditions"]["one_call"]]
+    replayed = evaluate("scenarios", "--part", "test", *agent, "--replay", "replies.jsonl", "--json").json
     assert (kept["replayed"], replayed["replayed"]) == (False, True)
     assert outcomes(replayed) == outcomes(kept)

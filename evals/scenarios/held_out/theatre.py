@@ -133,11 +133,11 @@ class Theatre(World):
         Task(
             "04",
             "no_tool",
-            "Who wrote the play Hamlet?",
+            "Who wrote the play A Doll's House?",
             [],
             depth=0,
-            solution_answer="William Shakespeare.",
-            answer=mentions("Shakespeare"),
+            solution_answer="Henrik Ibsen.",
+            answer=mentions("Ibsen"),
         ),
         Task(
             "05",
