@@ -87,16 +87,20 @@ class Foresight:
 
     def _garbled_argument(self, step: Step) -> str | None:
         """One with a reference that cannot be read, such as a filter, and would be sent as text."""
-        if step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request:
+        if self._may_mean_braces(step):
             return None
         return next((name for name, value in step.args.items() if _GARBLED.search(str(value))), None)
 
     def _dangling_argument(self, step: Step) -> str | None:
         """In the very first step, `${needs.speed}` is a blank for a value that the model lacks."""
-        if not self.is_first or step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request:
+        if not self.is_first or self._may_mean_braces(step):
             return None
         blanks = (name for name, value in step.args.items() if any(map(self._is_blank, references_in(value, ()))))
         return next(blanks, None)
+
+    def _may_mean_braces(self, step: Step) -> bool:
+        """Whether `${` in its arguments may be text: that of a file, a command or the request."""
+        return step.tool not in self.tools or self.tools[step.tool].builtin or "${" in self.request
 
     def _is_blank(self, reference: Reference) -> bool:
         return reference.name not in {*self.tools, "item", "params"}

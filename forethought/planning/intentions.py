@@ -33,7 +33,8 @@ def ordered_effects(tools: Mapping[str, Tool], request: str) -> set[str]:
 def lost_effects(steps: list[Step], entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> set[str]:
     """The effects that have failed or been skipped since the last one that was done, or is about to be."""
     lost: set[str] = set()
-    for step in (step for step in steps if step.tool in effects_of(tools)):
+    effects = effects_of(tools)
+    for step in (step for step in steps if step.tool in effects):
         entry = outcome_of(entries, step.id)
         is_lost = entry is not None and entry.status in ("failed", "skipped") and not entry.doubted
         lost = lost | {step.tool} if is_lost else set()
