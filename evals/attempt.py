@@ -23,12 +23,13 @@ AGENTS = {
 
 
 async def attempt(
-    case: Case, repeat: int, conditions: Conditions, source: ModelSource, settings: Settings
+    case: Case, repeat: int, conditions: Conditions, source: ModelSource, settings: Settings, home: Path | None = None
 ) -> CaseResult:
+    """With a `home`, Forethought keeps what it learned in earlier attempts."""
     meter, outcome = Meter(conditions.max_calls), Outcome()
     chat = await source.chat(case.id, repeat, meter)
     with TemporaryDirectory(prefix="forethought-eval-", ignore_cleanup_errors=True) as temporary:
-        workspace, home = (Path(temporary).resolve() / name for name in ("workspace", "home"))
+        workspace, home = Path(temporary).resolve() / "workspace", home or Path(temporary).resolve() / "home"
         workspace.mkdir()
         stage = case.stage(workspace)
         bench = Bench(case, stage, chat, meter, outcome, workspace, home, conditions, settings)

@@ -83,6 +83,8 @@ class Conditions(BaseModel):
     reply_tokens: int = 600
     max_calls: int = 12
     max_seconds: float = 600
+    # The text of the variant that each prompt is held to.
+    advice: dict[Literal["plan", "answer"], str] = {}
 
 
 class EvalRun(BaseModel):

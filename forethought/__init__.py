@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from forethought.state.event import Event
     from forethought.state.ledger import Decision
     from forethought.state.limits import Limits
+    from forethought.state.memories import Gap, Hit, Memory
     from forethought.state.rules import Policy
     from forethought.state.run import Pending, Result, StepResult, ThreadInfo
     from forethought.storage.feedback import Feedback
@@ -24,8 +25,11 @@ __all__ = [
     "Event",
     "Feedback",
     "ForethoughtError",
+    "Gap",
+    "Hit",
     "InputError",
     "Limits",
+    "Memory",
     "ModelSettings",
     "OutcomeUnknown",
     "Pending",
@@ -46,7 +50,10 @@ _MODULES = {
     "Decision": "state.ledger",
     "Event": "state.event",
     "Feedback": "storage.feedback",
+    "Gap": "state.memories",
+    "Hit": "state.memories",
     "Limits": "state.limits",
+    "Memory": "state.memories",
     "ModelSettings": "config.settings",
     "Pending": "state.run",
     "Policy": "state.rules",

@@ -57,7 +57,7 @@ def _was_spare(entry: Entry, services: Services) -> bool:
 def _unsupported(state: AgentState, services: Services) -> list[str]:
     # A table's first rows were shown for their form. An answer that quotes them has most likely guessed.
     tables = {path: text.partition("\n")[0] for path, text in state.recalled.tables.items()}
-    recalled = state.recalled.model_copy(update={"tables": tables})
+    recalled = state.recalled.model_copy(update={"tables": tables, "example": ""})
     told = [services.recipe.request, services.settings.instructions, recalled.model_dump_json()]
     return unsupported_claims(state.answer or "", evidence_in(services.entries.values(), *told))
 

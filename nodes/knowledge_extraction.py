@@ -1,11 +1,19 @@
-from forethought.memory.episodes import store_episode
+from forethought.memory.shapes import store_shapes
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.storage.database import in_thread
 
 
 async def knowledge_extraction(state: AgentState, services: Services) -> Update:
-    """Store the turn as an episode. The answer has been delivered by now."""
-    keeper = services.keeper
-    await in_thread(store_episode, keeper.lease, keeper.run, services.entries.values(), services.tools)
+    """Store what the turn has shown. What takes a model call is left until the caller has the answer."""
+    run, lease, entries = services.keeper.run, services.keeper.lease, list(services.entries.values())
+
+    def store() -> None:
+        with lease.write() as connection:
+            store_shapes(connection, lease.user, entries, services.tools)
+            kept = services.notes.turns.keep(connection, run, entries)
+            services.learner.learn(connection, run, state, services.entries)
+        services.afterwards.extend(services.notes.jobs(run, entries, kept))
+
+    await in_thread(store)
     return {}

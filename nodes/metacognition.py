@@ -17,4 +17,5 @@ async def metacognition(state: AgentState, services: Services) -> Update:
     problems = await in_thread(check_plan, plan, services.tools, limits, services.recipe.params, unavailable)
     if problems and not plan.round:
         raise InputError("\n".join(problems))
-    return {"problems": problems, "plan_is_faulty": bool(problems)}
+    opening = {"opening": plan} if plan.round == 1 and not problems else {}
+    return {"problems": problems, "plan_is_faulty": bool(problems), **opening}

@@ -3,10 +3,13 @@ from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan, Step
 from forethought.state.results import step_results
+from forethought.storage.database import in_thread
 
 
 async def planning(state: AgentState, services: Services) -> Update:
-    """Ask the model for a plan or an answer, unless the recipe brought its own plan."""
+    """Ask the model for a plan or an answer, unless the recipe brought a plan or a learned one fits."""
+    if state.template_id:
+        return await adopt(Proposal(state.plan, None, needs=""), state, services)
     if state.plan.steps:
         _announce(state.plan, services, needs="", because=[])
         return {}
@@ -15,16 +18,18 @@ async def planning(state: AgentState, services: Services) -> Update:
 
 async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
     request, show = services.recipe.request, services.show_draft
-    return adopt(
-        await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show), state, services
-    )
+    proposal = await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show)
+    return await adopt(proposal, state, services)
 
 
-def adopt(proposal: Proposal, state: AgentState, services: Services) -> Update:
+async def adopt(proposal: Proposal, state: AgentState, services: Services) -> Update:
+    plan = proposal.plan
     if proposal.answer is None:
-        _announce(proposal.plan, services, proposal.needs, state.problems)
+        if services.learner.tunes(plan):
+            plan = await in_thread(services.learner.with_defaults, plan, services.keeper.run, services.entries)
+        _announce(plan, services, proposal.needs, state.problems)
     return {
-        "plan": proposal.plan,
+        "plan": plan,
         "answer": proposal.answer,
         "rounds": state.rounds + 1,
         "problems": [],

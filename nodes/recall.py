@@ -4,9 +4,11 @@ from forethought.storage.database import in_thread
 
 
 async def recall(state: AgentState, services: Services) -> Update:
-    """Fetch the thread's history and what the workspace says about itself."""
+    """Fetch the thread's history, the memories that bear on the request, and a plan that has worked for its like."""
     if state.plan.steps and all(step.on_error != "replan" for step in state.plan.steps):
         return {}
-    recalled = await in_thread(services.recall.for_run, services.keeper.run)
+    run = services.keeper.run
+    recalled, offer = await in_thread(lambda: services.learner.prepare(run, services.recall.for_run(run)))
     services.keeper.note(marks=recalled.marks)
-    return {"recalled": recalled}
+    reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}
+    return {"recalled": recalled, **reused}

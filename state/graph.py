@@ -33,6 +33,9 @@ class AgentState(AgentInput):
     status: RunStatus = "running"
     recalled: Recalled = Recalled()
     plan: Plan = Plan()
+    # The plan as it was when its first round passed the check, and the template that it was filled from.
+    opening: Plan | None = None
+    template_id: str = ""
     # What the replanner must mend.
     problems: list[str] = []
     # Whether the latest round failed the check, and so never ran.

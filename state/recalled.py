@@ -10,8 +10,29 @@ class Turn(BaseModel):
     answer: str
 
 
+class Advice(BaseModel):
+    """The variant of a prompt that serves one run."""
+
+    label: str
+    text: str
+
+
 class Recalled(BaseModel):
     history: list[Turn] = []
+    # The turns before those.
+    summary: str = ""
+    # From other threads, one line each, oldest first.
+    memories: list[str] = []
+    # Likely causes of what has just failed.
+    causes: list[str] = []
+    # The persona's voice and the user's profile; how the persona plans; and the tone that this request calls for.
+    standing: str = ""
+    planning_style: str = ""
+    tone: str = ""
+    # By prompt: "plan" or "answer".
+    advice: dict[str, Advice] = {}
+    # A similar request and the plan that worked for it.
+    example: str = ""
     # The workspace's AGENTS.md.
     guidance: str = ""
     # Columns and sample rows of the tables that the request names, by path.

@@ -1,4 +1,4 @@
-"""Forethought itself, in a home that lasts for one attempt."""
+"""Forethought itself, in the attempt's home."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,23 +8,24 @@ from typing import Any
 from forethought.agent.agent import Agent
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.meter import Meter
-from forethought.state.event import Event
+from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.functions import as_tool
 
-THREAD = "eval"
-
 
 @asynccontextmanager
 async def forethought(bench: Bench) -> AsyncIterator[Talk]:
-    outcome, chosen = bench.outcome, bench.settings.model_settings
+    outcome, chosen, thread = bench.outcome, bench.settings.model_settings, new_id()
     agent = Agent(
         bench.chat,
         [_transcribed(as_tool(tool), bench.meter) for tool in bench.stage.tools],
         bench.workspace,
         builtins=False,
         instructions="",
+        persona="",
+        # Nothing would live to recall its notes.
+        memory={"extraction": False},
         model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format},
         fallback_models=[],
         limits={"model_calls": bench.conditions.max_calls},
@@ -43,11 +44,11 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
             outcome.plan_checks.append(not problems and "halt" not in event.data)
 
     async def talk(message: str) -> None:
-        result = await agent.run(message, THREAD, yes=True, dry_run=bench.case.dry, on_event=watch)
+        result = await agent.run(message, thread, yes=True, dry_run=bench.case.dry, on_event=watch)
         # The peers ask nobody, so what `yes` leaves to a person is approved too.
         while result.pending and not bench.case.dry and all(ask.kind == "approval" for ask in result.pending):
             bench.meter.note("user", f"approves {', '.join(ask.step for ask in result.pending)}")
-            result = await agent.resume(THREAD, Decision(action="approve"), on_event=watch)
+            result = await agent.resume(thread, Decision(action="approve"), on_event=watch)
         outcome.answer = result.answer or ""
         outcome.gave_up = result.status in ("failed", "refused")
         if result.halt:
@@ -62,6 +63,9 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
     async with agent:
         # Creating the database and loading the graph are set-up, which the clock leaves out for every agent.
         await agent._driver()
+        for prompt, text in bench.conditions.advice.items():
+            await agent.learning.add_variant(prompt, "tried", text)
+            await agent.learning.pin_variant(prompt, "tried")
         yield talk
 
 

@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
+from forethought.agent.chat_commands import obey
 from forethought.agent.feedback import FeedbackLog
+from forethought.agent.learning import Learning
+from forethought.agent.memory import UserMemory
 from forethought.agent.outputs import Outputs
 from forethought.agent.setup import Setup
 from forethought.agent.threads import Threads
 from forethought.config.loading import load_settings
 from forethought.config.settings import ModelSettings, Settings
 from forethought.errors import InputError, ThreadBusy
+from forethought.memory.search import Search
+from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import LOCAL_USER, Records
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
@@ -51,6 +56,9 @@ class Agent:
         *,
         builtins: bool = True,
         instructions: str | None = None,
+        persona: str | None = None,
+        memory: bool | Mapping[str, Any] | None = None,
+        learning: bool | Mapping[str, Any] | None = None,
         model_settings: ModelSettings | Mapping[str, Any] | None = None,
         fallback_models: Sequence[str] | None = None,
         limits: Limits | Mapping[str, Any] | None = None,
@@ -62,6 +70,9 @@ class Agent:
         given = {
             "model": model if isinstance(model, str) else None,
             "instructions": instructions,
+            "persona": persona,
+            "memory": {"enabled": memory} if isinstance(memory, bool) else memory,
+            "learning": {"enabled": learning} if isinstance(learning, bool) else learning,
             "model_settings": model_settings,
             "fallback_models": None if fallback_models is None else list(fallback_models),
             "limits": limits,
@@ -71,7 +82,6 @@ class Agent:
         if isinstance(policy, str | Path):
             overrides["policy"] = str(Path(policy).resolve())
         self.settings: Settings = load_settings(Path(workspace), Path(home) if home else None, overrides)
-        self.threads = Threads(self._records, self._driver)
         tools = list(tools)
         self._model = None if isinstance(model, str) else model
         self._model_options = overrides.get("model_settings", {}).pop("options", {})
@@ -87,6 +97,10 @@ class Agent:
         self.setup = Setup(self.settings, self._recipe, self._driver, has_own_model=self._model is not None)
         self._user = user
         self._notify = notify or (lambda message: None)
+        self._afterwork = Afterwork()
+        self.memory = UserMemory(self._records, self.setup.settings, self._afterwork, self._notify)
+        self.learning = Learning(self._records, self.setup.settings, self._driver)
+        self.threads = Threads(self._records, self._driver, self.memory.scrub)
         self._opening = threading.RLock()
         self._open_records: Records | None = None
         self._open_driver: Driver | None = None
@@ -169,6 +183,10 @@ class Agent:
         await in_thread(records.threads.title, thread)
         return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit)])
 
+    async def command(self, message: str) -> str | None:
+        """Carries out a chat's `/set_preference` or `/remember`, and gives the reply. None for any other message."""
+        return await obey(self.memory, message)
+
     async def statistics(self, since: float = 0) -> Statistics:
         """The outcome, usage and tool errors of the latest 10,000 runs that started at `since` or later."""
         records = await self._records()
@@ -183,18 +201,24 @@ class Agent:
         return await diagnose(settings, resources.pool, has_own_model=self._model is not None)
 
     def close(self) -> None:
+        self._afterwork.drop()
         with self._opening:
             if self._open_driver:
                 self._open_driver.close()
             if self._open_records:
+                Search(self._open_records.memories, self.settings, self._notify).close()
                 self._open_records.database.close()
             self._open_driver = self._open_records = None
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await in_thread(self.close)
+    async def __aexit__(self, kind: object, *exception: object) -> None:
+        try:
+            if kind is None:
+                await self.memory.settle()
+        finally:
+            await in_thread(self.close)
 
     async def _records(self) -> Records:
         return self._open_records or await in_thread(self._open)
@@ -217,7 +241,8 @@ class Agent:
         with self._opening:
             if self._open_driver is None:
                 pool, tools = ModelPool(self._model, self._notify), map(as_tool, self._tools)
-                self._open_driver = Driver(Resources(self.settings, self._open(), pool, tools, self._model_options))
+                resources = Resources(self.settings, self._open(), pool, tools, self._model_options, self._afterwork)
+                self._open_driver = Driver(resources)
             return self._open_driver
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from forethought.errors import InputError
+from forethought.learning.library import PlanLibrary
 from forethought.runtime.records import Records
 from forethought.storage.database import in_thread
 from forethought.storage.feedback import Feedback, Rating, read_feedback, save_feedback
@@ -26,6 +27,8 @@ class FeedbackLog:
         records = await self._records()
         run = await in_thread(records.turn, thread, turn)
         await in_thread(save_feedback, records.database, records.user, run, rating, correction)
+        if rating == "down" or correction:
+            await in_thread(PlanLibrary(records.database, records.user).retire_for, run)
 
     async def find(self, thread: str | None = None) -> list[Feedback]:
         """One thread's feedback, or all of it, oldest first."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from forethought.config import sources
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
 from forethought.config.loading import load_settings, save_settings
+from forethought.config.personas import persona_files
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.trust import set_trusted
@@ -77,6 +78,9 @@ class Setup:
 
     async def trust(self, trusted: bool = True) -> None:
         await in_thread(set_trusted, self._home, self._workspace, trusted)
+
+    async def personas(self) -> list[str]:
+        return list(await in_thread(persona_files, self._home))
 
     async def tools(self) -> list[ToolInfo]:
         _, tools = await in_thread((await self._driver()).resources.equip, self._recipe)

@@ -22,7 +22,13 @@ EXPORT_FORMAT = 1
 class Threads:
     """Where `turn` is left out, it is the latest."""
 
-    def __init__(self, records: Callable[[], Awaitable[Records]], driver: Callable[[], Awaitable["Driver"]]) -> None:
+    def __init__(
+        self,
+        records: Callable[[], Awaitable[Records]],
+        driver: Callable[[], Awaitable["Driver"]],
+        scrub_memory: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._scrub_memory = scrub_memory
         self._records = records
         self._driver = driver
 
@@ -46,7 +52,9 @@ class Threads:
         await in_thread((await self._records()).threads.rename, thread, title.strip())
 
     async def delete(self, thread: str) -> None:
+        """With all that was remembered and learned from it."""
         await in_thread((await self._records()).threads.delete, thread)
+        await self._scrub_memory()
 
     async def export(self, thread: str) -> dict[str, Any]:
         records = await self._records()

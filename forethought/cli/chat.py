@@ -1,8 +1,10 @@
 """The loop of `forethought chat`."""
 
 import asyncio
+import threading
 from functools import partial
 
+from forethought.agent import chat_commands
 from forethought.agent.agent import Agent
 from forethought.cli.conversation import read_line, see_through
 from forethought.cli.output import say, show_result
@@ -16,6 +18,9 @@ def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
     thread = thread or new_id()
     say(f"Thread {thread}. {_HELP}")
     while True:
+        if agent.memory.pending:
+            # While the user reads and types.
+            threading.Thread(target=lambda: asyncio.run(agent.memory.settle()), daemon=True).start()
         try:
             line = read_line("\n> ")
         except (EOFError, KeyboardInterrupt):
@@ -27,7 +32,7 @@ def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
                 case "/exit" | "/quit":
                     return None
                 case "/help":
-                    say(_HELP)
+                    say(f"{_HELP}\n{chat_commands.HELP}")
                 case "/new":
                     say(f"Thread {(thread := new_id())}.")
                 case "/cancel":
@@ -35,6 +40,8 @@ def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
                 case "/resume":
                     so_far = asyncio.run(agent.threads.result(thread))
                     show_result(see_through(agent, thread, partial(agent.resume, thread), True, so_far), as_json=False)
+                case _ if reply := asyncio.run(agent.command(line)):
+                    say(reply)
                 case _:
                     work = partial(agent.run, line, thread, yes=yes, review=review)
                     show_result(see_through(agent, thread, work, may_ask=True), as_json=False)

@@ -5,7 +5,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Coroutine
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -52,6 +52,13 @@ def _watch(thread: str, work: Work, so_far: Result | None) -> Result:
             return asyncio.run(until_signalled(progress))
     except (KeyboardInterrupt, asyncio.CancelledError):
         raise ForethoughtError(f"Interrupted. To go on: {resume_command(thread)}") from None
+
+
+def finish_notes(agent: Agent) -> None:
+    if agent.memory.pending:
+        say("Taking notes. Ctrl-C skips that.")
+        with suppress(KeyboardInterrupt):
+            asyncio.run(agent.memory.settle())
 
 
 def read_line(prompt: str) -> str:

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from typer.core import TyperGroup
 
 from forethought.cli import options
-from forethought.cli.output import say, show, show_json
+from forethought.cli.output import say, show, show_json, show_table
 from forethought.errors import InputError
 
 if TYPE_CHECKING:
@@ -128,9 +128,9 @@ def compare(first: RunName, second: RunName, as_json: options.Json = False) -> N
     if as_json:
         show_json(comparison.model_dump())
         return
-    _show_table(evals.summary_rows(comparison.first, comparison.second))
+    show_table(evals.summary_rows(comparison.first, comparison.second))
     show("")
-    _show_table(evals.comparison_rows(comparison))
+    show_table(evals.comparison_rows(comparison))
     for name, ids in ((first, comparison.only_first_done), (second, comparison.only_second_done)):
         show(f"\nDone only by {name}: {', '.join(ids) or 'none'}")
 
@@ -146,7 +146,7 @@ def list_all(as_json: options.Json = False) -> None:
         show_json([summarise(one).model_dump() for one in runs])
         return
     rows = [[one.label, one.conditions.dataset, one.conditions.agent, rate_text(summarise(one).done)] for one in runs]
-    _show_table([["run", "dataset", "agent", "done"], *rows])
+    show_table([["run", "dataset", "agent", "done"], *rows])
 
 
 def _show_summary(found: "EvalRun", results: "list[CaseResult]", as_json: bool) -> None:
@@ -155,13 +155,7 @@ def _show_summary(found: "EvalRun", results: "list[CaseResult]", as_json: bool) 
     if as_json:
         show_json(summarise(found).model_dump() | {"results": [result.model_dump() for result in results]})
     else:
-        _show_table(summary_rows(summarise(found)))
-
-
-def _show_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        show("   ".join(map(str.ljust, row, widths)).rstrip())
+        show_table(summary_rows(summarise(found)))
 
 
 def _split(lists: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ Thread = Annotated[str | None, Option("--thread", metavar="ID", help="A new thre
 Turn = Annotated[int | None, Option("--turn", min=1, metavar="N", help="A turn of the thread, from 1.")]
 Workspace = Annotated[Path, Option("--workspace", metavar="DIR", help="The folder that file tools stay inside.")]
 Model = Annotated[str | None, Option("--model", metavar="NAME", help="provider:name, or local.")]
+Persona = Annotated[str | None, Option("--persona", metavar="NAME", help="coach, listener, hr-guide, or your own.")]
 Tools = Annotated[list[Path] | None, Option("--tools", metavar="FILE.py", help="Add a file's tools. Repeatable.")]
 NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]

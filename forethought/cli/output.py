@@ -29,6 +29,12 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
+def show_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        show("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def describe(pending: "Pending") -> str:
     if pending.kind == "question":
         return f"{pending.step} asks: {pending.reason}"

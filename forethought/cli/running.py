@@ -19,6 +19,7 @@ def run(
     thread: options.Thread = None,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
+    persona: options.Persona = None,
     tools: options.Tools = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
@@ -29,7 +30,7 @@ def run(
 ) -> None:
     """Run a request or a plan file."""
     from forethought import Agent
-    from forethought.cli.conversation import see_through
+    from forethought.cli.conversation import finish_notes, see_through
     from forethought.state.event import new_id
 
     if text and plan:
@@ -41,11 +42,13 @@ def run(
         "review": review,
         "dry_run": dry_run,
     }
-    with closing(Agent(model, tools or [], workspace, builtins=not no_builtins, limits=limits, notify=say)) as agent:
+    agent = Agent(model, tools or [], workspace, builtins=not no_builtins, persona=persona, limits=limits, notify=say)
+    with closing(agent):
         result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
-    status = show_result(result, as_json)
-    if not as_json and not result.halt:
-        say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}]")
+        status = show_result(result, as_json)
+        if not as_json and not result.halt:
+            say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}]")
+        finish_notes(agent)
     raise Exit(status)
 
 
@@ -53,6 +56,7 @@ def chat(
     thread: options.Thread = None,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
+    persona: options.Persona = None,
     tools: options.Tools = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
@@ -62,10 +66,13 @@ def chat(
     """Talk to the agent, turn by turn."""
     from forethought import Agent
     from forethought.cli.chat import converse
+    from forethought.cli.conversation import finish_notes
 
     limits = options.pairs(limit, "--limit")
-    with closing(Agent(model, tools or [], workspace, builtins=not no_builtins, limits=limits, notify=say)) as agent:
+    agent = Agent(model, tools or [], workspace, builtins=not no_builtins, persona=persona, limits=limits, notify=say)
+    with closing(agent):
         converse(agent, thread, yes=yes, review=review)
+        finish_notes(agent)
 
 
 def resume(
@@ -86,7 +93,7 @@ def resume(
     import asyncio
 
     from forethought import Agent, Decision
-    from forethought.cli.conversation import read_args, see_through
+    from forethought.cli.conversation import finish_notes, read_args, see_through
 
     flags = {"approve": approve or (edit and not allow), "allow": allow, "reject": reject, "answer": answer is not None}
     actions = [action for action, given in flags.items() if given]
@@ -99,7 +106,9 @@ def resume(
         limits = options.pairs(limit, "--limit")
         work = partial(agent.resume, thread, *decisions, limits=limits, model=model, as_of=context.obj)
         result = see_through(agent, thread, work, not as_json, so_far)
-    raise Exit(show_result(result, as_json))
+        status = show_result(result, as_json)
+        finish_notes(agent)
+    raise Exit(status)
 
 
 def cancel(thread: options.ThreadId, as_json: options.Json = False) -> None:

@@ -1,13 +1,13 @@
 """The commands that read and keep threads."""
 
 from collections.abc import Callable, Coroutine
-from contextlib import closing
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Context, Option, Typer
 
 from forethought.cli import options
+from forethought.cli.calling import call
 from forethought.cli.output import one_line, say, show, show_json
 
 if TYPE_CHECKING:
@@ -19,12 +19,7 @@ app = Typer(rich_markup_mode=None)
 
 
 def _call(work: Callable[["Threads"], Coroutine[Any, Any, T]]) -> T:
-    import asyncio
-
-    from forethought import Agent
-
-    with closing(Agent()) as agent:
-        return asyncio.run(work(agent.threads))
+    return call(lambda agent: work(agent.threads))
 
 
 @app.callback(invoke_without_command=True)
@@ -72,7 +67,7 @@ def export(thread: options.ThreadId) -> None:
 
 @app.command()
 def delete(thread: options.ThreadId) -> None:
-    """Delete a thread and all its records."""
+    """Delete a thread and all its records, with what was remembered and learned from it."""
     _call(lambda threads: threads.delete(thread))
 
 

@@ -17,6 +17,7 @@ def ui(
     ] = "127.0.0.1",
     workspace: options.Workspace = Path(),
     model: options.Model = None,
+    persona: options.Persona = None,
     tools: options.Tools = None,
     no_builtins: options.NoBuiltins = False,
 ) -> None:
@@ -29,6 +30,9 @@ def ui(
     password = os.environ.pop(PASSWORD_VARIABLE, "")
     with listen(host, port, password) as listener:
         runner = Runner(
-            lambda notify: Agent(model, tools or [], workspace, builtins=not no_builtins, notify=notify), say
+            lambda notify: Agent(
+                model, tools or [], workspace, builtins=not no_builtins, persona=persona, notify=notify
+            ),
+            say,
         )
         serve(runner, listener, password, say)

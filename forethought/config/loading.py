@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from forethought.config import sources
+from forethought.config.personas import load_persona
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.sources import Choice
@@ -49,8 +50,10 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
         f"Ignored {origin}: the workspace is not trusted. To use it, run: {command}"
         for origin in left_out + left_out_rules
     ]
-    values = sources.nest(below + local + above) | places | {"policy": policy, "ignored": ignored}
-    return Settings.model_validate(values)
+    choices = below + local + above
+    if name := sources.nest(choices).get("persona"):
+        choices = sources.from_mapping(load_persona(name, home).settings, f'the persona "{name}"') + choices
+    return Settings.model_validate(sources.nest(choices) | places | {"policy": policy, "ignored": ignored})
 
 
 def save_settings(home: Path, changes: Mapping[str, Any]) -> None:

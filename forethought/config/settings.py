@@ -17,6 +17,8 @@ from pydantic import (
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
 
+ContextMode = Literal["tight", "balanced", "full"]
+
 
 class ModelSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -34,6 +36,39 @@ class ModelSettings(BaseModel):
     options: dict[str, Any] = {}
 
 
+class _Switches(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    enabled: bool = True
+
+    def has(self, switch: str) -> bool:
+        return self.enabled and bool(getattr(self, switch))
+
+
+class MemorySettings(_Switches):
+    episodes: bool = True
+    notes: bool = True
+    extraction: bool = True
+    summaries: bool = True
+    causes: bool = True
+    gaps: bool = True
+    profile: bool = True
+    tone: bool = True
+    by_meaning: bool = True
+    # A Hugging Face name or a folder, with onnx/model.onnx and tokenizer.json.
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    # For extraction and summaries, in place of the run's model.
+    model: str | None = None
+
+
+class LearningSettings(_Switches):
+    plans: bool = True
+    tools: bool = True
+    defaults: bool = True
+    variants: bool = True
+    anomalies: bool = True
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
@@ -42,6 +77,11 @@ class Settings(BaseModel):
     base_url: str | None = None
     model_settings: ModelSettings = ModelSettings()
     instructions: str = ""
+    persona: str | None = None
+    # How much is recalled. Left out, it is the persona's, or else balanced.
+    context: ContextMode | None = None
+    memory: MemorySettings = MemorySettings()
+    learning: LearningSettings = LearningSettings()
     limits: Limits = Limits()
     sandbox: bool = False
     database_url: str | None = None

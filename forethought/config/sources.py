@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from forethought.config.documents import describe_errors, read_document, read_text
-from forethought.config.settings import ModelSettings, Settings
+from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, Settings
 from forethought.errors import InputError
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
@@ -23,6 +23,12 @@ _SET_ELSEWHERE = {
     "policy": "Put the rules in policy.yaml, beside config.yaml.",
     "keys": "Set a variable such as OPENAI_API_KEY, in the environment or in .env.",
     "ignored": "Remove it.",
+}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "limits": Limits,
+    "model_settings": ModelSettings,
+    "memory": MemorySettings,
+    "learning": LearningSettings,
 }
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
@@ -100,8 +106,7 @@ def from_variables(variables: Mapping[str, str], source: str) -> list[Choice]:
 
 def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     paths: list[tuple[str, ...]] = [(name,) for name in Settings.model_fields if name not in _SET_ELSEWHERE]
-    paths += [("limits", name) for name in Limits.model_fields]
-    paths += [("model_settings", name) for name in ModelSettings.model_fields]
+    paths += [(section, name) for section, model in _SECTIONS.items() for name in model.model_fields]
     # The more specific variable comes later, and so wins.
     known: dict[str, tuple[str, ...]] = {"OPENAI_BASE_URL": ("base_url",)}
     known |= {"FORETHOUGHT_" + "__".join(path).upper(): path for path in paths}
@@ -114,7 +119,7 @@ def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 def _variable_value(path: tuple[str, ...], text: str, origin: str) -> Any:
     if path == ("fallback_models",) and not text.startswith("["):
         return [name.strip() for name in text.split(",") if name.strip()]
-    if path[0] not in ("fallback_models", "limits", "model_settings"):
+    if path[0] not in ("fallback_models", *_SECTIONS):
         return text
     try:
         return json.loads(text)

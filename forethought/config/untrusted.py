@@ -41,6 +41,8 @@ def _is_harmless(choice: Choice, own: Settings) -> bool:
             return all(_keeps_destination(model, own) for model in choice.value)
         case ("sandbox",):
             return bool(choice.value)
+        case ("memory" | "learning", switch) if switch != "profile":
+            return choice.value is False
         case ("model_settings", "format"):
             return True
         case (section, name) if section == "limits" or (section == "model_settings" and name in _MODEL_CEILINGS):

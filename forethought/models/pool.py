@@ -20,17 +20,32 @@ _Key = tuple[object, ...]
 class ModelPool:
     def __init__(self, given: "BaseChatModel | None" = None, notify: Callable[[str], None] | None = None) -> None:
         self._given = given
-        self._notify = notify or (lambda sentence: None)
+        self.notify = notify or (lambda sentence: None)
         self._profiles: dict[_Key, Profile] = {}
         # A client's connections belong to the event loop that opened them.
         self._chats: dict[tuple[asyncio.AbstractEventLoop, _Key], BaseChatModel] = {}
         self._unsupported: dict[Endpoint, set[str]] = {}
         self._servers: dict[tuple[str, int], LocalServer] = {}
         self._starting = threading.Lock()
+        # For models that are named, where this pool's first is given.
+        self._named: ModelPool | None = None
 
     def cascade(self, settings: Settings) -> list[Endpoint]:
         first = Endpoint.named(settings.model, settings) if self._given is None else Endpoint.of(self._given)
         return list(dict.fromkeys([first, *(Endpoint.named(name, settings) for name in settings.fallback_models)]))
+
+    def takes_notes(self, settings: Settings) -> bool:
+        """A scripted model does so only if it has replies for that, or a test's replies would go astray."""
+        return bool(settings.memory.model or getattr(self._given, "note_taker", True))
+
+    def for_notes(self, settings: Settings) -> tuple["ModelPool", Settings]:
+        """The pool and settings whose first model is the one that takes notes."""
+        if name := settings.memory.model:
+            if self._given is not None and self._named is None:
+                self._named = ModelPool(notify=self.notify)
+            return self._named or self, settings.model_copy(update={"model": name})
+        scripted = getattr(self._given, "note_taker", None)
+        return ModelPool(scripted) if scripted else self, settings
 
     def unsupported(self, endpoint: Endpoint) -> set[str]:
         """The reply formats that this endpoint was seen to reject or ignore. The caller adds to it."""
@@ -59,6 +74,8 @@ class ModelPool:
         return chat
 
     def close(self) -> None:
+        if self._named:
+            self._named.close()
         while self._servers:
             self._servers.popitem()[1].stop()
         self._chats = {}
@@ -73,7 +90,7 @@ class ModelPool:
                     return server
                 if server:
                     server.stop()
-                server = start_server(weights, context_tokens, self._notify, abandoned)
+                server = start_server(weights, context_tokens, self.notify, abandoned)
                 self._servers[weights, context_tokens] = server
                 return server
 

@@ -21,10 +21,12 @@ class ScriptedModel(BaseChatModel):
     """Gives its replies in order.
 
     A reply is text, a dict (sent as JSON), an exception (raised), or a function from the prompt's text to one of those.
+    The calls that follow an answer, for facts and summaries, go to `note_taker`. Without one, they are not made.
     """
 
     replies: list[Any] = Field(repr=False)
     prompts: list[str] = Field(default_factory=list, repr=False)
+    note_taker: "ScriptedModel | None" = Field(default=None, repr=False)
 
     def __init__(self, replies: Iterable[Any], **fields: Any) -> None:
         super().__init__(**{"replies": list(replies), "profile": {"max_input_tokens": 128_000}, **fields})
@@ -44,6 +46,11 @@ class ScriptedModel(BaseChatModel):
     def decision(request: str, action: str = "none") -> dict[str, Any]:
         """The planner's reply once a condition's facts are in: what is left of the request, and the tool for it."""
         return {"check": "", "therefore": request, "action": action}
+
+    @staticmethod
+    def facts(*facts: tuple[str, str, str], only_one: bool = True) -> dict[str, Any]:
+        """The note taker's reply for these (subject, relation, object) facts."""
+        return {"facts": [{"subject": s, "relation": r, "object": o, "only_one": only_one} for s, r, o in facts]}
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         return self

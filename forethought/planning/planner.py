@@ -133,17 +133,24 @@ class Planner:
         return text
 
     def _drafter(self, request: str, recalled: Recalled, read: list[str]) -> Drafter:
-        seen = "\n".join([*read, self.instructions, recalled.guidance])
+        seen = "\n".join([*read, self.instructions, recalled.guidance, recalled.standing])
         marks = marks_with(recalled.marks, self.entries)
         return Drafter(Wiring(self.tools, self.shapes), self.entries, request, seen, marks, recalled)
 
     async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
         def build(size: int) -> Prompt:
             turns = recalled.history[-max(size // 200, 1) :]
+            advice = recalled.advice.get("answer" if name == "answer" else "plan")
+            own = [self.instructions, recalled.standing, "" if name == "answer" else recalled.planning_style]
             return render(
                 name,
                 request=request,
-                instructions=self.instructions,
+                instructions="\n".join(filter(None, [advice.text if advice else "", *own])),
+                summary=excerpt(recalled.summary, size),
+                memories=recalled.memories[-max(size // 200, 1) :],
+                causes=recalled.causes,
+                tone=recalled.tone,
+                example=recalled.example if size > 1000 else "",
                 guidance=excerpt(recalled.guidance, size),
                 history=[(excerpt(turn.request, size // 4), excerpt(turn.answer, size // 4)) for turn in turns],
                 tables={path: excerpt(text, size) for path, text in recalled.tables.items()},

@@ -25,7 +25,7 @@ def claims_an_action(answer: str, request: str, tools: Mapping[str, Tool]) -> bo
 
 
 def answered_unread(needs: str, recalled: Recalled, tools: Mapping[str, Tool]) -> bool:
-    """Whether a direct answer needed something that a tool is named for, and that no earlier turn can have given."""
+    """Whether a direct answer needed what a tool is named for, and no earlier turn or memory can have given it."""
     # The first word of a tool's name is its verb.
     subjects = {word for name in tools if name != "ask_user" for word in words(name)[1:] if len(word) > 3}
-    return not recalled.history and bool(subjects & set(words(needs)))
+    return not recalled.history and not recalled.memories and bool(subjects & set(words(needs)))

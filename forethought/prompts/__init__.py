@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 # Cautious on purpose: JSON and code take fewer characters a token than prose does.
 CHARACTERS_A_TOKEN = 3
@@ -37,6 +37,9 @@ def _load(name: str) -> tuple[str, list[tuple[str, Template]]]:
     # Split before rendering, so that no value can start a message of its own.
     source = (files(__name__) / f"{name}.jinja").read_text(encoding="utf-8")
     pieces = re.split(r"^--- (system|user|assistant)\n", source, flags=re.MULTILINE)[1:]
-    jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    loader = PackageLoader(__name__, "")
+    jinja = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
     parts = [(role, jinja.from_string(text)) for role, text in zip(pieces[::2], pieces[1::2], strict=True)]
     return hashlib.sha256(source.encode()).hexdigest()[:8], parts

@@ -16,6 +16,7 @@ from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import Halt, Result, Run
 from forethought.storage.database import Database, database_path, in_thread
 from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.memories import Memories
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease, Threads
 
@@ -32,6 +33,7 @@ class Records:
         self.database = Database(database_path(settings.home, settings.database_url))
         self.threads = Threads(self.database, user)
         self.runs = Runs(self.database, user)
+        self.memories = Memories(self.database, user)
 
     @asynccontextmanager
     async def hold(

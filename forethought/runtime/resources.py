@@ -11,6 +11,7 @@ from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.events.journal import Listener
 from forethought.models.pool import ModelPool
+from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
 from forethought.runtime.services import Services, build_services
 from forethought.safety.text import screen_text
@@ -32,9 +33,11 @@ class Resources:
         pool: ModelPool,
         tools: Iterable[Tool] = (),
         model_options: Mapping[str, Any] | None = None,
+        afterwork: Afterwork | None = None,
     ) -> None:
         self.records = records
         self.pool = pool
+        self.afterwork = afterwork or Afterwork()
         # The runs that an `Agent` is driving, by thread.
         self.active: dict[str, Services] = {}
         self._settings = settings
@@ -86,6 +89,7 @@ class Resources:
             watcher.cancel()
             await asyncio.wait([watcher])
             await services.keeper.save()
+        self.afterwork.add(services.afterwards)
 
     def _load(self, file: Path) -> list[Tool]:
         key = (str(file), file.stat().st_mtime if file.is_file() else 0)

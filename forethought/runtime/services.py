@@ -1,53 +1,42 @@
 """All that a node may call during one run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 from forethought.config.settings import Settings
-from forethought.errors import TextBlocked
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
 from forethought.execution.attempts import Attempts
 from forethought.execution.contexts import Contexts
 from forethought.execution.executor import Executor
-from forethought.memory.episodes import known_shapes
+from forethought.learning.learner import Learner
+from forethought.learning.library import PlanLibrary
+from forethought.learning.reuse import Reuse
+from forethought.learning.tool_records import ToolRecords
+from forethought.learning.variants import Variants
 from forethought.memory.recall import Recall
+from forethought.memory.search import Search
+from forethought.memory.shapes import known_shapes
+from forethought.memory.turns import TurnKeeper
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.planning.planner import Planner
+from forethought.runtime.afterwork import Job
 from forethought.runtime.keeper import RunKeeper
+from forethought.runtime.note_taking import NoteTaking
 from forethought.runtime.records import Records
+from forethought.runtime.screen import Screen
 from forethought.safety.gate import Gate
 from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
-from forethought.safety.text import screen_text
 from forethought.state.ledger import Entry
 from forethought.state.recipe import Recipe
-from forethought.state.rules import TextRule
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger
 from forethought.storage.threads import Lease
 from forethought.tools.base import Tool
 from forethought.tools.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Screen:
-    """Applies the text rules, and records each one that fires."""
-
-    rules: list[TextRule]
-    journal: Journal
-
-    def __call__(self, text: str, where: Literal["request", "answer", "prompt"] = "prompt") -> str:
-        screened = screen_text(text, where, self.rules)
-        for rule in screened.masked_by:
-            self.journal.record("text.decision", where=where, action="mask", rule=rule)
-        if screened.blocked_by:
-            self.journal.record("text.decision", where=where, action="block", rule=screened.blocked_by)
-            raise TextBlocked(f'The {where} is blocked by the rule "{screened.blocked_by}".')
-        return screened.text
 
 
 @dataclass(frozen=True)
@@ -60,6 +49,10 @@ class Services:
     recall: Recall
     planner: Planner
     executor: Executor
+    learner: Learner
+    notes: NoteTaking
+    # What is to be done once the run has let go of its record.
+    afterwards: list[Job] = field(default_factory=list)
 
     @property
     def recipe(self) -> Recipe:
@@ -97,16 +90,22 @@ def build_services(
     provenance = Provenance(workspace, settings.trusted, records.database)
     gate = Gate(settings, run.recipe, workspace, ledger, journal, models)
     contexts = Contexts(settings, workspace, lease, run.id, models)
-    shapes = known_shapes(records.database, records.user, tools)
+    database, user = records.database, records.user
+    shapes = known_shapes(database, user, tools)
+    reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     return Services(
         settings=settings,
         tools=tools,
         keeper=RunKeeper(run, lease, records.runs, ledger, journal, budget),
         journal=journal,
         screen=screen,
-        recall=Recall(records.runs, workspace, tools, settings.policy, provenance),
+        recall=Recall(Search(records.memories, settings, pool.notify), settings, journal, workspace, tools, provenance),
         planner=Planner(models, tools, shapes, ledger.entries, settings.instructions),
         executor=Executor(
             Attempts(ledger, gate, journal, budget, contexts, provenance, mask), tools, run.recipe.params
         ),
+        learner=Learner(
+            user, settings.learning, tools, reuse, Variants(database, user), ToolRecords(database, user), journal, mask
+        ),
+        notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
     )

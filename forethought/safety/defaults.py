@@ -16,6 +16,9 @@ from forethought.safety.wrappers import look_through
 from forethought.tools.addresses import address_kind
 from forethought.tools.workspace import Workspace
 
+# Through these a step could approve itself, or have its own words kept as the user's.
+_PERSONS_COMMANDS = (["trust"], ["resume"], ["memory"], ["prompts"], ["feedback"])
+
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
     """A denial that no rule, grant or approval lifts."""
@@ -50,7 +53,7 @@ def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
     if harm := destruction_in(line):
         yield Verdict("deny", "destructive command", f"This command is never run: it {harm}.")
     for command in line.commands:
-        if command.program == "forethought" and command.operands[:1] in (["trust"], ["resume"]):
+        if command.program == "forethought" and command.operands[:1] in _PERSONS_COMMANDS:
             yield Verdict("deny", "self-approval", f"Only a person may run `forethought {command.operands[0]}`.")
     for word, place in paths_in_line(line, workspace):
         if workspace.is_agent_file(place):

@@ -12,14 +12,14 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from forethought.state.plan import Fallback, Plan, Step
-from forethought.state.recalled import Recalled, Turn
+from forethought.state.recalled import Advice, Recalled, Turn
 from forethought.state.recipe import Recipe
 from forethought.state.run import Confidence, Halt
 from forethought.storage.database import Database, in_thread
 from forethought.storage.threads import FENCE, Lease
 
 # The import path of each of these is part of the stored format.
-STORED_CLASSES = (Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
+STORED_CLASSES = (Advice, Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
 
 
 class FencedSaver(SqliteSaver):

@@ -5,9 +5,10 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from forethought.state.event import Event
+from forethought.state.limits import Usage
 from forethought.state.run import Run
 from forethought.storage.database import Database
-from forethought.storage.tables import events, runs
+from forethought.storage.tables import events, runs, threads
 from forethought.storage.threads import Lease
 
 # Built once, since that costs more than running them.
@@ -26,13 +27,13 @@ def _columns(run: Run) -> dict[str, Any]:
     }
 
 
-def _append(connection: Connection, lease: Lease, new: list[Event]) -> None:
-    last = connection.scalar(_LAST_EVENT, {"thread": lease.thread_id}) or 0
+def _append(connection: Connection, place: dict[str, str], new: list[Event]) -> None:
+    last = connection.scalar(_LAST_EVENT, {"thread": place["thread_id"]}) or 0
     rows = []
     for number, event in enumerate(new, last + 1):
         event.number = number
         body = event.model_dump_json(exclude_none=True)
-        rows.append({**lease.row_values, "number": number, "run_id": event.run_id, "type": event.type, "body": body})
+        rows.append({**place, "number": number, "run_id": event.run_id, "type": event.type, "body": body})
     connection.execute(insert(events), rows)
 
 
@@ -53,7 +54,23 @@ class Runs:
             if run:
                 connection.execute(_UPDATE, {"run": run.id, **_columns(run)})
             if new_events:
-                _append(connection, lease, new_events)
+                _append(connection, lease.row_values, new_events)
+
+    def add_late(self, run: Run, usage: Usage, new_events: list[Event]) -> None:
+        """For work that follows a run's end. It needs no lease, since nothing else writes to a run that has ended."""
+        with self._database.write() as connection:
+            if new_events and (body := connection.scalar(select(runs.c.body).where(runs.c.id == run.id))):
+                charged = Run.model_validate_json(body).model_copy(update={"usage": usage})
+                connection.execute(_UPDATE, {"run": run.id, **_columns(charged)})
+                _append(connection, {"thread_id": run.thread_id, "user": self._user}, new_events)
+
+    def anomalies(self, since: float, limit: int) -> list[Event]:
+        """The latest first. A fork's copy of one is left out."""
+        recent = select(runs.c.id).where(runs.c.user == self._user, runs.c.started_at >= since)
+        query = select(events.c.body).where(events.c.run_id.in_(recent), events.c.type == "anomaly")
+        with self._database.read() as connection:
+            found = map(Event.model_validate_json, connection.scalars(query))
+            return sorted({event.id: event for event in found}.values(), key=lambda event: -event.at)[:limit]
 
     def latest(self, thread_id: str) -> Run | None:
         return next(iter(self.of_thread(thread_id, limit=1)), None)
@@ -66,6 +83,12 @@ class Runs:
         with self._database.read() as connection:
             bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
         return [Run.model_validate_json(body) for body in reversed(bodies)]
+
+    def of_source(self, thread_id: str) -> set[str]:
+        """The ids of the runs of the thread that this one was forked from."""
+        source = select(threads.c.forked_from).where(threads.c.id == thread_id).scalar_subquery()
+        with self._database.read() as connection:
+            return set(connection.scalars(select(runs.c.id).where(runs.c.thread_id == source)))
 
     def request_cancel(self, run_id: str) -> None:
         with self._database.write() as connection:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -90,20 +90,6 @@ marked_files = Table(
     Column("digest", String(64), primary_key=True),
 )
 
-episodes = Table(
-    "episodes",
-    metadata,
-    Column("run_id", String(32), primary_key=True),
-    Column("thread_id", String(200), nullable=False, index=True),
-    Column("user", String(200), nullable=False),
-    Column("at", Float, nullable=False),
-    Column("request", Text, nullable=False),
-    Column("answer", Text, nullable=False),
-    Column("status", String(20), nullable=False),
-    Column("tools", JSON, nullable=False),
-    Column("marks", JSON, nullable=False),
-)
-
 feedback = Table(
     "feedback",
     metadata,
@@ -123,4 +109,136 @@ result_shapes = Table(
     Column("user", String(200), primary_key=True),
     Column("tool", String(64), primary_key=True),
     Column("shape", JSON, nullable=False),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("kind", String(20), nullable=False),
+    Column("shelf", String(20), nullable=False),
+    Column("slot", String(32), nullable=False),
+    Column("current", Boolean, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("relation", Text, nullable=False),
+    Column("object", Text, nullable=False),
+    Column("subject_key", String(200), nullable=False),
+    Column("object_key", String(200), nullable=False),
+    Column("source", String(200), nullable=False),
+    Column("thread_id", String(200)),
+    Column("run_id", String(32)),
+    Column("at", Float, nullable=False),
+    Column("confidence", Float, nullable=False),
+    Column("marks", JSON, nullable=False),
+    *(
+        Index(f"memories_by_{by}", "user", by)
+        for by in ("kind", "shelf", "slot", "run_id", "subject_key", "object_key")
+    ),
+    # An index may still hold the id of a deleted memory.
+    sqlite_autoincrement=True,
+)
+
+memory_changes = Table(
+    "memory_changes",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("shelf", String(20), nullable=False),
+    Column("memory_id", Integer, nullable=False),
+    Column("at", Float, nullable=False),
+    Index("memory_changes_by_shelf", "user", "shelf", "number"),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("thread_id", String(200), primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("last_turn", Integer, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("marks", JSON, nullable=False),
+)
+
+preferences = Table(
+    "preferences",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(60), primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user", String(200), nullable=False, index=True),
+    Column("request", Text, nullable=False),
+    Column("kind", String(30), nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("thread_id", String(200), nullable=False),
+    Column("run_id", String(32), nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("at", Float, nullable=False),
+    Column("closed_by", String(32)),
+    sqlite_autoincrement=True,
+)
+
+plan_templates = Table(
+    "plan_templates",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("id", String(16), primary_key=True),
+    Column("thread_id", String(200), nullable=False),
+    Column("run_id", String(32), nullable=False),
+    Column("request", Text, nullable=False),
+    Column("used_at", Float, nullable=False),
+    Column("uses", Integer, nullable=False),
+    Column("retired", Text),
+    Column("body", Text, nullable=False),
+)
+
+# How each run ended, and what learning had a hand in.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("run_id", String(32), primary_key=True),
+    Column("thread_id", String(200), nullable=False),
+    Column("user", String(200), nullable=False),
+    Column("at", Float, nullable=False),
+    Column("succeeded", Boolean, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("template_id", String(16)),
+    Column("reused", Boolean, nullable=False),
+    Column("variants", JSON, nullable=False),
+    Index("outcomes_by_user", "user", "at"),
+)
+
+tool_calls = Table(
+    "tool_calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("thread_id", String(200), nullable=False),
+    Column("run_id", String(32), nullable=False),
+    Column("tool", String(200), nullable=False),
+    Column("succeeded", Boolean, nullable=False),
+    Column("seconds", Float, nullable=False),
+    # The values that its tunable parameters had.
+    Column("tuned", JSON, nullable=False),
+    Index("tool_calls_by_tool", "user", "tool"),
+)
+
+prompt_variants = Table(
+    "prompt_variants",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(60), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("prompt", String(20), nullable=False),
+    Column("text", Text, nullable=False),
+    Column("status", String(20), nullable=False),
+    Column("pinned", Boolean, nullable=False),
 )

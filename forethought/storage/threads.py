@@ -15,7 +15,8 @@ from sqlalchemy import Connection, Row, delete, exists, func, insert, inspect, o
 from forethought.errors import InputError, ThreadBusy
 from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
-from forethought.storage.tables import metadata, runs, threads
+from forethought.storage.memories import Memories
+from forethought.storage.tables import memories, metadata, runs, threads
 
 # An owner that has written nothing for this long is taken to be paused or lost.
 SILENCE_SECONDS = 60
@@ -147,6 +148,7 @@ class Threads:
 
     def delete(self, thread_id: str) -> None:
         with self.take(thread_id).write() as connection:
+            Memories(self._database, self._user).drop(connection, memories.c.thread_id == thread_id)
             for table in metadata.tables.values():
                 if "thread_id" in table.c:
                     connection.execute(delete(table).where(table.c.thread_id == thread_id))

@@ -1,6 +1,8 @@
 """A tool, and what it is told about the step that calls it."""
 
-from collections.abc import Awaitable, Callable
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -48,3 +50,11 @@ class Tool:
     # Where results come from, which decides their marks. An `external` tool's always count as "outside".
     source: Literal["own", "workspace", "outside"] = "own"
     builtin: bool = False
+    # For each optional parameter whose default may be learned, the values to choose from.
+    tunable: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    @property
+    def version(self) -> str:
+        """Changes with whatever a plan may have counted on."""
+        described = [self.name, self.description, self.parameters, self.result_schema, self.effect]
+        return hashlib.sha256(json.dumps(described, default=str).encode()).hexdigest()

@@ -2,8 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, TypeVar, get_args, overload
 
@@ -26,6 +26,7 @@ class Declaration:
     effect: Effect = "external"
     idempotent: bool = False
     untrusted: bool = False
+    tunable: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.effect not in get_args(Effect):
@@ -36,7 +37,11 @@ class Declaration:
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, effect: Effect = "external", idempotent: bool = False, untrusted: bool = False
+    *,
+    effect: Effect = "external",
+    idempotent: bool = False,
+    untrusted: bool = False,
+    tunable: Mapping[str, Sequence[Any]] | None = None,
 ) -> Callable[[Function], Function]: ...
 def tool(
     function: Function | None = None,
@@ -45,6 +50,7 @@ def tool(
     effect: Effect = "external",
     idempotent: bool = False,
     untrusted: bool = False,
+    tunable: Mapping[str, Sequence[Any]] | None = None,
 ) -> Function | Callable[[Function], Function]:
     """Say what a function does when it is used as a tool. The function itself is unchanged.
 
@@ -52,8 +58,9 @@ def tool(
         effect: "read" changes nothing, "write" changes the workspace, and "external" may do anything.
         idempotent: Running it again with the same `StepContext.idempotency_key` does no harm.
         untrusted: Its results may hold text that strangers wrote.
+        tunable: Optional parameters, each with the values from which its default is learned.
     """
-    declaration = Declaration(effect, idempotent, untrusted)
+    declaration = Declaration(effect, idempotent, untrusted, tunable or {})
 
     def declare(function: Function) -> Function:
         if not callable(function):
@@ -112,7 +119,19 @@ def _from_function(function: Callable[..., Any]) -> Tool:
         result_schema=signature.result_schema,
         idempotent=declared.idempotent,
         source="outside" if declared.untrusted else "own",
+        tunable=_checked(declared.tunable, signature.name, signature.parameters),
     )
+
+
+def _checked(tunable: Mapping[str, Any], name: str, parameters: dict[str, Any]) -> dict[str, list[Any]]:
+    optional = set(parameters.get("properties", {})) - set(parameters.get("required", []))
+    for parameter, values in tunable.items():
+        if parameter not in optional or not isinstance(values, list | tuple) or not values:
+            raise InputError(
+                f'Tool {name} cannot tune "{parameter}". Name a parameter that has a default, and list its values, '
+                'as in tunable={"limit": [5, 20]}.'
+            )
+    return {parameter: as_json_value(list(values)) for parameter, values in tunable.items()}
 
 
 def _from_langchain(original: Any) -> Tool:
@@ -120,13 +139,15 @@ def _from_langchain(original: Any) -> Tool:
 
     metadata = original.metadata or {}
     declared = Declaration(**{key: metadata[key] for key in asdict(Declaration()) if key in metadata})
+    parameters = parameters_of(original)
     return Tool(
         name=original.name,
         description=original.description,
-        parameters=parameters_of(original),
+        parameters=parameters,
         run=runner_of(original),
         effect=declared.effect,
         result_schema=result_schema_in(metadata),
+        tunable=_checked(declared.tunable, original.name, parameters),
         idempotent=declared.idempotent,
         source="outside" if declared.untrusted else "own",
     )

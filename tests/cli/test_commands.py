@@ -6,28 +6,11 @@ import socket
 import subprocess
 import sys
 
-import pytest
-
 from forethought import ScriptedModel
 from tests.models.stub import Fault, Stub
 
 COMMAND = [sys.executable, "-m", "forethought"]
 WRITE = "steps:\n  - {id: note, tool: write_file, args: {path: note.txt, content: hello}}\n"
-
-
-@pytest.fixture
-def forethought(workspace, monkeypatch):
-    monkeypatch.setenv("FORETHOUGHT_MODEL", "openai:stub")
-
-    def run(*arguments, url="", input=""):
-        env = os.environ | ({"OPENAI_BASE_URL": url} if url else {})
-        done = subprocess.run(
-            [*COMMAND, *arguments], cwd=workspace, env=env, input=input, capture_output=True, text=True
-        )
-        assert "Traceback" not in done.stderr
-        return done
-
-    return run
 
 
 def test_help_loads_none_of_the_heavy_libraries():

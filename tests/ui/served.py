@@ -92,7 +92,9 @@ class Server:
         self.tools.write_text(TOOLS)
         ours = ("FORETHOUGHT_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-        self.environment = inherited | {"FORETHOUGHT_HOME": str(self.home)} | variables
+        self.environment = (
+            inherited | {"FORETHOUGHT_HOME": str(self.home), "FORETHOUGHT_MEMORY__BY_MEANING": "false"} | variables
+        )
         self.arguments = arguments
         self.port = 0
 

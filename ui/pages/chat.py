@@ -6,7 +6,7 @@ import uuid
 import streamlit as st
 
 from forethought import InputError, Result, ThreadInfo
-from forethought.ui.components.html import errors_shown, show
+from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.plan_panel import draw_plan_panel
 from forethought.ui.components.thread_menu import draw_thread_menu
 from forethought.ui.components.turns import UNFINISHED, draw_turn
@@ -74,7 +74,9 @@ def _composer(site: Site, last: Result | None, example: str | None) -> None:
         if last and stopped:
             runner.call(runner.agent.cancel(last.thread_id))
             st.rerun()
-        if message or example:
+        if message and not message.files and (reply := runner.call(runner.agent.command(message.text))):
+            callout(reply, "good")
+        elif message or example:
             workspace, files = runner.agent.settings.workspace, message.files if message else []
             attached = [save_upload(workspace, file.name, file.getvalue()) for file in files]
             thread = site.thread or uuid.uuid4().hex[:16]

@@ -9,8 +9,9 @@ import streamlit as st
 
 from forethought.ui.components.charts import ACCENT, draw_chart
 from forethought.ui.components.html import callout, errors_shown, show
+from forethought.ui.components.items import item, some
 from forethought.ui.components.turns import UNFINISHED
-from forethought.ui.markup import duration
+from forethought.ui.markup import ago, duration
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 
@@ -29,6 +30,7 @@ def draw(site: Site) -> None:
     st.title("Monitor", anchor=False)
     st.subheader("Active and waiting", anchor=False)
     _active(site)
+    _anomalies(site)
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="bottom"):
         st.subheader("Over time", anchor=False, width="content")
         period = st.segmented_control("Period", _PERIODS, default="Day", required=True, label_visibility="collapsed")
@@ -53,6 +55,16 @@ def _active(site: Site) -> None:
                     st.rerun()
     if len(active) > ACTIVE_SHOWN:
         st.caption(f"And {len(active) - ACTIVE_SHOWN} more.")
+
+
+@st.fragment(run_every=30)
+def _anomalies(site: Site) -> None:
+    st.subheader("Anomalies", anchor=False)
+    found = site.runner.call(site.runner.agent.learning.anomalies(time.time() - _PERIODS["Week"][0]))
+    for event in some(found, "anomalies", "None in the last week."):
+        with item(event.id, event.data["message"], badges={event.data["kind"]: "warn"}, note=ago(event.at)):
+            if st.button("Trace", key=f"trace-{event.id}", type="tertiary"):
+                site.go("trace", thread=event.thread_id, turn=str(event.data["turn"]))
 
 
 @st.fragment(run_every=30)

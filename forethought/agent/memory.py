@@ -1,0 +1,142 @@
+"""`agent.memory`: what one user's threads remember."""
+
+import builtins
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError
+from forethought.memory import gaps, profile
+from forethought.memory.causes import link
+from forethought.memory.cypher import run_cypher
+from forethought.memory.graph import Dialect, Graph, as_statements, read_graph
+from forethought.memory.search import Search
+from forethought.memory.turns import MEMORY_CHARACTERS
+from forethought.runtime.afterwork import Afterwork
+from forethought.runtime.records import Records
+from forethought.safety.secrets import SecretMask
+from forethought.safety.text import screen_text
+from forethought.state.memories import Gap, Hit, Kind, Memory
+from forethought.storage.database import in_thread
+
+MOST_HITS = 1000
+
+
+@dataclass(frozen=True)
+class UserMemory:
+    _records: Callable[[], Awaitable[Records]]
+    _settings: Callable[[], Awaitable[Settings]]
+    _afterwork: Afterwork
+    _notify: Callable[[str], None]
+
+    async def add(self, text: str) -> Memory:
+        return await self._add(Memory(kind="note", text=await self._storable(text, "A memory")))
+
+    async def add_cause(self, cause: str, effect: str, remedy: str = "") -> Memory:
+        """When a step fails with an error that reads like `effect`, the replanner is told the cause and the remedy."""
+        detail = await self._storable(remedy, "A remedy") if remedy.strip() else ""
+        ends = await self._storable(cause, "A cause"), await self._storable(effect, "An effect")
+        return await self._add(link(*ends, detail=detail))
+
+    async def search(self, query: str, limit: int = 5) -> list[Hit]:
+        """By meaning and by keyword, the best first."""
+        if not query.strip() or not 0 < limit <= MOST_HITS:
+            raise InputError(f"A search needs some words, and a limit from 1 to {MOST_HITS:,}.")
+        return await in_thread((await self._search()).find, _encodable(query), limit)
+
+    async def list(self, kind: Kind | None = None, limit: int | None = None) -> list[Memory]:
+        """The newest first, without what has been superseded."""
+        if kind not in (None, *get_args(Kind)):
+            raise InputError(f'The kinds of memory are {", ".join(get_args(Kind))}, and not "{kind}".')
+        return await in_thread((await self._records()).memories.latest, kind, limit)
+
+    async def history(self, id: int) -> builtins.list[Memory]:
+        """A memory, its duplicates and what it superseded, the newest first."""
+        found = await in_thread((await self._records()).memories.history, id) if 0 < id < 2**63 else []
+        if not found:
+            raise InputError(f"There is no memory {id}. `forethought memory list` lists them.")
+        return found
+
+    async def forget(self, *ids: int) -> builtins.list[Memory]:
+        """Gives all that went: also each one's history, and the note and episode of the turn that it came from."""
+        for id in ids:
+            await self.history(id)
+        gone = await in_thread((await self._records()).memories.forget, ids)
+        await self.scrub()
+        return gone
+
+    async def forget_all(self) -> None:
+        """Every memory, gap, summary and preference. Threads and what was learned from them stay."""
+        await in_thread((await self._records()).memories.forget_all)
+        await in_thread((await self._search()).erase)
+
+    async def scrub(self) -> None:
+        await in_thread((await self._search()).scrub)
+
+    async def reindex(self) -> None:
+        await in_thread((await self._search()).rebuild)
+
+    async def graph(self) -> Graph:
+        return await in_thread(read_graph, (await self._records()).memories)
+
+    async def cypher(self, query: str) -> builtins.list[dict[str, Any]]:
+        return await in_thread(run_cypher, await self.graph(), _encodable(query))
+
+    async def export(self, database: Dialect = "neo4j") -> str:
+        """The graph as Cypher statements."""
+        if database not in get_args(Dialect):
+            raise InputError(f'The graph is exported for neo4j or memgraph, and not "{database}".')
+        return "".join(f"{statement}\n" for statement in as_statements(await self.graph(), database))
+
+    async def profile(self) -> dict[str, str]:
+        records = await self._records()
+        return await in_thread(profile.read_profile, records.database, records.user)
+
+    async def set_preference(self, name: str, value: str = "") -> None:
+        """With no value, remove it."""
+        records, value = await self._records(), await self._storable(value, "A preference") if value.strip() else ""
+        await in_thread(profile.set_preference, records.database, records.user, name, value)
+
+    async def gaps(self, closed_too: bool = False) -> builtins.list[Gap]:
+        records = await self._records()
+        return await in_thread(gaps.read_gaps, records.database, records.user, closed_too)
+
+    async def close_gap(self, id: int, erase: bool = False) -> None:
+        records = await self._records()
+        await in_thread(gaps.close_gap, records.database, records.user, id, erase)
+
+    @property
+    def pending(self) -> int:
+        """How many model calls are still to follow this agent's answers."""
+        return self._afterwork.pending
+
+    async def settle(self) -> None:
+        """Wait for those. Leaving `async with` does so too."""
+        await self._afterwork.settle()
+
+    async def _search(self) -> Search:
+        return Search((await self._records()).memories, await self._settings(), self._notify)
+
+    async def _storable(self, text: str, what: str) -> str:
+        if not 0 < len(text.strip()) <= MEMORY_CHARACTERS:
+            raise InputError(f"{what} has 1 to {MEMORY_CHARACTERS:,} characters. Add a long text in parts.")
+        settings = await self._settings()
+        # It will be put in prompts, so what a rule blocks there would stop every run that recalls it.
+        screened = screen_text(_encodable(text).strip(), "prompt", settings.policy.text)
+        if screened.blocked_by:
+            raise InputError(f'{what} cannot hold this: it is blocked by the rule "{screened.blocked_by}".')
+        return str((await in_thread(SecretMask, settings))(screened.text))
+
+    async def _add(self, memory: Memory) -> Memory:
+        memories = (await self._records()).memories
+
+        def add() -> Memory:
+            with memories.database.write() as connection:
+                return memories.add(connection, memory, one_of_many=True)
+
+        return await in_thread(add)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\0", " ")

@@ -1,0 +1,1 @@
+"""What makes the agent better and cheaper with use."""

@@ -1,0 +1,123 @@
+"""The one door to learning: what a run is given from earlier runs, and what it leaves for later ones."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, insert, select
+
+from forethought.config.settings import LearningSettings
+from forethought.events.journal import Journal
+from forethought.learning.anomalies import BASELINE_SAMPLES, usual_if_far_above
+from forethought.learning.reuse import Offer, Reuse
+from forethought.learning.tool_records import ToolRecords
+from forethought.learning.variants import Variants
+from forethought.memory.gaps import LOW_CONFIDENCE
+from forethought.state.graph import AgentState
+from forethought.state.ledger import Entry
+from forethought.state.plan import Plan, Step
+from forethought.state.recalled import Recalled
+from forethought.state.run import Run
+from forethought.storage.tables import outcomes
+from forethought.tools.base import Tool
+
+NOTICEABLE_TOKENS = 2000
+
+_PLANNED_RUNS = (
+    select(outcomes.c.tokens)
+    .where(outcomes.c.user == bindparam("user"), outcomes.c.tokens > 0, ~outcomes.c.reused)
+    .order_by(outcomes.c.at.desc())
+    .limit(BASELINE_SAMPLES)
+)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Its methods block."""
+
+    user: str
+    settings: LearningSettings
+    tools: Mapping[str, Tool]
+    reuse: Reuse
+    variants: Variants
+    records: ToolRecords
+    journal: Journal
+    mask: Callable[[Any], Any]
+
+    def prepare(self, run: Run, recalled: Recalled) -> tuple[Recalled, Offer]:
+        offer = Offer()
+        if self.settings.has("plans") and not run.recipe.plan:
+            offer = self.reuse.offer(run.recipe.request, recalled)
+        advice = self.variants.choose(Random(run.id)) if self.settings.has("variants") else {}
+        if advice:
+            self.journal.record("prompt.chosen", **{prompt: chosen.label for prompt, chosen in advice.items()})
+        return recalled.model_copy(update={"advice": advice, "example": offer.example}), offer
+
+    def tunes(self, plan: Plan) -> bool:
+        tunable = (step.tool in self.tools and self.tools[step.tool].tunable for step in plan.latest_steps)
+        return self.settings.has("defaults") and self.settings.has("tools") and any(tunable)
+
+    def with_defaults(self, plan: Plan, run: Run, tried: Mapping[str, Entry]) -> Plan:
+        """They are written into the plan, so that the check, the gate and a person all see them."""
+
+        def tuned(step: Step) -> Step:
+            tool = self.tools.get(step.tool)
+            if tool is None or not tool.tunable or step.id in tried:
+                return step
+            learned = self.records.defaults(tool, Random(f"{run.id} {step.id}"))
+            return step.model_copy(
+                update={"args": step.args | {n: v for n, v in learned.items() if n not in step.args}}
+            )
+
+        return plan.model_copy(update={"steps": list(map(tuned, plan.steps))})
+
+    def learn(self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry]) -> None:
+        # A run that is resumed comes here again, and one that was cancelled has shown nothing.
+        if run.halt or not self.settings.enabled:
+            return
+        tokens = run.usage.input_tokens + run.usage.output_tokens
+        succeeded = run.status == "done" and run.confidence is not None and run.confidence.score >= LOW_CONFIDENCE
+        if self.settings.anomalies:
+            self._find_anomalies(connection, run, tokens, entries)
+        if self.settings.tools:
+            self.records.add(connection, run, entries.values(), self.tools)
+        served = {"plan": not state.template_id and not run.recipe.plan, "answer": bool(run.plan.round)}
+        outcome = {
+            "succeeded": succeeded,
+            "tokens": tokens,
+            "template_id": self._template(connection, run, state, entries, succeeded),
+            "reused": bool(state.template_id),
+            "variants": {prompt: advice.label for prompt, advice in state.recalled.advice.items() if served[prompt]},
+        }
+        place = {"run_id": run.id, "thread_id": run.thread_id, "user": self.user, "at": time.time()}
+        connection.execute(insert(outcomes), place | outcome)
+
+    def _template(
+        self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry], succeeded: bool
+    ) -> str | None:
+        failed = [entry for entry in entries.values() if entry.started_at and entry.status != "done"]
+        overruled = any(entry.edited or entry.status == "denied" for entry in entries.values())
+        if id := state.template_id:
+            self.reuse.library.count_use(connection, id)
+            fell_short = state.answers_sent_back or state.failed_replans or run.status == "failed"
+            # A refusal of this one call says nothing against the plan.
+            if failed or (fell_short and not overruled):
+                self.reuse.retire(connection, id, f"It did not work on thread {run.thread_id}, turn {run.number}.")
+            return id
+        written = [run.recipe.request, *(step.args for step in run.plan.steps)]
+        if not (self.settings.plans and succeeded and state.opening) or failed or overruled or run.recipe.plan:
+            return None
+        if self.mask(written) != written:
+            return None
+        return self.reuse.learn(connection, run, state.opening, state.recalled, entries)
+
+    def _find_anomalies(self, connection: Connection, run: Run, tokens: int, entries: Mapping[str, Entry]) -> None:
+        found = list(self.records.anomalies(connection, entries.values()))
+        past = connection.scalars(_PLANNED_RUNS, {"user": self.user}).all() if tokens > NOTICEABLE_TOKENS else []
+        if (usual := usual_if_far_above(tokens, past, NOTICEABLE_TOKENS)) is not None:
+            message = f"The run took {tokens:,} tokens, and a run usually takes {usual:,.0f}."
+            found.append({"kind": "tokens", "subject": "run", "message": message})
+        for anomaly in found:
+            self.journal.record("anomaly", turn=run.number, **anomaly)

@@ -1,0 +1,84 @@
+"""One user's plan templates."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from forethought.errors import InputError
+from forethought.learning.templates import Template
+from forethought.memory.text import overlap
+from forethought.state.run import Run
+from forethought.storage.database import Database
+from forethought.storage.tables import outcomes, plan_templates
+
+# Past this, the one that has gone unused the longest is dropped.
+MOST_TEMPLATES = 1000
+MOST_CANDIDATES = 20
+DISLIKED = "A person rated its answer down, or corrected it."
+
+
+class PlanLibrary:
+    def __init__(self, database: Database, user: str) -> None:
+        self._database = database
+        self._user = user
+        self._mine = plan_templates.c.user == user
+
+    def all(self) -> list[Template]:
+        """The latest used first."""
+        with self._database.read() as connection:
+            return self._select(connection)
+
+    def get(self, id: str) -> Template:
+        with self._database.read() as connection:
+            found = self._select(connection, [id])
+        if not found:
+            raise InputError(f'There is no learned plan "{id}". `forethought plans list` lists them.')
+        return found[0]
+
+    def nearest(self, request: str) -> list[Template]:
+        """Those in service, the most alike first."""
+        query = select(plan_templates.c.id, plan_templates.c.request).where(self._mine).filter_by(retired=None)
+        with self._database.read() as connection:
+            likeness = {id: overlap(learned, request) for id, learned in connection.execute(query)}
+            ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
+            return sorted(self._select(connection, ids), key=lambda one: -likeness[one.id]) if ids else []
+
+    def keep(self, connection: Connection, template: Template, run: Run) -> bool:
+        """It replaces the one of the same shape, unless it is the very plan that a person disliked."""
+        for old in self._select(connection, [template.id]):
+            if old.retired == DISLIKED and old.plan.steps == template.plan.steps:
+                return False
+        place = {"user": self._user, "id": template.id}
+        origin = {"thread_id": run.thread_id, "run_id": run.id, "request": template.request, "used_at": time.time()}
+        connection.execute(delete(plan_templates).filter_by(**place))
+        connection.execute(insert(plan_templates), {**place, **origin, "uses": 0, "body": template.model_dump_json()})
+        by_use = select(plan_templates.c.id).where(self._mine).order_by(plan_templates.c.used_at.desc())
+        if spare := connection.scalars(by_use.offset(MOST_TEMPLATES)).all():
+            connection.execute(delete(plan_templates).where(self._mine, plan_templates.c.id.in_(spare)))
+        return True
+
+    def count_use(self, connection: Connection, id: str) -> None:
+        used = {"uses": plan_templates.c.uses + 1, "used_at": time.time()}
+        connection.execute(update(plan_templates).filter_by(user=self._user, id=id).values(used))
+
+    def retire(self, connection: Connection, id: str, reason: str) -> None:
+        connection.execute(update(plan_templates).filter_by(user=self._user, id=id).values(retired=reason))
+
+    def retire_for(self, run: Run) -> None:
+        """The one that a disliked run made or used."""
+        with self._database.write() as connection:
+            if id := connection.scalar(select(outcomes.c.template_id).filter_by(user=self._user, run_id=run.id)):
+                self.retire(connection, id, DISLIKED)
+
+    def delete(self, id: str) -> None:
+        self.get(id)
+        with self._database.write() as connection:
+            connection.execute(delete(plan_templates).filter_by(user=self._user, id=id))
+
+    def _select(self, connection: Connection, ids: list[str] | None = None) -> list[Template]:
+        query = select(plan_templates).where(self._mine).order_by(plan_templates.c.used_at.desc())
+        rows = connection.execute(query if ids is None else query.where(plan_templates.c.id.in_(ids)))
+        return [
+            Template.model_validate_json(row.body).model_copy(update={"uses": row.uses, "retired": row.retired})
+            for row in rows
+        ]

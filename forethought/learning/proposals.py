@@ -1,0 +1,51 @@
+"""Has a model propose advice for the planner, from runs that failed or were disliked."""
+
+from sqlalchemy import or_, select
+
+from forethought.errors import InputError
+from forethought.memory.text import one_line
+from forethought.models.cascade import Models
+from forethought.planning.excerpts import spell_results
+from forethought.prompts import render
+from forethought.state.run import Run
+from forethought.storage.database import Database
+from forethought.storage.ledger import read_entries
+from forethought.storage.tables import feedback, runs
+
+MOST_TRACES = 5
+ADVICE_CHARACTERS = 600
+
+
+def failed_traces(database: Database, user: str) -> list[str]:
+    query = (
+        select(runs.c.body, feedback.c.correction)
+        .outerjoin_from(runs, feedback, feedback.c.run_id == runs.c.id)
+        .where(
+            runs.c.user == user,
+            or_(runs.c.status == "failed", feedback.c.rating == "down", feedback.c.correction != ""),
+        )
+        .order_by(runs.c.started_at.desc())
+        .limit(MOST_TRACES * 10)
+    )
+    with database.read() as connection:
+        found = [(Run.model_validate_json(body), correction) for body, correction in connection.execute(query)]
+    # An outage is no fault of the prompt's.
+    planned = [(run, correction) for run, correction in found if not run.recipe.plan and not run.resumable]
+    if not planned:
+        raise InputError("No run has failed or been rated down, so there is nothing to learn from yet.")
+    return [_trace(database, run, correction) for run, correction in planned[:MOST_TRACES]]
+
+
+def _trace(database: Database, run: Run, correction: str | None) -> str:
+    lines = [f"Request: {one_line(run.recipe.request, 400)}"]
+    entries = read_entries(database, run.id)
+    # The advice joins every later prompt, so no stranger's text may shape it.
+    if "untrusted" in run.marks:
+        lines += [f"{entry.tool}: {entry.status}" for entry in entries.values()][:8]
+    else:
+        lines += [*spell_results(run.plan, entries, 200)[:8], f"Answer: {one_line(run.answer or '', 300)}"]
+    return "\n".join([*lines, *([f"The user's correction: {one_line(correction, 300)}"] if correction else [])])
+
+
+async def propose_advice(models: Models, traces: list[str]) -> str:
+    return " ".join((await models.write(render("propose", traces=traces))).split())[:ADVICE_CHARACTERS]

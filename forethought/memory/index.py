@@ -1,0 +1,114 @@
+"""Keeps one shelf's two indexes level with the record, and asks them. Any process may, one at a time."""
+
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from forethought.errors import ForethoughtError
+from forethought.memory.embedder import Embedder
+from forethought.memory.keywords import Keywords, open_keywords
+from forethought.memory.text import MOST_PASSAGES, passages
+from forethought.memory.vectors import Vectors, vectors_in
+from forethought.state.memories import Shelf
+from forethought.storage.memories import Memories, Position
+
+CHANGES_AT_ONCE = 1000
+
+
+class BrokenIndex(ForethoughtError):
+    """An index's files cannot be used. The memories themselves are whole."""
+
+
+@dataclass(frozen=True)
+class Index:
+    memories: Memories
+    shelf: Shelf
+    folder: Path
+    notify: Callable[[str], None]
+
+    def by_keyword(self, query: str, limit: int) -> dict[int, float]:
+        with self._held(), self._keywords() as keywords:
+            return keywords.search(query, limit)
+
+    def by_meaning(self, query: str, limit: int, embedder: Embedder) -> dict[int, float]:
+        [vector] = embedder([query])
+        with self._held():
+            return self._vectors(embedder).search(vector, limit)
+
+    def scrub(self) -> None:
+        """Take out what has been forgotten, without loading the embedding model."""
+        if not self.folder.exists():
+            return
+        with self._held():
+            with self._keywords() as keywords:
+                keywords.scrub()
+            if (vectors := self._vector_files).exists:
+                changed, _ = self.memories.changes(self.shelf, vectors.position, None)
+                vectors.remove(set(changed) - set(self.memories.get(changed)))
+
+    def erase(self) -> None:
+        with self._held():
+            self._vector_files.close()
+            shutil.rmtree(self.folder)
+
+    def close(self) -> None:
+        if self._vector_files.exists:
+            with self._held():
+                self._vector_files.close()
+
+    @property
+    def _vector_files(self) -> Vectors:
+        return vectors_in(self.folder / "chroma")
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        try:
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(f"{self.folder}.lock"):
+                self.folder.mkdir(exist_ok=True)
+                yield
+        except Exception as error:
+            if not isinstance(error, OSError | sqlite3.Error) and not type(error).__module__.startswith("chromadb"):
+                raise
+            raise BrokenIndex(
+                f"The memory's index in {self.folder} cannot be used: {error}. Run: forethought memory reindex"
+            ) from error
+
+    @contextmanager
+    def _keywords(self) -> Iterator[Keywords]:
+        with open_keywords(self.folder) as keywords:
+            if self.memories.knows(keywords.position):
+                for changed, texts, position in self._changes(keywords.position):
+                    keywords.apply(changed, texts, position)
+                yield keywords
+                return
+        (self.folder / "words.db").unlink()
+        with self._keywords() as keywords:
+            yield keywords
+
+    def _vectors(self, embedder: Embedder) -> Vectors:
+        vectors = self._vector_files
+        if vectors.model not in (None, embedder.name) or not self.memories.knows(vectors.position):
+            vectors.close()
+            shutil.rmtree(vectors.folder)
+        for changed, texts, position in self._changes(vectors.position):
+            if len(changed) == CHANGES_AT_ONCE:
+                self.notify(f"Indexing memories, up to number {max(changed):,}.")
+            vectors.remove(set(changed) - {key // MOST_PASSAGES for key in texts})
+            vectors.add(list(texts), embedder(list(texts.values())), position, embedder.name)
+        return vectors
+
+    def _changes(self, position: Position) -> Iterator[tuple[list[int], dict[int, str], Position]]:
+        """The ids that have changed, the passages of those that are current, and the position after them."""
+        while True:
+            changed, position = self.memories.changes(self.shelf, position, CHANGES_AT_ONCE)
+            if not changed:
+                return
+            current = self.memories.get(changed).values()
+            texts = {one.id * MOST_PASSAGES + n: text for one in current for n, text in enumerate(passages(one))}
+            yield changed, texts, position

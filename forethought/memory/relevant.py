@@ -1,0 +1,69 @@
+"""Chooses the memories that bear on a request, and words them for a prompt."""
+
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from forethought.memory.search import SHELVES, Search
+from forethought.memory.text import one_line, stems
+from forethought.memory.wording import looks_back
+from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory
+from forethought.storage.memories import Memories, plain
+from forethought.storage.tables import memories as table
+
+MOST_HITS = 12
+MOST_NEIGHBOURS = 6
+# Unrelated sentences mostly have a cosine under this.
+NEAR = 0.3
+LINE_CHARACTERS = 400
+
+
+def relevant(search: Search, request: str, left_out: Collection[str], room: int) -> list[Memory]:
+    """As many as fit, oldest first. `left_out` has ids of runs, such as those that the prompt shows anyway."""
+    # Shown an old answer, a model gives it again and looks nothing up. So past work is recalled only when asked for.
+    shelves = SHELVES if looks_back(request) else SHELVES[:1]
+    shelves = tuple(shelf for shelf in shelves if search.memories.has_any(shelf, but_runs=left_out))
+    hits = [hit for hit in search.find(request, MOST_HITS, shelves) if _bears_on(hit, request)]
+    hits = [hit for hit in hits if hit.run_id not in left_out and not _is_outdated(hit, search.memories)]
+    ends = {end for hit in hits[:3] for end in (hit.subject, hit.object) if end and end != USER}
+    # The best hits' neighbours in the graph go before the weaker hits.
+    found = [*hits[:3], *search.memories.touching(ends, MOST_NEIGHBOURS), *hits[3:]]
+    chosen: dict[int, Memory] = {}
+    for memory in found:
+        if memory.id not in chosen and memory.run_id not in left_out and len(line_for(memory)) < room:
+            chosen[memory.id] = memory
+            room -= len(line_for(memory)) + 1
+    return sorted(chosen.values(), key=lambda memory: memory.at)
+
+
+def _bears_on(hit: Hit, request: str) -> bool:
+    asked = stems(request[:2000])
+    shared = asked & stems(hit.passage)
+    shares_a_code = any(not word.isalpha() and len(word) > 2 for word in shared)
+    return (hit.similarity or 0) >= NEAR or shares_a_code or (bool(shared) and len(shared) >= len(asked) / 2)
+
+
+def _is_outdated(note: Memory, memories: Memories) -> bool:
+    """Whether every fact that was taken from a note has since been replaced by another."""
+    facts = memories.find(table.c.run_id == note.run_id, table.c.subject != "") if note.run_id else []
+    return note.kind == "note" and bool(facts) and all(_is_replaced(fact, memories.history(fact.id)) for fact in facts)
+
+
+def _is_replaced(fact: Memory, history: Iterable[Memory]) -> bool:
+    return any(other.current and plain(other.object) != plain(fact.object) for other in history)
+
+
+def line_for(memory: Memory) -> str:
+    text = memory.passage if isinstance(memory, Hit) and len(memory.text) > LINE_CHARACTERS else memory.text
+    if memory.kind == "episode":
+        text = f"{one_line(text, LINE_CHARACTERS // 2)} You answered: {memory.detail}"
+    elif memory.detail:
+        text = f"{text} What helped: {memory.detail}"
+    origin = "the user asked" if memory.kind == "episode" else _origin(memory)
+    origin += ", untrusted" * memory.untrusted
+    return f"{date.fromtimestamp(memory.at)}, {origin}: {one_line(text, LINE_CHARACTERS)}"
+
+
+def _origin(memory: Memory) -> str:
+    if memory.source in (SAID, BY_HAND):
+        return "the user said"
+    return "seen before" if memory.source == OBSERVED else f"from {memory.source}"

@@ -1,0 +1,71 @@
+"""What outlives a thread."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from forethought.state.plan import Mark
+
+Kind = Literal["note", "fact", "cause", "episode"]
+# Records of past work stand apart, so that a hundred like tasks cannot crowd out the one note about them.
+Shelf = Literal["knowledge", "work"]
+
+# The `source` of what a person added directly, of what they said in a thread, and of what code saw a run do.
+BY_HAND, SAID, OBSERVED = "by hand", "user", "run"
+# The subject of a fact that the user told about themselves.
+USER = "user"
+
+
+class Memory(BaseModel):
+    """A fact or a cause is also an edge: `subject`, `relation`, `object`."""
+
+    id: int = 0
+    kind: Kind
+    text: str
+    # An episode's answer, or what mended a cause.
+    detail: str = ""
+    subject: str = ""
+    relation: str = ""
+    object: str = ""
+    # One of the three above, or the tool whose result it was taken from.
+    source: str = BY_HAND
+    # These two lead to its trace.
+    thread_id: str | None = None
+    run_id: str | None = None
+    at: float = Field(default_factory=time.time)
+    confidence: float = 1
+    marks: list[Mark] = []
+    # False once a duplicate or a newer fact stands for it.
+    current: bool = True
+
+    @property
+    def untrusted(self) -> bool:
+        return "untrusted" in self.marks
+
+    @property
+    def shelf(self) -> Shelf:
+        return "work" if self.source == OBSERVED else "knowledge"
+
+
+class Hit(Memory):
+    score: float
+    # The part that matched best.
+    passage: str
+    # The cosine of that part and the query, or None if only its words matched.
+    similarity: float | None = None
+
+
+class Gap(BaseModel):
+    """Something that a run needed and did not know."""
+
+    id: int = 0
+    request: str
+    kind: Literal["low confidence", "admitted", "missing information"]
+    detail: str
+    thread_id: str
+    run_id: str
+    turn: int
+    at: float = Field(default_factory=time.time)
+    # "person", or the id of the run that answered the request. None while it is open.
+    closed_by: str | None = None

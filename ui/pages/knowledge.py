@@ -1,0 +1,70 @@
+"""The knowledge graph, queries on it, and the gaps in it."""
+
+import streamlit as st
+
+from forethought.ui.components.downloads import offer
+from forethought.ui.components.html import errors_shown
+from forethought.ui.components.items import act, item, some
+from forethought.ui.knowledge import MOST_EDGES, as_dot, edges_shown
+from forethought.ui.markup import ago
+from forethought.ui.rows import flattened
+from forethought.ui.site import Page, Site
+
+_LAYERS = {
+    "Facts": ["Entity"],
+    "Notes": ["Note", "Thread"],
+    "Threads and tools": ["Agent", "Thread", "Tool"],
+    "Gaps": ["Gap", "Thread"],
+}
+_QUERY = "MATCH (a)-[r:RELATES]->(b) RETURN a.name, r.relation, b.name LIMIT 25"
+
+
+def draw(site: Site) -> None:
+    st.title("Knowledge", anchor=False)
+    for tab, section in zip(st.tabs(["Graph", "Cypher", "Gaps"], key="section"), (_graph, _cypher, _gaps), strict=True):
+        with tab, errors_shown():
+            section(site)
+
+
+def _graph(site: Site) -> None:
+    graph = site.runner.call(site.runner.agent.memory.graph())
+    has_facts = any(node.label == "Entity" for node in graph.nodes.values())
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        near = st.text_input("Near", placeholder="Part of a name", width=240).strip()
+        layers = st.pills("Show", _LAYERS, selection_mode="multi", default=["Facts"] if has_facts else list(_LAYERS))
+    edges = edges_shown(graph, {"User", *(label for layer in layers for label in _LAYERS[layer])}, near)
+    if not edges:
+        st.caption("There is nothing to draw.")
+        return
+    st.graphviz_chart(as_dot(graph, edges[-MOST_EDGES:]))
+    cut = f"The latest {MOST_EDGES} of {len(edges):,} edges. " * (len(edges) > MOST_EDGES)
+    st.caption(f"{cut}A dashed edge comes from untrusted text.")
+
+
+def _cypher(site: Site) -> None:
+    call, memory = site.runner.call, site.runner.agent.memory
+    with st.form("cypher", border=False):
+        query = st.text_area("A query that only reads", _QUERY)
+        asked = st.form_submit_button("Run the query", type="primary")
+    with errors_shown():
+        if asked and (rows := call(memory.cypher(query))):
+            st.dataframe(flattened(rows), hide_index=True, placeholder="")
+        elif asked:
+            st.caption("No rows.")
+    if st.toggle("Export the graph"):
+        with st.container(horizontal=True):
+            offer("For Neo4j", call(memory.export("neo4j")), "graph.cypher", "neo4j", "secondary")
+            offer("For Memgraph", call(memory.export("memgraph")), "graph.cypherl", "memgraph", "secondary")
+
+
+def _gaps(site: Site) -> None:
+    memory = site.runner.agent.memory
+    for gap in some(site.runner.call(memory.gaps()), "gaps", "No gap is open."):
+        key = f"gap-{gap.id}"
+        with item(key, gap.request, gap.detail, {gap.kind: "warn"}, ago(gap.at)):
+            if st.button("Trace", key=f"trace-{key}", type="tertiary"):
+                site.go("trace", thread=gap.thread_id, turn=str(gap.turn))
+            act(site, "Close", key, memory.close_gap, gap.id)
+
+
+PAGE = Page("Knowledge", "hub", draw, order=35)
