@@ -77,6 +77,9 @@ class Learner:
         # A run that is resumed comes here again, and one that was cancelled has shown nothing.
         if run.halt or not self.settings.enabled:
             return
+        # Studio can run a node again.
+        if connection.scalar(select(outcomes.c.run_id).filter_by(run_id=run.id)):
+            return
         tokens = run.usage.input_tokens + run.usage.output_tokens
         succeeded = run.status == "done" and run.confidence is not None and run.confidence.score >= LOW_CONFIDENCE
         if self.settings.anomalies:
