@@ -67,12 +67,8 @@ class Vectors:
         file = self.folder / "stamp"
         stamp = file.read_text(encoding="utf-8") if file.exists() else ""
         if self._client is None or stamp != self._stamp or not self.exists:
-            from chromadb import PersistentClient
-            from chromadb.config import Settings
-
             self.close()
-            client = PersistentClient(self.folder, Settings(anonymized_telemetry=False))
-            self._client, self._stamp, self._open_collection = client, stamp, None
+            self._client, self._stamp, self._open_collection = _open(self.folder), stamp, None
         if self._open_collection is None:
             cosine = {"hnsw": {"space": "cosine"}}
             self._open_collection = self._client.get_or_create_collection(
@@ -85,6 +81,19 @@ class Vectors:
         self._stamp = secrets.token_hex(8)
         (self.folder / "stamp").write_text(self._stamp, encoding="utf-8")
         return collection
+
+
+def _open(folder: Path) -> Any:
+    from chromadb import PersistentClient
+    from chromadb.api.shared_system_client import SharedSystemClient
+    from chromadb.config import Settings
+
+    try:
+        return PersistentClient(folder, Settings(anonymized_telemetry=False))
+    except Exception:
+        # Chroma would keep what failed to start, and hand it out again after the files have been mended.
+        SharedSystemClient.clear_system_cache()
+        raise
 
 
 @cache

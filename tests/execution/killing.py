@@ -99,6 +99,8 @@ async def _finish(workspace, how, signs):
         return Decision(action="answer" if happened else "approve", steps=[ask.step])
 
     options = {"policy": None if how["asks"] else allowing("append", "shell"), "limits": {"parallel_steps": 3}}
+    # Each seed has the same request, and a plan of its own.
+    options["learning"] = {"plans": False}
     watch = {"on_event": lambda event: signs.send(event.type)}
     async with agent_for(workspace, [append, numbered], [reply] * 2, **options) as agent:
         thread = workspace.parent.name

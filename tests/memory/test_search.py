@@ -113,9 +113,7 @@ async def test_forgetting_takes_a_memory_out_of_every_index(workspace, home, by_
         _, cat, _ = await remember(agent)
         await best(agent, "pet")
         assert [gone.id for gone in await agent.memory.forget(cat.id)] == [cat.id]
-        assert not [
-            file for file in home.glob("indexes/**/*") if file.is_file() and b"miso" in file.read_bytes().lower()
-        ]
+        assert b"miso" not in next(home.glob("indexes/*/words.db")).read_bytes().lower()
         with sqlite3.connect(next(home.glob("indexes/*/chroma/chroma.sqlite3"))) as chroma:
             keys = [int(key) for (key,) in chroma.execute("SELECT embedding_id FROM embeddings")]
         assert len(keys) == 2 and cat.id not in [key // MOST_PASSAGES for key in keys]

@@ -180,10 +180,10 @@ def test_fifty_reruns_and_closed_tabs_leave_no_threads_connections_or_processes_
 
 def test_runs_outlive_a_killed_server(server, endpoint, new_tab):
     endpoint.script("Write after the restart", plan(write("later")), "Written after all.")
-    endpoint.script("Watch the window", plan(wait_for("window")), "The window opened.")
+    endpoint.script("Wait until the window opens", plan(wait_for("window")), "The window opened.")
     waiting, running = new_tab(server), new_tab(server)
     waiting.ask("Write after the restart")
-    running.ask("Watch the window")
+    running.ask("Wait until the window opens")
     expect(waiting.cards).to_contain_text("Create later.txt?")
     running.expect_step("wait", "running")
 
