@@ -15,6 +15,7 @@ Shelf = Literal["knowledge", "work"]
 BY_HAND, SAID, OBSERVED = "by hand", "user", "run"
 # The subject of a fact that the user told about themselves.
 USER = "user"
+MEMORY_CHARACTERS = 20_000
 
 
 class Memory(BaseModel):

@@ -12,12 +12,11 @@ from forethought.memory.causes import link
 from forethought.memory.cypher import run_cypher
 from forethought.memory.graph import Dialect, Graph, as_statements, read_graph
 from forethought.memory.search import Search
-from forethought.memory.turns import MEMORY_CHARACTERS
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
-from forethought.state.memories import Gap, Hit, Kind, Memory
+from forethought.state.memories import MEMORY_CHARACTERS, Gap, Hit, Kind, Memory
 from forethought.storage.database import in_thread
 
 MOST_HITS = 1000

@@ -13,14 +13,13 @@ from forethought.memory.extraction import Passage, prose_in
 from forethought.memory.gaps import close_answered, gap_in, open_gap
 from forethought.memory.wording import statements
 from forethought.state.ledger import Entry
-from forethought.state.memories import OBSERVED, SAID, Memory
+from forethought.state.memories import MEMORY_CHARACTERS, OBSERVED, SAID, Memory
 from forethought.state.references import map_texts
 from forethought.state.run import Run
 from forethought.storage.memories import Memories
 from forethought.storage.tables import memories as table
 from forethought.storage.tables import runs
 
-MEMORY_CHARACTERS = 20_000
 ANSWER_CHARACTERS = 4000
 
 
