@@ -63,6 +63,11 @@ def paths_in(schema: Schema | None, prefix: tuple[Part, ...] = ()) -> Iterator[t
         yield from paths_in(items, (*prefix, EVERY))
 
 
+def object_of(properties: dict[str, Schema], required: list[str] | None = None) -> Schema:
+    required = list(properties) if required is None else required
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
 def shape_of(value: Any) -> Schema:
     """The schema of one value. A list is taken to be like its first item."""
     if isinstance(value, dict):

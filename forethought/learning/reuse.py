@@ -100,7 +100,7 @@ class Reuse:
         """A plan is replayed only where the planner would have been told the same."""
         asked = [turn.request for turn in recalled.history]
         briefing = [text for text in asked if statements(text, is_a_task=False) or _SETS_THE_SCENE.search(text)]
-        columns = sorted(text.partition("\n")[0].partition("olumns")[2] for text in recalled.tables.values())
+        columns = sorted(text.partition("\n")[0].partition("Columns:")[2] for text in recalled.tables.values())
         told = recalled.model_dump(include={"summary", "memories", "standing", "planning_style", "guidance", "folders"})
         return hashlib.sha256(repr([told, briefing, columns, self.settings.instructions]).encode()).hexdigest()[:16]
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from forethought.memory.text import FUNCTION_WORDS
-from forethought.planning.wording import orders_in, words
+from forethought.planning.wording import orders_in, pattern_like, words
 from forethought.state.references import Reference, split
 
 Form = Literal["quoted", "url", "email", "file", "number", "code", "name", "choice", "word"]
@@ -100,9 +100,7 @@ def _pattern(form: Form, value: str, choices: Sequence[str], whole_number: bool)
         case "number" if whole_number:
             return r"\d{1,15}"
         case "code":
-            runs = {str.isupper: "[A-Z]+", str.islower: "[a-z]+", str.isdigit: r"\d+"}
-            parts = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
-            return "".join(next((runs[test] for test in runs if test(part)), re.escape(part)) for part in parts)
+            return pattern_like(value)
     return _FORMS[form]
 
 
@@ -128,9 +126,9 @@ def match(shape: str, slots: Mapping[str, Slot], request: str) -> dict[str, str]
             pattern += f"(?P={name})" if name in seen else f"(?P<{name}>{slots[name].pattern})"
             seen.add(name)
     found = re.fullmatch(pattern, tidy(request))
-    values = found.groupdict() if found else {}
+    if found is None:
+        return None
+    values = found.groupdict()
     # With one value in two slots, two calls would become one call made twice.
-    is_sound = all(slots[name].accepts(text) for name, text in values.items()) and len({*values.values()}) == len(
-        values
-    )
-    return values if found and is_sound else None
+    are_distinct = len(set(values.values())) == len(values)
+    return values if are_distinct and all(slots[name].accepts(text) for name, text in values.items()) else None

@@ -69,14 +69,13 @@ class Variants:
             options = _options(prompt, stored)
             serving = [one for one in options if one.pinned] or [one for one in options if one.status == "serving"]
             if len(options) > 1:
-                rewards = self._rewards(prompt)
+                rewards = self._rewards(prompt) if len(serving) > 1 else {}
                 variant = serving[choose([rewards.get(one.label, []) for one in serving], chance)]
                 chosen[str(prompt)] = Advice(label=variant.label, text=variant.text)
         return chosen
 
     def add(self, prompt: str, name: str, text: str, proposed: bool = False) -> Variant:
-        if prompt not in PROMPTS:
-            raise InputError(f'The prompts that have variants are plan and answer, not "{prompt}".')
+        _check_prompt(prompt)
         if not re.fullmatch(r"[\w-]{1,60}", name) or name == BUILT_IN:
             raise InputError(f'A variant\'s name is one word, and not "{BUILT_IN}".')
         if not 0 < len(text := text.strip()) <= TEXT_CHARACTERS:
@@ -98,8 +97,7 @@ class Variants:
 
     def pin(self, prompt: str, label: str | None) -> None:
         """None leaves the choice to the bandit again."""
-        if prompt not in PROMPTS:
-            raise InputError(f'The prompts that have variants are plan and answer, not "{prompt}".')
+        _check_prompt(prompt)
         variant = None if label in (None, BUILT_IN) else self.get(str(label))
         if variant and variant.prompt != prompt:
             raise InputError(f'"{label}" is a variant of the {variant.prompt} prompt.')
@@ -140,6 +138,11 @@ class Variants:
         for row, reward in zip(rows, less_cost(worths, [row.tokens for row in rows]), strict=True):
             rewards.setdefault(row.variants[prompt], []).append(reward)
         return rewards
+
+
+def _check_prompt(prompt: str) -> None:
+    if prompt not in PROMPTS:
+        raise InputError(f'The prompts that have variants are plan and answer, not "{prompt}".')
 
 
 def _variant(row: Mapping[Any, Any]) -> Variant:

@@ -1,10 +1,11 @@
 """Causal links: proposes them from a failure and what mended it, and finds the likely causes of a new one."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from forethought.memory.text import one_line, stems
-from forethought.state.ledger import Entry
+from forethought.state.ledger import Entry, fallback_key
 from forethought.state.memories import OBSERVED, Memory
 from forethought.state.references import as_text
 from forethought.storage.memories import Memories
@@ -27,11 +28,11 @@ def link(cause: str, effect: str, **fields: Any) -> Memory:
 def proposed_causes(entries: Iterable[Entry]) -> list[Memory]:
     calls = sorted((entry for entry in entries if entry.started_at), key=lambda entry: entry.started_at or 0)
     links = (found for failed in calls if failed.status == "failed" for found in _explain(failed, calls))
-    return [found for _, found in zip(range(MOST_PROPOSED), links, strict=False)]
+    return list(islice(links, MOST_PROPOSED))
 
 
 def _explain(failed: Entry, calls: list[Entry]) -> Iterator[Memory]:
-    fallback = f"{failed.key}/fallback"
+    fallback = fallback_key(failed.key)
     later = [one for one in calls if one.status == "done" and (one.round > failed.round or one.key == fallback)]
     again = next((entry for entry in later if entry.tool == failed.tool), None)
     changes = [entry for entry in later[: later.index(again) if again else None] if entry.effect != "read"]

@@ -12,6 +12,7 @@ from forethought.state.ledger import Entry
 from forethought.state.memories import SAID, USER, Memory
 from forethought.state.plan import Mark
 from forethought.state.references import map_texts
+from forethought.state.shapes import Schema, object_of
 
 MOST_FACTS = 8
 TEXT_CHARACTERS = 2000
@@ -20,14 +21,8 @@ NAME_CHARACTERS = 120
 RESULT_CHARACTERS = 300
 _FIRST_PERSON = {"i", "me", "my", "myself", "user", "the user"}
 _TEXT = {"type": "string"}
-_FACT = {"subject": _TEXT, "relation": _TEXT, "object": _TEXT, "only_one": {"type": "boolean"}}
-_FACTS = {"type": "object", "properties": _FACT, "required": list(_FACT), "additionalProperties": False}
-SCHEMA = {
-    "type": "object",
-    "properties": {"facts": {"type": "array", "items": _FACTS, "maxItems": MOST_FACTS}},
-    "required": ["facts"],
-    "additionalProperties": False,
-}
+_FACT: dict[str, Schema] = {"subject": _TEXT, "relation": _TEXT, "object": _TEXT, "only_one": {"type": "boolean"}}
+SCHEMA = object_of({"facts": {"type": "array", "items": object_of(_FACT), "maxItems": MOST_FACTS}})
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import date
 
-from forethought.memory.search import SHELVES, Search
+from forethought.memory.search import QUERY_CHARACTERS, SHELVES, Search
 from forethought.memory.text import one_line, stems
 from forethought.memory.wording import looks_back
 from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory
@@ -22,21 +22,21 @@ def relevant(search: Search, request: str, left_out: Collection[str], room: int)
     # Shown an old answer, a model gives it again and looks nothing up. So past work is recalled only when asked for.
     shelves = SHELVES if looks_back(request) else SHELVES[:1]
     shelves = tuple(shelf for shelf in shelves if search.memories.has_any(shelf, but_runs=left_out))
-    hits = [hit for hit in search.find(request, MOST_HITS, shelves) if _bears_on(hit, request)]
+    asked = stems(request[:QUERY_CHARACTERS])
+    hits = [hit for hit in search.find(request, MOST_HITS, shelves) if _bears_on(hit, asked)]
     hits = [hit for hit in hits if hit.run_id not in left_out and not _is_outdated(hit, search.memories)]
     ends = {end for hit in hits[:3] for end in (hit.subject, hit.object) if end and end != USER}
     # The best hits' neighbours in the graph go before the weaker hits.
     found = [*hits[:3], *search.memories.touching(ends, MOST_NEIGHBOURS), *hits[3:]]
     chosen: dict[int, Memory] = {}
     for memory in found:
-        if memory.id not in chosen and memory.run_id not in left_out and len(line_for(memory)) < room:
+        if memory.id not in chosen and memory.run_id not in left_out and (size := len(line_for(memory))) < room:
             chosen[memory.id] = memory
-            room -= len(line_for(memory)) + 1
+            room -= size + 1
     return sorted(chosen.values(), key=lambda memory: memory.at)
 
 
-def _bears_on(hit: Hit, request: str) -> bool:
-    asked = stems(request[:2000])
+def _bears_on(hit: Hit, asked: set[str]) -> bool:
     shared = asked & stems(hit.passage)
     shares_a_code = any(not word.isalpha() and len(word) > 2 for word in shared)
     return (hit.similarity or 0) >= NEAR or shares_a_code or (bool(shared) and len(shared) >= len(asked) / 2)
@@ -44,8 +44,10 @@ def _bears_on(hit: Hit, request: str) -> bool:
 
 def _is_outdated(note: Memory, memories: Memories) -> bool:
     """Whether every fact that was taken from a note has since been replaced by another."""
-    facts = memories.find(table.c.run_id == note.run_id, table.c.subject != "") if note.run_id else []
-    return note.kind == "note" and bool(facts) and all(_is_replaced(fact, memories.history(fact.id)) for fact in facts)
+    if note.kind != "note" or not note.run_id:
+        return False
+    facts = memories.find(table.c.run_id == note.run_id, table.c.subject != "")
+    return bool(facts) and all(_is_replaced(fact, memories.history(fact.id)) for fact in facts)
 
 
 def _is_replaced(fact: Memory, history: Iterable[Memory]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from forethought.state.shapes import Schema, fields_of, types_of
+from forethought.state.shapes import Schema, fields_of, object_of, types_of
 from forethought.tools.base import Tool
 
 LONGEST_OUTLINE = 10
@@ -10,37 +10,32 @@ _TEXT: Schema = {"type": "string"}
 _REFERENCE: Schema = {"type": "string", "pattern": r"^\$\{[A-Za-z0-9_]+(\.[A-Za-z0-9_]+|\[([0-9]+|\*)\])*\}$"}
 
 
-def _object(properties: dict[str, Schema], required: list[str] | None = None) -> Schema:
-    required = list(properties) if required is None else required
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
 def decision_schema(actions: Collection[str]) -> Schema:
     """Asked for the request without its condition, a small model copies it whole."""
-    return _object({"check": _TEXT, "therefore": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
+    return object_of({"check": _TEXT, "therefore": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
 
 
 def first_schema(tools: Collection[Tool], may_answer: bool) -> Schema:
     """The order matters to a small model. Saying what it needs keeps it going, and listing the tools lets it stop."""
     names = {"type": "string", "enum": [tool.name for tool in tools]}
     outline = {"type": "array", "items": names, "minItems": 1, "maxItems": LONGEST_OUTLINE}
-    return _object({"needs": _TEXT, "do": _TEXT, "next": _choice(tools, may_answer, {"tools": outline})})
+    return object_of({"needs": _TEXT, "do": _TEXT, "next": _choice(tools, may_answer, {"tools": outline})})
 
 
 def later_schema(tools: Collection[Tool], may_answer: bool) -> Schema:
     """Unless it first says what the results mean, a small model writes its last plan again."""
-    return _object({"thought": _TEXT, "next": _choice(tools, may_answer, {})})
+    return object_of({"thought": _TEXT, "next": _choice(tools, may_answer, {})})
 
 
 def _choice(tools: Collection[Tool], may_answer: bool, first: dict[str, Schema]) -> Schema:
     steps = {"type": "array", "items": {"anyOf": list(map(_call, tools))}, "minItems": 1}
-    plan = _object({**first, "steps": steps, "open": {"type": "boolean"}}, [*first, "steps"])
-    return {"anyOf": [plan] * bool(tools) + [_object({"answer": _TEXT})] * (may_answer or not tools)}
+    plan = object_of({**first, "steps": steps, "open": {"type": "boolean"}}, [*first, "steps"])
+    return {"anyOf": [plan] * bool(tools) + [object_of({"answer": _TEXT})] * (may_answer or not tools)}
 
 
 def _call(tool: Tool) -> Schema:
     name = {"type": "string", "enum": [tool.name]}
-    return _object({"tool": name, "args": _arguments(tool), "id": _TEXT}, ["tool", "args"])
+    return object_of({"tool": name, "args": _arguments(tool), "id": _TEXT}, ["tool", "args"])
 
 
 def _arguments(tool: Tool) -> Schema:
@@ -54,4 +49,4 @@ def _arguments(tool: Tool) -> Schema:
         if _TEXT not in options and types_of(schema) and (name in required or not tool.builtin):
             options.append(_REFERENCE)
         properties[name] = options[0] if len(options) == 1 else {"anyOf": options}
-    return _object(properties, required)
+    return object_of(properties, required)

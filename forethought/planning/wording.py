@@ -75,14 +75,18 @@ def wants_a_total(request: str) -> bool:
     return bool(_TOTAL.search(request))
 
 
+def pattern_like(value: str) -> str:
+    """Matches whatever has the same runs of capitals, small letters and digits, and the same signs between them."""
+    runs = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
+    forms = {str.isupper: "[A-Z]+", str.islower: "[a-z]+", str.isdigit: r"\d+"}
+    return "".join(next((forms[test] for test in forms if test(run)), re.escape(run)) for run in runs)
+
+
 def listed_with(value: str, request: str) -> list[str]:
     """The values of the same form in a list with this one: B2 and C3 in "orders A1, B2 and C3"."""
-    runs = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
     if value.isalpha() and value.islower():
         return []
-    forms = {str.isupper: "[A-Z]+", str.islower: "[a-z]+", str.isdigit: r"\d+"}
-    form = "".join(next((forms[test] for test in forms if test(run)), re.escape(run)) for run in runs)
-    one = rf"(?<![\w-]){form}(?![\w-])"
+    one = rf"(?<![\w-]){pattern_like(value)}(?![\w-])"
     for found in re.finditer(rf"{one}(?:(?:,|,? and|,? or) (?:[a-z]+ )?{one})+", request):
         if value in (listed := re.findall(one, found[0])):
             return [other for other in listed if other != value]

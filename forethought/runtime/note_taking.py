@@ -38,11 +38,13 @@ class NoteTaking:
 
     def jobs(self, run: Run, entries: list[Entry], kept: list[Memory]) -> list[Job]:
         """Blocks."""
+        if not self.pool.takes_notes(self.settings):
+            return []
         work: list[Work] = [partial(self._extract, text, kept) for text in self.turns.worth_reading(run, entries)]
         if not run.halt and not run.recipe.plan and run.number > SUMMARISED_AT_ONCE:
             window = read_window(self.records.database, self.records.user, run.thread_id, run.number + 1, self.settings)
             work += [self._summarise] * (len(window.behind) >= SUMMARISED_AT_ONCE)
-        return [partial(self._do, one, run) for one in work if self.pool.takes_notes(self.settings)]
+        return [partial(self._do, one, run) for one in work]
 
     async def _do(self, work: Work, run: Run) -> None:
         stored = await in_thread(self.records.runs.of_thread, run.thread_id, 1, run.number + 1)
