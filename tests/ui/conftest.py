@@ -62,6 +62,8 @@ def new_tab(browser):
         # The content policy stops a load before it is a request.
         context.on("console", lambda said: "Content Security Policy" in said.text and strays.append(said.text))
         page = context.new_page()
+        # In a fold or a sidebar that is still opening, a button moves between press and release, and the click is lost.
+        context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 1000})
         page.on("websocket", lambda socket: note(socket.url))
         page.goto(f"{server.url}/{path}")
         return Tab(page)
