@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from forethought.learning.slots import has_value
 from forethought.planning.ordering import add_order, only_looks
 from forethought.planning.wiring import is_identifier, is_named_for
 from forethought.planning.wording import picks_some, sets_a_condition
@@ -55,8 +56,8 @@ def _lifted(
 def _lift(name: str, value: Any, request: str, seen: dict[str, Any], ids: set[str]) -> Any:
     if isinstance(value, dict | list | bool):
         raise _Judged
-    pieces = split(str(value), ids)
-    if all(isinstance(piece, Reference) or piece in request for piece in pieces):
+    written = [piece.strip() for piece in split(str(value), ids) if isinstance(piece, str)]
+    if all(has_value(request, piece) for piece in written if piece):
         return value
     is_telling = isinstance(value, str) and (is_identifier(name) or len(value) > 3)
     for source, result in seen.items():

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forethought.learning.slots import Slot, slot_for, standing_alone, values_in, with_references
+from forethought.learning.slots import Slot, has_value, slot_for, standing_alone, values_in, with_references
 from forethought.memory.text import terms
 from forethought.state.plan import Step
 from forethought.state.references import as_text, split
@@ -79,7 +79,7 @@ def find_slots(
 def _candidates(request: str, leaves: list[Leaf]) -> Iterator[Slot]:
     written = [value for value, _ in values_in(request)]
     whole = [leaf.text for leaf in leaves if not isinstance(leaf.value, bool) and leaf.text.strip()]
-    for value in dict.fromkeys([*(text for text in whole if re.search(standing_alone(text), request)), *written]):
+    for value in dict.fromkeys([*(text for text in whole if has_value(request, text)), *written]):
         takers = [leaf for leaf in leaves if leaf.text == value]
         choices = [one for leaf in takers[:1] for one in without_null(leaf.schema).get("enum", [])]
         is_whole = any(types_of(leaf.schema) - {"null"} in ({"integer"}, {"string"}) for leaf in takers)

@@ -67,6 +67,10 @@ def standing_alone(value: str) -> str:
     return f"{_BEFORE}{re.escape(value)}{_AFTER}"
 
 
+def has_value(text: str, value: str) -> bool:
+    return bool(re.search(standing_alone(value), text))
+
+
 def values_in(text: str) -> Iterator[tuple[str, Form]]:
     """What looks like a value, whatever a plan does with it."""
     for found in _ANY_VALUE.finditer(text):

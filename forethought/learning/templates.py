@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from forethought.learning.parameters import find_slots, leaves_of
-from forethought.learning.slots import Slot, match, tidy, with_references
+from forethought.learning.slots import Slot, has_value, match, tidy, with_references
 from forethought.planning.coverage import as_written
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.references import Reference, as_text, join, lone_reference, map_texts, split
@@ -90,7 +90,8 @@ def make_template(
 
 
 def _without_learned_defaults(step: Step, tool: Tool, request: str) -> Step:
-    args = {name: value for name, value in step.args.items() if name not in tool.tunable or as_text(value) in request}
+    learned = [name for name in tool.tunable if name in step.args and not has_value(request, as_text(step.args[name]))]
+    args = {name: value for name, value in step.args.items() if name not in learned}
     return step.model_copy(update={"args": args})
 
 

@@ -61,6 +61,10 @@ def _states(sentence: str, is_a_task: bool) -> bool:
     return not is_a_task or bool(_HAS_A_SUBJECT.match(sentence))
 
 
+def only_tells(message: str) -> bool:
+    return len(message) < _READ and statements(message, is_a_task=True) == list(sentences(message))
+
+
 def looks_back(request: str) -> bool:
     return bool(_LOOKS_BACK.search(request[:_READ]))
 

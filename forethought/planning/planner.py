@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forethought.errors import UnreadableReply
+from forethought.memory.wording import only_tells
 from forethought.models.cascade import Models
 from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results, spell_totals
@@ -68,7 +69,13 @@ class Planner:
         notes = [problem for problem in problems if " did not succeed: " not in problem]
         for tries_left in reversed(range(TRIES)):
             is_first = not plan.steps and not notes
-            values = {"tools": tools, "problems": notes, "faulty": tried, "intended": left_to_do(plan, request)}
+            values: dict[str, Any] = {
+                "tools": tools,
+                "problems": notes,
+                "faulty": tried,
+                "intended": left_to_do(plan, request),
+            }
+            values["only_tells"] = only_tells(request)
             prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
             drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
             schema = (first_schema if is_first else later_schema)(offer, may_answer)
@@ -119,7 +126,7 @@ class Planner:
         return plan.model_copy(update={"decided": left, "intended": intended, "owes_steps": owes})
 
     def _shirks(self, reply: dict[str, Any], request: str, recalled: Recalled) -> bool:
-        is_unread = answered_unread(reason_in(reply), recalled, self.tools)
+        is_unread = answered_unread(reason_in(reply), answer_in(reply), request, recalled, self.tools)
         return is_unread or claims_an_action(answer_in(reply), request, self.tools)
 
     def _given(self, prompt: Prompt, request: str) -> str:

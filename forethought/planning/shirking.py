@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from forethought.memory.text import stems
 from forethought.planning.intentions import ordered_effects
 from forethought.planning.wording import asks_or_declines, sets_a_condition, words
 from forethought.state.ledger import Entry
@@ -24,8 +25,10 @@ def claims_an_action(answer: str, request: str, tools: Mapping[str, Tool]) -> bo
     return bool(ordered_effects(tools, request)) and not sets_a_condition(request) and not asks_or_declines(answer)
 
 
-def answered_unread(needs: str, recalled: Recalled, tools: Mapping[str, Tool]) -> bool:
-    """Whether a direct answer needed what a tool is named for, and no earlier turn or memory can have given it."""
+def answered_unread(needs: str, answer: str, request: str, recalled: Recalled, tools: Mapping[str, Tool]) -> bool:
+    """Whether a direct answer needed what a tool is named for, and no earlier turn or memory has given it."""
     # The first word of a tool's name is its verb.
     subjects = {word for name in tools if name != "ask_user" for word in words(name)[1:] if len(word) > 3}
-    return not recalled.history and not recalled.memories and bool(subjects & set(words(needs)))
+    subjects |= {"time", "date"} if "now" in tools and recalled.memories else set()
+    is_borne_out = len(stems(answer) - stems(" ".join([request, *recalled.memories]))) <= len(stems(answer)) / 4
+    return not recalled.history and not (recalled.memories and is_borne_out) and bool(subjects & set(words(needs)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from forethought.state.memories import Kind, Memory, Shelf
+from forethought.state.relations import usual_wording
 from forethought.storage.database import Database
 from forethought.storage.tables import gaps, memories, memory_changes, preferences, summaries
 
@@ -30,7 +31,7 @@ def slot_of(memory: Memory, one_of_many: bool = False) -> str:
     """Memories with one slot stand for each other. A newer object takes a fact's slot, unless it may have many."""
     parts = [memory.text, memory.detail]
     if memory.subject:
-        parts = [memory.subject, memory.relation, memory.object if one_of_many else ""]
+        parts = [memory.subject, usual_wording(plain(memory.relation)), memory.object if one_of_many else ""]
     return hashlib.sha256("\0".join([memory.kind, *map(plain, parts)]).encode()).hexdigest()[:32]
 
 

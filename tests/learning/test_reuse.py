@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,6 +117,14 @@ async def test_a_value_copied_from_a_result_becomes_a_reference_and_a_chosen_one
     assert shop.calls == [("track", "K-B22")]
 
 
+async def test_a_value_that_is_only_a_part_of_a_word_of_the_request_is_not_kept_as_a_constant(shop):
+    first = plan(("o", "get_order", {"code": "A1"}), open=True)
+    await shop.run("Where is A1?", first, plan(("t", "track", {"shipment_id": "A"})), "At sea.")
+    [learned] = await shop.agent.learning.plans()
+    with pytest.raises(InputError, match="only first steps"):
+        await shop.agent.learning.plan_file(learned.id)
+
+
 async def test_a_condition_is_decided_afresh(shop):
     look, mail = (
         plan(("o", "get_order", {"code": "A1"}), open=True),
@@ -183,6 +193,13 @@ def refilled(learned_for, args, request, tool="news"):
 )
 def test_only_values_that_surely_came_from_the_request_are_parameters(learned_for, args, asked, wanted):
     assert refilled(learned_for, args, asked) == wanted
+
+
+def test_a_learned_default_is_left_out_although_its_digits_are_in_the_request():
+    tools = {"news": replace(TOOLS["news"], tunable={"count": [1, 5]})}
+    step = Step(id="s", tool="news", args={"company": "A15", "count": 5})
+    template = make_template("News on A15", Plan(steps=[step]), tools, "", "", True)
+    assert template.fill("News on B20", []).steps[0].args == {"company": "B20"}
 
 
 def test_a_name_goes_into_sql_and_quoted_text_does_not():

@@ -68,6 +68,43 @@ async def test_the_answer_does_not_wait_for_extraction_whose_call_is_counted_and
     assert [event.type for event in events[-2:]] == ["model.call", "memory.extracted"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [("lives in", "has moved to", 1), ("works for", "is now employed by", 1), ("lives in", "was born in", 2)],
+)
+async def test_another_wording_of_a_relation_supersedes(workspace, old, new, left):
+    model = model_with([facts(("I", old, "Ghent")), facts(("I", new, "Oslo"))], OK, OK)
+    async with agent_for(workspace, replies=model) as agent:
+        for text in ("I know Ghent well.", "I know Oslo well."):
+            await agent.run(text)
+            await agent.memory.settle()
+        assert await texts(agent, "fact") == [f"user {new} Oslo", f"user {old} Ghent"][:left]
+
+
+@pytest.mark.parametrize(
+    ("message", "hinted"), [("I live in Ghent.", True), ("I live in Ghent. Who is its mayor?", False), ("Go on", False)]
+)
+async def test_the_planner_is_told_when_a_message_asks_for_nothing(workspace, message, hinted):
+    model = model_with([facts()], OK)
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.run(message)
+    assert ("answer that it is noted" in model.prompts[0]) is hinted
+
+
+@pytest.mark.parametrize(("answer", "steps"), [("Your order is A17.", []), ("Order A17 left Leeds on Monday.", ["o"])])
+async def test_a_direct_answer_that_memory_does_not_bear_out_goes_to_the_tool(workspace, answer, steps):
+    def get_order(code: str) -> str:
+        """Get an order."""
+        return "packed"
+
+    direct = ScriptedModel.answer(answer) | {"needs": "the order"}
+    replies = [direct, ScriptedModel.plan(("o", "get_order", {"code": "A17"})), "It is packed."]
+    async with agent_for(workspace, [tool(effect="read")(get_order)], model_with([], *replies)) as agent:
+        await agent.memory.add("My order is A17.")
+        result = await agent.run("What about my order?")
+    assert [step.id for step in result.plan.steps] == steps
+
+
 async def test_a_newer_fact_supersedes_keeps_its_history_and_gives_way_when_its_thread_is_deleted(workspace):
     notes = [facts(("I", "lives in", city)) for city in ("Ghent", "ghent", "Oslo")]
     model = model_with(notes, *[OK] * 4)
