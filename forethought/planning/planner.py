@@ -67,6 +67,7 @@ class Planner:
         may_answer = not owes_steps(plan, self.entries, self.tools)
         # The results show each step's failure already.
         notes = [problem for problem in problems if " did not succeed: " not in problem]
+        was_asking = False
         for tries_left in reversed(range(TRIES)):
             is_first = not plan.steps and not notes
             values: dict[str, Any] = {
@@ -75,7 +76,7 @@ class Planner:
                 "faulty": tried,
                 "intended": left_to_do(plan, request),
             }
-            values["only_tells"] = only_tells(request)
+            values |= {"only_tells": only_tells(request), "was_asking": was_asking}
             prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
             drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
             schema = (first_schema if is_first else later_schema)(offer, may_answer)
@@ -85,6 +86,10 @@ class Planner:
                     may_answer = False
                     continue
                 return Proposal(_closed(plan), answer_in(reply), reason_in(reply))
+            # Said at once, "answer from memory" makes a small model invent what it should look up.
+            if is_first and not was_asking and tries_left and recalled.memories and written.calls[0].tool == "ask_user":
+                was_asking = True
+                continue
             draft = drafter.extend(plan, written)
             needs_steps = problems or not may_answer or not plan.steps or left_to_do(plan, request)
             if len(draft.plan.steps) > len(plan.steps) or not needs_steps:

@@ -29,6 +29,5 @@ def answered_unread(needs: str, answer: str, request: str, recalled: Recalled, t
     """Whether a direct answer needed what a tool is named for, and no earlier turn or memory has given it."""
     # The first word of a tool's name is its verb.
     subjects = {word for name in tools if name != "ask_user" for word in words(name)[1:] if len(word) > 3}
-    subjects |= {"time", "date"} if "now" in tools and recalled.memories else set()
     is_borne_out = len(stems(answer) - stems(" ".join([request, *recalled.memories]))) <= len(stems(answer)) / 4
     return not recalled.history and not (recalled.memories and is_borne_out) and bool(subjects & set(words(needs)))

@@ -10,6 +10,7 @@ from tests.execution.kit import Bank, agent_for, allowing, answer, pending, plan
 from tests.models.stub import Stub
 
 facts = ScriptedModel.facts
+ASKING = ScriptedModel.plan(("q", "ask_user", {"question": "Where do you live?"}))
 OK = answer("Noted.")
 PAGE = "The depot in Lille is run by Acme Freight and it opens early. " * 6
 
@@ -103,6 +104,15 @@ async def test_a_direct_answer_that_memory_does_not_bear_out_goes_to_the_tool(wo
         await agent.memory.add("My order is A17.")
         result = await agent.run("What about my order?")
     assert [step.id for step in result.plan.steps] == steps
+
+
+@pytest.mark.parametrize(("second", "status"), [(answer("In Oslo."), "done"), (ASKING, "waiting")])
+async def test_before_it_asks_the_user_the_planner_is_pointed_to_what_it_remembers(workspace, second, status):
+    model = model_with([], ASKING, second)
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.memory.add("I live in Oslo.")
+        assert (await agent.run("Where do I live?")).status == status
+    assert ["Never ask for what you remember" in prompt for prompt in model.prompts] == [False, True]
 
 
 async def test_a_newer_fact_supersedes_keeps_its_history_and_gives_way_when_its_thread_is_deleted(workspace):
