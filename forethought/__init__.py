@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forethought.state.ledger import Decision
     from forethought.state.limits import Limits
     from forethought.state.memories import Gap, Hit, Memory
+    from forethought.state.operations import Candidate
     from forethought.state.rules import Policy
     from forethought.state.run import Pending, Result, StepResult, ThreadInfo
     from forethought.storage.feedback import Feedback
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Candidate",
     "Decision",
     "Event",
     "Feedback",
@@ -47,6 +49,7 @@ __all__ = [
 # Imported on first use, so that `forethought --help` loads none of them.
 _MODULES = {
     "Agent": "agent.agent",
+    "Candidate": "state.operations",
     "Decision": "state.ledger",
     "Event": "state.event",
     "Feedback": "storage.feedback",

@@ -23,6 +23,7 @@ from forethought.runtime.services import Services
 from forethought.state.event import new_id
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import marks_with
+from forethought.state.plan import Plan
 from forethought.state.recipe import Recipe
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
@@ -105,12 +106,19 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
     return update
 
 
+def _connected_tools(plan: Plan, services: Services) -> set[str]:
+    named = {call.tool for step in plan.steps for call in (step, step.fallback) if call}
+    return {name for name in named & set(services.tools) if services.tools[name].origin}
+
+
 async def _record(update: Update, state: AgentState, services: Services) -> None:
     """Copy to the run's record what other processes show: its plan, and how it ended."""
     keeper = services.keeper
     # What `recall` noted may have been lost with its process. The checkpoint has it still.
     if state.run_id == keeper.run.id:
         keeper.note(marks=sorted({*keeper.run.marks, *state.recalled.marks}))
+    if "plan" in update:
+        keeper.note(tools=sorted({*keeper.run.tools, *_connected_tools(update["plan"], services)}))
     status = update.get("status", "running")
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
         if "plan" in update or keeper.run.status == "waiting":

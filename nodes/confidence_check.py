@@ -7,6 +7,7 @@ from forethought.planning.intentions import left_to_do
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry
+from forethought.state.references import as_text
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
 
@@ -17,8 +18,10 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     """Hold the draft against the results. Send it back if they do not support it, or else end the run with it."""
     answer = state.answer or ""
     from_results = bool(state.plan.round) and not state.halt
+    # What the model has seen in an image is in no result.
+    is_checkable = from_results and not state.recalled.images
     lacking = from_results and says_not_enough(answer)
-    unsupported = await in_thread(_unsupported, state, services) if from_results and not lacking else []
+    unsupported = await in_thread(_unsupported, state, services) if is_checkable and not lacking else []
     setbacks = [entry for _, entry in services.executor.setbacks(state.plan) if not _was_spare(entry, services)]
     if problem := _reason_to_send_back(state, services, lacking, unsupported):
         return {"answer": None, "problems": [problem], "answers_sent_back": state.answers_sent_back + 1}
@@ -32,6 +35,8 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
             # The model may have covered the hole with an invention.
             failures = [f'Step "{entry.key}" failed: {excerpt(entry.error or "", 300)}' for entry in setbacks]
             answer = "\n\n".join([answer, *failures, *(f"Not done: {tool}." for tool in undone)])
+        # A model may describe an image that it has not seen.
+        answer = "\n\n".join([answer, *_unread_images(state, services)])
     try:
         answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
@@ -44,6 +49,13 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
         "confidence": score_answer(services.entries.values(), unsupported, incomplete=status != "done"),
         "messages": [AIMessage(excerpt(answer, MESSAGE_CHARACTERS))],
     }
+
+
+def _unread_images(state: AgentState, services: Services) -> list[str]:
+    """Not those that a step has had to do with, whether it moved them, read them or failed to."""
+    handled = as_text([entry.args for entry in services.entries.values()])
+    unread = state.recalled.unread.items()
+    return [cause for name, cause in unread if name in services.recipe.request and name not in handled]
 
 
 def _was_spare(entry: Entry, services: Services) -> bool:

@@ -18,7 +18,8 @@ async def planning(state: AgentState, services: Services) -> Update:
 
 async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
     request, show = services.recipe.request, services.show_draft
-    proposal = await services.planner.propose(request, state.recalled, plan, state.problems, faulty, show)
+    planner = services.planner.narrowed(request, state.recalled, plan)
+    proposal = await planner.propose(request, state.recalled, plan, state.problems, faulty, show)
     return await adopt(proposal, state, services)
 
 

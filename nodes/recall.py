@@ -1,5 +1,7 @@
+from forethought.learning.reuse import Offer
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.recalled import Recalled
 from forethought.storage.database import in_thread
 
 
@@ -8,7 +10,15 @@ async def recall(state: AgentState, services: Services) -> Update:
     if state.plan.steps and all(step.on_error != "replan" for step in state.plan.steps):
         return {}
     run = services.keeper.run
-    recalled, offer = await in_thread(lambda: services.learner.prepare(run, services.recall.for_run(run)))
+    recalled = await services.pictures.add_to(await in_thread(services.recall.for_run, run), run.recipe.request)
+    recalled, offer = await in_thread(_prepared, recalled, services)
     services.keeper.note(marks=recalled.marks)
     reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}
     return {"recalled": recalled, **reused}
+
+
+def _prepared(recalled: Recalled, services: Services) -> tuple[Recalled, Offer]:
+    run, earlier = services.keeper.run, [turn.request for turn in recalled.history[-1:]]
+    if (shortlist := services.router.shortlist(run.recipe.request, earlier)) is not None:
+        services.journal.record("tools.shortlisted", tools=shortlist)
+    return services.learner.prepare(run, recalled.model_copy(update={"shortlist": shortlist}))

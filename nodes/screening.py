@@ -24,7 +24,7 @@ async def screening(state: AgentState, services: Services) -> Update:
             "answer": halt.message,
             "messages": [AIMessage(halt.message)],
         }
-    own_tools = [name for name, tool in services.tools.items() if not tool.builtin]
+    own_tools = [name for name, tool in services.tools.items() if not tool.builtin and not tool.origin]
     services.keeper.note(recipe=recipe.model_copy(update={"prompt": request}), tools=own_tools)
     services.journal.record("run.started", request=request, turn=run.number)
     return update | {"messages": [HumanMessage(request, id=sent)], "plan": recipe.plan or Plan(goal=request[:200])}

@@ -40,4 +40,10 @@ class Recalled(BaseModel):
     # The files in the folders that it names, and the other files that it names.
     folders: dict[str, list[str]] = {}
     files: list[str] = []
+    # The images that it names: those that the model is sent, what others show, and why the rest were not read.
+    images: list[str] = []
+    captions: list[str] = []
+    unread: dict[str, str] = {}
+    # Of many tools, the ones that the planner is shown.
+    shortlist: list[str] | None = None
     marks: list[Mark] = []

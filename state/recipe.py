@@ -17,6 +17,7 @@ class Recipe(BaseModel):
     params: dict[str, Any] = {}
     workspace: str | None = None
     tool_files: list[str] = []
+    mcp_configs: list[str] = []
     builtins: bool = True
     # Overrides of the settings, such as the model and the limits.
     settings: dict[str, Any] = {}

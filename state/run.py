@@ -47,7 +47,7 @@ class Run(BaseModel):
     halt: Halt | None = None
     usage: Usage = Usage()
     marks: list[Mark] = []
-    # The names of the tools that were the user's own, which a resume must have too.
+    # The user's own tools, and the connected ones that its plan uses. A resume must have these too.
     tools: list[str] = []
     # Whether its checkpoints are kept by Studio or another graph, which alone can resume it.
     hosted: bool = False

@@ -1,8 +1,15 @@
+import json
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from forethought.config.settings import MemorySettings
+from forethought.memory.embedder import NoEmbeddings, embedder_named
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -33,3 +40,71 @@ def penguins():
     if not path.exists():
         pytest.skip("needs the Palmer penguins table at ../shared/data/tables/penguins.csv")
     return path
+
+
+@pytest.fixture
+def configure(home):
+    """Writes the home's config file."""
+
+    def configure(**settings):
+        home.mkdir(exist_ok=True)
+        (home / "config.yaml").write_text(json.dumps(settings))
+
+    return configure
+
+
+@pytest.fixture
+def shared_data():
+    def find(name):
+        if not (path := Path(__file__).parents[2] / "shared/data" / name).exists():
+            pytest.skip(f"needs ../shared/data/{name}")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def by_meaning(home, monkeypatch):
+    try:
+        embedder_named(MemorySettings().embedding_model)(["hello"])
+    except NoEmbeddings as error:
+        pytest.skip(f"needs the embedding model, which is downloaded once: {error}")
+    monkeypatch.setenv("FORETHOUGHT_MEMORY__BY_MEANING", "true")
+
+
+@pytest.fixture
+def service():
+    """Starts a web server that keeps its requests. `reply` gives a status, a body and perhaps headers, or None."""
+    servers = []
+
+    def start(reply=lambda request: (200, {"ok": True})):
+        class Handler(BaseHTTPRequestHandler):
+            def answer(self):
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                request = SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+                server.requests.append(request)
+                if (given := reply(request)) is None:
+                    return
+                status, content, *headers = given
+                data = content if isinstance(content, bytes) else json.dumps(content).encode()
+                self.send_response(status)
+                for name, value in {"Content-Length": len(data), **dict(*headers)}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(b"" if self.command == "HEAD" else data)
+
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = answer
+
+            def log_message(self, *arguments):
+                pass
+
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

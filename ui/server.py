@@ -6,12 +6,10 @@ from contextlib import asynccontextmanager, chdir, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from forethought import InputError
-from forethought.ui.guard import Guard, is_loopback
+from forethought.ui.guard import Guard
 from forethought.ui.runner import Runner
 
 PASSWORD_VARIABLE = "FORETHOUGHT_UI_PASSWORD"
-SHORTEST_PASSWORD = 8
 UPLOAD_MEGABYTES = 200
 
 _OPTIONS: dict[str, Any] = {
@@ -50,17 +48,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def listen(host: str, port: int, password: str) -> socket.socket:
-    if (password or not is_loopback(host)) and len(password) < SHORTEST_PASSWORD:
-        cause = "The password is too short" if password else f'Other machines can reach "{host}", so it needs a sign-in'
-        raise InputError(f"{cause}. Set {PASSWORD_VARIABLE} to at least {SHORTEST_PASSWORD} characters.")
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Change --port or --host.") from None
-
-
-def serve(runner: Runner, listener: socket.socket, password: str, say: Callable[[str], None]) -> None:
+def serve(runner: Runner, listener: socket.socket, password: str, on_ready: Callable[[], None]) -> None:
     """Blocks until Ctrl-C."""
     host, port = listener.getsockname()[:2]
     # Streamlit reads .streamlit/ in the current folder, which may be a workspace that is not trusted.
@@ -74,7 +62,7 @@ def serve(runner: Runner, listener: socket.socket, password: str, say: Callable[
 
     @asynccontextmanager
     async def lifespan(app: object) -> AsyncIterator[None]:
-        say(f"Forethought is at http://{f'[{host}]' if ':' in host else host}:{port} (Ctrl-C stops it)")
+        on_ready()
         yield
         # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
         runner.close()
@@ -84,7 +72,7 @@ def serve(runner: Runner, listener: socket.socket, password: str, say: Callable[
 
     with closing(runner), suppress(KeyboardInterrupt):
         # A faulty tool file or database is reported here, not at the first request.
-        runner.call(runner.agent.setup.tools())
+        runner.call(runner.agent.tools.list())
         app = Guard(st.App(script, lifespan=lifespan, on_script_error=show_error), password, port)
         config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
         uvicorn.Server(config).run(sockets=[listener])

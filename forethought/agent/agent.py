@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
+from forethought.agent.apis import Apis
 from forethought.agent.chat_commands import obey
 from forethought.agent.feedback import FeedbackLog
 from forethought.agent.learning import Learning
@@ -16,7 +17,9 @@ from forethought.agent.memory import UserMemory
 from forethought.agent.outputs import Outputs
 from forethought.agent.setup import Setup
 from forethought.agent.threads import Threads
+from forethought.agent.tools import Tools
 from forethought.config.loading import load_settings
+from forethought.config.mcp import split_given
 from forethought.config.settings import ModelSettings, Settings
 from forethought.errors import InputError, ThreadBusy
 from forethought.memory.search import Search
@@ -44,8 +47,9 @@ CANCEL_WAIT_SECONDS = 10
 class Agent:
     """Plans a request, checks and gates the plan, runs it and answers.
 
-    `tools` holds typed functions, LangChain tools, and paths of Python files. Whatever is left out comes from the
-    environment and the config files. `notify` is told of slow set-up and of settings that were ignored.
+    `tools` holds typed functions, LangChain tools, and paths of Python files. `mcp_servers` is what an MCP config file
+    holds, or the paths of such files. Whatever is left out comes from the environment and the config files. `notify` is
+    told of slow set-up, of settings that were ignored and of servers that did not start.
     """
 
     def __init__(
@@ -54,6 +58,7 @@ class Agent:
         tools: Iterable[Any] = (),
         workspace: str | Path = ".",
         *,
+        mcp_servers: Mapping[str, Any] | str | Path | Iterable[str | Path] | None = None,
         builtins: bool = True,
         instructions: str | None = None,
         persona: str | None = None,
@@ -86,20 +91,24 @@ class Agent:
         self._model = None if isinstance(model, str) else model
         self._model_options = overrides.get("model_settings", {}).pop("options", {})
         self._tools = [tool for tool in tools if not isinstance(tool, str | Path)]
+        self._mcp_servers, mcp_configs = split_given(mcp_servers)
         self._recipe = Recipe(
             workspace=str(self.settings.workspace),
             tool_files=[str(Path(tool).resolve()) for tool in tools if isinstance(tool, str | Path)],
+            mcp_configs=mcp_configs,
             builtins=builtins,
             settings=overrides,
         )
         self.feedback = FeedbackLog(self._records)
         self.outputs = Outputs(self._records, self.settings)
-        self.setup = Setup(self.settings, self._recipe, self._driver, has_own_model=self._model is not None)
+        self.setup = Setup(self.settings, self._recipe, has_own_model=self._model is not None)
         self._user = user
         self._notify = notify or (lambda message: None)
         self._afterwork = Afterwork()
         self.memory = UserMemory(self._records, self.setup.settings, self._afterwork, self._notify)
         self.learning = Learning(self._records, self.setup.settings, self._driver)
+        self.tools = Tools(self._recipe, self._driver)
+        self.apis = Apis(self._records, self.setup.settings, self._driver, self._notify)
         self.threads = Threads(self._records, self._driver, self.memory.scrub)
         self._opening = threading.RLock()
         self._open_records: Records | None = None
@@ -197,8 +206,15 @@ class Agent:
         resources = (await self._driver()).resources
         from forethought.agent.diagnosis import diagnose
 
-        settings, _ = await in_thread(resources.equip, self._recipe)
+        settings = (await in_thread(resources.equip, self._recipe)).settings
         return await diagnose(settings, resources.pool, has_own_model=self._model is not None)
+
+    async def is_in_scope(self, task: str) -> bool:
+        """Whether the model finds a caller's task among those of the setting `callers.scope`. With none, any is."""
+        from forethought.planning.scope import is_in_scope
+
+        settings, resources = await self.setup.settings(), (await self._driver()).resources
+        return await is_in_scope(resources.models_outside_a_run(settings), settings.callers.scope, task)
 
     def close(self) -> None:
         self._afterwork.drop()
@@ -241,7 +257,9 @@ class Agent:
         with self._opening:
             if self._open_driver is None:
                 pool, tools = ModelPool(self._model, self._notify), map(as_tool, self._tools)
-                resources = Resources(self.settings, self._open(), pool, tools, self._model_options, self._afterwork)
+                resources = Resources(
+                    self.settings, self._open(), pool, tools, self._model_options, self._afterwork, self._mcp_servers
+                )
                 self._open_driver = Driver(resources)
             return self._open_driver
 

@@ -7,13 +7,12 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
 from forethought.planning.check import check_plan
 from forethought.planning.plan_files import read_plan
-from forethought.runtime.resources import Resources
+from forethought.runtime.resources import Equipment, Resources
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentInput
 from forethought.state.ledger import Decision, cut_short
@@ -23,7 +22,6 @@ from forethought.state.run import Result, Run
 from forethought.storage.checkpoints import FencedSaver
 from forethought.storage.database import in_thread
 from forethought.storage.threads import Lease
-from forethought.tools.base import Tool
 
 
 def _config(thread_id: str) -> RunnableConfig:
@@ -83,17 +81,19 @@ class Driver:
 
     def close(self) -> None:
         self._saver.conn.close()
-        self.resources.pool.close()
+        self.resources.close()
 
-    def _checked(self, recipe: Recipe, plan_file: Path | None) -> tuple[Recipe, tuple[Settings, dict[str, Tool]]]:
+    def _checked(self, recipe: Recipe, plan_file: Path | None) -> tuple[Recipe, Equipment]:
         """A faulty plan file is refused before there is a thread or a run."""
-        settings, tools = self.resources.equip(recipe)
+        has = self.resources.equip(recipe)
         if plan_file:
             plan, problems = read_plan(plan_file)
-            if problems := [*problems, *check_plan(plan, tools, settings.limits, recipe.params)]:
-                raise InputError("\n".join(f"{plan_file}, {problem}" for problem in problems))
+            if problems := [*problems, *check_plan(plan, has.tools, has.settings.limits, recipe.params)]:
+                waiting = self.resources.catalogue.unapproved({step.tool for step in plan.steps} - set(has.tools))
+                lines = [*(f"{plan_file}, {problem}" for problem in problems), *waiting, *has.failures]
+                raise InputError("\n".join(lines))
             recipe = recipe.model_copy(update={"plan": plan})
-        return recipe, (settings, tools)
+        return recipe, has
 
     async def _way_back(self, services: Services) -> AgentInput | Command[Any]:
         run = services.keeper.run

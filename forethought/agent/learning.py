@@ -77,17 +77,11 @@ class Learning:
 
     async def propose_variant(self, name: str = "proposed") -> Variant:
         """Has the model write a candidate for the plan prompt, which serves once it has won an eval."""
-        from forethought.events.budget import Budget
-        from forethought.events.journal import Journal
         from forethought.learning.proposals import failed_traces, propose_advice
-        from forethought.models.cascade import Models
-        from forethought.runtime.screen import Screen
 
-        records, settings, journal = await self._records(), await self._settings(), Journal("", "")
+        records, settings = await self._records(), await self._settings()
         traces = (await in_thread(SecretMask, settings))(await in_thread(failed_traces, records.database, records.user))
-        pool = (await self._driver()).resources.pool
-        models = Models(pool, settings, journal, Budget(settings.limits), Screen(settings.policy.text, journal))
-        text = await propose_advice(models, traces)
+        text = await propose_advice((await self._driver()).resources.models_outside_a_run(settings), traces)
         return await in_thread((await self._variants()).add, "plan", name, text, proposed=True)
 
     async def training_examples(self) -> list[dict[str, Any]]:

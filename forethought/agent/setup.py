@@ -1,10 +1,9 @@
 """`agent.setup`: reads and changes the settings that are kept in the home. A change counts from the next run."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forethought.config import sources
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
@@ -14,31 +13,16 @@ from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.trust import set_trusted
 from forethought.errors import InputError, ModelMisconfigured
-from forethought.state.plan import Effect
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
 from forethought.storage.database import in_thread
 
-if TYPE_CHECKING:
-    from forethought.agent.driver import Driver
-
-
-@dataclass(frozen=True)
-class ToolInfo:
-    name: str
-    description: str
-    effect: Effect
-    builtin: bool
-
 
 class Setup:
-    def __init__(
-        self, settings: Settings, recipe: Recipe, driver: Callable[[], Awaitable["Driver"]], has_own_model: bool
-    ) -> None:
+    def __init__(self, settings: Settings, recipe: Recipe, has_own_model: bool) -> None:
         self._home = settings.home
         self._workspace = settings.workspace
         self._recipe = recipe
-        self._driver = driver
         self._has_own_model = has_own_model
 
     async def settings(self) -> Settings:
@@ -81,10 +65,6 @@ class Setup:
 
     async def personas(self) -> list[str]:
         return list(await in_thread(persona_files, self._home))
-
-    async def tools(self) -> list[ToolInfo]:
-        _, tools = await in_thread((await self._driver()).resources.equip, self._recipe)
-        return [ToolInfo(tool.name, tool.description, tool.effect, tool.builtin) for tool in tools.values()]
 
     async def model_obstacle(self) -> str | None:
         """What stands between now and a first answer, as far as can be told without calling the model."""

@@ -2,7 +2,7 @@
 
 import typer
 
-from forethought.cli import evaluate, learning, memory, prompts, running, setup, threads, ui
+from forethought.cli import evaluate, learning, memory, prompts, running, serving, setup, threads, tools, ui
 
 app = typer.Typer(
     help="An agent that plans before it acts.",
@@ -15,12 +15,12 @@ app = typer.Typer(
 
 for command in (running.run, running.chat, running.resume, running.cancel, threads.trace, threads.diff, threads.undo):
     app.command()(command)
-for other in (learning.feedback, ui.ui, setup.studio, setup.doctor, setup.trust):
+for other in (learning.feedback, ui.ui, serving.mcp, serving.a2a, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
 app.add_typer(threads.app, name="threads")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(memory.app, name="memory")
 app.add_typer(learning.plans, name="plans")
 app.add_typer(prompts.app, name="prompts")
-app.add_typer(learning.tools, name="tools")
+app.add_typer(tools.app, name="tools")
 app.add_typer(learning.export, name="export")

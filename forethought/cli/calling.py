@@ -16,12 +16,12 @@ T = TypeVar("T")
 Item = TypeVar("Item", bound="BaseModel")
 
 
-def call(work: Callable[["Agent"], Coroutine[Any, Any, T]], model: str | None = None) -> T:
+def call(work: Callable[["Agent"], Coroutine[Any, Any, T]], model: str | None = None, **options: Any) -> T:
     import asyncio
 
     from forethought import Agent
 
-    with closing(Agent(model, notify=say)) as agent:
+    with closing(Agent(model, notify=say, **options)) as agent:
         return asyncio.run(work(agent))
 
 

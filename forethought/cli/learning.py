@@ -1,4 +1,4 @@
-"""The commands for what has been learned: plans, tool records, feedback and training examples."""
+"""The commands for what has been learned: plans, feedback and training examples."""
 
 import json
 import shlex
@@ -14,12 +14,10 @@ from forethought.errors import InputError
 
 if TYPE_CHECKING:
     from forethought.learning.templates import Template
-    from forethought.learning.tool_records import ToolRecord
 
 plans = Typer(
     help="List, show, save and forget the plans that are reused.", no_args_is_help=True, rich_markup_mode=None
 )
-tools = Typer(help="See how tools have done.", no_args_is_help=True, rich_markup_mode=None)
 export = Typer(help="Write out what runs have gathered.", no_args_is_help=True, rich_markup_mode=None)
 
 PlanId = Annotated[str, Argument(metavar="ID")]
@@ -68,22 +66,6 @@ def save_plan(id: PlanId, file: NewFile = None) -> None:
 def forget_plan(id: PlanId) -> None:
     """Delete a learned plan."""
     call(lambda agent: agent.learning.forget_plan(id))
-
-
-@tools.command()
-def records(
-    forget: Annotated[str | None, Option(metavar="TOOL", help="Delete a tool's record.")] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Show each tool's calls, success, time and learned defaults."""
-
-    def row(record: "ToolRecord") -> list[str]:
-        figures = [f"{record.successes} of {record.calls} worked", f"{record.median_seconds:.2f} s"]
-        return [record.tool, *figures, one_line(record.defaults) if record.defaults else ""]
-
-    if forget is not None:
-        call(lambda agent: agent.learning.forget_tool(forget))
-    show_items(call(lambda agent: agent.learning.tools()), as_json, row, "No tool call is on record.")
 
 
 @export.command()

@@ -14,6 +14,10 @@ Workspace = Annotated[Path, Option("--workspace", metavar="DIR", help="The folde
 Model = Annotated[str | None, Option("--model", metavar="NAME", help="provider:name, or local.")]
 Persona = Annotated[str | None, Option("--persona", metavar="NAME", help="coach, listener, hr-guide, or your own.")]
 Tools = Annotated[list[Path] | None, Option("--tools", metavar="FILE.py", help="Add a file's tools. Repeatable.")]
+McpConfig = Annotated[
+    list[Path] | None, Option("--mcp-config", metavar="FILE", help="Add a file's MCP servers. Repeatable.")
+]
+Port = Annotated[int, Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
 NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]
 Review = Annotated[bool, Option("--review", help="Show each plan for approval before any of it runs.")]

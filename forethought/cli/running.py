@@ -21,6 +21,7 @@ def run(
     model: options.Model = None,
     persona: options.Persona = None,
     tools: options.Tools = None,
+    mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
     review: options.Review = False,
@@ -42,7 +43,16 @@ def run(
         "review": review,
         "dry_run": dry_run,
     }
-    agent = Agent(model, tools or [], workspace, builtins=not no_builtins, persona=persona, limits=limits, notify=say)
+    agent = Agent(
+        model,
+        tools or [],
+        workspace,
+        mcp_servers=mcp_config,
+        builtins=not no_builtins,
+        persona=persona,
+        limits=limits,
+        notify=say,
+    )
     with closing(agent):
         result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
         status = show_result(result, as_json)
@@ -58,6 +68,7 @@ def chat(
     model: options.Model = None,
     persona: options.Persona = None,
     tools: options.Tools = None,
+    mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
     review: options.Review = False,
@@ -69,7 +80,16 @@ def chat(
     from forethought.cli.conversation import finish_notes
 
     limits = options.pairs(limit, "--limit")
-    agent = Agent(model, tools or [], workspace, builtins=not no_builtins, persona=persona, limits=limits, notify=say)
+    agent = Agent(
+        model,
+        tools or [],
+        workspace,
+        mcp_servers=mcp_config,
+        builtins=not no_builtins,
+        persona=persona,
+        limits=limits,
+        notify=say,
+    )
     with closing(agent):
         converse(agent, thread, yes=yes, review=review)
         finish_notes(agent)

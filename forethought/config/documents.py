@@ -33,15 +33,18 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 def read_document(path: Path, max_bytes: int = MAX_BYTES) -> Any:
     """A `.json` file as JSON and any other as YAML. Gives only values that JSON can hold."""
-    text = read_text(path, max_bytes)
-    if path.suffix.lower() == ".json":
-        return _parse_json(text, path)
+    return parse_document(read_text(path, max_bytes), str(path), path.suffix.lower() == ".json", MAX_DEPTH, max_bytes)
+
+
+def parse_document(text: str, name: str, is_json: bool, max_depth: int, max_bytes: int) -> Any:
+    if is_json:
+        return _parse_json(text, name, max_depth)
     from forethought.config.yaml_values import parse_yaml
 
-    return parse_yaml(text, str(path), MAX_DEPTH, max_bytes)
+    return parse_yaml(text, name, max_depth, max_bytes)
 
 
-def _parse_json(text: str, path: Path) -> Any:
+def _parse_json(text: str, path: str, max_depth: int) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key, value in pairs:
@@ -55,7 +58,7 @@ def _parse_json(text: str, path: Path) -> Any:
 
     try:
         document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=refuse_constant)
-        if not _deeper_than(document, MAX_DEPTH):
+        if not _deeper_than(document, max_depth):
             return document
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}.") from None
@@ -63,7 +66,7 @@ def _parse_json(text: str, path: Path) -> Any:
         raise InputError(f"{path}: a number has too many digits. Put it in quotes.") from None
     except RecursionError:
         pass
-    raise InputError(f"{path}: values are nested more than {MAX_DEPTH} levels deep. Flatten them.")
+    raise InputError(f"{path}: values are nested more than {max_depth} levels deep. Flatten them.")
 
 
 def _deeper_than(value: Any, levels: int) -> bool:

@@ -44,6 +44,8 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     if not trusted:
         local, origins = sift_choices(local, Settings.model_validate(sources.nest(below + above) | places))
         left_out += origins
+        servers = workspace / ".forethought" / "mcp.json"
+        left_out += [f"the MCP servers in {servers}"] * (servers.is_file() and servers.parent != home)
 
     command = f"forethought trust {shlex.quote(str(workspace))}"
     ignored = [

@@ -14,6 +14,14 @@ from pydantic import (
     field_validator,
 )
 
+from forethought.config.services import (
+    AttachmentSettings,
+    CallerSettings,
+    OtherAgent,
+    Registry,
+    SearchSettings,
+    Secret,
+)
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
 
@@ -30,6 +38,8 @@ class ModelSettings(BaseModel):
     reply_tokens: PositiveInt | None = None
     # How a plan is asked for. "auto" tries them in this order.
     format: Literal["auto", "json_schema", "tools", "xml"] = "auto"
+    # Whether the model takes images. Left out, its provider's package is asked.
+    vision: bool | None = None
     retries: NonNegativeInt = 3
     timeout: PositiveFloat = 600
     # Passed to the LangChain model's constructor, such as temperature.
@@ -85,6 +95,12 @@ class Settings(BaseModel):
     limits: Limits = Limits()
     sandbox: bool = False
     database_url: str | None = None
+    secrets: dict[str, Secret] = {}
+    search: SearchSettings = SearchSettings()
+    registries: dict[str, Registry] = {}
+    agents: dict[str, OtherAgent] = {}
+    attachments: AttachmentSettings = AttachmentSettings()
+    callers: CallerSettings = CallerSettings()
 
     # Worked out while loading; a config file cannot set these.
     home: Path

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from forethought.config.documents import describe_errors, read_document, read_text
+from forethought.config.services import AttachmentSettings, CallerSettings, SearchSettings
 from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, Settings
 from forethought.errors import InputError
 from forethought.state.limits import Limits
@@ -29,6 +30,9 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "model_settings": ModelSettings,
     "memory": MemorySettings,
     "learning": LearningSettings,
+    "search": SearchSettings,
+    "attachments": AttachmentSettings,
+    "callers": CallerSettings,
 }
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
@@ -119,7 +123,7 @@ def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 def _variable_value(path: tuple[str, ...], text: str, origin: str) -> Any:
     if path == ("fallback_models",) and not text.startswith("["):
         return [name.strip() for name in text.split(",") if name.strip()]
-    if path[0] not in ("fallback_models", *_SECTIONS):
+    if path[0] not in ("fallback_models", "secrets", "registries", "agents", *_SECTIONS):
         return text
     try:
         return json.loads(text)

@@ -8,6 +8,7 @@ from functools import partial
 from forethought.config.settings import Settings
 from forethought.errors import ToolError
 from forethought.execution.calls import Prepared
+from forethought.execution.media_reader import MediaReader
 from forethought.models.cascade import Models
 from forethought.prompts import render
 from forethought.safety.provenance import marks_of_arguments
@@ -24,6 +25,7 @@ class Contexts:
     lease: Lease
     run_id: str
     models: Models
+    media: MediaReader
 
     def make(self, prepared: Prepared, seconds: float, approved: bool, event_id: str) -> StepContext:
         entry, command = prepared.entry, prepared.command
@@ -42,6 +44,7 @@ class Contexts:
             variables=command.variables if command else {},
             record_edit=partial(record_edit, self.lease, self.run_id, untrusted),
             think=partial(self._think, event_id),
+            read_media=self.media.read,
         )
 
     async def _think(self, parent: str, task: str, data: str) -> str:

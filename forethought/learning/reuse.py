@@ -108,7 +108,7 @@ class Reuse:
 def _stands_alone(request: str, recalled: Recalled) -> bool:
     is_a_reply = bool(recalled.history) and recalled.history[-1].answer.rstrip().endswith("?")
     leans = bool(recalled.history) and (len(request.split()) < 3 or bool(_LEANS_ON_THE_THREAD.search(request)))
-    return not (is_a_reply or leans or looks_back(request))
+    return not (is_a_reply or leans or looks_back(request) or recalled.images or recalled.captions)
 
 
 def _is_an_example(template: Template, request: str) -> bool:

@@ -36,6 +36,8 @@ class ToolRecord(BaseModel):
     successes: int
     # Of its latest 100 calls.
     median_seconds: float
+    # Whether too many of its recent calls have failed.
+    is_failing: bool
     # For each tunable parameter, the value with the best mean reward.
     defaults: dict[str, Any]
 
@@ -56,10 +58,19 @@ class ToolRecords:
                     calls=calls,
                     successes=successes,
                     median_seconds=median(call.seconds for call in self._latest(connection, tool)),
+                    is_failing=errs_too_often([call.succeeded for call in self._latest(connection, tool)]),
                     defaults={name: _best(past) for name, past in self._rewards(connection, tool).items()},
                 )
                 for tool, calls, successes in connection.execute(counts.group_by(_calls.tool)).all()
             ]
+
+    def failure_rates(self) -> dict[str, float]:
+        """Each starts with a call that worked, so that one failure does not bury a tool."""
+        counts = select(_calls.tool, func.count(), func.count().filter(~_calls.succeeded)).filter_by(user=self._user)
+        with self._database.read() as connection:
+            return {
+                tool: failed / (calls + 1) for tool, calls, failed in connection.execute(counts.group_by(_calls.tool))
+            }
 
     def add(self, connection: Connection, run: Run, entries: Iterable[Entry], tools: Mapping[str, Tool]) -> None:
         place = {"user": self._user, "thread_id": run.thread_id, "run_id": run.id}

@@ -51,6 +51,8 @@ class Caller:
                 f"The cost limit cannot be kept, because the price of {endpoint.name} is unknown. "
                 "Set model_settings.input_price and model_settings.output_price, in dollars a million tokens."
             )
+        if request.prompt.images and not await self._pool.sees_images(endpoint, self._settings):
+            raise CallFailed(Failure("lasting", f"{endpoint.name} takes no images."))
         retries_made = 0
         while True:
             try:
@@ -80,6 +82,8 @@ class Caller:
             prompt=[{"role": role, "text": text} for role, text in prompt.messages],
             error=None,
         ) as event:
+            if prompt.images:
+                event.data["images"] = [image.name for image in prompt.images]
             try:
                 await self._send(endpoint, chat, request, reply)
                 return _read_whole(reply, read, endpoint, profile)

@@ -42,6 +42,9 @@ class Models:
         profiles = await asyncio.gather(*(self._pool.profile(endpoint, self._settings) for endpoint in endpoints))
         return min(profile.context_tokens - profile.reply_tokens for profile in profiles)
 
+    async def sees_images(self) -> bool:
+        return await self._pool.sees_images(self._pool.cascade(self._settings)[0], self._settings)
+
     async def write(
         self, prompt: Prompt, on_text: Callable[[str], None] | None = None, parent: str | None = None
     ) -> str:

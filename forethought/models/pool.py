@@ -5,7 +5,10 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from forethought.config.settings import Settings
+from pydantic import SecretStr
+
+from forethought.config.settings import ModelSettings, Settings
+from forethought.config.variables import read_variables
 from forethought.models.endpoint import Endpoint
 from forethought.models.local.server import LocalServer, start_server
 from forethought.models.profile import Profile, find_profile
@@ -41,11 +44,25 @@ class ModelPool:
     def for_notes(self, settings: Settings) -> tuple["ModelPool", Settings]:
         """The pool and settings whose first model is the one that takes notes."""
         if name := settings.memory.model:
-            if self._given is not None and self._named is None:
-                self._named = ModelPool(notify=self.notify)
-            return self._named or self, settings.model_copy(update={"model": name})
+            return self._of_named_models(), settings.model_copy(update={"model": name})
         scripted = getattr(self._given, "note_taker", None)
         return ModelPool(scripted) if scripted else self, settings
+
+    def for_captions(self, settings: Settings) -> tuple["ModelPool", Settings]:
+        """The pool and settings whose only model is the one that describes images. It blocks."""
+        chosen = settings.attachments
+        own: dict[str, object] = {"model": chosen.caption_model, "fallback_models": []}
+        own["model_settings"] = ModelSettings(vision=True)
+        if chosen.caption_url:
+            # The key of the run's own provider is not for this server.
+            key = read_variables(settings).get(chosen.caption_key_variable or "")
+            own |= {"base_url": chosen.caption_url, "keys": {"OPENAI_API_KEY": SecretStr(key)} if key else {}}
+        return self._of_named_models(), settings.model_copy(update=own)
+
+    async def sees_images(self, endpoint: Endpoint, settings: Settings) -> bool:
+        if settings.model_settings.vision is not None or endpoint.provider == "local":
+            return bool(settings.model_settings.vision)
+        return bool(((await self.chat(endpoint, settings)).profile or {}).get("image_inputs"))
 
     def unsupported(self, endpoint: Endpoint) -> set[str]:
         """The reply formats that this endpoint was seen to reject or ignore. The caller adds to it."""
@@ -79,6 +96,11 @@ class ModelPool:
         while self._servers:
             self._servers.popitem()[1].stop()
         self._chats = {}
+
+    def _of_named_models(self) -> "ModelPool":
+        if self._given is not None and self._named is None:
+            self._named = ModelPool(notify=self.notify)
+        return self._named or self
 
     async def _server(self, weights: str, context_tokens: int) -> LocalServer:
         abandoned = threading.Event()

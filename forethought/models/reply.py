@@ -1,5 +1,6 @@
 """One request to a chat model, and what came back."""
 
+import base64
 import json
 import re
 from collections.abc import Callable
@@ -74,9 +75,9 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
     try:
         if request.on_text:
-            await _stream(chat.astream(request.prompt.messages, config, **options), request.on_text, reply)
+            await _stream(chat.astream(_messages(request.prompt), config, **options), request.on_text, reply)
         else:
-            _take(await model.ainvoke(request.prompt.messages, config, stream=False, **options), reply)
+            _take(await model.ainvoke(_messages(request.prompt), config, stream=False, **options), reply)
     except Exception as error:
         # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
         if type(error).__name__ == "ContentFilterFinishReasonError":
@@ -85,6 +86,20 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
             _take_cut_off(vars(error)["completion"], reply)
         else:
             raise
+
+
+def _messages(prompt: Prompt) -> list[Any]:
+    if not prompt.images:
+        return prompt.messages
+    *earlier, (role, text) = prompt.messages
+    blocks: list[dict[str, str]] = []
+    for image in prompt.images:
+        data = base64.b64encode(image.content).decode()
+        blocks += [
+            {"type": "text", "text": image.name},
+            {"type": "image", "base64": data, "mime_type": image.media_type},
+        ]
+    return [*earlier, (role, [*blocks, {"type": "text", "text": text}])]
 
 
 async def _stream(chunks: Any, on_text: Callable[[str], bool | None], reply: Reply) -> None:

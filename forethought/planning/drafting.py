@@ -14,6 +14,7 @@ from forethought.planning.ordering import add_order, only_looks
 from forethought.planning.pairing import pair_up
 from forethought.planning.repeats import Repeats
 from forethought.planning.replies import WrittenCall, WrittenPlan
+from forethought.planning.routing import FIND_TOOLS
 from forethought.planning.wiring import Wiring
 from forethought.planning.wording import asks_for_repeats, sets_a_condition
 from forethought.state.ledger import Entry, done_outcome, outcome_of
@@ -65,6 +66,7 @@ class Drafter:
             # A fault is found by reading the test beside the code.
             round.add_each(WrittenCall("read_file", "read_file", {"path": path}) for path in self.recalled.files)
         ends_in_a_question = bool(round.steps) and round.steps[-1].tool == "ask_user"
+        is_whole = is_whole and not any(step.tool == FIND_TOOLS for step in round.steps)
         is_short = not is_whole or bool(intended) or ends_in_a_question or stops_short(written, so_far, tools)
         owes = (not is_whole or bool(intended)) and not sets_a_condition(self.request) and not round.objections
         # With no new step, the planner would only be asked the same thing again.

@@ -1,7 +1,7 @@
 """The two model calls of a task: the plan, and the answer."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forethought.errors import UnreadableReply
@@ -13,12 +13,13 @@ from forethought.planning.intentions import effects_of, left_to_do
 from forethought.planning.offers import offered
 from forethought.planning.replies import answer_in, plan_in, reason_in
 from forethought.planning.reply_schema import decision_schema, first_schema, later_schema
+from forethought.planning.routing import shown_tools
 from forethought.planning.shirking import answered_unread, claims_an_action, owes_steps
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.planning.wiring import Wiring
 from forethought.planning.wording import orders_no_action, picks_some, sets_a_condition, wants_a_total
-from forethought.prompts import Prompt, render
+from forethought.prompts import Image, Prompt, render
 from forethought.state.ledger import Entry, done_outcome, marks_with
 from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
@@ -45,6 +46,10 @@ class Planner:
     shapes: Mapping[str, Schema]
     entries: Mapping[str, Entry]
     instructions: str
+    load_images: Callable[[Sequence[str]], Awaitable[tuple[Image, ...]]]
+
+    def narrowed(self, request: str, recalled: Recalled, plan: Plan) -> "Planner":
+        return replace(self, tools=shown_tools(self.tools, request, recalled, plan, self.entries.values()))
 
     async def propose(
         self,
@@ -150,11 +155,16 @@ class Planner:
         return Drafter(Wiring(self.tools, self.shapes), self.entries, request, seen, marks, recalled)
 
     async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
+        images = await self.load_images(recalled.images)
+        unread = [
+            f"You cannot see this image, so say why if it is asked about. {cause}" for cause in recalled.unread.values()
+        ]
+
         def build(size: int) -> Prompt:
             turns = recalled.history[-max(size // 200, 1) :]
             advice = recalled.advice.get("answer" if name == "answer" else "plan")
             own = [self.instructions, recalled.standing, "" if name == "answer" else recalled.planning_style]
-            return render(
+            prompt = render(
                 name,
                 request=request,
                 instructions="\n".join(filter(None, [advice.text if advice else "", *own])),
@@ -169,8 +179,10 @@ class Planner:
                 folders=recalled.folders,
                 results=spell_results(plan, self.entries, size),
                 totals=spell_totals(self.entries.values()) if wants_a_total(request) else [],
+                attached=[*(excerpt(caption, size) for caption in recalled.captions), *unread],
                 **values,
             )
+            return replace(prompt, images=images)
 
         # A provider that counts the reply's schema as input needs room for it.
         return fit(build, int(await self.models.prompt_tokens() * 0.9))

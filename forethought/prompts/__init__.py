@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,6 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 # Cautious on purpose: JSON and code take fewer characters a token than prose does.
 CHARACTERS_A_TOKEN = 3
+IMAGE_TOKENS = 800
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    media_type: str
+    content: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -19,11 +27,15 @@ class Prompt:
     version: str
     # (role, text), where the role is "system", "user" or "assistant".
     messages: list[tuple[str, str]]
+    # They go with the last message.
+    images: tuple[Image, ...] = ()
 
     @property
     def tokens(self) -> int:
         """An estimate that errs on the high side."""
-        return sum(len(text.encode()) for _, text in self.messages) // CHARACTERS_A_TOKEN
+        return sum(len(text.encode()) for _, text in self.messages) // CHARACTERS_A_TOKEN + IMAGE_TOKENS * len(
+            self.images
+        )
 
 
 def render(name: str, **values: Any) -> Prompt:

@@ -9,6 +9,7 @@ from forethought.events.journal import Journal, Listener
 from forethought.execution.attempts import Attempts
 from forethought.execution.contexts import Contexts
 from forethought.execution.executor import Executor
+from forethought.execution.media_reader import MediaReader
 from forethought.learning.learner import Learner
 from forethought.learning.library import PlanLibrary
 from forethought.learning.reuse import Reuse
@@ -21,9 +22,11 @@ from forethought.memory.turns import TurnKeeper
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.planning.planner import Planner
+from forethought.planning.routing import Router
 from forethought.runtime.afterwork import Job
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.note_taking import NoteTaking
+from forethought.runtime.pictures import Pictures
 from forethought.runtime.records import Records
 from forethought.runtime.screen import Screen
 from forethought.safety.gate import Gate
@@ -47,6 +50,8 @@ class Services:
     journal: Journal
     screen: Screen
     recall: Recall
+    pictures: Pictures
+    router: Router
     planner: Planner
     executor: Executor
     learner: Learner
@@ -89,9 +94,19 @@ def build_services(
     ledger = StepLedger(lease, run.id)
     provenance = Provenance(workspace, settings.trusted, records.database)
     gate = Gate(settings, run.recipe, workspace, ledger, journal, models)
-    contexts = Contexts(settings, workspace, lease, run.id, models)
+
+    def captioner() -> Models:
+        return Models(*pool.for_captions(settings), journal, budget, screen)
+
+    media = MediaReader(settings, models, captioner if settings.attachments.caption_model else None, run.recipe.prompt)
+    pictures = Pictures(media, gate, provenance)
+    contexts = Contexts(settings, workspace, lease, run.id, models, media)
     database, user = records.database, records.user
     shapes = known_shapes(database, user, tools)
+    tool_records = ToolRecords(database, user)
+    failure_rates = tool_records.failure_rates if settings.learning.has("tools") else dict
+    router = Router(tools, shapes, settings, failure_rates, pool.notify)
+    tools = router.with_search()
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     return Services(
         settings=settings,
@@ -100,12 +115,12 @@ def build_services(
         journal=journal,
         screen=screen,
         recall=Recall(Search(records.memories, settings, pool.notify), settings, journal, workspace, tools, provenance),
-        planner=Planner(models, tools, shapes, ledger.entries, settings.instructions),
+        pictures=pictures,
+        router=router,
+        planner=Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load),
         executor=Executor(
             Attempts(ledger, gate, journal, budget, contexts, provenance, mask), tools, run.recipe.params
         ),
-        learner=Learner(
-            user, settings.learning, tools, reuse, Variants(database, user), ToolRecords(database, user), journal, mask
-        ),
+        learner=Learner(user, settings.learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
         notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
     )

@@ -17,7 +17,7 @@ from forethought.tools.addresses import address_kind
 from forethought.tools.workspace import Workspace
 
 # Through these a step could approve itself, or have its own words kept as the user's.
-_PERSONS_COMMANDS = (["trust"], ["resume"], ["memory"], ["prompts"], ["feedback"])
+_PERSONS_COMMANDS = (["trust"], ["resume"], ["memory"], ["prompts"], ["feedback"], ["tools"])
 
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
@@ -101,5 +101,6 @@ def default_verdict(call: Call) -> Verdict:
 
 
 def _address_kind(call: Call) -> str | None:
-    url = parse_url(call.builtin_text("fetch_url", "url") or "") if call.is_builtin("fetch_url") else None
+    text = call.builtin_text("fetch_url", "url") or call.builtin_text("http_request", "url")
+    url = parse_url(text) if text else None
     return address_kind(url.host) if url else None

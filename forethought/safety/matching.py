@@ -18,7 +18,10 @@ def matches(rule: Rule, call: Call, workspace: Workspace) -> bool:
 
 
 def concerns(rule: Rule, call: Call) -> bool:
-    return rule.effect in (None, call.tool.effect) and any(fnmatchcase(call.tool.name, name) for name in rule.tools)
+    # A tool that was renamed, because a newcomer has its name too, does not slip out from under a deny or an ask.
+    names = [call.tool.name, *[call.tool.own_name] * (bool(call.tool.own_name) and rule.action != "allow")]
+    is_named = any(fnmatchcase(name, pattern) for name in names for pattern in rule.tools)
+    return rule.effect in (None, call.tool.effect) and is_named
 
 
 def exact_value(name: str, pattern: str) -> str | None:

@@ -6,13 +6,16 @@ from forethought.config.settings import Settings
 from forethought.state.recipe import Recipe
 from forethought.storage.database import database_path
 
+_USUAL_FILES = ("policy.y*ml", "config.y*ml", "trusted.json", "mcp.json")
+
 
 def own_files(settings: Settings, recipe: Recipe) -> frozenset[Path]:
-    """A policy that was given by its path, the database, and whatever the usual files are links to. It blocks."""
+    """Files that were given by their paths, the database, and whatever the usual files are links to. It blocks."""
     database = database_path(settings.home, settings.database_url).resolve()
     files = [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm")]
     if isinstance(policy := recipe.settings.get("policy"), str):
         files.append(Path(policy))
+    files += map(Path, recipe.mcp_configs)
     for folder in (settings.home, settings.workspace / ".forethought"):
-        files += [file for pattern in ("policy.y*ml", "config.y*ml", "trusted.json") for file in folder.glob(pattern)]
+        files += [file for pattern in _USUAL_FILES for file in folder.glob(pattern)]
     return frozenset(file.resolve() for file in files)

@@ -53,11 +53,12 @@ def grant_for(call: Call) -> Rule:
         )
     if call.is_builtin("write_file", "edit_file"):
         return Rule(action="allow", name="edit workspace files in this thread", tool="write_file|edit_file")
-    if (url := call.builtin_text("fetch_url", "url")) is not None:
+    if call.is_builtin("fetch_url", "http_request"):
         # A * in a host would turn the grant into a wildcard.
-        origin = (origin_of(url) or "none://none").replace("*", "%2A")
-        name = f"fetch from {origin} in this thread"
-        return Rule(action="allow", name=name, tool="fetch_url", args={"url": f"{origin}/*"}, untrusted=["url"])
+        origin = (origin_of(str(call.args.get("url"))) or "none://none").replace("*", "%2A")
+        verb, untrusted = ("fetch from", ["url"]) if call.is_builtin("fetch_url") else ("send requests to", [])
+        name = f"{verb} {origin} in this thread"
+        return Rule(action="allow", name=name, tool=call.tool.name, args={"url": f"{origin}/*"}, untrusted=untrusted)
     return Rule(action="allow", name=f"use {call.tool.name} in this thread", tool=glob.escape(call.tool.name))
 
 

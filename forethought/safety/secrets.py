@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import Any
 from urllib.parse import quote
 
 from forethought.config.settings import Settings
 from forethought.config.sources import read_env_file
+from forethought.state.references import map_texts
 
 MASKED = "[masked]"
 
@@ -54,10 +56,7 @@ class SecretMask:
     """Gives a copy of a JSON-like value with every known secret replaced. Making one reads the .env files."""
 
     def __init__(self, settings: Settings) -> None:
-        known = {value for value in _secret_values(settings) if len(value) >= _SHORTEST_SECRET}
-        known |= {quote(value, safe="", errors="replace") for value in known}
-        # Longest first, so that a secret that holds another leaves nothing behind.
-        self._known = sorted(known, key=len, reverse=True)
+        self._known = _spellings(_secret_values(settings))
         self._shapes = re.compile(f"{PRIVATE_KEY}|{API_TOKEN}")
         self._url_password = re.compile(_URL_PASSWORD)
 
@@ -76,6 +75,19 @@ class SecretMask:
         for secret in self._known:
             text = text.replace(secret, MASKED)
         return self._url_password.sub(rf"\1{MASKED}", self._shapes.sub(MASKED, text))
+
+
+def without_secrets(value: Any, secrets: Iterable[str]) -> Any:
+    """For what a service sends back, which may echo the credential that it was given."""
+    known = _spellings(secrets)
+    return map_texts(value, lambda text: reduce(lambda left, secret: left.replace(secret, MASKED), known, text))
+
+
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    known = {value for value in secrets if len(value) >= _SHORTEST_SECRET}
+    known |= {quote(value, safe="", errors="replace") for value in known}
+    # Longest first, so that a secret that holds another leaves nothing behind.
+    return sorted(known, key=len, reverse=True)
 
 
 def _secret_values(settings: Settings) -> Iterator[str]:

@@ -16,6 +16,8 @@ from forethought.errors import InputError
 from forethought.storage.tables import REVISION
 
 BUSY_SECONDS = 60
+# Alembic keeps the migration under way in globals, so two databases of one process take turns.
+_ALEMBIC = threading.Lock()
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,7 +104,7 @@ class Database:
             from alembic import command
             from alembic.config import Config
 
-            with self.write() as connection:
+            with _ALEMBIC, self.write() as connection:
                 config = Config(attributes={"connection": connection})
                 config.set_main_option("script_location", "forethought.storage:migrations")
                 command.upgrade(config, "head")

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -241,4 +241,17 @@ prompt_variants = Table(
     Column("text", Text, nullable=False),
     Column("status", String(20), nullable=False),
     Column("pinned", Boolean, nullable=False),
+)
+
+operations = Table(
+    "operations",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(64), primary_key=True),
+    Column("api", String(64), nullable=False),
+    Column("registry", JSON, nullable=False),
+    Column("operation", JSON, nullable=False),
+    Column("version", String(32), nullable=False),
+    Column("approved", String(32)),
+    Column("relevance", Integer),
 )

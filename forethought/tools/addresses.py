@@ -29,6 +29,13 @@ def address_kind(host: str) -> AddressKind | None:
     return "public" if is_public else "private"
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 def _parse(name: str) -> IPv4Address | IPv6Address | None:
     try:
         # inet_aton reads the spellings that resolvers accept too: 127.1, 0x7f000001, 2130706433.

@@ -34,6 +34,8 @@ class StepContext:
     record_edit: Callable[[Path, bytes | None, bytes], None] = lambda path, before, after: None
     # Asks the run's model to do a task on some data.
     think: Callable[[str, str], Awaitable[str]] | None = None
+    # Gives the text of an image, a PDF or speech, from its name, media type and bytes.
+    read_media: Callable[[str, str, bytes], Awaitable[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Tool:
     builtin: bool = False
     # For each optional parameter whose default may be learned, the values to choose from.
     tunable: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    # The MCP server, API or setting that it comes from, and its name there if that had to be changed.
+    origin: str = ""
+    own_name: str = ""
 
     @property
     def version(self) -> str:

@@ -27,7 +27,7 @@ def load_tool_file(path: Path) -> list[Tool]:
     return [_as_tool_in(path, thing) for thing in things]
 
 
-def collect_tools(extra: Iterable[Tool], builtins: bool) -> dict[str, Tool]:
+def collect_tools(extra: Iterable[Tool], builtins: bool, more_builtins: Iterable[Tool] = ()) -> dict[str, Tool]:
     """Tools by name. A user's tool replaces a built-in one of the same name."""
     from forethought.tools.builtin import builtin_tools
 
@@ -36,7 +36,7 @@ def collect_tools(extra: Iterable[Tool], builtins: bool) -> dict[str, Tool]:
         if tool.name in own:
             raise InputError(f'Two tools are named "{tool.name}". Rename one, or leave it out.')
         own[tool.name] = tool
-    return {tool.name: tool for tool in (builtin_tools() if builtins else [])} | own
+    return {tool.name: tool for tool in ([*builtin_tools(), *more_builtins] if builtins else [])} | own
 
 
 def _run_file(path: Path) -> ModuleType:

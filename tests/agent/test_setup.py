@@ -74,7 +74,7 @@ async def test_tools_are_listed_with_their_effect_and_origin(workspace):
         """Ring the bell."""
 
     async with Agent(tools=[ring], workspace=workspace) as agent:
-        tools = {tool.name: (tool.effect, tool.builtin) for tool in await agent.setup.tools()}
+        tools = {tool.name: (tool.effect, tool.builtin) for tool in await agent.tools.list()}
     assert (tools["ring"], tools["read_file"]) == (("external", False), ("read", True))
 
 

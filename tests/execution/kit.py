@@ -84,3 +84,9 @@ class Bank:
             return at
 
         self.tools = [pay, look]
+
+
+async def call(agent, tool, /, **args):
+    """Runs one approved step."""
+    result = await agent.run(plan=plan_file(agent.settings.workspace, step("it", tool, args)), yes=True)
+    return step_of(result, "it")

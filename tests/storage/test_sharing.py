@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from forethought import Decision, ThreadBusy
+from forethought import Agent, Decision, ThreadBusy
 from forethought.storage import threads
 from tests.execution.kit import agent_for, answer, pending, plan_file, step
 from tests.execution.processes import PATIENCE, Command, forks, start, wait_for
@@ -97,3 +97,8 @@ async def test_a_paused_owner_cannot_write_to_a_new_thread_that_has_the_name_of_
         await agent.threads.delete("t")
         assert (await agent.run("Hello.", "t")).answer == "Hi."
     assert (workspace / "log").read_text() == "first\n"
+
+
+async def test_one_process_sets_up_several_homes_at_once(tmp_path):
+    agents = [Agent(home=tmp_path / str(number)) for number in range(6)]
+    assert await asyncio.gather(*(agent.threads.find() for agent in agents)) == [[]] * 6

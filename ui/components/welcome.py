@@ -19,7 +19,7 @@ _EXAMPLES = (
 def draw_examples(runner: Runner) -> str | None:
     """Gives the example that was clicked."""
     workspace = runner.agent.settings.workspace
-    tools = runner.call(runner.agent.setup.tools())
+    tools = runner.call(runner.agent.tools.list())
     examples = [*_about_a_table(workspace), *_EXAMPLES] if any(tool.builtin for tool in tools) else []
     if not all(tool.builtin for tool in tools):
         examples.insert(0, "What can you do with your tools?")

@@ -9,7 +9,7 @@ from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.items import act, item, shown_count, some
 from forethought.ui.components.model_form import save_changes
-from forethought.ui.markup import ago, counted, duration, one_line
+from forethought.ui.markup import ago, counted
 from forethought.ui.site import Page, Site
 
 _KINDS = {"All": None, "Notes": "note", "Facts": "fact", "Causes": "cause", "Episodes": "episode"}
@@ -17,7 +17,7 @@ _KINDS = {"All": None, "Notes": "note", "Facts": "fact", "Causes": "cause", "Epi
 
 def draw(site: Site) -> None:
     sections: dict[str, Callable[[Site], None]]
-    sections = {"Memories": _memories, "Profile": _profile, "Plans": _plans, "Tools": _tools, "Prompts": _prompts}
+    sections = {"Memories": _memories, "Profile": _profile, "Plans": _plans, "Prompts": _prompts}
     with st.container(width=900):
         st.title("Memory", anchor=False)
         if not site.runner.call(site.runner.agent.setup.settings()).memory.enabled:
@@ -95,15 +95,6 @@ def _plans(site: Site) -> None:
             if not plan.plan.open:
                 offer("Plan file", call(learning.plan_file(plan.id)), "plan.yaml", f"file-{plan.id}", "tertiary")
             act(site, "Forget", f"plan-{plan.id}", learning.forget_plan, plan.id)
-
-
-def _tools(site: Site) -> None:
-    learning = site.runner.agent.learning
-    for record in some(site.runner.call(learning.tools()), "tools", "No tool call is on record."):
-        note = f"{record.successes:,} of {counted(record.calls, 'call')} worked · {duration(record.median_seconds)}"
-        defaults = f"Best defaults: {one_line(record.defaults)}" if record.defaults else ""
-        with item(f"tool-{record.tool}", record.tool, defaults, note=note):
-            act(site, "Forget", f"tool-{record.tool}", learning.forget_tool, record.tool)
 
 
 def _prompts(site: Site) -> None:

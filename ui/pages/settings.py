@@ -32,17 +32,12 @@ _POLICY_EXAMPLE = """rules:
 
 def draw(site: Site) -> None:
     sections: dict[str, Callable[[Runner], object]]
-    sections = {"Model": draw_model_form, "Tools": _tools, "Policy": _policy, "Limits": _limits}
+    sections = {"Model": draw_model_form, "Policy": _policy, "Limits": _limits}
     with st.container(width=820):
         st.title("Settings", anchor=False)
         for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
             with tab, errors_shown():
                 section(site.runner)
-
-
-def _tools(runner: Runner) -> None:
-    st.caption("Add your own with `forethought ui --tools FILE.py`. The policy says which may run without asking.")
-    show("tools", tools=runner.call(runner.agent.setup.tools()))
 
 
 def _policy(runner: Runner) -> None:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
+from forethought.tools.media import MOST_BYTES
 from forethought.tools.workspace import Workspace
 
 
@@ -17,6 +18,14 @@ def readable_file(workspace: Workspace, path: str, approved: bool) -> Path:
     if is_secret(workspace, path, real) and not approved:
         raise NeedsApproval(f"{path} may hold secrets.")
     return real
+
+
+def media_bytes(workspace: Workspace, path: str, approved: bool) -> bytes:
+    with file_errors(path):
+        real = readable_file(workspace, path, approved)
+        if real.stat().st_size > MOST_BYTES:
+            raise ToolError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes.")
+        return real.read_bytes()
 
 
 def writable_file(workspace: Workspace, path: str) -> Path:

@@ -1,8 +1,10 @@
 """Listing, reading and searching the workspace's files."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
@@ -13,9 +15,11 @@ from typing_extensions import TypedDict
 
 from forethought.errors import ToolError
 from forethought.tools.base import StepContext
-from forethought.tools.builtin.access import file_errors, is_secret, readable_file
+from forethought.tools.builtin.access import file_errors, is_secret, media_bytes, readable_file
 from forethought.tools.builtin.finding import find_files
 from forethought.tools.functions import tool
+from forethought.tools.media import media_type_of
+from forethought.tools.threads import run_in_daemon_thread
 
 MAX_READ_BYTES = 200_000_000
 MAX_MATCHES = 200
@@ -55,16 +59,27 @@ def list_files(context: StepContext, pattern: str = "**/*") -> Listing:
 
 
 @tool(effect="read")
-def read_file(
+async def read_file(
     context: StepContext, path: str, start_line: int | None = None, end_line: int | None = None, numbered: bool = False
 ) -> FileText:
     """Read a text file, or a range of its lines."""
+    text = None
+    if (media_type := media_type_of(path)) and context.read_media:
+        content = await run_in_daemon_thread(partial(media_bytes, context.workspace, path, context.approved))
+        text = await context.read_media(path, media_type, content)
+    return await run_in_daemon_thread(partial(_read_range, context, path, text, start_line, end_line, numbered))
+
+
+def _read_range(
+    context: StepContext, path: str, text: str | None, start_line: int | None, end_line: int | None, numbered: bool
+) -> FileText:
     first = max(start_line or 1, 1)
     if (start_line or 0) < 0 or (end_line is not None and end_line < first):
         raise ToolError(f"Lines {start_line or 1} to {end_line or 'the end'} are no range. Lines count up from 1.")
     kept, size, number = [], 0, 0
     with file_errors(path):
-        for number, line in _lines(readable_file(context.workspace, path, context.approved), path):
+        real = readable_file(context.workspace, path, context.approved)
+        for number, line in _lines(real, path) if text is None else enumerate(io.StringIO(text), start=1):
             if number >= first and (end_line is None or number <= end_line):
                 kept.append(f"{number}\t{line}" if numbered else line)
                 size += len(line)

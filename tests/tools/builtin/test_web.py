@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
-from forethought.tools.builtin.web import check_addresses
+from forethought.tools.http import check_addresses
 
 APPROVED = {"approved": True}
 

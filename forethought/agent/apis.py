@@ -1,0 +1,120 @@
+"""`agent.apis`: imports REST APIs, and approves their operations."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forethought.config.documents import did_you_mean
+from forethought.config.services import Registry
+from forethought.config.settings import Settings
+from forethought.config.sources import validated
+from forethought.errors import InputError
+from forethought.runtime.records import Records
+from forethought.state.operations import Candidate
+from forethought.storage.database import in_thread
+from forethought.storage.operations import Operations
+
+if TYPE_CHECKING:
+    from forethought.agent.driver import Driver
+
+
+@dataclass(frozen=True)
+class Scan:
+    # What is new or has changed since the last import.
+    candidates: list[Candidate]
+    # One for each document that could not be read. Its operations stay as they were.
+    errors: list[str]
+
+
+@dataclass(frozen=True)
+class Apis:
+    _records: Callable[[], Awaitable[Records]]
+    _settings: Callable[[], Awaitable[Settings]]
+    _driver: Callable[[], Awaitable["Driver"]]
+    _notify: Callable[[str], None]
+
+    async def add(
+        self,
+        spec: str | Path,
+        name: str | None = None,
+        *,
+        base_url: str | None = None,
+        credentials: Mapping[str, str] | None = None,
+    ) -> list[Candidate]:
+        """Import a file or a URL. `credentials` names a variable for each security scheme."""
+        given = {"spec": str(spec), "base_url": base_url, "credentials": credentials}
+        registry = validated(Registry, {key: value for key, value in given.items() if value}, "The import")
+        return await self._import(registry, name, Path())
+
+    async def scan(self) -> Scan:
+        """Import every API again, and those of the `registries` setting."""
+        stored, settings = await in_thread((await self._store()).all), await self._settings()
+        registries = {one.api: Registry.model_validate(one.registry) for one in stored} | settings.registries
+        seen, scan = {(one.name, one.version) for one in stored}, Scan([], [])
+        for name, registry in registries.items():
+            try:
+                found = await self._import(Registry.model_validate(registry.model_dump()), name, settings.workspace)
+                scan.candidates.extend(one for one in found if (one.name, one.version) not in seen)
+            except InputError as error:
+                scan.errors.append(f"{name}: {error}")
+        return scan
+
+    async def candidates(self, api: str | None = None) -> list[Candidate]:
+        """Every imported operation, approved or not."""
+        from forethought.connections.openapi.importing import as_candidate
+
+        stored = await in_thread((await self._store()).all)
+        if api is not None and api not in (apis := {one.api for one in stored}):
+            raise InputError(f'No API is called "{api}".{did_you_mean(api, apis)}')
+        return [as_candidate(one) for one in stored if api in (None, one.api)]
+
+    async def approve(self, *operations: str | Candidate) -> list[Candidate]:
+        """A `Candidate` is approved as it was when it was read, so a change since then still needs approval."""
+        named = await self._named([one for one in operations if isinstance(one, str)])
+        versions = {one.name: one.version for one in [*named, *operations] if isinstance(one, Candidate)}
+        await in_thread((await self._store()).set, "approved", versions)
+        return await self._named(list(versions))
+
+    async def revoke(self, *names: str) -> list[Candidate]:
+        await self._named(list(names))
+        await in_thread((await self._store()).set, "approved", dict.fromkeys(names))
+        return await self._named(list(names))
+
+    async def remove(self, api: str) -> None:
+        await self.candidates(api)
+        await in_thread((await self._store()).replace, api, lambda stored: [])
+
+    async def rate(self, goal: str, api: str | None = None) -> list[Candidate]:
+        """Has the model rate each operation's relevance to a goal. Gives the most relevant first."""
+        from forethought.connections.openapi.relevance import rate_candidates
+
+        models = (await self._driver()).resources.models_outside_a_run(await self._settings())
+        ratings = await rate_candidates(models, goal, await self.candidates(api))
+        await in_thread((await self._store()).set, "relevance", ratings)
+        return sorted(await self.candidates(api), key=lambda one: -(one.relevance or 0))
+
+    async def _import(self, registry: Registry, name: str | None, folder: Path) -> list[Candidate]:
+        from forethought.connections.openapi.documents import is_url, load_document, other_files
+        from forethought.connections.openapi.importing import as_candidate, import_document
+
+        if not is_url(registry.spec):
+            registry = registry.model_copy(update={"spec": str((folder / Path(registry.spec).expanduser()).resolve())})
+        document = await load_document(registry.spec)
+        if files := sorted(await in_thread(other_files, document)):
+            self._notify(
+                f"{registry.spec} refers to other files, such as {files[0]}. What they describe is left out. "
+                "Bundle the document into one file to import all of it."
+            )
+        return list(map(as_candidate, await in_thread(import_document, await self._store(), document, registry, name)))
+
+    async def _named(self, names: list[str]) -> list[Candidate]:
+        known = {one.name: one for one in await self.candidates()}
+        for name in (name for name in names if name not in known):
+            hint = did_you_mean(name, known) or " `forethought tools list --candidates` lists them."
+            raise InputError(f'No imported operation is called "{name}".{hint}')
+        return [known[name] for name in names]
+
+    async def _store(self) -> Operations:
+        records = await self._records()
+        return Operations(records.database, records.user)

@@ -1,0 +1,81 @@
+"""`agent.tools`: what a run can call, where it comes from, and how that is doing."""
+
+import builtins
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from forethought.config.documents import did_you_mean
+from forethought.errors import InputError
+from forethought.state.plan import Effect
+from forethought.state.recipe import Recipe
+from forethought.storage.database import in_thread
+
+if TYPE_CHECKING:
+    from forethought.agent.driver import Driver
+    from forethought.connections.scaffolding import Scaffold
+    from forethought.runtime.resources import Equipment, Resources
+
+
+class ToolInfo(BaseModel):
+    name: str
+    description: str
+    effect: Effect
+    builtin: bool
+    # The MCP server or API that it comes from.
+    origin: str
+    parameters: dict[str, Any]
+    result_schema: dict[str, Any] | None
+
+
+class SourceInfo(BaseModel):
+    name: str
+    kind: str
+    tools: int
+    # Why it cannot be used just now.
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Tools:
+    _recipe: Recipe
+    _driver: Callable[[], Awaitable["Driver"]]
+
+    async def list(self) -> list[ToolInfo]:
+        """Starts the MCP servers, which then stay open."""
+        tools = (await self._equipment()).tools.values()
+        return [ToolInfo.model_validate(tool, from_attributes=True) for tool in tools]
+
+    async def sources(self) -> builtins.list[SourceInfo]:
+        sources = (await self._equipment()).sources
+        return [SourceInfo(name=one.name, kind=one.kind, tools=len(one.tools), error=one.error) for one in sources]
+
+    async def log_in(self, server: str) -> None:
+        """Opens a browser at an MCP server's OAuth page, and stores the tokens."""
+        resources = await self._resources()
+        settings = await in_thread(resources.settings_for, self._recipe)
+        servers = await in_thread(resources.catalogue.servers, settings, self._recipe)
+        entry = servers.get(server, f'No MCP server is called "{server}".{did_you_mean(server, servers)}')
+        if isinstance(entry, str):
+            raise InputError(entry)
+        if not (entry.auth or entry.oauth):
+            raise InputError(f'The MCP server "{server}" does not use OAuth. Add "auth": "oauth" to its entry.')
+        await resources.catalogue.log_in(server, entry, settings)
+
+    async def scaffold(self, description: str, folder: str | Path | None = None) -> "Scaffold":
+        """Has the model write an MCP server into a new folder, by default in the workspace. It is not run."""
+        from forethought.connections.scaffolding import save_server, write_server
+
+        resources = await self._resources()
+        settings = await in_thread(resources.settings_for, self._recipe)
+        code, tools = await write_server(resources.models_outside_a_run(settings), description)
+        return await in_thread(save_server, code, tools, Path(folder).resolve() if folder else settings.workspace)
+
+    async def _equipment(self) -> "Equipment":
+        return await in_thread((await self._resources()).equip, self._recipe)
+
+    async def _resources(self) -> "Resources":
+        return (await self._driver()).resources

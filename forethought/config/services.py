@@ -1,0 +1,69 @@
+"""The settings that name other services. A credential is always the name of a variable, never its value."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+def _web_address(url: str) -> str:
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError("should start with http:// or https://")
+    return url
+
+
+def _variable(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError("should be the name of an environment variable, such as API_TOKEN, and not its value")
+    return name
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Secret(_Section):
+    variable: Variable
+    # "api.example.com" means https on its usual port. Any other is written out: "http://localhost:8080".
+    host: str
+    header: str = "Authorization"
+    # Left out, it is "Bearer " in an Authorization header and nothing in any other.
+    prefix: str | None = None
+
+
+class SearchSettings(_Section):
+    provider: Literal["searxng", "brave", "tavily"] | None = None
+    url: WebAddress | None = None
+
+
+class Registry(_Section):
+    # A file or a URL.
+    spec: str
+    base_url: WebAddress | None = None
+    # By security scheme.
+    credentials: dict[str, Variable] = {}
+
+
+class OtherAgent(_Section):
+    url: WebAddress
+    description: str = ""
+    token_variable: Variable | None = None
+
+
+class AttachmentSettings(_Section):
+    caption_model: str | None = None
+    # An OpenAI-compatible server of its own for that model, and the variable that holds its key.
+    caption_url: WebAddress | None = None
+    caption_key_variable: Variable | None = None
+    speech_model: str = "openai/whisper-base"
+
+
+class CallerSettings(_Section):
+    """What other agents may do when they call this one."""
+
+    may_approve: bool = False
+    # In words, the tasks that are taken over A2A. Any other is declined.
+    scope: str = ""

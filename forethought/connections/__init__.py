@@ -1,0 +1,1 @@
+"""Tools that live elsewhere: MCP servers, REST APIs, search providers and other agents."""

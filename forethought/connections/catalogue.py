@@ -1,0 +1,115 @@
+"""Gathers the connected tools that a run is offered, and says how each source of them is doing."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal
+
+from forethought.config.mcp import McpServer, read_servers
+from forethought.config.settings import Settings
+from forethought.config.variables import read_variables
+from forethought.connections.openapi import calling
+from forethought.connections.search import web_search
+from forethought.connections.web import http_request
+from forethought.errors import InputError, ToolError
+from forethought.state.recipe import Recipe
+from forethought.storage.operations import Operations
+from forethought.tools.base import Tool
+
+if TYPE_CHECKING:
+    from forethought.connections.mcp.hub import Hub
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    kind: Literal["mcp", "openapi", "agents"]
+    tools: list[Tool] = field(default_factory=list)
+    error: str | None = None
+
+
+class Catalogue:
+    """Its methods block, but for `log_in`."""
+
+    def __init__(self, operations: Operations, given: Mapping[str, McpServer], notify: Callable[[str], None]) -> None:
+        self._operations = operations
+        # A program's own servers may hold keys, so they are not stored with the recipe.
+        self._given = given
+        self._notify = notify
+        self._hub: Hub | None = None
+        self._starting = threading.Lock()
+        self._told: set[str] = set()
+
+    def sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
+        sources = self._mcp_sources(settings, recipe)
+        if recipe.builtins:
+            for api, approved in groupby(self._operations.approved(), lambda one: one.api):
+                tools = [calling.tool_of(one.name, api, one.operation, settings) for one in approved]
+                sources.append(Source(api, "openapi", tools))
+        if recipe.builtins and settings.agents:
+            from forethought.connections.delegation import agent_tools
+
+            sources.append(Source("agents", "agents", agent_tools(settings)))
+        errors = {source.error for source in sources if source.error}
+        for error in sorted(errors - self._told):
+            self._notify(error)
+        self._told = errors
+        return sources
+
+    def unapproved(self, names: Collection[str]) -> list[str]:
+        """A sentence for each of these that is only a candidate."""
+        waiting = [one.name for one in self._operations.all() if one.name in names and one.approved != one.version]
+        return [f"{name} is imported, and cannot run until: forethought tools approve {name}" for name in waiting]
+
+    async def log_in(self, name: str, server: McpServer, settings: Settings) -> None:
+        hub = self._started_hub(settings)
+        try:
+            await hub.run(hub.log_in(name, server, self._notify))
+        except ToolError as error:
+            raise InputError(str(error)) from None
+
+    def servers(self, settings: Settings, recipe: Recipe) -> dict[str, McpServer | str]:
+        """Each that is enabled, ready to be started, or else why it cannot be."""
+        servers = read_servers(settings, recipe.mcp_configs, with_usual=recipe.builtins) | dict(self._given)
+        variables = read_variables(settings) if servers else {}
+
+        def ready(name: str, server: McpServer) -> McpServer | str:
+            try:
+                server = server.filled(variables)
+            except InputError as error:
+                return f'The MCP server "{name}" was not started. {error}'
+            return server.model_copy(update={"cwd": str(settings.workspace / (server.cwd or ""))})
+
+        return {name: ready(name, server) for name, server in servers.items() if not server.disabled}
+
+    def close(self) -> None:
+        with self._starting:
+            if self._hub:
+                self._hub.close()
+            self._hub = None
+
+    def _mcp_sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
+        servers = self.servers(settings, recipe)
+        if not servers and not self._hub:
+            return []
+        # The MCP libraries take a second to import.
+        from forethought.connections.mcp.tools import tool_of
+
+        hub = self._started_hub(settings)
+        connections = hub.connect({name: one for name, one in servers.items() if isinstance(one, McpServer)})
+        return [
+            *(Source(one.name, "mcp", [tool_of(t, one, hub) for t in one.tools], one.error) for one in connections),
+            *(Source(name, "mcp", error=error) for name, error in servers.items() if isinstance(error, str)),
+        ]
+
+    def _started_hub(self, settings: Settings) -> "Hub":
+        from forethought.connections.mcp.hub import Hub
+
+        with self._starting:
+            self._hub = self._hub or Hub(settings.home)
+            return self._hub
+
+
+def web_tools(settings: Settings) -> list[Tool]:
+    return [http_request(settings), *([web_search(settings)] if settings.search.provider else [])]

@@ -1,0 +1,154 @@
+"""One MCP server: kept open, and opened again when it has gone. All of it runs on the hub's event loop."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import mcp_types
+from fastmcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+
+from forethought.config.mcp import McpServer
+from forethought.connections.mcp.transports import new_client
+from forethought.errors import OutcomeUnknown, ToolError
+from forethought.safety.secrets import without_secrets
+
+LIST_SECONDS = 60
+PING_SECONDS = 10
+LOGIN_SECONDS = 300
+STDERR_SHOWN = 1000
+STDERR_KEPT = 1_000_000
+# The client makes this error up from an HTTP status, such as a gateway's 504, so the server may have acted.
+_FROM_A_STATUS = "Server returned an error response"
+
+
+class Connection:
+    def __init__(self, name: str, server: McpServer, home: Path) -> None:
+        self.name = name
+        self.server = server
+        # They stay known while the server is down, so that a call can bring it back.
+        self.tools: list[mcp_types.Tool] = []
+        self.error: str | None = None
+        self._home = home
+        self._client: Client[Any] | None = None
+        self._stderr = tempfile.TemporaryFile("a+", prefix="forethought-mcp-")  # noqa: SIM115
+        self._opening = asyncio.Lock()
+        self._calls = 0
+        self._next_look = 0.0
+
+    async def refresh(self) -> None:
+        """Learn its tools, or why they cannot be had."""
+        if (started := time.monotonic()) < self._next_look:
+            return
+        try:
+            await self._open(list_again=True)
+            self._next_look = time.monotonic() + LIST_SECONDS
+        except ToolError:
+            # A server that is slow to fail does not hold up every run.
+            self._next_look = started + 10 * (time.monotonic() - started)
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> mcp_types.CallToolResult:
+        client = await self._open()
+        self._calls += 1
+        try:
+            result: mcp_types.CallToolResult = await client.call_tool_mcp(tool, arguments)
+            return result
+        except Exception as error:
+            if _is_an_answer(error):
+                raise ToolError(self._masked(f'The MCP server "{self.name}" answered: {error}')) from None
+            raise OutcomeUnknown(self._failure("gave no usable reply", error)) from None
+        finally:
+            self._calls -= 1
+
+    async def log_in(self, notify: Callable[[str], None]) -> None:
+        async with self._opening:
+            await self._start(LOGIN_SECONDS, notify)
+            # This client could open a browser again, so runs get another.
+            await self._stop()
+            self._next_look = 0
+
+    async def rest(self) -> None:
+        if not self._calls and not self._opening.locked():
+            self._next_look = 0
+            await self._stop()
+
+    async def close(self) -> None:
+        await self._stop()
+        self._stderr.close()
+
+    async def _open(self, list_again: bool = False) -> Client[Any]:
+        async with self._opening:
+            # An effect that was sent to a server which died while idle would be in doubt for nothing.
+            if self._client and (self._calls or await self._is_alive(self._client, list_again)):
+                return self._client
+            return await self._start(self.server.startup_seconds)
+
+    async def _is_alive(self, client: Client[Any], list_again: bool) -> bool:
+        if os.fstat(self._stderr.fileno()).st_size > STDERR_KEPT:
+            self._stderr.truncate(0)
+        try:
+            async with asyncio.timeout(PING_SECONDS):
+                if list_again:
+                    self.tools = await client.list_tools(cache_mode="refresh")
+                else:
+                    await client.ping()
+        except Exception as error:
+            # The latest protocol has no ping, and a server that says so is alive.
+            return isinstance(error, MCPError) and error.code == mcp_types.METHOD_NOT_FOUND
+        return True
+
+    async def _start(self, seconds: float, on_login: Callable[[str], None] | None = None) -> Client[Any]:
+        await self._stop()
+        self._stderr.truncate(0)
+        try:
+            self._client = client = new_client(self.name, self.server, self._home, self._stderr, on_login)
+            async with asyncio.timeout(seconds):
+                await client.__aenter__()  # type: ignore[no-untyped-call]
+                self.tools = await client.list_tools()
+        except Exception as error:
+            await self._stop()
+            is_slow = isinstance(error, TimeoutError)
+            cause = ToolError(f"It took more than startupSeconds={seconds:g}.") if is_slow else error
+            self.error = self._failure("did not start" if self.server.command else "cannot be reached", cause)
+        else:
+            self.error = None
+            return client
+        # Raised outside the handler: a timeout among its causes would put a call in doubt that was never sent.
+        raise ToolError(self.error)
+
+    async def _stop(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            with suppress(Exception):
+                await client.close()  # type: ignore[no-untyped-call]
+
+    def _failure(self, what: str, error: BaseException) -> str:
+        size = os.fstat(self._stderr.fileno()).st_size
+        # More is read than shown, since half a secret would not be masked.
+        tail = os.pread(self._stderr.fileno(), 2 * STDERR_SHOWN, max(size - 2 * STDERR_SHOWN, 0))
+        stderr = self._masked(tail.decode(errors="replace")).strip()[-STDERR_SHOWN:]
+        message = self._masked(f'The MCP server "{self.name}" {what}: {_cause(error)}')
+        return f"{message.rstrip('.')}. Its last output: {stderr}" if stderr else message
+
+    def _masked(self, text: str) -> str:
+        headers = [value.rpartition(" ")[2] for value in self.server.headers.values()]
+        query = (self.server.url or "").partition("?")[2]
+        return str(without_secrets(text, [*self.server.env.values(), *headers, query]))
+
+
+def _is_an_answer(error: Exception) -> bool:
+    is_lost = isinstance(error, ConnectionClosedError | RequestTimeoutError) or str(error) == _FROM_A_STATUS
+    return isinstance(error, SessionNotFoundError) or (isinstance(error, MCPError) and not is_lost)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(error.exceptions[0])
+    if isinstance(error, RuntimeError) and error.__cause__:
+        return _cause(error.__cause__)
+    return str(error).partition("\n")[0][:300] or type(error).__name__

@@ -1,0 +1,1 @@
+"""REST APIs that an OpenAPI or Swagger document describes."""

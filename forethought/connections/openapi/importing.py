@@ -1,0 +1,86 @@
+"""Keeps a document's operations as candidates, under names that last and with the approvals that still hold."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from forethought.config.services import Registry
+from forethought.connections.names import valid_name, with_digest
+from forethought.connections.openapi.operations import read_operations
+from forethought.connections.openapi.risks import risk_note
+from forethought.connections.schemas import follow
+from forethought.errors import InputError
+from forethought.state.operations import Candidate, Operation
+from forethought.storage.operations import Imported, Operations
+
+MOST_OPERATIONS = 5000
+API_NAME_CHARACTERS = 30
+
+
+def import_document(store: Operations, document: dict[str, Any], registry: Registry, api: str | None) -> list[Imported]:
+    """It blocks."""
+    known = store.all()
+    api = valid_name(api) if api else _api_name(document, registry, known)
+    if earlier := next(
+        (one.registry for one in known if one.api == api and one.registry["spec"] == registry.spec), None
+    ):
+        registry = Registry.model_validate(earlier | registry.model_dump(exclude_unset=True))
+    operations = read_operations(document, api, registry)
+    if not 0 < len(operations) <= MOST_OPERATIONS:
+        raise InputError(f"{registry.spec} has {len(operations)} operations. From 1 to {MOST_OPERATIONS} are imported.")
+
+    def merged(stored: list[Imported]) -> list[Imported]:
+        old = {one.operation.key: one for one in stored if one.api == api}
+        names = _names(operations, api, old, {one.name for one in stored if one.api != api})
+        return [
+            Imported(
+                name=names[new.key],
+                api=api,
+                registry=registry.model_dump(),
+                operation=new,
+                version=new.version,
+                **(old[new.key].model_dump(include={"approved", "relevance"}) if new.key in old else {}),
+            )
+            for new in operations
+        ]
+
+    return store.replace(api, merged)
+
+
+def as_candidate(imported: Imported) -> Candidate:
+    operation = imported.operation
+    return Candidate(
+        **imported.model_dump(include={"name", "api", "version", "relevance"}),
+        description=operation.description,
+        effect=operation.effect,
+        request=f"{operation.method} {operation.base_url}{operation.path}",
+        risk=risk_note(operation),
+        status="approved" if imported.approved == imported.version else "changed" if imported.approved else "candidate",
+    )
+
+
+def _api_name(document: dict[str, Any], registry: Registry, known: list[Imported]) -> str:
+    """That of an earlier import of this document, from wherever. Another document with its title gets another."""
+    if same_place := next((one.api for one in known if one.registry["spec"] == registry.spec), None):
+        return same_place
+    title = str(follow(document.get("info"), document).get("title") or "api")
+    name = valid_name(re.sub(r"[\W_]+", "_", title.lower()).strip("_"))[:API_NAME_CHARACTERS]
+    paths, new_paths = {one.operation.path for one in known if one.api == name}, set(document.get("paths") or ())
+    return name if 2 * len(paths & new_paths) >= len(paths) else with_digest(name, registry.spec)
+
+
+def _names(operations: list[Operation], api: str, old: dict[str, Imported], taken: set[str]) -> dict[str, str]:
+    wanted = {one.key: valid_name(one.id or re.sub(r"[\W_]+", "_", one.key.lower()).strip("_")) for one in operations}
+    uses = Counter(wanted.values())
+    # Plans and rules that name an operation go on working, whatever is added beside it.
+    names = {one.key: old[one.key].name for one in operations if one.key in old and old[one.key].operation.id == one.id}
+    used = taken | set(names.values())
+    for key in sorted(wanted.keys() - names.keys()):
+        name = wanted[key] if uses[wanted[key]] == 1 else with_digest(wanted[key], key)
+        if name in taken:
+            name = valid_name(f"{api}_{name}")
+        while name in used:
+            name = with_digest(name, f"{key} {name}")
+        names[key] = name
+        used.add(name)
+    return names

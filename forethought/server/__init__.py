@@ -1,0 +1,1 @@
+"""Serves the agent to other programs, through the public API alone."""

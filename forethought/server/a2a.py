@@ -1,0 +1,73 @@
+"""The agent as an A2A server: its card, its routes, and who may call them."""
+
+import hmac
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from a2a import types
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from forethought import Agent
+from forethought.server.a2a_tasks import TaskTaker
+from forethought.tools.addresses import is_loopback
+
+MOST_BYTES = 2_000_000
+
+
+def a2a_app(agent: Agent, url: str, token: str, on_ready: Callable[[], None]) -> ASGIApp:
+    card = _card(agent.settings.callers.scope, url, bool(token))
+    handler = DefaultRequestHandler(TaskTaker(agent), InMemoryTaskStore(), card)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        on_ready()
+        yield
+        await handler.aclose()
+        # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
+        agent.close()
+
+    routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)]
+    app = Starlette(routes=routes, lifespan=lifespan)
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = _refusal(Request(scope), token) if scope["type"] == "http" else None
+        await (refusal or app)(scope, receive, send)
+
+    return guarded
+
+
+def _refusal(request: Request, token: str) -> PlainTextResponse | None:
+    # With no token, these keep out a web page that is open in the user's browser.
+    if not token and ("origin" in request.headers or not is_loopback(request.url.hostname or "")):
+        return PlainTextResponse("Only programs on this machine may call.", 403)
+    if request.method == "GET":
+        return None
+    if token and not hmac.compare_digest(request.headers.get("authorization", "").encode(), f"Bearer {token}".encode()):
+        return PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})
+    if not 0 < int(request.headers.get("content-length", 0)) <= MOST_BYTES:
+        return PlainTextResponse(f"A request must give its length, of at most {MOST_BYTES:,} bytes.", 413)
+    return None
+
+
+def _card(scope: str, url: str, needs_token: bool) -> types.AgentCard:
+    does = scope or "Plans a task, checks the plan, and runs it with its tools."
+    bearer = types.SecurityScheme(http_auth_security_scheme=types.HTTPAuthSecurityScheme(scheme="bearer"))
+    return types.AgentCard(
+        name="Forethought",
+        description=does,
+        version=version("forethought"),
+        supported_interfaces=[types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")],
+        capabilities=types.AgentCapabilities(streaming=True),
+        security_schemes={"bearer": bearer} if needs_token else {},
+        security_requirements=[types.SecurityRequirement(schemes={"bearer": types.StringList()})] * needs_token,
+        default_input_modes=["text/plain"],
+        default_output_modes=["text/plain"],
+        skills=[types.AgentSkill(id="task", name="Do a task", description=does, tags=["planning"])],
+    )

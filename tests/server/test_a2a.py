@@ -1,0 +1,137 @@
+import asyncio
+import os
+import re
+import socket
+import subprocess
+import sys
+from contextlib import AsyncExitStack
+
+import httpx
+import pytest
+import uvicorn
+
+from forethought import Agent, ScriptedModel
+from forethought.server.a2a import a2a_app
+from tests.execution.kit import APPROVE, agent_for, answer, call, plan, plan_file, step, until
+from tests.models.stub import Stub
+
+WRITE = plan(("w", "write_file", {"path": "a.txt", "content": "x"}))
+
+
+@pytest.fixture
+async def served(workspace, tmp_path):
+    """Serves an agent with a home of its own, in this process."""
+
+    async def serve(name, replies, tools=(), config=""):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.yaml").write_text(config)
+        agent = await stack.enter_async_context(agent_for(workspace, tools, replies, home=tmp_path / name))
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server = uvicorn.Server(uvicorn.Config(a2a_app(agent, url, "", lambda: None), log_config=None))
+        stack.push_async_callback(asyncio.wait, [asyncio.create_task(server._serve([listener]))])
+        stack.callback(setattr, server, "should_exit", True)
+        return agent, {"url": url}
+
+    async with AsyncExitStack() as stack:
+        yield serve
+
+
+async def test_one_process_delegates_to_another(workspace, configure, monkeypatch):
+    (workspace / "stock.txt").write_text("17 lamps")
+    with Stub([plan(("r", "read_file", {"path": "stock.txt"})), "There are 17 lamps."]) as stub:
+        variables = {"OPENAI_BASE_URL": stub.url, "FORETHOUGHT_A2A_TOKEN": "a-long-token"}
+        command = [sys.executable, "-m", "forethought", "a2a", "--port", "0", "--model", "openai:stub"]
+        with subprocess.Popen(
+            command, cwd=workspace, env=os.environ | variables, stderr=subprocess.PIPE, text=True
+        ) as other:
+            try:
+                url = re.search(r"http://\S+", other.stderr.readline())[0]
+                configure(agents={"store": {"url": url, "token_variable": "STORE"}})
+                async with Agent(workspace=workspace) as agent:
+                    await agent.memory.add("The lamps are a secret.")
+                    monkeypatch.setenv("STORE", "a-wrong-token")
+                    refused = await call(agent, "delegate", agent="store", task="How many lamps?")
+                    monkeypatch.setenv("STORE", "a-long-token")
+                    done = await call(agent, "delegate", agent="store", task="How many lamps?")
+            finally:
+                other.terminate()
+    assert refused.status == "failed" and "token_variable" in refused.error
+    assert done.result == {"answer": "There are 17 lamps."}
+    assert "a secret" not in str(stub.requests)
+    async with Agent(workspace=workspace) as agent:
+        assert (await call(agent, "delegate", agent="store", task="And now?")).status == "failed"
+
+
+async def test_a_task_out_of_scope_is_declined_and_a_web_page_cannot_call(served, workspace, configure):
+    replies = [
+        {"about": "poems", "is_one_of_those": False},
+        {"about": "stock", "is_one_of_those": True},
+        answer("None."),
+    ]
+    store, entry = await served("store", replies, config="callers: {scope: Questions about stock}")
+    configure(agents={"store": entry})
+    async with Agent(workspace=workspace) as agent:
+        declined = await call(agent, "delegate", agent="store", task="Write a poem")
+        assert declined.status == "failed" and "declined" in declined.error and "about stock" in declined.error
+        assert await store.threads.find() == []
+        assert (await call(agent, "delegate", agent="store", task="Any lamps?")).result == {"answer": "None."}
+    async with httpx.AsyncClient(trust_env=False) as client:
+        for headers in ({"Origin": "https://page.test"}, {"Host": "page.test"}):
+            assert (await client.post(entry["url"], json={}, headers=headers)).status_code == 403
+
+
+async def test_an_approval_is_the_serving_user_s_to_give(served, workspace, configure):
+    store, entry = await served("store", [WRITE, "Written."])
+    configure(agents={"store": entry})
+    async with Agent(workspace=workspace) as agent:
+        waiting = await call(agent, "delegate", agent="store", task="Write x to a.txt")
+    assert waiting.status == "in_doubt" and not (workspace / "a.txt").exists()
+    assert (await store.resume(re.search(r"a2a-\w+", waiting.error)[0], APPROVE)).status == "done"
+
+
+async def test_a_caller_answers_questions_and_approves_if_it_may(served, workspace, configure):
+    replies = [plan(("q", "ask_user", {"question": "Which file?"})), WRITE, "Written."]
+    _, entry = await served("store", replies, config="callers: {may_approve: true}")
+    configure(agents={"store": entry})
+    async with Agent(workspace=workspace) as agent:
+        asked = await call(agent, "delegate", agent="store", task="Save x")
+        assert "Which file?" in asked.error
+        reply = {"agent": "store", "task_id": re.search(r'task_id "(.+?)"', asked.error)[1]}
+        for text in ("a.txt", "whatever"):
+            assert "needs approval" in (await call(agent, "delegate", task=text, **reply)).error
+        assert (await call(agent, "delegate", task="approve", **reply)).result == {"answer": "Written."}
+    assert (workspace / "a.txt").exists()
+
+
+async def test_cancelling_a_run_cancels_the_other_agent_s_task(served, workspace, configure):
+    events = []
+
+    async def wait_long():
+        events.append("started")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            events.append("stopped")
+
+    replies = [plan(("w", "wait_long", {}))]
+    _, entry = await served("store", replies, [wait_long])
+    (workspace.parent / "store/policy.yaml").write_text("rules: [{action: allow, tool: wait_long}]")
+    configure(agents={"store": entry})
+    async with Agent(workspace=workspace) as agent:
+        file = plan_file(workspace, step("d", "delegate", {"agent": "store", "task": "Go"}))
+        run = asyncio.create_task(agent.run(plan=file, thread="t", yes=True))
+        await until(lambda: events)
+        await agent.cancel("t")
+        assert (await run).plan.steps[0].status == "in_doubt"
+    await until(lambda: events == ["started", "stopped"])
+
+
+async def test_plans_are_put_to_a_vote_and_none_is_run(served, workspace, configure):
+    first = ScriptedModel([WRITE, answer("2")])
+    second = [plan(("s", "shell", {"command": "echo x > a.txt"})), answer("Proposal 2")]
+    configure(agents={"a": (await served("a", first))[1], "b": (await served("b", second))[1]})
+    async with Agent(workspace=workspace) as agent:
+        tally = (await call(agent, "vote", task="Write x to a.txt", ask_for="plan")).result
+    assert tally["answer"].startswith("1. shell(") and [one["votes"] for one in tally["proposals"]] == [0, 2]
+    assert "Proposal 1: 1. write_file(" in first.prompts[1] and not (workspace / "a.txt").exists()

@@ -1,0 +1,71 @@
+import os
+import sys
+
+from mcp import Client, StdioServerParameters
+
+from forethought import Agent
+from tests.execution.kit import APPROVE, plan
+from tests.models.stub import Stub
+
+TOOLS = """
+from forethought import tool
+print("a stray line")
+
+@tool(effect="read")
+def get_order(order_id: str) -> dict:
+    print("another", flush=True)
+    return {"city": "Ghent"}
+"""
+
+
+def writing(path):
+    return plan(("w", "write_file", {"path": path, "content": "x"}))
+
+
+async def test_the_official_client_runs_tasks_and_approves_only_if_the_user_lets_it(workspace, configure):
+    (workspace / "shop.py").write_text(TOOLS)
+    order = plan(("o", "get_order", {"order_id": "A17"}))
+    with Stub([order, "It goes to Ghent.", writing("a.txt"), "Written.", writing("b.txt"), "Written."]) as stub:
+        settings = {
+            "model": "openai:stub",
+            "base_url": stub.url,
+            "memory": {"extraction": False},
+            "learning": {"plans": False},
+        }
+        configure(**settings)
+        arguments = ["-m", "forethought", "mcp", "--tools", "shop.py"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ), cwd=workspace)
+        async with Client(server) as client, Agent(workspace=workspace) as user:
+
+            async def use(tool, **arguments):
+                reply = await client.call_tool(tool, arguments)
+                return reply.content[0].text if reply.is_error else reply.structured_content
+
+            done = await use("run_task", task="Where does order A17 go?")
+            assert (done["status"], done["answer"]) == ("done", "It goes to Ghent.")
+            assert [(source["tool"], source["excerpt"]) for source in done["sources"]] == [
+                ("get_order", '{"city": "Ghent"}')
+            ]
+            trace = (await use("read_trace", thread_id=done["thread_id"]))["result"]
+            assert {"plan", "gate.decision", "tool.call"} <= {event["type"] for event in trace}
+            assert "You are Forethought" not in str(trace)
+            assert "A17" in (await use("search_memory", query="order"))["result"][0]["text"]
+            assert "no thread" in await use("read_trace", thread_id="absent")
+
+            assert (await use("run_task", task="Write x to a.txt", thread_id="t"))["pending"][0]["step"] == "w"
+            for decision in ("approve", "answer"):
+                refusal = await use("answer_approval", thread_id="t", decision=decision, steps=["w"])
+                assert "forethought resume t" in refusal and not (workspace / "a.txt").exists()
+            await user.resume("t", APPROVE)
+            assert (await use("task_status", thread_id="t"))["answer"] == "Written."
+
+            configure(**settings, callers={"may_approve": True})
+            await use("run_task", task="Write x to b.txt", thread_id="u")
+            assert (await use("answer_approval", thread_id="u", decision="approve"))["status"] == "done"
+    assert (workspace / "b.txt").exists()
+
+
+def test_an_untrusted_workspace_cannot_let_callers_approve(workspace):
+    (workspace / ".env").write_text("FORETHOUGHT_CALLERS__MAY_APPROVE=true")
+    settings = Agent(workspace=workspace).settings
+    assert not settings.callers.may_approve and "MAY_APPROVE" in settings.ignored[0]
