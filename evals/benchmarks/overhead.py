@@ -47,8 +47,9 @@ async def forethought(folder: Path, steps: int) -> AsyncIterator[Run]:
 
     async def run() -> int:
         model.replies, model.prompts = [ScriptedModel.plan(*chain), f"They end at page {steps}."], []
-        result = await agent.run(REQUEST)
-        assert result.status == "done", result.answer
+        # Worded anew each time, or the plan would be reused and planning left out of the time.
+        result = await agent.run(REQUEST.replace("links", f"{uuid4().hex[:8]} links"))
+        assert (result.status, result.usage.model_calls) == ("done", 2), result.answer
         return int(result.plan.steps[-1].result["page"])
 
     async with Agent(model, tools, folder, builtins=False, limits={"plan_steps": steps}, home=folder / "home") as agent:

@@ -30,7 +30,8 @@ class Request(NamedTuple):
 
 def load(folder: Path) -> tuple[dict[str, Tool], list[Request]]:
     """BFCL gives one name to several functions, and the first stands for them all."""
-    cases, tools = bfcl_cases(folder), {}
+    cases = bfcl_cases(folder)
+    tools: dict[str, Tool] = {}
     for case in reversed(cases):
         tools |= {tool.name: tool for tool in map(as_tool, case.stage(folder).tools)}
     rows = (row for file in (folder / "possible_answer").glob("*.json") for _, row in json_rows(file))

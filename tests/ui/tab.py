@@ -34,6 +34,9 @@ class Tab:
         """Clicks a label: of a switch, a segment or a fold."""
         self.page.get_by_text(name, exact=True).filter(visible=True).click()
 
+    def item(self, text):
+        return self.page.locator("[class*='st-key-item-']").filter(has_text=text).filter(visible=True)
+
     def step(self, name):
         return self.plan.locator(f".ft-step[data-key$=' {name}']")
 

@@ -8,10 +8,6 @@ from tests.ui.served import answer, plan, until
 MARKUP = '<img src="http://other.test/a.png"> ![b](http://other.test/b.png) "\\N'
 
 
-def card(tab, text):
-    return tab.page.locator("[class*='st-key-item-']").filter(has_text=text).filter(visible=True)
-
-
 def test_a_preference_set_in_the_chat_reaches_the_model_and_a_fact_reaches_the_graph(server, endpoint, new_tab):
     endpoint.script("I live in Ghent.", answer("Noted."), ScriptedModel.facts(("I", "lives in", "Ghent")))
     tab = new_tab(server)
@@ -41,15 +37,15 @@ def test_memories_are_added_found_and_forgotten_and_a_learned_plan_is_listed(ser
     tab = new_tab(server, "memory")
     tab.page.get_by_label("Something to remember").fill(f"Crates {MARKUP}")
     tab.click("Remember")
-    expect(card(tab, "Echo Tern")).to_be_visible()
-    expect(card(tab, "Crates")).to_contain_text(MARKUP)
+    expect(tab.item("Echo Tern")).to_be_visible()
+    expect(tab.item("Crates")).to_contain_text(MARKUP)
     tab.page.get_by_label("Search memories").fill("crate")
     tab.page.keyboard.press("Enter")
-    expect(card(tab, "Echo Tern")).to_have_count(0)
-    tab.click("Forget", card(tab, "Crates"))
+    expect(tab.item("Echo Tern")).to_have_count(0)
+    tab.click("Forget", tab.item("Crates"))
     tab.expect_text("Nothing was found.")
     tab.choose("Plans")
-    tab.click("Forget", card(tab, "Echo ${params.text}"))
+    tab.click("Forget", tab.item("Echo ${params.text}"))
     until(lambda: not server.call(lambda agent: agent.learning.plans()))
 
 
@@ -63,8 +59,8 @@ def test_a_gap_is_closed_and_an_anomaly_leads_to_its_trace(server, new_tab):
         )
     tab = new_tab(server, "knowledge")
     tab.choose("Gaps")
-    tab.click("Close", card(tab, "Read note 3"))
-    expect(card(tab, "Read note")).to_have_count(3)
+    tab.click("Close", tab.item("Read note 3"))
+    expect(tab.item("Read note")).to_have_count(3)
     tab = new_tab(server, "monitor")
-    tab.click("Trace", card(tab, "read_file failed in 4 of its last 4 calls."))
+    tab.click("Trace", tab.item("read_file failed in 4 of its last 4 calls."))
     until(lambda: tab.page.wait_for_timeout(50) or "thread=lost-3" in tab.page.url)

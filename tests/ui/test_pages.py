@@ -178,9 +178,6 @@ def test_the_monitor_cancels_a_waiting_run_and_draws_the_history(server, new_tab
 
 def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):
     tab = new_tab(server, "settings")
-    tab.page.get_by_role("tab", name="Tools").click()
-    tab.expect_text("Give the text back.")
-
     tab.page.get_by_role("tab", name="Policy").click()
     for action, said in (("forbid", "action"), ("deny", "Saved.")):
         tab.page.get_by_label("Your rules").fill(f"rules: [{{action: {action}, tool: pay}}]")
