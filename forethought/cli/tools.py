@@ -167,8 +167,12 @@ async def _chosen(agent: "Agent", names: list[str] | None, api: str | None) -> l
 
 
 def _show(candidates: list["Candidate"], as_json: bool, if_none: str) -> None:
-    def row(one: "Candidate") -> list[str]:
-        rating = "" if one.relevance is None else f", relevance {one.relevance}"
-        return [one.name, one.effect, f"{one.status}{rating}", one_line(one.request, 200), one_line(one.risk, 400)]
+    def lines(one: "Candidate") -> list[str]:
+        rating = "" if one.relevance is None else f", relevance {one.relevance} of 3"
+        head = f"{one.name} ({one.effect}, {one.status}{rating}): {one_line(one.description, 80)}"
+        return [head, f"    {one_line(one.request, 300)}", f"    {one_line(one.risk, 400)}"]
 
-    show_items(candidates, as_json, row, if_none)
+    if as_json or not candidates:
+        show_items(candidates, as_json, lines, if_none)
+    else:
+        show("\n".join(line for one in candidates for line in lines(one)))

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from forethought.config.settings import Settings
-from forethought.memory.text import one_line, sentences, stems, terms
+from forethought.memory.text import sentences, stems, terms
 from forethought.memory.tool_index import score_tools, spaced
 from forethought.planning.ordering import only_looks
 from forethought.state.ledger import Entry
@@ -56,13 +56,12 @@ class Router:
         """Every tool that a plan may call."""
 
         async def find(arguments: dict[str, Any], context: StepContext) -> dict[str, Any]:
-            names = await asyncio.to_thread(self._ranked, str(arguments["query"]), FOUND_AT_ONCE)
-            return {"tools": [{"name": n, "description": one_line(self.tools[n].description, 100)} for n in names]}
+            return {"tools": await asyncio.to_thread(self._ranked, str(arguments["query"]), FOUND_AT_ONCE)}
 
-        description = "Search for more tools, when none of these fits. You can call what it finds in your next plan."
-        gives = object_of({"tools": {"type": "array", "items": object_of({"name": _TEXT, "description": _TEXT})}})
+        description = "Only if none of the tools above fits: search for others, to call in your next plan."
+        gives = object_of({"tools": {"type": "array", "items": _TEXT}})
         search = Tool(FIND_TOOLS, description, object_of({"query": _TEXT}), find, "read", gives, builtin=True)
-        return {FIND_TOOLS: search, **self.tools} if self._many else dict(self.tools)
+        return {**self.tools, FIND_TOOLS: self.tools.get(FIND_TOOLS, search)} if self._many else dict(self.tools)
 
     def shortlist(self, request: str, earlier: Sequence[str] = ()) -> list[str] | None:
         """None if there are so few that all are shown. It blocks."""
@@ -130,7 +129,7 @@ def shown_tools(
     done = [entry for entry in entries if entry.status == "done"]
     named = {step.tool for step in plan.steps}
     if recalled.shortlist is not None and tools.get(FIND_TOOLS) and tools[FIND_TOOLS].builtin:
-        named |= {found["name"] for entry in done if entry.tool == FIND_TOOLS for found in entry.result["tools"]}
+        named |= {name for entry in done if entry.tool == FIND_TOOLS for name in entry.result["tools"]}
 
     def is_shown(tool: Tool) -> bool:
         if tool.builtin and tool.name == "http_request" and "secret" not in tool.parameters["properties"]:

@@ -184,7 +184,8 @@ async def test_swagger_forms_and_lists(agent, workspace, server):
 
 
 async def test_the_model_rates_relevance_only_on_request(workspace, spec):
-    async with agent_for(workspace, replies=[{"addNodes": 0, "getNode": 3, "putNode": 9}]) as agent:
+    reply = {"addNodes": {"for_the_goal": "unrelated"}, "getNode": {"for_the_goal": "needed"}, "putNode": 9}
+    async with agent_for(workspace, replies=[reply]) as agent:
         assert {one.relevance for one in await agent.apis.add(spec())} == {None}
         rated = await agent.apis.rate("read a node")
     assert [(one.name, one.relevance) for one in rated] == [("getNode", 3), ("addNodes", 0), ("putNode", None)]

@@ -24,7 +24,9 @@ def risk_note(operation: Operation) -> str:
     if subjects := [name for name, pattern in _SUBJECTS.items() if re.search(rf"\b({pattern})\b", words)]:
         notes.append(f"Concerns {' and '.join(subjects)}.")
     if operation.security:
-        notes.append(f"Sends {' or '.join(dict.fromkeys(one.variable for o in operation.security for one in o))}.")
+        named = [option for option in operation.security if all(one.is_named for one in option)]
+        variables = " and ".join(one.variable for one in (named or operation.security)[0])
+        notes.append(f"Sends {variables}{' or another credential' * (len(operation.security) > 1)}.")
     return " ".join([*notes, *_about_server(operation), *["Deprecated."] * operation.deprecated])
 
 
