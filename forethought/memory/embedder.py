@@ -67,15 +67,16 @@ def embedder_named(name: str) -> Embedder:
 def _load(name: str) -> tuple[Any, Any]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
-    from tokenizers import Padding, Tokenizer, Truncation
+    from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
-    tokenizer.truncation, tokenizer.padding = Truncation(max_length=MOST_TOKENS), Padding()
+    tokenizer.enable_truncation(MOST_TOKENS)
+    tokenizer.enable_padding()
     options = onnxruntime.SessionOptions()
     # A thread that spins while it waits takes a core from a local chat model.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     model = _file(name, "onnx/model.onnx")
-    return tokenizer.compile(), onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return tokenizer, onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _file(name: str, path: str) -> str:

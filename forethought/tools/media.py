@@ -1,6 +1,7 @@
 """Which files are images, PDFs or speech, and the text of the last two. What reads them blocks."""
 
 import io
+import threading
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
@@ -22,6 +23,8 @@ IMAGE_TYPES = {
     ".webp": "image/webp",
 }
 _SOUND_TYPES = {ending: f"audio/{ending[1:]}" for ending in (".wav", ".mp3", ".m4a", ".flac", ".ogg", ".opus", ".aac")}
+# transformers cannot be imported by two threads at once, and one transcription uses every core.
+_LISTENING = threading.Lock()
 
 
 def media_type_of(name: str) -> str | None:
@@ -59,11 +62,12 @@ def pdf_text(name: str, content: bytes) -> str:
 
 def speech_text(name: str, content: bytes, model: str) -> str:
     try:
-        samples, listen = _samples(name, content), _whisper(model)
-    except ImportError:
-        raise ToolError(f"{name} is sound, and reading it needs: pip install 'forethought[speech]'") from None
-    # Timestamps let Whisper go on past its window of 30 seconds.
-    return str(listen(samples, return_timestamps=True)["text"]).strip()
+        samples = _samples(name, content)
+        with _LISTENING:
+            # Timestamps let Whisper go on past its window of 30 seconds.
+            return str(_whisper(model)(samples, return_timestamps=True)["text"]).strip()
+    except ImportError as error:
+        raise ToolError(f"{name} is sound, and reading it needs: pip install 'forethought[speech]' ({error})") from None
 
 
 def _samples(name: str, content: bytes) -> Any:
