@@ -32,15 +32,18 @@ class MediaReader:
             )
         return await self.describe(checked_image(name, content))
 
-    async def describe(self, image: Image) -> str:
-        prompt = replace(render("describe", request=self.request[:REQUEST_CHARACTERS]), images=(image,))
-        if self.captioner is None and await self.models.sees_images():
-            return await self.models.write(prompt)
-        if self.captioner is None:
+    async def require_sight(self, name: str) -> None:
+        if self.captioner is None and not await self.models.sees_images():
             raise ToolError(
-                f"{image.name} cannot be read, because the model takes no images. "
+                f"{name} cannot be read, because the model takes no images. "
                 "Use one that does, or set attachments.caption_model."
             )
+
+    async def describe(self, image: Image) -> str:
+        await self.require_sight(image.name)
+        prompt = replace(render("describe", request=self.request[:REQUEST_CHARACTERS]), images=(image,))
+        if self.captioner is None:
+            return await self.models.write(prompt)
         try:
             return await (await in_thread(self.captioner)).write(prompt)
         except (ModelUnavailable, UnreadableReply) as error:

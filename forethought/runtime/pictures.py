@@ -48,6 +48,8 @@ class Pictures:
             try:
                 if place == MOST_IMAGES:
                     raise ToolError(f"{name} and the images after it were not read: a request may show {MOST_IMAGES}.")
+                # A URL is not fetched for a model that could do nothing with it.
+                await self.reader.require_sight(name)
                 image = await self._load(name)
                 if await self.reader.models.sees_images():
                     images.append(name)

@@ -12,6 +12,8 @@ from forethought.runtime.pictures import images_named_in
 from tests.execution.kit import agent_for, answer, call, pending, plan, plan_file, step
 from tests.models.stub import Stub
 
+NO_PNG = {"action": "deny", "args": {"path": "*.png"}}
+
 
 def picture(format="PNG"):
     Image.new("RGB", (4, 4), "red").save(file := io.BytesIO(), format)
@@ -90,8 +92,8 @@ async def test_a_captioner_describes_it_for_a_text_model_and_the_plan_is_marked(
     [
         (picture(), {}, "the model takes no images"),
         (b"<html>", {"model_settings": {"vision": True}}, "is not a PNG"),
-        (b"x" * 5_000_001, {}, "larger than the limit"),
-        (picture(), {"policy": {"rules": [{"action": "deny", "args": {"path": "*.png"}}]}}, "forbids"),
+        (b"x" * 5_000_001, {"model_settings": {"vision": True}}, "larger than the limit"),
+        (picture(), {"model_settings": {"vision": True}, "policy": {"rules": [NO_PNG]}}, "forbids"),
     ],
     ids=range(4),
 )
@@ -101,6 +103,13 @@ async def test_an_image_that_was_not_read_is_said_to_be_so_whatever_the_model_cl
     (workspace / "a.png").write_bytes(content)
     async with agent_for(workspace, replies=[answer("It is a cat.")], **options) as agent:
         assert cause in (await agent.run("What is in a.png?")).answer
+
+
+async def test_an_image_that_no_model_could_read_is_not_fetched(workspace, service):
+    site = service(lambda request: (200, picture()))
+    async with agent_for(workspace, replies=[answer("It is a cat.")]) as agent:
+        assert "takes no images" in (await agent.run(f"What is in {site.url}/a.png?", yes=True)).answer
+    assert site.requests == []
 
 
 async def test_the_text_of_a_pdf_by_path_and_by_url(workspace, service):

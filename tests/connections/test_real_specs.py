@@ -48,8 +48,11 @@ def resolved(node, document):
 def check(request, template, item, operation, document):
     url = urlsplit(request.path)
     found = re.fullmatch("/base" + re.sub(r"\\\{.*?\\\}", "([^/]+)", re.escape(template)), url.path)
-    assert found and {unquote(part) for part in found.groups()} <= {TEXT, "7", "basic"}
     parameters = [resolved(one, document) for one in item.get("parameters", []) + operation.get("parameters", [])]
+    in_path = {one["name"]: resolved(one.get("schema", one), document) for one in parameters if one["in"] == "path"}
+    assert found and list(map(unquote, found.groups())) == [
+        str(sample(in_path[name])) for name in re.findall(r"\{(.*?)\}", template)
+    ]
     assert set(parse_qs(url.query)) == {one["name"] for one in parameters if one["in"] == "query"}
     assert all(one["name"] in request.headers for one in parameters if one["in"] == "header")
 
