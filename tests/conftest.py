@@ -1,15 +1,18 @@
 import json
 import os
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from forethought.config.settings import MemorySettings
 from forethought.memory.embedder import NoEmbeddings, embedder_named
+from forethought.storage.database import Database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -25,6 +28,27 @@ def home(tmp_path, monkeypatch):
     # Only the tests that ask for the embedding model load it.
     monkeypatch.setenv("FORETHOUGHT_MEMORY__BY_MEANING", "false")
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    database = Database(tmp_path_factory.mktemp("empty") / "forethought.db")
+    database.close()
+    return database.path
+
+
+@pytest.fixture(autouse=True)
+def migrated_once(empty_database, monkeypatch):
+    """Migrating takes longer than most tests do, so a new database starts as a copy. tests/storage does without."""
+    migrate = Database._migrate
+
+    def copy_first(database):
+        with FileLock(f"{database.path}.lock"):
+            if not database.path.exists():
+                shutil.copy(empty_database, database.path)
+        migrate(database)
+
+    monkeypatch.setattr(Database, "_migrate", copy_first)
 
 
 @pytest.fixture

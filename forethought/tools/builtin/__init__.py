@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from forethought.tools.base import Tool
 from forethought.tools.functions import as_tool
 
 
-def builtin_tools() -> list[Tool]:
+@cache
+def builtin_tools() -> tuple[Tool, ...]:
     from forethought.tools.builtin import asking, calculator, clock, editing, reading, shell, tables, web
 
     read_the_workspace = (reading.list_files, reading.read_file, reading.search_files, tables.query_table)
@@ -30,4 +32,4 @@ def builtin_tools() -> list[Tool]:
     for function in functions:
         tool = as_tool(function)
         tools.append(replace(tool, builtin=True, source="workspace" if function in read_the_workspace else tool.source))
-    return tools
+    return tuple(tools)

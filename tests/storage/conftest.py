@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def migrated_once():
+    """Here every database is made by the migrations."""
