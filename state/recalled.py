@@ -29,6 +29,8 @@ class Recalled(BaseModel):
     standing: str = ""
     planning_style: str = ""
     tone: str = ""
+    # The voice alone. A small model keeps to it only when it stands beside the request.
+    voice: str = ""
     # By prompt: "plan" or "answer".
     advice: dict[str, Advice] = {}
     # A similar request and the plan that worked for it.

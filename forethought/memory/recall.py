@@ -49,6 +49,7 @@ class Recall:
             "summary": window.summary(room_for(settings)),
             "memories": list(map(line_for, remembered)),
             "standing": standing_text(persona, profile),
+            "voice": persona.voice if persona else "",
             "planning_style": persona.planning if persona else "",
             "tone": tone_for(request) if settings.memory.has("tone") and "style" not in profile else "",
             "marks": sorted({*around.marks, *window.marks, *(mark for one in remembered for mark in one.marks)}),

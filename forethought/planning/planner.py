@@ -81,7 +81,7 @@ class Planner:
                 "faulty": tried,
                 "intended": left_to_do(plan, request),
             }
-            values |= {"only_tells": only_tells(request), "was_asking": was_asking}
+            values |= {"only_tells": only_tells(request), "was_asking": was_asking, "voice": recalled.voice}
             prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
             drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
             schema = (first_schema if is_first else later_schema)(offer, may_answer)

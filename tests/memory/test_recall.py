@@ -327,6 +327,17 @@ async def test_the_profile_and_the_persona_reach_the_plan_and_the_answer(workspa
     assert ["Go step by step" in text for text in model.prompts] == [True, False]
 
 
+@pytest.mark.parametrize(("persona", "is_noted"), [(None, True), ("coach", False)])
+async def test_a_persona_replies_in_its_voice_to_what_would_else_be_only_noted(workspace, persona, is_noted):
+    model = ScriptedModel([answer("Start today.")])
+    async with agent_for(workspace, [], model, persona=persona) as agent:
+        await agent.run("I keep putting off my tax return.")
+    assert ("it is noted" in model.prompts[0], "For advice or conversation" in model.prompts[0]) == (
+        is_noted,
+        not is_noted,
+    )
+
+
 def test_a_users_own_persona_is_read_as_saved_and_a_faulty_one_is_named(workspace, home):
     (home / "personas").mkdir(parents=True)
     (home / "personas/Pirate.YML").write_bytes(b"\xef\xbb\xbfvoice: Arr.\r\n\r\ncontext: full\r\n")
