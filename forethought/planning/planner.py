@@ -81,7 +81,7 @@ class Planner:
                 "faulty": tried,
                 "intended": left_to_do(plan, request),
             }
-            values |= {"only_tells": only_tells(request), "was_asking": was_asking, "voice": recalled.voice}
+            values |= {"only_tells": only_tells(request), "was_asking": was_asking}
             prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
             drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
             schema = (first_schema if is_first else later_schema)(offer, may_answer)
@@ -172,6 +172,7 @@ class Planner:
                 memories=recalled.memories[-max(size // 200, 1) :],
                 causes=recalled.causes,
                 tone=recalled.tone,
+                voice=recalled.voice,
                 example=recalled.example if size > 1000 else "",
                 guidance=excerpt(recalled.guidance, size),
                 history=[(excerpt(turn.request, size // 4), excerpt(turn.answer, size // 4)) for turn in turns],
