@@ -1,7 +1,10 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: install browser test lint demo constraints
+.PHONY: install browser test lint pytest demo constraints
+
+# The tests start hundreds of processes, which would each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 install: .venv/installed
 
@@ -25,8 +28,12 @@ browser: install
 			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } \
 		|| echo "No Chromium could be installed, so the app's browser tests will be skipped."
 
-test: lint browser
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -rs
+pytest: browser
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -rs
+
+# Side by side: mypy takes minutes on an empty cache, and uses one core.
+test: install
+	$(MAKE) --jobs 2 lint pytest
 
 demo: install
 	$(BIN)/forethought run --workspace examples/shop --tools examples/shop/tools.py --no-builtins \

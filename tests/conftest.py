@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -16,6 +17,15 @@ from forethought.storage.database import Database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+# As the command line does.
+gc.set_threshold(50_000)
+
+SLOW_FOLDERS = {"ui", "cli", "evals", "connections", "graphs", "execution", "memory", "server"}
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.fixture(autouse=True)

@@ -45,11 +45,11 @@ def _by_whole_vectors(messages: list[str], questions: list[str]) -> list[list[in
     return [list(np.argsort(-row)[:TOP]) for row in np.array(embed(questions)) @ np.array(embed(messages)).T]
 
 
-async def measure(folder: Path) -> dict[str, dict[str, list[bool]]]:
-    """By scenario and way, whether each question was met."""
+async def measure(folder: Path, *scenarios: str) -> dict[str, dict[str, list[bool]]]:
+    """By scenario and way, whether each question was met. With no scenario named, all are measured."""
     sources = {line["id"]: line["source"] for line in _lines(folder / "possible_answer/BFCL_v4_memory.json")}
     cases, met = _lines(folder / "BFCL_v4_memory.json"), {}
-    for scenario in dict.fromkeys(case["scenario"] for case in cases):
+    for scenario in scenarios or dict.fromkeys(case["scenario"] for case in cases):
         talks = _lines(folder / f"memory_prereq_conversation/memory_{scenario}.json")
         messages = [said["content"] for talk in talks for turn in talk["question"] for said in turn]
         asked = [case for case in cases if case["scenario"] == scenario]

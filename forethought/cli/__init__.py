@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import gc
 import sys
 import time
 
@@ -7,6 +8,8 @@ import time
 def main() -> None:
     # Taken before any import: `resume` answers only what was pending when the command started.
     started = time.time()
+    # The imports make many lasting objects, which the default threshold would scan again and again.
+    gc.set_threshold(50_000)
     from forethought.cli.app import app
     from forethought.errors import ForethoughtError, InputError
 

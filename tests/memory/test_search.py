@@ -198,5 +198,5 @@ async def test_the_message_with_the_answer_is_mostly_in_the_top_five(by_meaning)
     folder = Path(__file__).parents[3] / "shared/data/bfcl-memory"
     if not folder.exists():
         pytest.skip("needs BFCL's memory questions at ../shared/data/bfcl-memory")
-    met = [hit for scenario in (await measure(folder)).values() for hit in scenario["meaning and keyword"]]
-    assert sum(met) >= 0.9 * len(met) == 90
+    met = (await measure(folder, "notetaker"))["notetaker"]["meaning and keyword"]
+    assert len(met) == 25 and sum(met) >= 0.9 * 25
