@@ -11,7 +11,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
 	touch $@
 
 lint: install
@@ -23,9 +23,10 @@ lint: install
 # Playwright's own Chromium, else the system's, which root can get from apt. With none, the app's tests skip.
 browser: install
 	@$(BIN)/playwright install --only-shell chromium >/dev/null 2>&1 \
-		|| command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| command -v chromium-headless-shell || command -v chromium \
+		|| command -v chromium-browser || command -v google-chrome \
 		|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && apt-get update -qq \
-			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } \
+			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium-headless-shell >/dev/null; } \
 		|| echo "No Chromium could be installed, so the app's browser tests will be skipped."
 
 pytest: browser

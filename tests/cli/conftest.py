@@ -1,8 +1,8 @@
-import os
-import subprocess
-import sys
+from subprocess import CompletedProcess
 
 import pytest
+
+from tests.execution.processes import Command
 
 
 @pytest.fixture
@@ -10,10 +10,10 @@ def forethought(workspace, monkeypatch):
     monkeypatch.setenv("FORETHOUGHT_MODEL", "openai:stub")
 
     def run(*arguments, url="", input=""):
-        env = os.environ | ({"OPENAI_BASE_URL": url} if url else {})
-        command = [sys.executable, "-m", "forethought", *arguments]
-        done = subprocess.run(command, cwd=workspace, env=env, input=input, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr
-        return done
+        with monkeypatch.context() as patch:
+            if url:
+                patch.setenv("OPENAI_BASE_URL", url)
+            done = Command(workspace, *arguments, cwd=workspace, input=input).wait()
+        return CompletedProcess(arguments, done.code, done.stdout, done.stderr)
 
     return run

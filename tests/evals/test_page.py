@@ -1,3 +1,5 @@
+import sys
+
 from streamlit.testing.v1 import AppTest
 
 from tests.models.stub import Stub
@@ -12,7 +14,9 @@ def page():
     PAGE.draw(SimpleNamespace(runner=SimpleNamespace(agent=Agent())))
 
 
-def test_the_page_shows_scores_a_comparison_and_a_failed_case_as_text(evaluate, workspace):
+def test_the_page_shows_scores_a_comparison_and_a_failed_case_as_text(evaluate, workspace, monkeypatch):
+    # AppTest leaves its script as `__main__`, which the processes of later tests would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     app = AppTest.from_function(page, default_timeout=120).run()
     assert not app.exception and not app.dataframe
     (workspace / "cases.csv").write_text("request,expected\nSky?,blue\nGrass?,green\n")

@@ -21,6 +21,8 @@ PRELOADED = [
     "forethought.cli.app",
     "forethought.cli.conversation",
     "forethought.tools.builtin.tables",
+    "langchain_openai",
+    "openai.resources",
     "tests.execution.kit",
     "tests.execution.processes",
 ]
@@ -58,9 +60,10 @@ def working_in(folder):
 class Command:
     """The `forethought` command, under way."""
 
-    def __init__(self, workspace, *words, barrier=None):
+    def __init__(self, workspace, *words, barrier=None, cwd=None, input=""):
         self._folder = Path(tempfile.mkdtemp(dir=workspace.parent))
-        self.process = start(_command, self._folder, [str(word) for word in words], barrier)
+        (self._folder / "stdin").write_text(input)
+        self.process = start(_command, self._folder, cwd or self._folder, [str(word) for word in words], barrier)
 
     def wait(self):
         self.process.join(PATIENCE)
@@ -74,10 +77,11 @@ class Command:
         return json.loads(self.stdout)
 
 
-def _command(folder, words, barrier):
-    os.chdir(folder)
+def _command(folder, cwd, words, barrier):
+    os.chdir(cwd)
+    sys.stdin = (folder / "stdin").open()
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
-        os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(folder / name, os.O_WRONLY | os.O_CREAT), descriptor)
     sys.argv = ["forethought", *words]
     if barrier:
         barrier.wait(PATIENCE)

@@ -9,6 +9,8 @@ from tests.ui.tab import Tab
 
 # Whatever a page tries, it reaches no other machine. The tests still see that it tried.
 NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# The headless shell draws no window of its own, which saves much work.
+SYSTEM_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 # Not for the session: while Playwright runs, its thread can start no other event loop.
@@ -16,7 +18,7 @@ NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 def browser():
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
-        for path in [None, *filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))]:
+        for path in [None, *filter(None, map(shutil.which, SYSTEM_BROWSERS))]:
             try:
                 launched = playwright.chromium.launch(executable_path=path, args=[NO_NETWORK])
             except Error as error:
