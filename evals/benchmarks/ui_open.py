@@ -63,7 +63,8 @@ def main() -> None:
     with TemporaryDirectory() as temporary:
         asyncio.run(write_threads(Path(temporary)))
         with served(Path(temporary)) as address, sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            installed = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+            browser = playwright.chromium.launch(executable_path=installed)
             # The server's first page also imports the app.
             seconds_to_open(browser, address, SHORT)
             # By turns, so that the machine's load falls on both alike.
