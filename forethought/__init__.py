@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from forethought.agent.agent import Agent
     from forethought.config.settings import ModelSettings
     from forethought.models.scripted import ScriptedModel
+    from forethought.state.background import Firing, Proposal, Schedule, Watcher
     from forethought.state.event import Event
     from forethought.state.ledger import Decision
     from forethought.state.limits import Limits
@@ -26,6 +27,7 @@ __all__ = [
     "Decision",
     "Event",
     "Feedback",
+    "Firing",
     "ForethoughtError",
     "Gap",
     "Hit",
@@ -36,13 +38,16 @@ __all__ = [
     "OutcomeUnknown",
     "Pending",
     "Policy",
+    "Proposal",
     "Result",
+    "Schedule",
     "ScriptedModel",
     "StepContext",
     "StepResult",
     "ThreadBusy",
     "ThreadInfo",
     "ToolError",
+    "Watcher",
     "tool",
 ]
 
@@ -53,6 +58,7 @@ _MODULES = {
     "Decision": "state.ledger",
     "Event": "state.event",
     "Feedback": "storage.feedback",
+    "Firing": "state.background",
     "Gap": "state.memories",
     "Hit": "state.memories",
     "Limits": "state.limits",
@@ -60,11 +66,14 @@ _MODULES = {
     "ModelSettings": "config.settings",
     "Pending": "state.run",
     "Policy": "state.rules",
+    "Proposal": "state.background",
     "Result": "state.run",
+    "Schedule": "state.background",
     "ScriptedModel": "models.scripted",
     "StepContext": "tools.base",
     "StepResult": "state.run",
     "ThreadInfo": "state.run",
+    "Watcher": "state.background",
     "tool": "tools.functions",
 }
 

@@ -6,7 +6,9 @@ from langgraph.graph.state import CompiledStateGraph
 
 from forethought.graphs import routes
 from forethought.graphs.wrapper import wrap
+from forethought.nodes.checking import checking
 from forethought.nodes.confidence_check import confidence_check
+from forethought.nodes.connecting import connecting
 from forethought.nodes.ethics_gate import ethics_gate
 from forethought.nodes.execution import execution
 from forethought.nodes.knowledge_extraction import knowledge_extraction
@@ -29,6 +31,7 @@ def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | N
     graph = StateGraph(AgentState, input_schema=AgentInput)
     routed = [
         (screening, routes.after_screening),
+        (connecting, routes.after_connecting),
         (recall, routes.after_recall),
         (planning, routes.after_planning),
         (metacognition, routes.after_metacognition),
@@ -36,6 +39,7 @@ def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | N
         (execution, routes.after_execution),
         (replanning, routes.after_planning),
         (response, routes.after_response),
+        (checking, routes.after_checking),
         (confidence_check, routes.after_confidence_check),
     ]
     for node, route in routed:

@@ -25,6 +25,7 @@ from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import marks_with
 from forethought.state.plan import Plan
 from forethought.state.recipe import Recipe
+from forethought.state.results import pending_in
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
 
@@ -53,9 +54,12 @@ def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, 
             try:
                 update = await _journaled(node, state, services)
             except GraphInterrupt:
+                _announce_waiting(services)
                 await services.keeper.save(status="waiting")
                 raise
             await _record(update, state, services)
+            if services.keeper.run.ended_at and name == "confidence_check":
+                await resources.let_go(services)
             return update
 
     return wrapped
@@ -67,6 +71,7 @@ async def _services(
 ) -> AsyncIterator[Services]:
     """`Agent` holds a thread for the whole run. Under any other host, such as Studio, each node takes it."""
     if thread_id in resources.active:
+        resources.active[thread_id] = await resources.with_servers(resources.active[thread_id])
         yield resources.active[thread_id]
         return
     recipe = _recipe_in(state) if starts_run else None
@@ -106,6 +111,11 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
     return update
 
 
+def _announce_waiting(services: Services) -> None:
+    pending = [ask.model_dump(exclude={"args"}) for ask in pending_in(services.entries.values())]
+    services.journal.record("run.waiting", pending=pending)
+
+
 def _connected_tools(plan: Plan, services: Services) -> set[str]:
     named = {call.tool for step in plan.steps for call in (step, step.fallback) if call}
     return {name for name in named & set(services.tools) if services.tools[name].origin}
@@ -116,7 +126,7 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
     keeper = services.keeper
     # What `recall` noted may have been lost with its process. The checkpoint has it still.
     if state.run_id == keeper.run.id:
-        keeper.note(marks=sorted({*keeper.run.marks, *state.recalled.marks}))
+        keeper.note(marks=sorted({*keeper.run.marks, *state.recalled.marks, *state.recalled.earlier_marks}))
     if "plan" in update:
         keeper.note(tools=sorted({*keeper.run.tools, *_connected_tools(update["plan"], services)}))
     status = update.get("status", "running")

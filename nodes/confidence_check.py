@@ -35,8 +35,11 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
             # The model may have covered the hole with an invention.
             failures = [f'Step "{entry.key}" failed: {excerpt(entry.error or "", 300)}' for entry in setbacks]
             answer = "\n\n".join([answer, *failures, *(f"Not done: {tool}." for tool in undone)])
-        # A model may describe an image that it has not seen.
-        answer = "\n\n".join([answer, *_unread_images(state, services)])
+        if state.unmet:
+            status, answer = state.unmet_status, f"{answer}\n\n{state.unmet}"
+        if "data" not in state.needs:
+            # A model may describe an image that it has not seen.
+            answer = "\n\n".join([answer, *_unread_images(state, services)])
     try:
         answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
@@ -76,7 +79,7 @@ def _unsupported(state: AgentState, services: Services) -> list[str]:
 
 def _reason_to_send_back(state: AgentState, services: Services, lacking: bool, unsupported: list[str]) -> str:
     limits = services.settings.limits
-    if state.failed_replans >= limits.failed_replans or state.rounds >= limits.rounds:
+    if state.unmet or state.failed_replans >= limits.failed_replans or state.rounds >= limits.rounds:
         return ""
     if lacking and state.answers_sent_back < 2:
         return f"The results were not enough. The answer was: {excerpt(state.answer or '', 300)}"

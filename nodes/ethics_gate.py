@@ -12,7 +12,8 @@ from forethought.state.results import pending_in, report
 async def ethics_gate(state: AgentState, services: Services) -> Update:
     """Judge the whole plan, and ask a person once about all that is pending."""
     executor = services.executor
-    await executor.preview(state.plan, services.recipe.review)
+    if not state.waits_in:
+        await executor.preview(state.plan, services.recipe.review)
     if services.recipe.dry_run:
         status = "refused" if executor.setbacks(state.plan) else "planned"
         return {"status": status, "answer": report("A dry run: nothing ran.", state.plan, services.entries)}
@@ -25,4 +26,4 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
         except InputError as problem:
             # LangGraph replays a reply for good, so a bad one must lead to a new question and not to an error.
             error = {"error": str(problem)}
-    return {"status": "running", "problems": executor.problems(state.plan)}
+    return {"status": "running", "problems": [] if state.waits_in else executor.problems(state.plan)}

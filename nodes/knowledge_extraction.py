@@ -6,14 +6,16 @@ from forethought.storage.database import in_thread
 
 async def knowledge_extraction(state: AgentState, services: Services) -> Update:
     """Store what the turn has shown. What takes a model call is left until the caller has the answer."""
-    run, lease, entries = services.keeper.run, services.keeper.lease, list(services.entries.values())
+    run, lease = services.keeper.run, services.keeper.lease
+    own = {key: entry for key, entry in services.entries.items() if entry.is_own}
+    entries = list(own.values())
 
     def store() -> None:
         with lease.write() as connection:
             store_shapes(connection, lease.user, entries, services.tools)
             kept = services.notes.turns.keep(connection, run, entries)
-            services.learner.learn(connection, run, state, services.entries)
-        services.afterwards.extend(services.notes.jobs(run, entries, kept))
+            services.learner.learn(connection, run, state, own)
+        services.keeper.afterwards.extend(services.notes.jobs(run, entries, kept))
 
     await in_thread(store)
     return {}

@@ -12,7 +12,7 @@ async def recall(state: AgentState, services: Services) -> Update:
     run = services.keeper.run
     recalled = await services.pictures.add_to(await in_thread(services.recall.for_run, run), run.recipe.request)
     recalled, offer = await in_thread(_prepared, recalled, services)
-    services.keeper.note(marks=recalled.marks)
+    services.keeper.note(marks=sorted({*recalled.marks, *recalled.earlier_marks}))
     reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}
     return {"recalled": recalled, **reused}
 

@@ -4,6 +4,7 @@ from forethought.errors import TextBlocked
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
+from forethought.state.recipe import Recipe
 from forethought.state.run import Halt
 
 
@@ -26,5 +27,16 @@ async def screening(state: AgentState, services: Services) -> Update:
         }
     own_tools = [name for name, tool in services.tools.items() if not tool.builtin and not tool.origin]
     services.keeper.note(recipe=recipe.model_copy(update={"prompt": request}), tools=own_tools)
-    services.journal.record("run.started", request=request, turn=run.number)
-    return update | {"messages": [HumanMessage(request, id=sent)], "plan": recipe.plan or Plan(goal=request[:200])}
+    services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
+    needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry}
+    return update | {
+        "messages": [HumanMessage(request, id=sent)],
+        "plan": recipe.plan or Plan(goal=recipe.title or request[:200]),
+        "needs": [name for name, is_needed in needs.items() if is_needed],
+    }
+
+
+def _origin(recipe: Recipe) -> dict[str, str]:
+    origin = {"recipe": recipe.file, "schedule": recipe.schedule}
+    origin |= {"parent": recipe.parent.thread_id, "parent_step": recipe.parent.step} if recipe.parent else {}
+    return {name: value for name, value in origin.items() if value}

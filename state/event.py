@@ -17,6 +17,8 @@ class Event(BaseModel):
     id: str = Field(default_factory=new_id)
     # The place in the thread's journal, from 1; 0 until the event is stored.
     number: int = 0
+    # The place among the events of all threads; 0 unless the event was read from storage.
+    offset: int = 0
     type: str
     thread_id: str
     run_id: str

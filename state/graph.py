@@ -1,6 +1,6 @@
 """The graph's state. It stays small: the transcript, step status and results live in SQL."""
 
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
@@ -43,6 +43,14 @@ class AgentState(AgentInput):
     rounds: int = 0
     failed_replans: int = 0
     answers_sent_back: int = 0
+    # What the recipe asks for beyond a plain run, and the node that goes on once a person has answered it.
+    needs: list[Literal["servers", "data", "checks"]] = []
+    waits_in: Literal["connecting", "checking"] | None = None
+    checks_run: int = 0
+    checks_failed: int = 0
+    # Why the recipe's checks did not pass in the end, and how the run therefore ends.
+    unmet: str = ""
+    unmet_status: RunStatus = "failed"
     # A draft, until `status` says that the run has ended.
     answer: str | None = None
     confidence: Confidence | None = None

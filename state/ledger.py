@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
@@ -14,6 +15,10 @@ from forethought.state.references import map_texts
 StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
 ENDED = ("done", "failed", "skipped", "denied")
 HELD = ("waiting", "in_doubt")
+# The round of rows that are no step of the plan: a recipe's servers and checks, and effects of its earlier tries.
+ASIDE = -1
+# A sub-task's effects and questions have copies in its parent's ledger, under the key "step:its-own-key".
+INSIDE = ":"
 
 
 class Ask(BaseModel):
@@ -21,6 +26,39 @@ class Ask(BaseModel):
     reason: str
     rule: str = ""
     at: float = Field(default_factory=time.time)
+
+
+class Decision(BaseModel):
+    """A person's reply to what is pending. With no `steps` it covers all that it can."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    # "allow" approves, and allows that kind of step for the rest of the thread.
+    action: Literal["approve", "allow", "reject", "answer"]
+    steps: list[str] = []
+    # The answer, or the reason for a rejection.
+    text: str = ""
+    # Arguments to change before an approved step runs.
+    args: dict[str, Any] | None = None
+
+    @field_validator("text", "args", mode="before")
+    @classmethod
+    def _is_storable(cls, value: Any) -> Any:
+        """Bytes of a command line that are not UTF-8 arrive as lone surrogates."""
+        return map_texts(value, lambda text: text.encode(errors="replace").decode())
+
+    @model_validator(mode="after")
+    def _edits_only_what_runs(self) -> Self:
+        if self.args is not None and self.action not in ("approve", "allow"):
+            raise ValueError("new arguments go with approve or allow")
+        return self
+
+
+class Reply(BaseModel):
+    """A decision on a sub-task's step, on its way down to that sub-task."""
+
+    decision: Decision
+    asked_at: float
 
 
 class Entry(BaseModel):
@@ -51,6 +89,12 @@ class Entry(BaseModel):
     doubted: bool = False
     started_at: float | None = None
     ended_at: float | None = None
+    reply: Reply | None = None
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the work of this run's plan."""
+        return self.round != ASIDE and INSIDE not in self.key
 
     def change(self, **fields: Any) -> "Entry":
         return self.model_copy(update=fields)
@@ -71,30 +115,9 @@ class Entry(BaseModel):
         return self.hold(Ask(kind="in_doubt", reason=reason, at=self.started_at or 0))
 
 
-class Decision(BaseModel):
-    """A person's reply to what is pending. With no `steps` it covers all that it can."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    # "allow" approves, and allows that kind of step for the rest of the thread.
-    action: Literal["approve", "allow", "reject", "answer"]
-    steps: list[str] = []
-    # The answer, or the reason for a rejection.
-    text: str = ""
-    # Arguments to change before an approved step runs.
-    args: dict[str, Any] | None = None
-
-    @field_validator("text", "args", mode="before")
-    @classmethod
-    def _is_storable(cls, value: Any) -> Any:
-        """Bytes of a command line that are not UTF-8 arrive as lone surrogates."""
-        return map_texts(value, lambda text: text.encode(errors="replace").decode())
-
-    @model_validator(mode="after")
-    def _edits_only_what_runs(self) -> Self:
-        if self.args is not None and self.action not in ("approve", "allow"):
-            raise ValueError("new arguments go with approve or allow")
-        return self
+def step_of(key: str) -> str:
+    """The id of the step that a row belongs to."""
+    return re.split(rf"[\[/{INSIDE}]", key)[0]
 
 
 def fallback_key(key: str) -> str:
@@ -104,6 +127,15 @@ def fallback_key(key: str) -> str:
 def review_key(round: int) -> str:
     """The row that holds a person's word on a whole plan."""
     return f"plan/{round}"
+
+
+def restart_key(number: int) -> str:
+    """The row that says that a fixed plan started over after that try."""
+    return f"try/{number}"
+
+
+def restarts_in(entries: Mapping[str, Entry]) -> int:
+    return sum(entry.round == ASIDE and entry.tool == "plan" for entry in entries.values())
 
 
 def outcome_of(entries: Mapping[str, Entry], key: str) -> Entry | None:
@@ -128,6 +160,19 @@ def fingerprint(tool: str, args: dict[str, Any]) -> str:
 def cut_short(entries: Iterable[Entry], cause: str = "The process stopped while it ran") -> list[Entry]:
     """What becomes of the rows that were left running."""
     return [entry.cut_short(cause) for entry in entries if entry.status == "running"]
+
+
+def to_try_again(plan: Plan, entries: Mapping[str, Entry]) -> list[Entry]:
+    """The latest round's rows that are known to have failed, with their fallbacks' and those that were skipped."""
+    latest = {step.id: step for step in plan.latest_steps}
+    rows = [entry for entry in entries.values() if entry.is_own and entry.step_id in latest]
+
+    def has_failed(entry: Entry) -> bool:
+        outcome = outcome_of(entries, entry.key) or entry
+        return outcome.status == "failed" and not outcome.doubted and latest[entry.step_id].on_error != "continue"
+
+    failed = list(filter(has_failed, rows))
+    return [*failed, *(entry for entry in rows if entry.status == "skipped")] if failed else []
 
 
 def abandon(plan: Plan, entries: Mapping[str, Entry], cause: str) -> list[Entry]:

@@ -1,6 +1,6 @@
 """What a run may use, and what it has used."""
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
 
 
 class Limits(BaseModel):
@@ -17,6 +17,8 @@ class Limits(BaseModel):
     cost: PositiveFloat | None = None
     fan_out: PositiveInt = 1000
     result_bytes: PositiveInt = 10_000_000
+    # How deep sub-tasks may nest.
+    depth: NonNegativeInt = 3
 
 
 class Usage(BaseModel):

@@ -23,6 +23,9 @@ class Recalled(BaseModel):
     summary: str = ""
     # From other threads, one line each, oldest first.
     memories: list[str] = []
+    # What a schedule's last runs answered.
+    earlier: list[str] = []
+    earlier_marks: list[Mark] = []
     # Likely causes of what has just failed.
     causes: list[str] = []
     # The persona's voice and the user's profile; how the persona plans; and the tone that this request calls for.

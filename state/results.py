@@ -1,5 +1,6 @@
 """A run as callers see it, from its record and its ledger."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from forethought.state.ledger import Entry, outcome_of
@@ -66,3 +67,25 @@ def report(headline: str, plan: Plan, entries: Mapping[str, Entry]) -> str:
         detail = detail if len(detail) <= REPORT_EXCERPT else f"{detail[:REPORT_EXCERPT]} ..."
         lines.append(f"- {step.id} ({step.tool}) {step.status.replace('_', ' ')}: {detail}".removesuffix(": "))
     return "\n".join([headline, *(["", *lines] if lines else [])])
+
+
+def resume_command(thread: str) -> str:
+    return f"forethought resume {shlex.quote(thread)}"
+
+
+def ways_on(result: Result) -> list[str]:
+    """The commands that go on with a run, a sentence each."""
+    resume = resume_command(result.thread_id)
+    lines = []
+    if steps := [f"--step {shlex.quote(ask.step)}" for ask in result.pending if ask.kind == "approval"]:
+        lines.append(f"To approve (or --reject): {resume} --approve {' '.join(steps)}")
+    for ask in result.pending:
+        step = f"--step {shlex.quote(ask.step)}"
+        if ask.kind == "question":
+            lines.append(f"To answer: {resume} --answer TEXT {step}")
+        elif ask.kind == "in_doubt":
+            lines.append(f"If it happened: {resume} --answer RESULT {step}")
+            lines.append(f"To run it again (or --reject to give it up): {resume} --approve {step}")
+    if not lines and result.halt and result.halt.resumable:
+        lines.append(f"To go on: {resume}")
+    return lines

@@ -43,6 +43,12 @@ class Rule(BaseModel):
         args = "".join(f" {name}={value}" for name, value in self.args.items())
         return self.name or f"{self.action} {'any tool' if self.tool == '*' else self.tool}{effect}{args}"
 
+    @property
+    def meaning(self) -> str:
+        """All that it says, for a person who is asked to grant it. A name could hide that."""
+        filled = f"; untrusted text may fill {', '.join(self.untrusted)}" if self.untrusted else ""
+        return self.model_copy(update={"name": ""}).label + filled
+
     @field_validator("tool")
     @classmethod
     def _names_tools(cls, tool: str) -> str:

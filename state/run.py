@@ -63,6 +63,15 @@ class Run(BaseModel):
         return self.unfinished or (self.status == "failed" and self.halt is not None and self.halt.resumable)
 
 
+class SubTask(BaseModel):
+    """The run that a step, or one of its items, has started on a thread of its own."""
+
+    step: str
+    thread_id: str
+    status: RunStatus
+    steps: list["StepResult"]
+
+
 class StepResult(BaseModel):
     id: str
     tool: str
@@ -74,6 +83,7 @@ class StepResult(BaseModel):
     round: int = 0
     depends_on: list[str] = []
     seconds: float | None = None
+    subtasks: list[SubTask] = []
 
 
 class PlanResult(BaseModel):

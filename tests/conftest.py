@@ -12,6 +12,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from forethought.config.settings import MemorySettings
+from forethought.config.yaml_values import write_yaml
 from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.storage.database import Database
 
@@ -20,7 +21,7 @@ settings.load_profile("seeded")
 # As the command line does.
 gc.set_threshold(50_000)
 
-SLOW_FOLDERS = {"ui", "cli", "evals", "connections", "graphs", "execution", "memory", "server"}
+SLOW_FOLDERS = {"ui", "cli", "evals", "connections", "graphs", "execution", "memory", "server", "background"}
 
 
 def pytest_collection_modifyitems(items):
@@ -66,6 +67,20 @@ def workspace(tmp_path):
     folder = tmp_path / "workspace"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def recipe(workspace):
+    """Writes a recipe file. Each of `keys` is a required parameter."""
+
+    def write(name="recipe.yaml", keys=(), **fields):
+        parameters = [{"key": k, "input_type": "string", "requirement": "required", "description": k} for k in keys]
+        path = workspace / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(write_yaml({"title": "A test", "description": "For a test", "parameters": parameters} | fields))
+        return path
+
+    return write
 
 
 @pytest.fixture

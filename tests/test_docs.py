@@ -33,8 +33,18 @@ async def test_the_sample_plan_files_run(workspace, number, file, text):
     assert text in (workspace / file).read_text()
 
 
+async def test_the_sample_recipe_runs_unasked_once_it_is_granted(workspace, service):
+    (file := workspace / "status.yaml").write_text(samples("docs/recipes.md", "yaml")[0])
+    server = service(lambda request: (200, b"All is well."))
+    params = {"source": f"{server.url}/status", "desk": f"{server.url}/in"}
+    async with Agent(workspace=workspace) as agent:
+        await agent.recipes.grant(await agent.recipes.permissions(file, params))
+        assert (await agent.run(recipe=file, params=params)).status == "done"
+    assert (server.requests[1].path, server.requests[1].body) == ("/in", b"All is well.")
+
+
 async def test_the_drawn_graph_has_the_edges_of_the_real_one(workspace, monkeypatch):
-    from forethought.graphs.studio import graph
+    from forethought.agent.studio import graph
 
     monkeypatch.chdir(workspace)
     [drawing] = samples("docs/architecture.md", "mermaid")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ T = TypeVar("T")
 Notify = Callable[[str], None]
 
 CLOSE_SECONDS = 10
+DELIVERY_SECONDS = 60
 
 
 def sentence(error: BaseException) -> str:
@@ -52,10 +54,10 @@ class Runner:
 
     def start(self, thread: str, request: str, review: bool = False) -> None:
         """Returns once the run is on record, and raises if it is refused."""
-        self._launch(thread, partial(self.agent.run, request, thread, review=review))
+        self.launch(thread, partial(self.agent.run, request, thread, review=review))
 
     def resume(self, thread: str, *decisions: Decision, as_of: float | None = None) -> None:
-        self._launch(thread, partial(self.agent.resume, thread, *decisions, as_of=as_of))
+        self.launch(thread, partial(self.agent.resume, thread, *decisions, as_of=as_of))
 
     def draft(self, thread: str) -> str:
         activity = self._activities.get(thread)
@@ -71,7 +73,8 @@ class Runner:
         self._thread.join()
         self._loop.close()
 
-    def _launch(self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]]) -> None:
+    def launch(self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]]) -> None:
+        """Starts any call that runs something and takes `on_event`."""
         activity = _Activity()
         if self._activities.setdefault(thread, activity) is not activity:
             raise ThreadBusy("This thread is busy. Wait for its run, or stop it.")
@@ -103,6 +106,8 @@ class Runner:
         finally:
             del self._activities[thread]
             activity.begun.set()
+        with suppress(ForethoughtError):
+            await self.agent.events.deliver(DELIVERY_SECONDS)
 
     async def _interrupt(self) -> None:
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:

@@ -79,13 +79,13 @@ def lay_out(events: list[Event]) -> Waterfall:
 
 def _permits(events: list[Event]) -> dict[str, Event]:
     """By the call's id. They are shown inside their calls, or a long plan's would bury the work."""
-    allowed: dict[str | None, Event] = {}
+    allowed: dict[tuple[str, str | None], Event] = {}
     permits = {}
     for event in events:
         if event.type == "gate.decision" and event.data["action"] == "allow":
-            allowed[event.step_id] = event
-        elif event.type == "tool.call" and event.step_id in allowed:
-            permits[event.id] = allowed.pop(event.step_id)
+            allowed[event.run_id, event.step_id] = event
+        elif event.type == "tool.call" and (event.run_id, event.step_id) in allowed:
+            permits[event.id] = allowed.pop((event.run_id, event.step_id))
     return permits
 
 

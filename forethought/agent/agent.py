@@ -11,13 +11,19 @@ from pydantic import BaseModel
 
 from forethought.agent.apis import Apis
 from forethought.agent.chat_commands import obey
+from forethought.agent.events import Events
 from forethought.agent.feedback import FeedbackLog
+from forethought.agent.inbox import Inbox
 from forethought.agent.learning import Learning
 from forethought.agent.memory import UserMemory
 from forethought.agent.outputs import Outputs
+from forethought.agent.recipes import Recipes
+from forethought.agent.schedules import Schedules
 from forethought.agent.setup import Setup
+from forethought.agent.tasks import Tasks
 from forethought.agent.threads import Threads
 from forethought.agent.tools import Tools
+from forethought.agent.watchers import Watchers
 from forethought.config.loading import load_settings
 from forethought.config.mcp import split_given
 from forethought.config.settings import ModelSettings, Settings
@@ -109,6 +115,12 @@ class Agent:
         self.learning = Learning(self._records, self.setup.settings, self._driver)
         self.tools = Tools(self._recipe, self._driver)
         self.apis = Apis(self._records, self.setup.settings, self._driver, self._notify)
+        self.recipes = Recipes(self._recipe, self.settings, self._records, self._driver)
+        tasks = Tasks(self._recipe, self.settings, self._model is not None, self.recipes, self._driver, self._notify)
+        self.schedules = Schedules(self._records, self.setup.settings, tasks)
+        self.watchers = Watchers(self._records, tasks)
+        self.inbox = Inbox(self._records, tasks)
+        self.events = Events(self._records, self.setup.settings)
         self.threads = Threads(self._records, self._driver, self.memory.scrub)
         self._opening = threading.RLock()
         self._open_records: Records | None = None
@@ -122,22 +134,30 @@ class Agent:
         thread: str | None = None,
         *,
         plan: str | Path | None = None,
+        recipe: str | Path | None = None,
         params: Mapping[str, Any] | None = None,
         yes: bool = False,
         dry_run: bool = False,
         review: bool = False,
         on_event: Callable[[Event], None] | None = None,
     ) -> Result:
-        """Run a request, or the plan file `plan`, until it ends or waits for a person."""
-        if not request.strip() and plan is None:
-            raise InputError("The request is empty. Say what to do, or give a plan file.")
+        """Run a request, a plan file or a recipe file, until it ends or waits for a person."""
+        if not request.strip() and plan is None and recipe is None:
+            raise InputError("The request is empty. Say what to do, or give a plan file or a recipe.")
+        if recipe is not None and (request or plan):
+            raise InputError("Give a request, a plan file or a recipe, and not two of them.")
         if len(request) > REQUEST_CHARACTERS:
             raise InputError(f"A request may have {REQUEST_CHARACTERS} characters. Put the text in a file and name it.")
         prompt = request.encode(errors="replace").decode()
         options = {"prompt": prompt, "params": dict(params or {}), "yes": yes, "dry_run": dry_run, "review": review}
-        recipe = self._recipe.model_copy(update=options)
+        made = self._recipe.model_copy(update=options)
+        if recipe is not None:
+            bound = await in_thread(self.recipes.bind, await self._records(), recipe, made.params, made)
+            for warning in bound.warnings:
+                self._notify(warning)
+            made = bound.recipe
         thread = new_id() if thread is None else thread
-        return await (await self._driver()).start(thread, recipe, Path(plan) if plan else None, on_event)
+        return await (await self._driver()).start(thread, made, Path(plan) if plan else None, on_event)
 
     def run_sync(self, request: str = "", thread: str | None = None, **options: Any) -> Result:
         """`run`, for a program that has no event loop."""
@@ -164,12 +184,16 @@ class Agent:
         limits: Limits | Mapping[str, Any] | None = None,
         model: str | None = None,
         as_of: float | None = None,
+        retry: bool = False,
         on_event: Callable[[Event], None] | None = None,
     ) -> Result:
-        """Go on with an unfinished run. The decisions reach only what was pending at `as_of`, by default now."""
+        """Go on with an unfinished run. The decisions reach only what was pending at `as_of`, by default now.
+
+        With `retry`, a run that has failed goes on too. Its finished steps are kept, and the rest are tried again.
+        """
         as_of = as_of or time.time()
         overrides = {name: _plain(value) for name, value in {"limits": limits, "model": model}.items() if value}
-        return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event)
+        return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event, retry)
 
     async def cancel(self, thread: str) -> Result:
         """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""

@@ -1,6 +1,7 @@
 """Drives the graph for `Agent`: holds the thread, starts or resumes its run, and tidies its checkpoints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,15 @@ from forethought.errors import InputError
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
 from forethought.planning.check import check_plan
+from forethought.planning.excerpts import excerpt
 from forethought.planning.plan_files import read_plan
-from forethought.runtime.resources import Equipment, Resources
-from forethought.runtime.services import Services
+from forethought.runtime.children import Lineage
+from forethought.runtime.resources import Resources
+from forethought.runtime.services import Equipment, Services
 from forethought.state.graph import AgentInput
 from forethought.state.ledger import Decision, cut_short
-from forethought.state.recipe import Recipe
-from forethought.state.results import result_of
+from forethought.state.recipe import Recipe, merged
+from forethought.state.results import result_of, resume_command
 from forethought.state.run import Result, Run
 from forethought.storage.checkpoints import FencedSaver
 from forethought.storage.database import in_thread
@@ -34,14 +37,22 @@ class Driver:
         self._leases: dict[str, Lease] = {}
         self._saver = FencedSaver(resources.records.database, lambda c: self._leases[c["configurable"]["thread_id"]])
         self._graph = build_graph(resources, self._saver)
+        resources.run_child = self.carry_on
 
-    async def start(self, thread_id: str, recipe: Recipe, plan_file: Path | None, listener: Listener | None) -> Result:
-        recipe, equipment = await in_thread(self._checked, recipe, plan_file)
-        async with self.resources.own(thread_id, recipe.request) as lease:
+    async def start(
+        self,
+        thread_id: str,
+        recipe: Recipe,
+        plan_file: Path | None,
+        listener: Listener | None,
+        lineage: Lineage | None = None,
+    ) -> Result:
+        recipe, equipment = await in_thread(self.checked, recipe, plan_file, lineage)
+        async with self.resources.own(thread_id, recipe.schedule or recipe.title or recipe.request) as lease:
             run = await in_thread(self.resources.records.begin, lease, recipe, hosted=False)
-            async with self.resources.serve(lease, run, listener, equipment) as services:
+            async with self.resources.serve(lease, run, listener, equipment, lineage) as services:
                 await self._invoke(AgentInput(), services)
-        return result_of(services.keeper.run, services.entries)
+        return await self._result(services)
 
     async def resume(
         self,
@@ -50,24 +61,47 @@ class Driver:
         overrides: Mapping[str, Any],
         asked_before: float,
         listener: Listener | None,
+        retry: bool = False,
+        lineage: Lineage | None = None,
     ) -> Result:
+        """With `retry`, a run that has failed goes on too: what is done stays done, and the rest is tried again."""
         records = self.resources.records
         async with self.resources.own(thread_id) as lease:
             run = await in_thread(records.turn, thread_id)
-            if not run.resumable:
+            if not (run.resumable or (retry and run.status == "failed")):
                 if decisions:
                     raise InputError(f'Nothing is pending on thread "{thread_id}": its last run is {run.status}.')
                 return await in_thread(records.result, run)
-            if run.hosted:
-                raise InputError(f'Thread "{thread_id}" was started in Studio, which alone has its checkpoints.')
-            async with self.resources.serve(lease, _with_overrides(run, overrides), listener) as services:
+            await self._check_resumable(run, lineage)
+            if lineage and run.recipe.parent:
+                overrides = merged(lineage.settings, run.recipe.parent.overrides)
+            run = run.model_copy(update={"recipe": run.recipe.with_settings(dict(overrides))})
+            async with self.resources.serve(lease, run, listener, lineage=lineage) as services:
                 await services.executor.attempts.set(*cut_short(services.entries.values()))
                 await services.executor.decide(decisions, asked_before)
+                for reply in lineage.replies if lineage else []:
+                    # It was applied already, if the parent died before it could note that.
+                    with suppress(InputError):
+                        await services.executor.decide([reply.decision], reply.asked_at)
                 services.journal.record("run.resumed")
-                way_back = await self._way_back(services)
+                way_back = await self._way_back(services, retry)
                 await services.keeper.save(status="running", halt=None, answer=None, confidence=None, ended_at=None)
                 await self._invoke(way_back, services)
-        return result_of(services.keeper.run, services.entries)
+        return await self._result(services)
+
+    async def carry_on(
+        self,
+        thread_id: str,
+        recipe: Callable[[], Recipe],
+        lineage: Lineage | None = None,
+        plan_file: Path | None = None,
+        listener: Listener | None = None,
+    ) -> Result:
+        """For a thread of one run, a sub-task's or a schedule's: starts that run, or takes it further."""
+        listener = lineage.listener if lineage else listener
+        if await in_thread(self.resources.records.runs.latest, thread_id):
+            return await self.resume(thread_id, [], {}, 0, listener, retry=True, lineage=lineage)
+        return await self.start(thread_id, await in_thread(recipe), plan_file, listener, lineage)
 
     async def copy_waiting_state(self, source: str, copy: Run, lease: Lease) -> None:
         """Put a fork where its source is: before the gate."""
@@ -83,31 +117,59 @@ class Driver:
         self._saver.conn.close()
         self.resources.close()
 
-    def _checked(self, recipe: Recipe, plan_file: Path | None) -> tuple[Recipe, Equipment]:
-        """A faulty plan file is refused before there is a thread or a run."""
-        has = self.resources.equip(recipe)
-        if plan_file:
-            plan, problems = read_plan(plan_file)
+    def checked(
+        self, recipe: Recipe, plan_file: Path | None, lineage: Lineage | None = None
+    ) -> tuple[Recipe, Equipment]:
+        """A faulty plan is refused before there is a thread or a run, unless its tools must pass the gate first."""
+        has = self.resources.equip(recipe, lineage=lineage)
+        plan, problems = read_plan(plan_file) if plan_file else (recipe.plan, [])
+        if plan and not recipe.servers:
             if problems := [*problems, *check_plan(plan, has.tools, has.settings.limits, recipe.params)]:
                 waiting = self.resources.catalogue.unapproved({step.tool for step in plan.steps} - set(has.tools))
-                lines = [*(f"{plan_file}, {problem}" for problem in problems), *waiting, *has.failures]
+                lines = [*(f"{plan_file or recipe.file}, {problem}" for problem in problems), *waiting, *has.failures]
                 raise InputError("\n".join(lines))
             recipe = recipe.model_copy(update={"plan": plan})
         return recipe, has
 
-    async def _way_back(self, services: Services) -> AgentInput | Command[Any]:
+    async def _check_resumable(self, run: Run, lineage: Lineage | None) -> None:
+        thread, parent = run.thread_id, run.recipe.parent
+        if run.hosted:
+            raise InputError(f'Thread "{thread}" was started in Studio, which alone has its checkpoints.')
+        if parent and not lineage:
+            raise InputError(f'Thread "{thread}" is a sub-task. Resume its parent: {resume_command(parent.thread_id)}')
+        if not run.resumable and (await self._graph.aget_state(_config(thread))).values.get("run_id") != run.id:
+            raise InputError(
+                f'Thread "{thread}" has only a copy of that run. Retry it on the thread it was forked from.'
+            )
+        if run.recipe.schedule and not parent:
+            await in_thread(self.resources.records.firings.check_alone, run.recipe.schedule, thread)
+
+    async def _result(self, services: Services) -> Result:
+        result = result_of(services.keeper.run, services.entries)
+        return await in_thread(self.resources.records.with_subtasks, result) if services.has_subtasks else result
+
+    async def _way_back(self, services: Services, retry: bool) -> AgentInput | Command[Any]:
         run = services.keeper.run
         snapshot = await self._graph.aget_state(_config(run.thread_id))
         if snapshot.values.get("run_id") != run.id:
             # The process died before the run's first checkpoint.
             return AgentInput()
         halt = snapshot.values.get("halt")
+        cleared: dict[str, Any] = {"halt": None, "status": "running", "answer": None, "confidence": None}
+        cleared |= {"failed_replans": 0, "answers_sent_back": 0} if retry else {}
         if halt and halt.resumable:
             if snapshot.tasks:
                 # The process died while it wound the run down. That must end before the halted node runs again.
                 await self._invoke(Command(resume=[]), services)
-            cleared = {"halt": None, "status": "running", "answer": None, "confidence": None}
             return Command(goto=halt.node, update=cleared)
+        if snapshot.values.get("status") == "failed" and not snapshot.tasks:
+            await services.executor.reopen(run.plan)
+            if (not run.plan.round and run.plan.steps) or any(
+                row.status == "pending" for row in services.entries.values()
+            ):
+                return Command(goto="execution", update=cleared | {"unmet": ""})
+            problem = f"The last try fell short: {excerpt(snapshot.values.get('answer') or '', 500)}"
+            return Command(goto="replanning", update=cleared | {"unmet": "", "problems": [problem]})
         # The decisions are in the ledger already, so the gate only needs waking.
         return Command(resume=[])
 
@@ -119,10 +181,3 @@ class Driver:
             await self._saver.keep_last(lease)
         finally:
             del self.resources.active[lease.thread_id], self._leases[lease.thread_id]
-
-
-def _with_overrides(run: Run, overrides: Mapping[str, Any]) -> Run:
-    settings = dict(run.recipe.settings)
-    for name, value in overrides.items():
-        settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
-    return run.model_copy(update={"recipe": run.recipe.model_copy(update={"settings": settings})})

@@ -46,6 +46,12 @@ class Threads:
         run = await in_thread(records.turn, thread, turn)
         return await in_thread(records.runs.events, thread, run.id if turn else None, after)
 
+    async def trace(self, thread: str, turn: int | None = None) -> list[Event]:
+        """`events`, with each turn followed by the events of its sub-tasks."""
+        records = await self._records()
+        run = await in_thread(records.turn, thread, turn)
+        return await in_thread(records.events_with_subtasks, thread, run.id if turn else None)
+
     async def rename(self, thread: str, title: str) -> None:
         if not title.strip():
             raise InputError("A thread's title cannot be empty.")
@@ -65,7 +71,7 @@ class Threads:
             "thread_id": thread,
             "title": title,
             "turns": [turn.model_dump(mode="json") for turn in turns],
-            "events": [event.model_dump(mode="json") for event in await self.events(thread)],
+            "events": [event.model_dump(mode="json") for event in await self.trace(thread)],
         }
 
     async def fork(self, thread: str, turn: int | None = None, name: str | None = None) -> str:

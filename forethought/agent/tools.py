@@ -17,7 +17,8 @@ from forethought.storage.database import in_thread
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
     from forethought.connections.scaffolding import Scaffold
-    from forethought.runtime.resources import Equipment, Resources
+    from forethought.runtime.resources import Resources
+    from forethought.runtime.services import Equipment
 
 
 class ToolInfo(BaseModel):

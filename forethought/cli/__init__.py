@@ -11,12 +11,12 @@ def main() -> None:
     # The imports make many lasting objects, which the default threshold would scan again and again.
     gc.set_threshold(50_000)
     from forethought.cli.app import app
+    from forethought.cli.output import log_to_stderr, say
     from forethought.errors import ForethoughtError, InputError
 
     try:
+        log_to_stderr()
         app(prog_name="forethought", obj=started)
     except ForethoughtError as error:
-        from forethought.cli.output import say
-
         say(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)

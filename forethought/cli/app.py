@@ -2,7 +2,22 @@
 
 import typer
 
-from forethought.cli import evaluate, learning, memory, prompts, running, serving, setup, threads, tools, ui
+from forethought.cli import (
+    evaluate,
+    events,
+    inbox,
+    learning,
+    memory,
+    prompts,
+    recipes,
+    running,
+    schedules,
+    serving,
+    setup,
+    threads,
+    tools,
+    ui,
+)
 
 app = typer.Typer(
     help="An agent that plans before it acts.",
@@ -17,7 +32,13 @@ for command in (running.run, running.chat, running.resume, running.cancel, threa
     app.command()(command)
 for other in (learning.feedback, ui.ui, serving.mcp, serving.a2a, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
+for long_lived in (schedules.worker, events.events):
+    app.command()(long_lived)
 app.add_typer(threads.app, name="threads")
+app.add_typer(recipes.app, name="recipe")
+app.add_typer(schedules.app, name="schedule")
+app.add_typer(inbox.watch, name="watch")
+app.add_typer(inbox.app, name="inbox")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(memory.app, name="memory")
 app.add_typer(learning.plans, name="plans")

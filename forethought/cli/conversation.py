@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any
 
 from forethought.agent.agent import Agent
-from forethought.cli.output import describe, resume_command, say
+from forethought.cli.output import describe, say
 from forethought.cli.progress import Progress
 from forethought.errors import ForethoughtError, InputError
 from forethought.state.ledger import Decision
+from forethought.state.results import resume_command
 from forethought.state.run import Pending, Result
 
 Work = Callable[..., Coroutine[Any, Any, Result]]
@@ -24,7 +25,7 @@ _CHOICES = {
 }
 
 
-def see_through(agent: Agent, thread: str, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
+def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
     result = _watch(thread, work, so_far)
     while result.status == "waiting" and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         try:
@@ -34,27 +35,31 @@ def see_through(agent: Agent, thread: str, work: Work, may_ask: bool, so_far: Re
         if not decisions:
             break
         try:
-            result = _watch(thread, partial(agent.resume, thread, *decisions), result)
+            result = _watch(thread, partial(agent.resume, result.thread_id, *decisions), result)
         except InputError as error:
             say(str(error))
     return result
 
 
-def _watch(thread: str, work: Work, so_far: Result | None) -> Result:
+def _watch(thread: str | None, work: Work, so_far: Result | None) -> Result:
     async def until_signalled(progress: Progress) -> Result:
         task = asyncio.ensure_future(work(on_event=progress))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         return await task
 
+    progress = Progress(so_far)
     try:
         # What a user's tool prints must not end up in the answer.
-        with redirect_stdout(sys.stderr), Progress(so_far) as progress:
+        with redirect_stdout(sys.stderr), progress:
             return asyncio.run(until_signalled(progress))
     except (KeyboardInterrupt, asyncio.CancelledError):
-        raise ForethoughtError(f"Interrupted. To go on: {resume_command(thread)}") from None
+        way_on = f" To go on: {resume_command(thread)}" if (thread := thread or progress.thread) else ""
+        raise ForethoughtError(f"Interrupted.{way_on}") from None
 
 
 def finish_notes(agent: Agent) -> None:
+    with suppress(KeyboardInterrupt, ForethoughtError):
+        asyncio.run(agent.events.deliver())
     if agent.memory.pending:
         say("Taking notes. Ctrl-C skips that.")
         with suppress(KeyboardInterrupt):

@@ -17,6 +17,8 @@ Tools = Annotated[list[Path] | None, Option("--tools", metavar="FILE.py", help="
 McpConfig = Annotated[
     list[Path] | None, Option("--mcp-config", metavar="FILE", help="Add a file's MCP servers. Repeatable.")
 ]
+Recipe = Annotated[str | None, Option("--recipe", metavar="FILE", help="Run a recipe, by its path or its name.")]
+Params = Annotated[list[str] | None, Option("--params", metavar="KEY=VALUE", help="A parameter. Repeatable.")]
 Port = Annotated[int, Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
 NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]

@@ -1,11 +1,12 @@
 """The answer goes to stdout, and all else to stderr."""
 
 import json
-import shlex
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 from forethought.display import printable
+from forethought.errors import InputError
 
 if TYPE_CHECKING:
     from forethought.state.run import Pending, Result
@@ -19,6 +20,19 @@ def one_line(value: Any, width: int = 100) -> str:
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def log_to_stderr(usual_level: str | None = None) -> None:
+    """FORETHOUGHT_LOG_LEVEL says how much. With neither that nor a usual level, nothing is logged."""
+    if level := os.environ.get("FORETHOUGHT_LOG_LEVEL", "").strip().upper() or usual_level:
+        import logging
+
+        if level not in logging.getLevelNamesMapping():
+            raise InputError("FORETHOUGHT_LOG_LEVEL should be debug, info, warning or error.")
+        handler, logger = logging.StreamHandler(), logging.getLogger("forethought")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(level)
 
 
 def show(text: str) -> None:
@@ -45,6 +59,8 @@ def describe(pending: "Pending") -> str:
 
 def show_result(result: "Result", as_json: bool) -> int:
     """Gives the exit status."""
+    from forethought.state.results import ways_on
+
     if as_json:
         show_json(result.model_dump(mode="json"))
     elif result.answer is not None:
@@ -52,29 +68,8 @@ def show_result(result: "Result", as_json: bool) -> int:
     for pending in result.pending:
         say(describe(pending))
     if result.status != "planned":
-        for line in _ways_on(result):
+        for line in ways_on(result):
             say(line)
     if result.halt and result.halt.kind == "settings":
         return 2
     return {"done": 0, "planned": 0, "waiting": 3}.get(result.status, 1)
-
-
-def resume_command(thread: str) -> str:
-    return f"forethought resume {shlex.quote(thread)}"
-
-
-def _ways_on(result: "Result") -> list[str]:
-    resume = resume_command(result.thread_id)
-    lines = []
-    if steps := [f"--step {shlex.quote(ask.step)}" for ask in result.pending if ask.kind == "approval"]:
-        lines.append(f"To approve (or --reject): {resume} --approve {' '.join(steps)}")
-    for ask in result.pending:
-        step = f"--step {shlex.quote(ask.step)}"
-        if ask.kind == "question":
-            lines.append(f"To answer: {resume} --answer TEXT {step}")
-        elif ask.kind == "in_doubt":
-            lines.append(f"If it happened: {resume} --answer RESULT {step}")
-            lines.append(f"To run it again (or --reject to give it up): {resume} --approve {step}")
-    if not lines and result.halt and result.halt.resumable:
-        lines.append(f"To go on: {resume}")
-    return lines

@@ -1,6 +1,7 @@
 """Shows a run as it goes: a live plan tree and the draft answer on a terminal, and plain lines elsewhere."""
 
 import sys
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from rich.console import Console, Group, RenderableType
@@ -12,7 +13,8 @@ from rich.tree import Tree
 from forethought.cli.output import one_line, say
 from forethought.display import printable
 from forethought.state.event import Event
-from forethought.state.run import Result
+from forethought.state.ledger import INSIDE, step_of
+from forethought.state.run import Result, StepResult
 
 _LOOKS = {
     "pending": ("○", "dim"),
@@ -26,10 +28,23 @@ _LOOKS = {
 }
 
 
+@dataclass
+class _Run:
+    """A thread's steps by id, and its sub-tasks by the step that each runs for."""
+
+    steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # What its steps' ids are shown after.
+    prefix: str = ""
+    children: list[tuple[str, "_Run"]] = field(default_factory=list)
+
+
 class Progress:
     def __init__(self, so_far: Result | None = None) -> None:
+        self.thread = so_far.thread_id if so_far else None
         self._goal = so_far.plan.goal if so_far else ""
-        self._steps: dict[str, dict[str, Any]] = {s.id: s.model_dump() for s in so_far.plan.steps} if so_far else {}
+        self._runs: dict[str, _Run] = {}
+        if so_far:
+            self._restore(self._runs.setdefault(so_far.thread_id, _Run()), so_far.plan.steps)
         self._draft = ""
         self._working = True
         self._spinner = Spinner("dots")
@@ -46,39 +61,56 @@ class Progress:
             self._live.stop()
 
     def __call__(self, event: Event) -> None:
-        data = event.data
-        if event.type == "plan":
-            self._goal = data["goal"]
-            kept = {name: step for name, step in self._steps.items() if step["round"] != event.round}
-            self._steps = kept | {s["id"]: {**s, "status": "pending", "round": event.round} for s in data["steps"]}
+        data, run = event.data, self._runs.setdefault(event.thread_id, _Run())
+        self.thread = self.thread or event.thread_id
+        if event.type == "run.started" and data.get("parent") in self._runs:
+            self._adopt(self._runs[data["parent"]], data["parent_step"], run)
+        elif event.type == "plan":
+            self._goal = data["goal"] if event.thread_id == self.thread else self._goal
+            kept = {name: step for name, step in run.steps.items() if step["round"] != event.round}
+            run.steps = kept | {s["id"]: {**s, "status": "pending", "round": event.round} for s in data["steps"]}
             self._draft = ""
-        elif event.type == "step.status" and (name := str(event.step_id).removesuffix("/fallback")) in self._steps:
-            self._steps[name] |= data
+        elif event.type == "step.status" and (name := str(event.step_id).removesuffix("/fallback")) in run.steps:
+            run.steps[name] |= data
             if not self._live and data["status"] not in ("running", "pending"):
-                say(
-                    f"{event.step_id}: {data['status']}"
-                    + (f": {one_line(data['error'], 200)}" if data["error"] else "")
-                )
+                cause = f": {one_line(data['error'], 200)}" if data["error"] else ""
+                say(f"{run.prefix}{event.step_id}: {data['status']}{cause}")
         elif event.type == "draft":
             self._draft = data["text"]
         # Until there is something to draw, the terminal is left to the model's set-up and its progress bars.
         if self._live and not self._live.is_started and event.type in ("plan", "step.status", "draft"):
             self._live.start()
 
+    def _restore(self, run: _Run, steps: list[StepResult]) -> None:
+        run.steps = {step.id: step.model_dump(exclude={"subtasks"}) for step in steps}
+        for subtask in (subtask for step in steps for subtask in step.subtasks):
+            self._adopt(run, subtask.step, child := self._runs.setdefault(subtask.thread_id, _Run()))
+            self._restore(child, subtask.steps)
+
+    def _adopt(self, parent: _Run, key: str, child: _Run) -> None:
+        child.prefix = f"{parent.prefix}{key}{INSIDE}"
+        parent.children.append((step_of(key), child))
+
     def _render(self) -> RenderableType:
         tree = Tree(Text(one_line(self._goal), "bold"))
-        phases: dict[str, Tree] = {}
-        for step in list(self._steps.values()):
-            phase = step["phase"] or (f"round {step['round']}" if step["round"] > 1 else "")
-            if phase and phase not in phases:
-                phases[phase] = tree.add(Text(one_line(phase), "italic"))
-            sign, style = _LOOKS[step["status"]]
-            label = Text.assemble(
-                (f"{sign} {step['id']}", style), f"  {step['tool']} ", (one_line(step["args"], 70), "dim")
-            )
-            if step.get("error"):
-                label.append(f"\n{one_line(step['error'], 200)}", style)
-            phases.get(phase, tree).add(label)
+        _draw(self._runs.get(self.thread or "", _Run()), tree)
         if not self._working:
             return tree
         return Group(tree, Text(printable(self._draft), "dim") if self._draft else self._spinner)
+
+
+def _draw(run: _Run, tree: Tree) -> None:
+    phases: dict[str, Tree] = {}
+    for step in list(run.steps.values()):
+        phase = step["phase"] or (f"round {step['round']}" if step["round"] > 1 else "")
+        if phase and phase not in phases:
+            phases[phase] = tree.add(Text(one_line(phase), "italic"))
+        sign, style = _LOOKS[step["status"]]
+        label = Text.assemble(
+            (f"{sign} {step['id']}", style), f"  {step['tool']} ", (one_line(step["args"], 70), "dim")
+        )
+        if step.get("error"):
+            label.append(f"\n{one_line(step['error'], 200)}", style)
+        branch = phases.get(phase, tree).add(label)
+        for child in (child for name, child in run.children if name == step["id"]):
+            _draw(child, branch)

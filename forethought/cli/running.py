@@ -15,7 +15,8 @@ from forethought.errors import ForethoughtError, InputError
 def run(
     text: Annotated[str, Argument(metavar="[TEXT]", show_default=False)] = "",
     plan: Annotated[Path | None, Option(metavar="FILE", help="Run a plan file.")] = None,
-    params: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A plan's parameter. Repeatable.")] = None,
+    recipe: options.Recipe = None,
+    params: options.Params = None,
     thread: options.Thread = None,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
@@ -29,9 +30,10 @@ def run(
     limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a request or a plan file."""
+    """Run a request, a plan file or a recipe."""
     from forethought import Agent
     from forethought.cli.conversation import finish_notes, see_through
+    from forethought.cli.recipes import with_answers
     from forethought.state.event import new_id
 
     if text and plan:
@@ -54,6 +56,11 @@ def run(
         notify=say,
     )
     with closing(agent):
+        if recipe:
+            how |= {
+                "recipe": recipe,
+                "params": how["params"] if as_json else with_answers(agent, recipe, how["params"]),
+            }
         result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
         status = show_result(result, as_json)
         if not as_json and not result.halt:
@@ -105,6 +112,7 @@ def resume(
     step: Annotated[list[str] | None, Option(metavar="ID", help="The step that this is for. Repeatable.")] = None,
     reason: Annotated[str, Option(metavar="TEXT", help="With --reject: why, for the replanner.")] = "",
     edit: Annotated[str | None, Option(metavar="JSON", help="Approve with these arguments changed.")] = None,
+    retry: Annotated[bool, Option("--retry", help="Try a failed run again, keeping what is done.")] = False,
     model: options.Model = None,
     limit: options.Limit = None,
     as_json: options.Json = False,
@@ -124,7 +132,7 @@ def resume(
     with closing(Agent(notify=say)) as agent:
         so_far = asyncio.run(agent.threads.result(thread))
         limits = options.pairs(limit, "--limit")
-        work = partial(agent.resume, thread, *decisions, limits=limits, model=model, as_of=context.obj)
+        work = partial(agent.resume, thread, *decisions, limits=limits, model=model, as_of=context.obj, retry=retry)
         result = see_through(agent, thread, work, not as_json, so_far)
         status = show_result(result, as_json)
         finish_notes(agent)

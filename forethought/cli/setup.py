@@ -28,7 +28,7 @@ def studio(
     # The server imports from its folder and keeps checkpoints there, so it does not run in the workspace.
     folder = settings.home / "studio"
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"dependencies": ["."], "graphs": {"agent": "forethought.graphs.studio:graph"}}
+    config = {"dependencies": ["."], "graphs": {"agent": "forethought.agent.studio:graph"}}
     (folder / "langgraph.json").write_text(json.dumps(config), encoding="utf-8")
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     places = {"FORETHOUGHT_STUDIO_WORKSPACE": str(settings.workspace), "FORETHOUGHT_HOME": str(settings.home)}

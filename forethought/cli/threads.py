@@ -80,7 +80,7 @@ def trace(
     """Draw a thread's journal as a tree."""
     from forethought.cli.trace import draw_trace
 
-    events = _call(lambda threads: threads.events(thread, turn))
+    events = _call(lambda threads: threads.trace(thread, turn))
     if as_json:
         show_json([event.model_dump(mode="json") for event in events])
     elif jsonl:

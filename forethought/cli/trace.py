@@ -11,8 +11,15 @@ from forethought.state.event import Event
 
 
 def draw_trace(events: list[Event]) -> None:
-    console = Console()
-    for _, group in groupby(events, key=lambda event: event.run_id):
+    """A sub-task's events follow its parent's, and hang from the step that started it."""
+    console, own_run = Console(), ""
+
+    def turn_of(event: Event) -> str:
+        nonlocal own_run
+        own_run = event.run_id if event.thread_id == events[0].thread_id else own_run
+        return own_run
+
+    for _, group in groupby(events, key=turn_of):
         # A `tool.call` says all that a step's going from running to done does.
         run = [e for e in group if e.type != "step.status" or e.data["status"] not in ("running", "done", "pending")]
         start = next((event.data for event in run if event.type == "run.started"), {"turn": "?", "request": ""})
@@ -20,13 +27,13 @@ def draw_trace(events: list[Event]) -> None:
         branches: dict[str | None, Tree] = {}
         for event in sorted(run, key=lambda event: event.at):
             if event.type != "run.started":
-                label = Text(_label(event))
+                label = Text(label_of(event))
                 label.append("" if event.seconds is None else f"  {event.seconds:.2f} s", "dim")
                 branches[event.id] = branches.get(event.parent_id, root).add(label)
         console.print(root)
 
 
-def _label(event: Event) -> str:
+def label_of(event: Event) -> str:
     data, step = event.data, event.step_id
     match event.type:
         case "node":
@@ -38,7 +45,7 @@ def _label(event: Event) -> str:
             return f"{head}\n{one_line(data.get('error') or data.get('reply', ''), 400)}"
         case "tool.call":
             outcome = f"failed: {one_line(data['error'])}" if "error" in data else f"→ {one_line(data.get('result'))}"
-            return f"{step}: {data['tool']} {one_line(data['args'])} {outcome}"
+            return f"{step}: {data['tool']} {one_line(data.get('args', ''))} {outcome}"
         case "gate.decision":
             return f"{step}: {data['action']} by the rule {one_line(data['rule'])}"
         case "plan":

@@ -36,12 +36,13 @@ def read_document(path: Path, max_bytes: int = MAX_BYTES) -> Any:
     return parse_document(read_text(path, max_bytes), str(path), path.suffix.lower() == ".json", MAX_DEPTH, max_bytes)
 
 
-def parse_document(text: str, name: str, is_json: bool, max_depth: int, max_bytes: int) -> Any:
+def parse_document(text: str, name: str, is_json: bool, max_depth: int, max_bytes: int, spelled: bool = False) -> Any:
+    """With `spelled`, YAML's numbers and booleans are left as the text that they were written as."""
     if is_json:
         return _parse_json(text, name, max_depth)
     from forethought.config.yaml_values import parse_yaml
 
-    return parse_yaml(text, name, max_depth, max_bytes)
+    return parse_yaml(text, name, max_depth, max_bytes, spelled)
 
 
 def _parse_json(text: str, path: str, max_depth: int) -> Any:

@@ -1,8 +1,8 @@
 """The settings that name other services. A credential is always the name of a variable, never its value."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, model_validator
 
 
 def _web_address(url: str) -> str:
@@ -19,6 +19,7 @@ def _variable(name: str) -> str:
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Variable = Annotated[str, AfterValidator(_variable)]
+Detail = Literal["full", "brief", "minimal"]
 
 
 class _Section(BaseModel):
@@ -67,3 +68,29 @@ class CallerSettings(_Section):
     may_approve: bool = False
     # In words, the tasks that are taken over A2A. Any other is declined.
     scope: str = ""
+
+
+class EventSettings(_Section):
+    detail: Detail = "full"
+    # Left out, events are kept for as long as their thread.
+    retention_days: PositiveFloat | None = None
+
+
+class Webhook(_Section):
+    url: WebAddress
+    secret_variable: Variable
+    # Names of event types, or globs of them.
+    types: list[str] = ["*"]
+
+
+class Notification(_Section):
+    # An Apprise URL. One that holds a password or a token belongs in a variable.
+    url: str | None = None
+    url_variable: Variable | None = None
+    on: list[Literal["waiting", "failed", "done"]] = ["waiting", "failed", "done"]
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.url) == bool(self.url_variable):
+            raise ValueError("needs either a url or a url_variable")
+        return self

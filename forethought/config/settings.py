@@ -17,10 +17,14 @@ from pydantic import (
 from forethought.config.services import (
     AttachmentSettings,
     CallerSettings,
+    EventSettings,
+    Notification,
     OtherAgent,
     Registry,
     SearchSettings,
     Secret,
+    WebAddress,
+    Webhook,
 )
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
@@ -79,6 +83,18 @@ class LearningSettings(_Switches):
     anomalies: bool = True
 
 
+class PoolSettings(BaseModel):
+    """What a long-lived process keeps going at once."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    # A worker's runs.
+    runs: PositiveInt = 4
+    # MCP connections, and how long an unused one stays open.
+    connections: PositiveInt = 20
+    idle_seconds: PositiveFloat = 600
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
@@ -101,6 +117,12 @@ class Settings(BaseModel):
     agents: dict[str, OtherAgent] = {}
     attachments: AttachmentSettings = AttachmentSettings()
     callers: CallerSettings = CallerSettings()
+    events: EventSettings = EventSettings()
+    webhooks: dict[str, Webhook] = {}
+    notifications: dict[str, Notification] = {}
+    # Where the app is reached, for the link in a notification.
+    app_url: WebAddress = "http://localhost:8501"
+    pool: PoolSettings = PoolSettings()
 
     # Worked out while loading; a config file cannot set these.
     home: Path

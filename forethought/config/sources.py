@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from forethought.config.documents import describe_errors, read_document, read_text
-from forethought.config.services import AttachmentSettings, CallerSettings, SearchSettings
-from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, Settings
+from forethought.config.services import AttachmentSettings, CallerSettings, EventSettings, SearchSettings
+from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, PoolSettings, Settings
 from forethought.errors import InputError
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
@@ -33,6 +33,8 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "search": SearchSettings,
     "attachments": AttachmentSettings,
     "callers": CallerSettings,
+    "events": EventSettings,
+    "pool": PoolSettings,
 }
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
@@ -123,7 +125,7 @@ def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 def _variable_value(path: tuple[str, ...], text: str, origin: str) -> Any:
     if path == ("fallback_models",) and not text.startswith("["):
         return [name.strip() for name in text.split(",") if name.strip()]
-    if path[0] not in ("fallback_models", "secrets", "registries", "agents", *_SECTIONS):
+    if path[0] not in ("fallback_models", "secrets", "registries", "agents", "webhooks", "notifications", *_SECTIONS):
         return text
     try:
         return json.loads(text)

@@ -27,10 +27,10 @@ _PLAIN_TAGS = (None, "!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag
 _VALUE_SIZE = 8
 
 
-def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int) -> Any:
+def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int, spelled: bool = False) -> Any:
     events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        return _Builder(events, name, max_depth, max_alias_size).document()
+        return _Builder(events, name, max_depth, max_alias_size, spelled).document()
     except yaml.MarkedYAMLError as error:
         # Recent versions of libyaml look far enough ahead to meet a limit of their own first.
         if "nesting depth" in str(error.problem):
@@ -59,7 +59,14 @@ def write_yaml(values: Any) -> str:
         """Also quotes text such as 1e3, which only YAML 1.2 takes for a number."""
 
     Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_FLOAT}$"), list("+-.0123456789"))
-    return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+    Dumper.add_representer(str, _as_a_block_if_long)
+    return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+
+
+def _as_a_block_if_long(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    # YAML takes these three for line breaks, and only double quotes keep them as they are.
+    style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 class _Built(NamedTuple):
@@ -74,6 +81,7 @@ class _Builder:
     name: str
     max_depth: int
     alias_allowance: int
+    spelled: bool
     anchors: dict[str, _Built] = field(default_factory=dict)
 
     def document(self) -> Any:
@@ -93,6 +101,7 @@ class _Builder:
             raise self._fault(event, f"the tag {event.tag} is not supported. Remove it, or put the value in quotes.")
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _plain_value(event.value)
+            value = event.value if self.spelled and value is not None else value
             built = _Built(value, _VALUE_SIZE + len(event.value), 0)
         else:
             self._check_depth(event, depth + 1)

@@ -13,7 +13,7 @@ from forethought.connections.openapi import calling
 from forethought.connections.search import web_search
 from forethought.connections.web import http_request
 from forethought.errors import InputError, ToolError
-from forethought.state.recipe import Recipe
+from forethought.state.recipe import Recipe, Server
 from forethought.storage.operations import Operations
 from forethought.tools.base import Tool
 
@@ -35,7 +35,7 @@ class Catalogue:
     def __init__(self, operations: Operations, given: Mapping[str, McpServer], notify: Callable[[str], None]) -> None:
         self._operations = operations
         # A program's own servers may hold keys, so they are not stored with the recipe.
-        self._given = given
+        self.given = given
         self._notify = notify
         self._hub: Hub | None = None
         self._starting = threading.Lock()
@@ -43,11 +43,12 @@ class Catalogue:
 
     def sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
         sources = self._mcp_sources(settings, recipe)
-        if recipe.builtins:
+        is_connected = recipe.builtins and recipe.connections
+        if is_connected:
             for api, approved in groupby(self._operations.approved(), lambda one: one.api):
                 tools = [calling.tool_of(one.name, api, one.operation, settings) for one in approved]
                 sources.append(Source(api, "openapi", tools))
-        if recipe.builtins and settings.agents:
+        if is_connected and settings.agents:
             from forethought.connections.delegation import agent_tools
 
             sources.append(Source("agents", "agents", agent_tools(settings)))
@@ -56,6 +57,23 @@ class Catalogue:
             self._notify(error)
         self._told = errors
         return sources
+
+    def own_sources(self, settings: Settings, recipe: Recipe, scope: str) -> list[Source]:
+        """Starts the recipe's servers. No other scope shares them."""
+        variables = read_variables(settings)
+        servers = {server.name: _as_entry(server, variables, settings) for server in recipe.servers}
+        listed = {server.name: server.tools for server in recipe.servers}
+        sources = self._connected(servers, settings, scope)
+        for source in sources:
+            if names := listed[source.name]:
+                source.tools[:] = [tool for tool in source.tools if (tool.own_name or tool.name) in names]
+            if source.error:
+                self._notify(source.error)
+        return sources
+
+    def release(self, scope: str) -> None:
+        if self._hub:
+            self._hub.release(scope)
 
     def unapproved(self, names: Collection[str]) -> list[str]:
         """A sentence for each of these that is only a candidate."""
@@ -71,7 +89,9 @@ class Catalogue:
 
     def servers(self, settings: Settings, recipe: Recipe) -> dict[str, McpServer | str]:
         """Each that is enabled, ready to be started, or else why it cannot be."""
-        servers = read_servers(settings, recipe.mcp_configs, with_usual=recipe.builtins) | dict(self._given)
+        servers = read_servers(settings, recipe.mcp_configs, with_usual=recipe.builtins and recipe.connections)
+        allowed = self.given if recipe.program_tools is None else recipe.program_tools
+        servers |= {name: server for name, server in self.given.items() if name in allowed}
         variables = read_variables(settings) if servers else {}
 
         def ready(name: str, server: McpServer) -> McpServer | str:
@@ -90,14 +110,17 @@ class Catalogue:
             self._hub = None
 
     def _mcp_sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
-        servers = self.servers(settings, recipe)
-        if not servers and not self._hub:
+        return self._connected(self.servers(settings, recipe), settings, "")
+
+    def _connected(self, servers: Mapping[str, McpServer | str], settings: Settings, scope: str) -> list[Source]:
+        if not servers:
             return []
         # The MCP libraries take a second to import.
         from forethought.connections.mcp.tools import tool_of
 
         hub = self._started_hub(settings)
-        connections = hub.connect({name: one for name, one in servers.items() if isinstance(one, McpServer)})
+        ready = {name: one for name, one in servers.items() if isinstance(one, McpServer)}
+        connections = hub.connect(ready, scope, settings.pool)
         return [
             *(Source(one.name, "mcp", [tool_of(t, one, hub) for t in one.tools], one.error) for one in connections),
             *(Source(name, "mcp", error=error) for name, error in servers.items() if isinstance(error, str)),
@@ -109,6 +132,23 @@ class Catalogue:
         with self._starting:
             self._hub = self._hub or Hub(settings.home)
             return self._hub
+
+
+def _as_entry(server: Server, variables: Mapping[str, str], settings: Settings) -> McpServer | str:
+    """It gets only the secrets that it named, which the person who approved it has seen."""
+    if unset := [name for name in server.secrets if name not in variables]:
+        return f'The MCP server "{server.name}" was not started. The variable {unset[0]} is not set.'
+    secrets = {name: variables[name] for name in server.secrets}
+
+    def filled(text: str) -> str:
+        return Server.VARIABLE.sub(lambda found: secrets.get(found[1] or found[2], found[0]), text)
+
+    env = server.env | secrets
+    if server.command:
+        cwd = str(settings.workspace / filled(server.cwd))
+        return McpServer(command=server.command[0], args=server.command[1:], env=env, cwd=cwd)
+    headers = {name: filled(value) for name, value in server.headers.items()}
+    return McpServer(url=filled(server.url), type="http", headers=headers, env=env)
 
 
 def web_tools(settings: Settings) -> list[Tool]:

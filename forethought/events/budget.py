@@ -13,8 +13,10 @@ def limit_reached(name: str, limit: float) -> LimitReached:
 
 
 class Budget:
-    def __init__(self, limits: Limits, used: Usage | None = None) -> None:
+    def __init__(self, limits: Limits, used: Usage | None = None, parent: "Budget | None" = None) -> None:
+        """A sub-task spends its parent's budget too."""
         self.limits = limits
+        self._parent = parent
         self._used = used.model_copy() if used else Usage()
         self._workers = 0
         self._since = 0.0
@@ -43,16 +45,26 @@ class Budget:
 
     def start_model_call(self) -> None:
         """Count the call before it is made, so that parallel steps cannot pass the cap together."""
+        self.check_model_call()
+        for budget in self._chain():
+            budget._used.model_calls += 1
+
+    def check_model_call(self) -> None:
+        if self._parent:
+            self._parent.check_model_call()
         used = self._used
         spent = {"model_calls": used.model_calls, "tokens": used.input_tokens + used.output_tokens, "cost": used.cost}
         for name, amount in spent.items():
             limit = getattr(self.limits, name)
             if limit is not None and (amount or 0) >= limit:
                 raise limit_reached(name, limit)
-        used.model_calls += 1
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
-        self._used.input_tokens += input_tokens
-        self._used.output_tokens += output_tokens
-        if cost is not None:
-            self._used.cost = (self._used.cost or 0) + cost
+        for used in (budget._used for budget in self._chain()):
+            used.input_tokens += input_tokens
+            used.output_tokens += output_tokens
+            if cost is not None:
+                used.cost = (used.cost or 0) + cost
+
+    def _chain(self) -> "list[Budget]":
+        return [self, *(self._parent._chain() if self._parent else [])]

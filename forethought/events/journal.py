@@ -1,13 +1,18 @@
 """Collects a run's events, tells listeners at once, and hands them to storage in batches."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from forethought.config.services import Detail
+from forethought.events.kinds import at_detail
 from forethought.state.event import Event
 
 Listener = Callable[[Event], None]
+
+_LOGGER = logging.getLogger("forethought.events")
 
 
 class Journal:
@@ -17,14 +22,19 @@ class Journal:
         run_id: str,
         mask: Callable[[Any], Any] = lambda data: data,
         listener: Listener | None = None,
+        detail: Detail = "full",
+        parent_id: str | None = None,
     ) -> None:
+        """`parent_id` is the event of the step that a sub-task runs for."""
         self.thread_id = thread_id
         self.run_id = run_id
         self.round: int | None = None
         # The node that is running: the parent of whatever names no other.
         self.node_id: str | None = None
-        self._mask = mask
+        self.mask = mask
         self._listener = listener
+        self._detail = detail
+        self._parent_id = parent_id
         self._unsaved: list[Event] = []
 
     @property
@@ -38,6 +48,11 @@ class Journal:
         """Tell the listener without storing anything: for streamed text."""
         if self._listener:
             self._listener(self._event(type, None, None, data))
+
+    def pass_on(self, event: Event) -> None:
+        """Tell the listener of a sub-task's event, which its own journal stores."""
+        if self._listener and event.type != "draft":
+            self._listener(event)
 
     @contextmanager
     def span(self, type: str, *, step: str | None = None, parent: str | None = None, **data: Any) -> Iterator[Event]:
@@ -64,12 +79,23 @@ class Journal:
             run_id=self.run_id,
             round=self.round,
             step_id=step,
-            parent_id=parent or self.node_id,
+            parent_id=parent or self.node_id or self._parent_id,
             data=data,
         )
 
     def _keep(self, event: Event) -> None:
-        event.data = self._mask(event.data)
-        self._unsaved.append(event)
+        event.data = self.mask(event.data)
+        if stored := at_detail(event, self._detail):
+            self._unsaved.append(stored)
+        _log(event)
         if self._listener:
             self._listener(event)
+
+
+def _log(event: Event) -> None:
+    """Ids only, since a log is often kept where the journal's contents should not be."""
+    level = logging.INFO if event.type.startswith("run.") else logging.DEBUG
+    if _LOGGER.isEnabledFor(level):
+        ids = {"event_id": event.id, "thread_id": event.thread_id, "run_id": event.run_id, "step_id": event.step_id}
+        told = ids | {"status": event.data.get("status")}
+        _LOGGER.log(level, "%s %s", event.type, " ".join(f"{k}={v}" for k, v in told.items() if v), extra=ids)

@@ -1,7 +1,7 @@
 """Takes one job through the gate and its tool to an outcome: done, failed, denied, waiting or in doubt."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +31,8 @@ class Attempts:
     contexts: Contexts
     provenance: Provenance
     mask: Callable[[Any], Any]
+    # Runs a sub-task's step, under the event with that id.
+    run_subtask: Callable[[Prepared, Job, str], Awaitable[Entry]]
 
     async def set(self, *entries: Entry) -> None:
         entries = tuple(map(self._masked, entries))
@@ -60,6 +62,8 @@ class Attempts:
         entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started)
         await self.ledger.claim(entry)
         self._announce(entry)
+        if prepared.call.tool.is_subtask:
+            return await self._subtask(replace(prepared, entry=entry), job)
         entry = await self._call(replace(prepared, entry=entry), job, calls, verdict.by_user)
         # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
         return entry.change(marks=sorted(marks | await self.provenance.of_files_read(prepared.call)))
@@ -80,6 +84,17 @@ class Attempts:
                 if isinstance(error, RunStopped | ThreadBusy) or not isinstance(error, Exception | SystemExit):
                     raise
                 return self._after_error(entry, error, job)
+
+    async def _subtask(self, prepared: Prepared, job: Job) -> Entry:
+        args = brief(prepared.call.args, self.mask)
+        with self.journal.span("tool.call", step=job.key, tool=job.tool, args=args) as event, self.budget.working():
+            entry = await self.run_subtask(prepared, job, event.id)
+            event.data |= {"error": entry.error} if entry.error else {"result": brief(entry.result, self.mask)}
+        if entry.status != "failed":
+            return entry
+        entry = entry.change(failures=entry.failures + 1)
+        may_retry = entry.failures <= job.step.retries and not entry.doubted
+        return entry.change(status="pending") if may_retry else entry.end("failed")
 
     def _after_success(self, entry: Entry, result: Any, job: Job, calls: Calls) -> Entry:
         step = job.step

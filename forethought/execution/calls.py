@@ -1,6 +1,6 @@
 """Turns a step into calls, by filling in its references."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -53,8 +53,15 @@ class Prepared:
 
 class Calls:
     def __init__(
-        self, plan: Plan, params: dict[str, Any], tools: Mapping[str, Tool], entries: Mapping[str, Entry], fan_out: int
+        self,
+        plan: Plan,
+        params: dict[str, Any],
+        tools: Mapping[str, Tool],
+        entries: Mapping[str, Entry],
+        fan_out: int,
+        param_marks: Iterable[Mark] = (),
     ) -> None:
+        self._param_marks = frozenset(param_marks)
         self.ids = {step.id for step in plan.steps}
         self._params = params
         self._tools = tools
@@ -126,6 +133,8 @@ class Calls:
         for reference in references_in(template, self.ids):
             if reference.name == "item":
                 marks |= self._marks(step.for_each, step.model_copy(update={"for_each": None}))
+            elif reference.name == "params":
+                marks |= self._param_marks
             elif source := self._done(reference.name):
                 marks.update(source.marks)
         return frozenset(marks)

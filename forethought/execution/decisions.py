@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
 from forethought.safety.policy import Call, grant_for
-from forethought.state.ledger import Decision, Entry, fingerprint
+from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
 from forethought.tools.base import Tool
 
 # What each action can settle when no step is named. Running an in-doubt step again needs its name.
@@ -31,10 +31,14 @@ async def apply_decisions(
     settled: list[tuple[Decision, Entry]] = []
     for decision in decisions:
         for entry in _targets(decision, pending):
-            settled.append((decision, _settle(decision, pending.pop(entry.key), tools)))
+            row = _settle(decision, pending.pop(entry.key), tools)
+            settled.append((decision, _passed_down(decision, entry) if INSIDE in entry.key else row))
     allowed = [entry for decision, entry in settled if decision.action == "allow" and entry.tool in tools]
     grants = [grant_for(Call(tools[entry.tool], entry.args, {})) for entry in allowed]
-    await attempts.ledger.save(*(entry for _, entry in settled), granted=grants)
+    # The step above a sub-task's question runs again, and takes the reply down.
+    above = {entry.key.partition(INSIDE)[0] for _, entry in settled if entry.reply}
+    woken = [attempts.ledger.entries[key].change(status="pending") for key in above]
+    await attempts.ledger.save(*(entry for _, entry in settled), *woken, granted=grants)
     for decision, entry in settled:
         data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}
         attempts.journal.record("person.decision", step=entry.key, **data)
@@ -70,6 +74,12 @@ def _targets(decision: Decision, pending: dict[str, Entry]) -> list[Entry]:
     return targets
 
 
+def _passed_down(decision: Decision, entry: Entry) -> Entry:
+    assert entry.ask
+    own = decision.model_copy(update={"steps": [entry.key.partition(INSIDE)[2]]})
+    return entry.change(ask=None, reply=Reply(decision=own, asked_at=entry.ask.at))
+
+
 def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entry:
     assert entry.ask
     kind, reason = entry.ask.kind, f": {decision.text}" if decision.text else "."
@@ -85,6 +95,8 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
         return entry.end("done", result=_as_result(decision.text), error=None, doubted=False)
     if kind == "question":
         raise InputError(f'Step "{entry.key}" asks a question, so it needs --answer.')
+    if decision.args is not None and (entry.effect is None or entry.tool not in tools):
+        raise InputError(f'"{entry.key}" cannot be edited. Approve it as it is, or reject it.')
     if entry.effect is None:
         return entry.end("done")
     if decision.args is not None:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls
 from forethought.execution.decisions import apply_decisions
 from forethought.execution.preview import preview_plan
 from forethought.execution.scheduler import Scheduler
-from forethought.state.ledger import ENDED, Decision, Entry, abandon, outcome_of, review_key
+from forethought.state.ledger import ENDED, Decision, Entry, abandon, outcome_of, review_key, to_try_again
 from forethought.state.plan import Plan, Step
+from forethought.state.recipe import Recipe
 from forethought.tools.base import Tool
 
 
@@ -18,7 +18,7 @@ from forethought.tools.base import Tool
 class Executor:
     attempts: Attempts
     tools: Mapping[str, Tool]
-    params: dict[str, Any]
+    recipe: Recipe
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -36,6 +36,12 @@ class Executor:
 
     async def decide(self, decisions: Iterable[Decision], asked_before: float) -> None:
         await apply_decisions(decisions, self.attempts, self.tools, asked_before)
+
+    async def reopen(self, plan: Plan) -> None:
+        """Give the steps that failed another try. Those that are done stay done."""
+        rows = to_try_again(plan, self.entries)
+        blank = {"status": "pending", "error": None, "failures": 0, "started_at": None, "ended_at": None}
+        await self.attempts.ledger.replace(rows, [r.change(**blank) for r in rows if not r.key.endswith("/fallback")])
 
     def setbacks(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
         """What went wrong in the latest round, leaving out failures that the plan tolerates."""
@@ -59,4 +65,5 @@ class Executor:
         return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in setbacks]
 
     def _calls(self, plan: Plan) -> Calls:
-        return Calls(plan, self.params, self.tools, self.entries, self.attempts.budget.limits.fan_out)
+        fan_out = self.attempts.budget.limits.fan_out
+        return Calls(plan, self.recipe.params, self.tools, self.entries, fan_out, self.recipe.marks)

@@ -50,7 +50,7 @@ def _lifted(
         lifted.append(step)
     if any(name not in ids for step in lifted for name in inputs_of(step, set(entries))):
         raise _Judged
-    return Plan(goal=opening.goal, steps=add_order(lifted, tools, ids))
+    return Plan(goal=opening.goal, steps=add_order(lifted, tools, ids, request))
 
 
 def _lift(name: str, value: Any, request: str, seen: dict[str, Any], ids: set[str]) -> Any:

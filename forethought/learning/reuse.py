@@ -79,7 +79,7 @@ class Reuse:
         if recalled.history and not effects <= ordered_effects(self.tools, request):
             return None
         known = " ".join([*recalled.tables, self.settings.instructions, recalled.guidance, recalled.standing])
-        is_first_turn = not recalled.history and not recalled.summary
+        is_first_turn = not (recalled.history or recalled.summary or recalled.earlier)
         template = make_template(request, plan, self.tools, known, self._context(recalled), is_first_turn)
         if template is None or not self.library.keep(connection, template, run):
             return None
@@ -102,6 +102,7 @@ class Reuse:
         briefing = [text for text in asked if statements(text, is_a_task=False) or _SETS_THE_SCENE.search(text)]
         columns = sorted(text.partition("\n")[0].partition("Columns:")[2] for text in recalled.tables.values())
         told = recalled.model_dump(include={"summary", "memories", "standing", "planning_style", "guidance", "folders"})
+        told |= {"has_run_before": True} if recalled.earlier else {}
         return hashlib.sha256(repr([told, briefing, columns, self.settings.instructions]).encode()).hexdigest()[:16]
 
 

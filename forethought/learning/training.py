@@ -17,7 +17,7 @@ def training_examples(database: Database, user: str, mask: Callable[[Any], Any])
     for given in read_feedback(database, user, None):
         events = Runs(database, user).events(given.thread_id, given.run_id)
         calls = [e.data for e in events if e.type == "model.call" and e.data["purpose"] in (*_PLANNING, "answer")]
-        calls = [call for call in calls if not call.get("error")]
+        calls = [call for call in calls if not call.get("error") and "prompt" in call]
         if given.correction and calls:
             pairs: list[tuple[dict[str, Any], str | None]] = [(calls[-1], _corrected(calls[-1], given.correction))]
         elif given.rating == "up":

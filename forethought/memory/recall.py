@@ -44,6 +44,7 @@ class Recall:
         persona = load_persona(settings.persona, settings.home) if settings.persona else None
         profile = read_profile(memories.database, memories.user) if settings.memory.has("profile") else {}
         around = self._surroundings(request, window.history)
+        marks = {*around.marks, *window.marks, *run.recipe.marks}
         recalled = {
             "history": window.history,
             "summary": window.summary(room_for(settings)),
@@ -52,7 +53,8 @@ class Recall:
             "voice": persona.voice if persona else "",
             "planning_style": persona.planning if persona else "",
             "tone": tone_for(request) if settings.memory.has("tone") and "style" not in profile else "",
-            "marks": sorted({*around.marks, *window.marks, *(mark for one in remembered for mark in one.marks)}),
+            **run.recipe.model_dump(include={"earlier", "earlier_marks"}),
+            "marks": sorted({*marks, *(mark for one in remembered for mark in one.marks)}),
         }
         return around.model_copy(update=recalled)
 

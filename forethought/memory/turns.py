@@ -36,6 +36,9 @@ class TurnKeeper:
             return []
         has, request = self.settings.has, self.mask(run.recipe.request)[:MEMORY_CHARACTERS]
         found = proposed_causes(entries) if has("causes") and run.status == "done" else []
+        if run.recipe.parent or run.recipe.schedule:
+            # The parent's turn tells of a sub-task, and a schedule has a history of its own.
+            return [self.add(connection, run, memory, one_of_many=True) for memory in found]
         if has("episodes"):
             answer = self.mask(run.answer or "")[:ANSWER_CHARACTERS]
             found.append(Memory(kind="episode", text=request, detail=answer, source=OBSERVED, marks=run.marks))
@@ -52,7 +55,13 @@ class TurnKeeper:
 
     def worth_reading(self, run: Run, entries: Collection[Entry]) -> list[Passage]:
         """The texts that are substantial enough for a model call. A plan file needs no model, and gets none."""
-        if run.halt or run.recipe.plan or not self.settings.has("extraction"):
+        if (
+            run.halt
+            or run.recipe.plan
+            or run.recipe.parent
+            or run.recipe.schedule
+            or not self.settings.has("extraction")
+        ):
             return []
         told, result = self._told(run), prose_in(entries)
         passages = [Passage(told, SAID, [])] * bool(told) + ([result] if result else [])
@@ -64,7 +73,7 @@ class TurnKeeper:
         return len(left) == len(kept) and bool(connection.scalar(select(runs.c.id).where(runs.c.id == run.id)))
 
     def _told(self, run: Run) -> str:
-        request = "" if run.recipe.plan else self.mask(run.recipe.request)
+        request = self.mask(run.recipe.request) if run.recipe.is_typed else ""
         return " ".join(statements(request, is_a_task=bool(run.plan.steps)))
 
     def _mind_gaps(self, connection: Connection, run: Run, entries: Collection[Entry]) -> None:

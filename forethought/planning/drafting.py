@@ -71,7 +71,7 @@ class Drafter:
         owes = (not is_whole or bool(intended)) and not sets_a_condition(self.request) and not round.objections
         # With no new step, the planner would only be asked the same thing again.
         is_open = bool(round.steps) and (is_short or written.open)
-        steps = [*plan.steps, *add_order(round.steps, tools, round.taken)]
+        steps = [*plan.steps, *add_order(round.steps, tools, round.taken, self.request)]
         changes = {
             "steps": steps,
             "open": is_open,
@@ -101,7 +101,8 @@ class Drafter:
             or (round.steps[0].tool, round.steps[0].args, round.steps[0].for_each) in tried
         ):
             return None
-        return plan.model_copy(update={"steps": [*plan.steps, *add_order(round.steps, self.wiring.tools, round.taken)]})
+        added = add_order(round.steps, self.wiring.tools, round.taken, self.request)
+        return plan.model_copy(update={"steps": [*plan.steps, *added]})
 
 
 class _Round:

@@ -68,7 +68,8 @@ def evidence_in(entries: Iterable[Entry], *texts: str) -> str:
 
 
 def score_answer(entries: Iterable[Entry], unsupported: list[str], incomplete: bool) -> Confidence:
-    rows = [entry for entry in entries if entry.key.removesuffix("/fallback") == entry.step_id and entry.tool != "plan"]
+    own = [entry for entry in entries if entry.is_own and entry.tool != "plan"]
+    rows = [entry for entry in own if entry.key.removesuffix("/fallback") == entry.step_id]
     done = [entry.step_id for entry in rows if entry.status == "done"]
     lost = [entry.step_id for entry in rows if entry.status in ("failed", "denied") and entry.step_id not in done]
     score, reasons = (0.9, [f"It rests on {len(done)} finished step{'s' * (len(done) > 1)}."]) if done else (0.6, [])

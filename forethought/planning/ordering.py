@@ -12,13 +12,17 @@ _LOOK_UP = re.compile(
     r"(get|list|search|find|fetch|look_?up|read|check|query|count|describe|show|retrieve|view|calculate|compute|estimate)"
     r"(_|$|[A-Z])"
 )
+_IN_TURN = re.compile(r"(?i)\b(then|after|afterwards|before|finally|sequen\w+|in (order|turn)|(step|phase) \d)\b")
+_SIDE_BY_SIDE = re.compile(r"(?i)\b(parallel|concurrent\w*|side by side|at the same time)\b")
 
 
 def only_looks(tool: Tool) -> bool:
-    return tool.effect == "read" or (tool.effect == "external" and bool(_LOOK_UP.match(tool.name)))
+    return tool.effect == "read" or (
+        tool.effect == "external" and not tool.is_subtask and bool(_LOOK_UP.match(tool.name))
+    )
 
 
-def add_order(steps: list[Step], tools: Mapping[str, Tool], ids: set[str]) -> list[Step]:
+def add_order(steps: list[Step], tools: Mapping[str, Tool], ids: set[str], request: str = "") -> list[Step]:
     """An effect keeps its place among the steps that it could touch. All else may run side by side."""
     ordered: list[Step] = []
     ancestors: dict[str, set[str]] = {}
@@ -28,17 +32,19 @@ def add_order(steps: list[Step], tools: Mapping[str, Tool], ids: set[str]) -> li
             known |= {name, *ancestors.get(name, ())}
         after = []
         for earlier in reversed(ordered):
-            if earlier.id not in known and _may_interfere(earlier, step, tools):
+            if earlier.id not in known and _may_interfere(earlier, step, tools, request):
                 after.append(earlier.id)
                 known |= {earlier.id, *ancestors[earlier.id]}
         ordered.append(step.model_copy(update={"after": after}))
     return ordered
 
 
-def _may_interfere(first: Step, second: Step, tools: Mapping[str, Tool]) -> bool:
+def _may_interfere(first: Step, second: Step, tools: Mapping[str, Tool], request: str) -> bool:
     if first.tool not in tools or second.tool not in tools:
         return False
     one, other = tools[first.tool], tools[second.tool]
+    if one.is_subtask and other.is_subtask:
+        return bool(_IN_TURN.search(request)) and not _SIDE_BY_SIDE.search(request)
     if only_looks(one) and only_looks(other):
         return False
     if one is other and one.effect == "external" and not one.builtin:

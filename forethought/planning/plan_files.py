@@ -16,7 +16,10 @@ _PLANNERS_OWN = {"round", "marks"}
 
 def read_plan(path: Path) -> tuple[Plan, list[str]]:
     """The plan as far as it can be read, and the problems with its form. The check then adds its own."""
-    document = read_document(path)
+    return plan_in(read_document(path), path)
+
+
+def plan_in(document: Any, path: Path) -> tuple[Plan, list[str]]:
     if not isinstance(document, dict):
         raise InputError(f"{path}: a plan file is a mapping with a list of steps under `steps`.")
     known = ["goal", "steps"]
@@ -35,11 +38,15 @@ def read_plan(path: Path) -> tuple[Plan, list[str]]:
 
 
 def write_plan(plan: Plan) -> str:
+    return yaml.safe_dump(as_document(plan), sort_keys=False, allow_unicode=True)
+
+
+def as_document(plan: Plan) -> dict[str, Any]:
     steps = [step.model_dump(exclude_defaults=True, exclude=_PLANNERS_OWN) for step in plan.steps]
     for step in steps:
         if step.get("on_error") == "replan":
             del step["on_error"]
-    return yaml.safe_dump({"goal": plan.goal, "steps": steps}, sort_keys=False, allow_unicode=True)
+    return {"goal": plan.goal, "steps": steps}
 
 
 def _read_step(written: Any, number: int) -> tuple[Step | None, list[str]]:

@@ -1,5 +1,6 @@
 """The two model calls of a task: the plan, and the answer."""
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from forethought.errors import UnreadableReply
 from forethought.memory.wording import only_tells
 from forethought.models.cascade import Models
+from forethought.planning.data_answers import asked, misfit, unwrapped
 from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results, spell_totals
 from forethought.planning.intentions import effects_of, left_to_do
@@ -49,7 +51,8 @@ class Planner:
     load_images: Callable[[Sequence[str]], Awaitable[tuple[Image, ...]]]
 
     def narrowed(self, request: str, recalled: Recalled, plan: Plan) -> "Planner":
-        return replace(self, tools=shown_tools(self.tools, request, recalled, plan, self.entries.values()))
+        shown = shown_tools(self.tools, request, recalled, plan, self.entries.values(), self.instructions)
+        return replace(self, tools=shown)
 
     async def propose(
         self,
@@ -120,6 +123,17 @@ class Planner:
             raise UnreadableReply("The model's answer is empty.")
         return answer
 
+    async def answer_as_data(self, request: str, recalled: Recalled, plan: Plan, schema: Schema, draft: str) -> str:
+        """One line of JSON that fits the schema. A reply that does not goes back to the model."""
+        problem = ""
+        for _ in range(TRIES):
+            values = {"schema": as_text(schema), "draft": draft, "problem": problem}
+            reply = await self.models.fill(await self._prompt("data", request, recalled, plan, **values), asked(schema))
+            data = unwrapped(reply, schema)
+            if not (problem := misfit(data, schema)):
+                return json.dumps(data, ensure_ascii=False)
+        raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}")
+
     def _is_ready_to_decide(self, request: str, plan: Plan) -> bool:
         """With a condition in view, a small model acts on its words and not on how it came out."""
         is_settled = all(done_outcome(self.entries, step.id) for step in plan.latest_steps)
@@ -160,16 +174,21 @@ class Planner:
             f"You cannot see this image, so say why if it is asked about. {cause}" for cause in recalled.unread.values()
         ]
 
+        # Else last night's untrusted answer would mark tonight's plan, and make every step of it ask.
+        may_plan_from_earlier = set(recalled.earlier_marks) <= set(marks_with(recalled.marks, self.entries))
+
         def build(size: int) -> Prompt:
             turns = recalled.history[-max(size // 200, 1) :]
-            advice = recalled.advice.get("answer" if name == "answer" else "plan")
-            own = [self.instructions, recalled.standing, "" if name == "answer" else recalled.planning_style]
+            answers = name in ("answer", "data")
+            advice = recalled.advice.get("answer" if answers else "plan")
+            own = [self.instructions, recalled.standing, "" if answers else recalled.planning_style]
             prompt = render(
                 name,
                 request=request,
                 instructions="\n".join(filter(None, [advice.text if advice else "", *own])),
                 summary=excerpt(recalled.summary, size),
                 memories=recalled.memories[-max(size // 200, 1) :],
+                earlier=recalled.earlier[-max(size // 400, 1) :] if answers or may_plan_from_earlier else [],
                 causes=recalled.causes,
                 tone=recalled.tone,
                 voice=recalled.voice,

@@ -34,6 +34,7 @@ _NEXT_TASK = re.compile(
     r"(?i);|,? (?:and )?(?:then|also)\b|,? and (?=(?:\w+ )?(?:the|a|an|how|what|me|my|its|for|if)\b)"
 )
 _ABOUT_THE_WEB = re.compile(r"(?i)://|\b(https?|http_request|api|webhook|endpoint)\b")
+_ABOUT_SUBTASKS = re.compile(r"(?i)\bsub-?(task|agent)|\bdelegat")
 _KEY = re.compile(r"\b(id|key|code|token|number|slug|uuid|sha)s?$")
 _TEXT: Schema = {"type": "string"}
 
@@ -123,7 +124,12 @@ def _fitness(tool: Tool, user: Tool, request: str) -> tuple[bool, int, int]:
 
 
 def shown_tools(
-    tools: Mapping[str, Tool], request: str, recalled: Recalled, plan: Plan, entries: Iterable[Entry]
+    tools: Mapping[str, Tool],
+    request: str,
+    recalled: Recalled,
+    plan: Plan,
+    entries: Iterable[Entry],
+    instructions: str = "",
 ) -> dict[str, Tool]:
     """The shortlist, with what the plan has used and found so far."""
     done = [entry for entry in entries if entry.status == "done"]
@@ -136,6 +142,8 @@ def shown_tools(
             # Few requests need it, and each would pay for its line.
             told = [request, recalled.guidance, *recalled.memories, *(turn.request for turn in recalled.history)]
             return bool(_ABOUT_THE_WEB.search(" ".join([*told, *(str(entry.result) for entry in done)])))
+        if tool.is_subtask:
+            return not tool.builtin or bool(_ABOUT_SUBTASKS.search(f"{request} {recalled.guidance} {instructions}"))
         return tool.builtin or recalled.shortlist is None or tool.name in recalled.shortlist
 
     return {name: tool for name, tool in tools.items() if name in named or is_shown(tool)}

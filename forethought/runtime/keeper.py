@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from forethought.errors import RunCancelled
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
+from forethought.runtime.afterwork import Job
 from forethought.runtime.records import CANCELLED
 from forethought.state.run import Run
 from forethought.storage.database import in_thread, to_the_end
@@ -28,9 +29,11 @@ class RunKeeper:
         self.run = run
         self.lease = lease
         self._runs = runs
-        self._ledger = ledger
-        self._journal = journal
-        self._budget = budget
+        self.ledger = ledger
+        self.journal = journal
+        self.budget = budget
+        # What is to be done once the run has let go of its record.
+        self.afterwards: list[Job] = []
         self._saving = asyncio.Lock()
         self._saved_at = time.monotonic()
         self._stop: Exception | None = None
@@ -43,9 +46,9 @@ class RunKeeper:
     async def save(self, **changes: Any) -> None:
         """Store the changes to the run, with its usage and the events so far."""
         async with self._saving:
-            self.note(**changes, usage=self._budget.usage)
+            self.note(**changes, usage=self.budget.usage)
             self._saved_at = time.monotonic()
-            await in_thread(self._runs.save, self.lease, self.run, self._journal.take_unsaved())
+            await in_thread(self._runs.save, self.lease, self.run, self.journal.take_unsaved())
 
     async def check_cancel(self) -> None:
         if await in_thread(self._runs.cancel_requested, self.run.id):
@@ -57,10 +60,10 @@ class RunKeeper:
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
                 await self.check_cancel()
-                await self._ledger.show_reads()
-                if self._journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
+                await self.ledger.show_reads()
+                if self.journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
                     await self.save()
-                self._budget.check_time()
+                self.budget.check_time()
         except Exception as error:
             self._halt(error)
 

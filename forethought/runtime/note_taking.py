@@ -50,7 +50,8 @@ class NoteTaking:
         stored = await in_thread(self.records.runs.of_thread, run.thread_id, 1, run.number + 1)
         if not stored or stored[0].id != run.id:
             return
-        journal, budget = Journal(run.thread_id, run.id, self.turns.mask), Budget(self.settings.limits, stored[0].usage)
+        journal = Journal(run.thread_id, run.id, self.turns.mask, detail=self.settings.events.detail)
+        budget = Budget(self.settings.limits, stored[0].usage)
         models = Models(
             *self.pool.for_notes(self.settings), journal, budget, Screen(self.settings.policy.text, journal)
         )

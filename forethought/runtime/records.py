@@ -8,17 +8,23 @@ from pathlib import Path
 from forethought.config.loading import load_settings
 from forethought.config.settings import Settings
 from forethought.errors import InputError, ThreadBusy
+from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.event import Event
-from forethought.state.ledger import abandon, cut_short, marks_with
+from forethought.state.ledger import abandon, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
-from forethought.state.run import Halt, Result, Run
+from forethought.state.run import Halt, Result, Run, SubTask
 from forethought.storage.database import Database, database_path, in_thread
+from forethought.storage.feed import Feed
+from forethought.storage.firings import Firings
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.memories import Memories
+from forethought.storage.receivers import Receivers
 from forethought.storage.runs import Runs
+from forethought.storage.schedules import Schedules
 from forethought.storage.threads import Lease, Threads
+from forethought.storage.watchers import Watchers
 
 LOCAL_USER = "local"
 CANCELLED = "The run was cancelled."
@@ -34,6 +40,11 @@ class Records:
         self.threads = Threads(self.database, user)
         self.runs = Runs(self.database, user)
         self.memories = Memories(self.database, user)
+        self.feed = Feed(self.database, user)
+        self.receivers = Receivers(self.database, user)
+        self.schedules = Schedules(self.database, user)
+        self.firings = Firings(self.database, user)
+        self.watchers = Watchers(self.database, user)
 
     @asynccontextmanager
     async def hold(
@@ -51,6 +62,8 @@ class Records:
 
     def begin(self, lease: Lease, recipe: Recipe, hosted: bool) -> Run:
         last = self.runs.latest(lease.thread_id)
+        if last and last.recipe.parent:
+            raise InputError(f'Thread "{lease.thread_id}" is a sub-task of "{last.recipe.parent.thread_id}". Use that.')
         if last and last.resumable:
             if hosted:
                 # The host has already dropped what was waiting, by sending a new message.
@@ -77,7 +90,40 @@ class Records:
         elif run.status == "running" and not run.hosted:
             run = run.model_copy(update={"status": "interrupted"})
             entries |= {entry.key: entry for entry in cut_short(entries.values())}
-        return result_of(run, entries)
+        return self.with_subtasks(result_of(run, entries))
+
+    def with_subtasks(self, result: Result) -> Result:
+        steps = {step.id: step for step in result.plan.steps}
+        for child in self.runs.children(result.run_id) if steps else []:
+            key = child.recipe.parent.step if child.recipe.parent else ""
+            if step := steps.get(step_of(key)):
+                own = self.result(child)
+                step.subtasks.append(
+                    SubTask(step=key, thread_id=own.thread_id, status=own.status, steps=own.plan.steps)
+                )
+        return result
+
+    def events_with_subtasks(self, thread_id: str, run_id: str | None) -> list[Event]:
+        """A sub-task's events follow those of its parent's turn."""
+        by_run: dict[str, list[Event]] = {}
+        for event in self.runs.events(thread_id, run_id):
+            by_run.setdefault(event.run_id, []).append(event)
+        for run, events in by_run.items():
+            for child in self.runs.children(run):
+                events += self.events_with_subtasks(child.thread_id, child.id)
+        return [event for events in by_run.values() for event in events]
+
+    def end_unfinished(self, thread_id: str) -> None:
+        if (run := self.runs.latest(thread_id)) and run.unfinished:
+            self.cancel_idle(thread_id, run.number)
+
+    def end_children(self, run: Run) -> None:
+        for child in self.runs.children(run.id):
+            self.end_unfinished(child.thread_id)
+
+    def masked(self, text: str) -> str:
+        """For text that is stored outside a run."""
+        return str(SecretMask(self._settings)(text))
 
     def cancel_idle(self, thread_id: str, number: int) -> None:
         """End a turn that no process is running. Raises `ThreadBusy` if one is."""
@@ -101,6 +147,7 @@ class Records:
         }
         event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})
         self.runs.save(lease, run.model_copy(update=ending), [event])
+        self.end_children(run)
 
     def _screened(self, answer: str, recipe: Recipe) -> str:
         """By the run's own text rules. A cancel must not fail, so if they cannot be read, no result is shown."""

@@ -1,47 +1,40 @@
 """What lives as long as the process, and how a run's services are drawn from it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from forethought.config.loading import load_settings
 from forethought.config.mcp import McpServer
 from forethought.config.settings import Settings
-from forethought.connections.catalogue import Catalogue, Source, web_tools
+from forethought.connections.catalogue import Catalogue, web_tools
 from forethought.connections.names import kept_apart
 from forethought.errors import InputError
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
+from forethought.execution.servers import may_start_servers
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
+from forethought.recipes.tools import sub_recipe_tool, subtask_tool
 from forethought.runtime.afterwork import Afterwork
+from forethought.runtime.children import Lineage, RunChild
+from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.runtime.screen import Screen
-from forethought.runtime.services import Services, build_services
+from forethought.runtime.services import Equipment, Services, build_services, new_keeper
 from forethought.safety.text import screen_text
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
 from forethought.storage.database import in_thread
+from forethought.storage.ledger import read_entries
 from forethought.storage.operations import Operations
 from forethought.storage.threads import Lease
 from forethought.tools.base import Tool
 from forethought.tools.loading import collect_tools, load_tool_file
 
 TITLE_CHARACTERS = 80
-
-
-@dataclass(frozen=True)
-class Equipment:
-    settings: Settings
-    tools: dict[str, Tool]
-    sources: list[Source]
-
-    @property
-    def failures(self) -> list[str]:
-        return [source.error for source in self.sources if source.error]
 
 
 class Resources:
@@ -61,20 +54,36 @@ class Resources:
         self.catalogue = Catalogue(Operations(records.database, records.user), mcp_servers or {}, pool.notify)
         # The runs that an `Agent` is driving, by thread.
         self.active: dict[str, Services] = {}
+        # The driver, which stands above the graph, puts its own here.
+        self.run_child: RunChild = _no_children
         self._settings = settings
         self._tools = list(tools)
         # These may hold a key, so they stay in memory while the other overrides are stored with the recipe.
         self._model_options = dict(model_options or {})
-        self._tool_files: dict[tuple[str, float], list[Tool]] = {}
+        self._tool_files: dict[Path, tuple[float, list[Tool]]] = {}
 
-    def equip(self, recipe: Recipe) -> Equipment:
-        """Blocks."""
+    @property
+    def program_tools(self) -> list[str]:
+        """The names of the tools and MCP servers that only this program has."""
+        return [*(tool.name for tool in self._tools), *self.catalogue.given]
+
+    def equip(self, recipe: Recipe, scope: str | None = None, lineage: Lineage | None = None) -> Equipment:
+        """With a `scope`, the recipe's own servers are started, for that run alone. It blocks."""
         settings = self.settings_for(recipe)
-        loaded = [tool for file in recipe.tool_files for tool in self._load(Path(file))]
-        tools = collect_tools([*self._tools, *loaded], recipe.builtins, web_tools(settings))
+        own = [tool for tool in self._tools if recipe.program_tools is None or tool.name in recipe.program_tools]
+        own += [tool for file in recipe.tool_files for tool in self._load(Path(file))]
+        own += map(sub_recipe_tool, recipe.sub_recipes)
+        tools = collect_tools(own, recipe.builtins, [*web_tools(settings), subtask_tool()])
+        if recipe.builtin_tools is not None:
+            tools = {name: tool for name, tool in tools.items() if not tool.builtin or name in recipe.builtin_tools}
         sources = self.catalogue.sources(settings, recipe)
-        connected = kept_apart([tool for source in sources for tool in source.tools], tools)
-        return Equipment(settings, tools | connected, sources)
+        private = self.catalogue.own_sources(settings, recipe, scope) if scope else []
+        lent = lineage.tools if lineage and recipe.parent and recipe.parent.lends_tools else []
+        of_servers = [*lent, *(tool for source in private for tool in source.tools)]
+        tools |= kept_apart([*(tool for source in sources for tool in source.tools), *of_servers], tools)
+        if recipe.only_tools is not None:
+            tools = {name: tool for name, tool in tools.items() if name in recipe.only_tools}
+        return Equipment(settings, tools, sources + private, of_servers if scope or not recipe.servers else None)
 
     def settings_for(self, recipe: Recipe) -> Settings:
         """Blocks. Settings are read for each run, so that a changed policy counts at once."""
@@ -83,6 +92,9 @@ class Resources:
         settings.model_settings = settings.model_settings.model_copy(
             update={"options": settings.model_settings.options | self._model_options}
         )
+        if recipe.instructions:
+            settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
+        settings.policy = settings.policy.model_copy(update={"rules": [*settings.policy.rules, *recipe.permissions]})
         return settings
 
     @asynccontextmanager
@@ -100,16 +112,16 @@ class Resources:
         run: Run,
         listener: Listener | None = None,
         equipment: Equipment | None = None,
+        lineage: Lineage | None = None,
     ) -> AsyncIterator[Services]:
         def build() -> Services:
-            has = equipment or self.equip(run.recipe)
+            may_start = run.recipe.servers and may_start_servers(run.recipe, read_entries(lease.database, run.id))
+            has = equipment or self.equip(run.recipe, run.id if may_start else None, lineage)
             if missing := sorted(set(run.tools) - set(has.tools)):
                 problem = f"This run had the tools {', '.join(missing)}. Resume it from a program that has them."
                 raise InputError("\n".join([problem, *has.failures]))
-            services = build_services(run, lease, has.settings, has.tools, self.records, self.pool, listener)
-            for failure in has.failures:
-                services.journal.record("tools.unavailable", error=failure)
-            return services
+            self.records.receivers.enrol(has.settings)
+            return self._services(new_keeper(run, lease, has.settings, self.records, listener, lineage), has, lineage)
 
         services = await in_thread(build)
         await services.keeper.check_cancel()
@@ -120,7 +132,23 @@ class Resources:
             watcher.cancel()
             await asyncio.wait([watcher])
             await services.keeper.save()
-        self.afterwork.add(services.afterwards)
+        self.afterwork.add(services.keeper.afterwards)
+
+    async def with_servers(self, services: Services) -> Services:
+        """The same services, or once the gate has allowed the recipe's servers, new ones that have their tools."""
+        recipe, lineage = services.recipe, services.lineage
+        if services.has_servers or not may_start_servers(recipe, services.entries):
+            return services
+        has = await in_thread(self.equip, recipe, services.keeper.run.id, lineage)
+        return await in_thread(self._services, services.keeper, has, lineage)
+
+    async def let_go(self, services: Services) -> None:
+        """Once a run has ended, close its servers, and end the sub-tasks that nothing will resume."""
+        run = services.keeper.run
+        if run.recipe.servers:
+            await in_thread(self.catalogue.release, run.id)
+        if not run.resumable and services.has_subtasks:
+            await in_thread(self.records.end_children, run)
 
     def models_outside_a_run(self, settings: Settings) -> Models:
         """Their calls are not traced."""
@@ -131,8 +159,17 @@ class Resources:
         self.catalogue.close()
         self.pool.close()
 
+    def _services(self, keeper: RunKeeper, has: Equipment, lineage: Lineage | None) -> Services:
+        for failure in has.failures:
+            keeper.journal.record("tools.unavailable", error=failure)
+        return build_services(keeper, has, self.records, self.pool, self.run_child, lineage)
+
     def _load(self, file: Path) -> list[Tool]:
-        key = (str(file), file.stat().st_mtime if file.is_file() else 0)
-        if key not in self._tool_files:
-            self._tool_files[key] = load_tool_file(file)
-        return self._tool_files[key]
+        changed = file.stat().st_mtime if file.is_file() else 0
+        if (known := self._tool_files.get(file)) is None or known[0] != changed:
+            known = self._tool_files[file] = changed, load_tool_file(file)
+        return known[1]
+
+
+async def _no_children(thread: str, recipe: Callable[[], Recipe], lineage: Lineage) -> None:
+    raise InputError("This graph was built without a driver, so it cannot run sub-tasks.")

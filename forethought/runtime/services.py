@@ -1,9 +1,10 @@
 """All that a node may call during one run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from forethought.config.settings import Settings
+from forethought.connections.catalogue import Source
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
 from forethought.execution.attempts import Attempts
@@ -23,7 +24,7 @@ from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.planning.planner import Planner
 from forethought.planning.routing import Router
-from forethought.runtime.afterwork import Job
+from forethought.runtime.children import Children, Lineage, RunChild
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.note_taking import NoteTaking
 from forethought.runtime.pictures import Pictures
@@ -56,8 +57,9 @@ class Services:
     executor: Executor
     learner: Learner
     notes: NoteTaking
-    # What is to be done once the run has let go of its record.
-    afterwards: list[Job] = field(default_factory=list)
+    # Whether the recipe's own servers have been started.
+    has_servers: bool
+    lineage: Lineage | None
 
     @property
     def recipe(self) -> Recipe:
@@ -68,6 +70,10 @@ class Services:
         return self.executor.entries
 
     @property
+    def has_subtasks(self) -> bool:
+        return any(entry.tool in self.tools and self.tools[entry.tool].is_subtask for entry in self.entries.values())
+
+    @property
     def show_draft(self) -> Callable[[str], None] | None:
         # A rule on answers needs the whole text, so nothing is shown before it has been applied.
         if not self.journal.has_listener or any("answer" in rule.where for rule in self.settings.policy.text):
@@ -75,23 +81,42 @@ class Services:
         return lambda text: self.journal.announce("draft", text=text)
 
 
-def build_services(
-    run: Run,
-    lease: Lease,
-    settings: Settings,
-    tools: Mapping[str, Tool],
-    records: Records,
-    pool: ModelPool,
-    listener: Listener | None,
-) -> Services:
+@dataclass(frozen=True)
+class Equipment:
+    settings: Settings
+    tools: dict[str, Tool]
+    sources: list[Source]
+    # The tools of the recipe's own servers, and of those of the runs above it. None until the gate has allowed them.
+    of_servers: list[Tool] | None = None
+
+    @property
+    def failures(self) -> list[str]:
+        return [source.error for source in self.sources if source.error]
+
+
+def new_keeper(
+    run: Run, lease: Lease, settings: Settings, records: Records, listener: Listener | None, lineage: Lineage | None
+) -> RunKeeper:
     """Blocks: it reads the run's ledger."""
-    mask = SecretMask(settings)
-    journal = Journal(run.thread_id, run.id, mask, listener)
-    budget = Budget(settings.limits, run.usage)
+    above = lineage.event_id if lineage else None
+    journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
+    ledger = StepLedger(lease, run.id)
+    if lineage:
+        ledger.inherited += lineage.effects
+        ledger.grants += lineage.grants
+    budget = Budget(settings.limits, run.usage, lineage.budget if lineage else None)
+    return RunKeeper(run, lease, records.runs, ledger, journal, budget)
+
+
+def build_services(
+    keeper: RunKeeper, has: Equipment, records: Records, pool: ModelPool, run_child: RunChild, lineage: Lineage | None
+) -> Services:
+    """Blocks."""
+    settings, tools, run, lease = has.settings, has.tools, keeper.run, keeper.lease
+    journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
     screen = Screen(settings.policy.text, journal)
     models = Models(pool, settings, journal, budget, screen)
     workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe))
-    ledger = StepLedger(lease, run.id)
     provenance = Provenance(workspace, settings.trusted, records.database)
     gate = Gate(settings, run.recipe, workspace, ledger, journal, models)
 
@@ -108,19 +133,21 @@ def build_services(
     router = Router(tools, shapes, settings, failure_rates, pool.notify)
     tools = router.with_search()
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
+    children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child)
+    attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, mask, children.attempt)
     return Services(
         settings=settings,
         tools=tools,
-        keeper=RunKeeper(run, lease, records.runs, ledger, journal, budget),
+        keeper=keeper,
         journal=journal,
         screen=screen,
         recall=Recall(Search(records.memories, settings, pool.notify), settings, journal, workspace, tools, provenance),
         pictures=pictures,
         router=router,
         planner=Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load),
-        executor=Executor(
-            Attempts(ledger, gate, journal, budget, contexts, provenance, mask), tools, run.recipe.params
-        ),
+        executor=Executor(attempts, tools, run.recipe),
         learner=Learner(user, settings.learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
         notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
+        has_servers=has.of_servers is not None,
+        lineage=lineage,
     )

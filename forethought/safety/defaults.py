@@ -17,7 +17,18 @@ from forethought.tools.addresses import address_kind
 from forethought.tools.workspace import Workspace
 
 # Through these a step could approve itself, or have its own words kept as the user's.
-_PERSONS_COMMANDS = (["trust"], ["resume"], ["memory"], ["prompts"], ["feedback"], ["tools"])
+_PERSONS_COMMANDS = {
+    "trust",
+    "resume",
+    "memory",
+    "prompts",
+    "feedback",
+    "tools",
+    "recipe",
+    "schedule",
+    "watch",
+    "inbox",
+}
 
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
@@ -53,7 +64,7 @@ def _shell_denials(call: Call, workspace: Workspace) -> Iterator[Verdict]:
     if harm := destruction_in(line):
         yield Verdict("deny", "destructive command", f"This command is never run: it {harm}.")
     for command in line.commands:
-        if command.program == "forethought" and command.operands[:1] in _PERSONS_COMMANDS:
+        if command.program == "forethought" and _PERSONS_COMMANDS.intersection(command.operands[:1]):
             yield Verdict("deny", "self-approval", f"Only a person may run `forethought {command.operands[0]}`.")
     for word, place in paths_in_line(line, workspace):
         if workspace.is_agent_file(place):
@@ -91,6 +102,8 @@ def default_verdict(call: Call) -> Verdict:
     if call.is_builtin("fetch_url") and (marks := call.plan_marks | call.marks.get("url", frozenset())):
         origin = "untrusted text" if "untrusted" in marks else "the workspace's content"
         return Verdict("ask", "derived address", f"The address derives from {origin}, and a URL can carry data out.")
+    if call.tool.is_subtask:
+        return Verdict("allow", "sub-tasks are allowed", "Each of its own steps passes the gate.")
     if call.tool.effect == "read":
         return Verdict("allow", "reads are allowed", f"{call.tool.name} only reads.")
     if call.is_builtin("shell"):

@@ -57,7 +57,7 @@ class Gate:
         if verdict.action == "deny":
             return verdict
         if repeat := judge_repeat(call, entry, self.ledger, edit_comes_first):
-            if call.tool.effect == "external" or repeat.rule == "earlier-doubt":
+            if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
                 return repeat
             verdict = repeat
         if self.recipe.yes and (verdict.action == "ask" or call.tool.source == "outside"):
@@ -71,7 +71,7 @@ class Gate:
 
     async def _by_principles(self, call: Call, entry: Entry, verdict: Verdict) -> Verdict:
         principles = self.settings.policy.principles
-        if not principles or call.tool.effect == "read":
+        if not principles or call.tool.effect == "read" or call.tool.is_subtask:
             return verdict
         if entry.fingerprint not in self._reviews:
             self._reviews[entry.fingerprint] = await review_call(self.models, principles, self.recipe.request, call)

@@ -35,7 +35,7 @@ class Provenance:
 
     def of_call(self, call: Call) -> frozenset[Mark]:
         """The marks that a call's result has whatever the files hold."""
-        from_outside = call.tool.source == "outside" or call.tool.effect == "external"
+        from_outside = call.tool.source == "outside" or (call.tool.effect == "external" and not call.tool.is_subtask)
         marks = marks_of_arguments(call)
         return marks | {"untrusted"} if from_outside and not _reads_files(call) else marks
 

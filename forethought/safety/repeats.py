@@ -2,13 +2,13 @@
 
 from forethought.safety.policy import Call, Verdict
 from forethought.safety.provenance import runs_a_check
-from forethought.state.ledger import Entry
+from forethought.state.ledger import ASIDE, Entry
 from forethought.storage.ledger import StepLedger
 
 
 def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first: bool) -> Verdict | None:
     """An ask, if the call repeats an earlier round's effect. Within one plan a repeat is taken as meant."""
-    if call.tool.effect == "read":
+    if call.tool.effect == "read" or call.tool.is_subtask:
         return None
     this_run = ledger.entries.values()
     earlier = [*ledger.inherited, *(other for other in this_run if other.round < entry.round)]
@@ -27,4 +27,5 @@ def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first:
     )
     if edited and runs_a_check(call):
         return None
-    return Verdict("ask", "repeated-effect", f'It repeats step "{last.key}", which has already run.')
+    rule = "retried-effect" if last.round == ASIDE else "repeated-effect"
+    return Verdict("ask", rule, f'It repeats step "{last.key}", which has already run.')

@@ -13,8 +13,10 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     for turn in turns:
         # A new run id gives the copy ledger rows of its own.
         place = {"id": new_id(), "thread_id": lease.thread_id}
-        recipe = turn.recipe.model_copy(update={"yes": False})
-        entries = {key: entry.change(approved=None) for key, entry in read_entries(lease.database, turn.id).items()}
+        recipe = turn.recipe.model_copy(update={"yes": False, "permissions": [], "parent": None, "schedule": ""})
+        entries = {
+            key: entry.change(approved=None, reply=None) for key, entry in read_entries(lease.database, turn.id).items()
+        }
         halt = turn.halt
         if halt and halt.resumable:
             # Only the source has the checkpoint to go on from, so the copy is over for good.
@@ -24,6 +26,7 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
         runs.add(lease, copy)
         StepLedger(lease, copy.id).save_now(list(entries.values()), [])
         moved = {"thread_id": lease.thread_id, "run_id": copy.id}
-        runs.save(lease, None, [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)])
+        events = [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)]
+        runs.save(lease, None, events, copied=True)
     StepLedger(lease, copy.id).inherit(turns[0].thread_id)
     return copy

@@ -2,9 +2,10 @@
 
 import asyncio
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
@@ -50,6 +51,20 @@ class StepLedger:
         if changed:
             await to_the_end(self._save(list(changed), granted or []))
 
+    async def replace(self, dropped: list[Entry], changed: list[Entry]) -> None:
+        """Drop some rows and store others, in one transaction. A row may be in both."""
+        keys = {entry.key for entry in dropped} - {entry.key for entry in changed}
+
+        async def replace() -> None:
+            async with self._saving:
+                await asyncio.to_thread(self._store, changed, [], False, keys)
+                for key in keys:
+                    del self.entries[key]
+                self._stored -= keys
+                self._keep(changed, [])
+
+        await to_the_end(replace())
+
     async def claim(self, entry: Entry) -> None:
         """Set a pending row to running, by compare-and-set. Only then may its tool be called."""
         if entry.effect == "read":
@@ -85,8 +100,10 @@ class StepLedger:
             # On the event loop, where other steps are reading the rows.
             self._keep(changed, granted)
 
-    def _store(self, changed: list[Entry], granted: list[Rule], claims: bool) -> None:
+    def _store(self, changed: list[Entry], granted: list[Rule], claims: bool, dropped: Iterable[str] = ()) -> None:
         with self._lease.write(durable=claims) as connection:
+            for key in dropped:
+                connection.execute(delete(ledger).filter_by(run_id=self._run_id, key=key))
             for entry in changed:
                 self._write(connection, entry, claims)
             for rule in granted:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
 
 from forethought.state.event import Event
 from forethought.state.limits import Usage
@@ -11,6 +11,7 @@ from forethought.storage.database import Database
 from forethought.storage.tables import events, runs, threads
 from forethought.storage.threads import Lease
 
+_EVENT_COLUMNS = {"number", "run_id", "type", "at"}
 # Built once, since that costs more than running them.
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
@@ -27,13 +28,19 @@ def _columns(run: Run) -> dict[str, Any]:
     }
 
 
-def _append(connection: Connection, place: dict[str, str], new: list[Event]) -> None:
+def event_in(row: Row[Any, Any]) -> Event:
+    event = Event.model_validate_json(row.body)
+    event.offset = row.position
+    return event
+
+
+def _append(connection: Connection, place: dict[str, str], new: list[Event], copied: bool = False) -> None:
     last = connection.scalar(_LAST_EVENT, {"thread": place["thread_id"]}) or 0
     rows = []
     for number, event in enumerate(new, last + 1):
         event.number = number
-        body = event.model_dump_json(exclude_none=True)
-        rows.append({**place, "number": number, "run_id": event.run_id, "type": event.type, "body": body})
+        body = event.model_dump_json(exclude_none=True, exclude={"offset"})
+        rows.append({**place, **event.model_dump(include=_EVENT_COLUMNS), "copied": copied, "body": body})
     connection.execute(insert(events), rows)
 
 
@@ -46,15 +53,17 @@ class Runs:
 
     def add(self, lease: Lease, run: Run) -> None:
         fixed = {"id": run.id, "number": run.number, "root_id": run.id, "started_at": run.started_at}
+        if parent := run.recipe.parent:
+            fixed |= {"parent_id": parent.run_id, "root_id": parent.root_id}
         with lease.write() as connection:
             connection.execute(insert(runs), {**lease.row_values, **fixed, **_columns(run), "cancel_requested": False})
 
-    def save(self, lease: Lease, run: Run | None, new_events: list[Event]) -> None:
+    def save(self, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False) -> None:
         with lease.write() as connection:
             if run:
                 connection.execute(_UPDATE, {"run": run.id, **_columns(run)})
             if new_events:
-                _append(connection, lease.row_values, new_events)
+                _append(connection, lease.row_values, new_events, copied)
 
     def add_late(self, run: Run, usage: Usage, new_events: list[Event]) -> None:
         """For work that follows a run's end. It needs no lease, since nothing else writes to a run that has ended."""
@@ -64,13 +73,21 @@ class Runs:
                 connection.execute(_UPDATE, {"run": run.id, **_columns(charged)})
                 _append(connection, {"thread_id": run.thread_id, "user": self._user}, new_events)
 
+    def announce(self, event: Event) -> None:
+        """Store an event that comes from no run."""
+        with self._database.write() as connection:
+            _append(connection, {"thread_id": event.thread_id, "user": self._user}, [event])
+
+    def get(self, run_id: str) -> Run | None:
+        return next(iter(self._where(runs.c.id == run_id, runs.c.user == self._user)), None)
+
     def anomalies(self, since: float, limit: int) -> list[Event]:
         """The latest first. A fork's copy of one is left out."""
         recent = select(runs.c.id).where(runs.c.user == self._user, runs.c.started_at >= since)
-        query = select(events.c.body).where(events.c.run_id.in_(recent), events.c.type == "anomaly")
+        query = select(events.c.body, events.c.position).where(events.c.run_id.in_(recent), events.c.type == "anomaly")
         with self._database.read() as connection:
-            found = map(Event.model_validate_json, connection.scalars(query))
-            return sorted({event.id: event for event in found}.values(), key=lambda event: -event.at)[:limit]
+            found = map(event_in, connection.execute(query.where(~events.c.copied)))
+            return sorted(found, key=lambda event: -event.at)[:limit]
 
     def latest(self, thread_id: str) -> Run | None:
         return next(iter(self.of_thread(thread_id, limit=1)), None)
@@ -83,6 +100,19 @@ class Runs:
         with self._database.read() as connection:
             bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
         return [Run.model_validate_json(body) for body in reversed(bodies)]
+
+    def children(self, run_id: str) -> list[Run]:
+        """The runs of its sub-tasks, oldest first."""
+        return self._where(runs.c.parent_id == run_id)
+
+    def waiting(self) -> list[Run]:
+        """Those that wait for a person, oldest first. A sub-task waits through its parent."""
+        return self._where(runs.c.user == self._user, runs.c.status == "waiting", runs.c.parent_id.is_(None))
+
+    def _where(self, *conditions: ColumnElement[bool]) -> list[Run]:
+        with self._database.read() as connection:
+            bodies = connection.scalars(select(runs.c.body).where(*conditions).order_by(runs.c.started_at))
+            return list(map(Run.model_validate_json, bodies))
 
     def of_source(self, thread_id: str) -> set[str]:
         """The ids of the runs of the thread that this one was forked from."""
@@ -99,7 +129,7 @@ class Runs:
             return bool(connection.scalar(_CANCEL_REQUESTED, {"run": run_id}))
 
     def events(self, thread_id: str, run_id: str | None = None, after: int = 0) -> list[Event]:
-        query = select(events.c.body).where(events.c.user == self._user, events.c.number > after)
+        query = select(events.c.body, events.c.position).where(events.c.user == self._user, events.c.number > after)
         query = query.where(events.c.run_id == run_id if run_id else events.c.thread_id == thread_id)
         with self._database.read() as connection:
-            return [Event.model_validate_json(body) for body in connection.scalars(query.order_by(events.c.number))]
+            return list(map(event_in, connection.execute(query.order_by(events.c.number))))

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 from sqlalchemy import JSON, func, select, type_coerce
 
+from forethought.state.ledger import INSIDE
 from forethought.state.limits import Usage
 from forethought.state.run import RunStatus
 from forethought.storage.database import Database
@@ -45,7 +46,8 @@ def read_statistics(database: Database, user: str, since: float) -> Statistics:
     usage = type_coerce(runs.c.body, JSON)["usage"].label("usage")
     of_runs = (
         select(runs.c.thread_id, runs.c.number.label("turn"), runs.c.started_at, runs.c.status, usage)
-        .where(runs.c.id.in_(chosen))
+        # A sub-task's usage is part of its parent's.
+        .where(runs.c.id.in_(chosen), runs.c.parent_id.is_(None))
         .order_by(runs.c.started_at)
     )
     tool = type_coerce(ledger.c.body, JSON)["tool"].as_string().label("tool")
@@ -54,6 +56,7 @@ def read_statistics(database: Database, user: str, since: float) -> Statistics:
         select(tool, runs.c.started_at, func.count().label("calls"), errors)
         .join_from(ledger, runs, ledger.c.run_id == runs.c.id)
         .where(runs.c.id.in_(chosen), ledger.c.effect.is_not(None), ledger.c.status.in_(("done", "failed", "in_doubt")))
+        .where(~ledger.c.key.contains(INSIDE))
         .group_by(runs.c.id, runs.c.started_at, tool)
     )
     with database.read() as connection:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -36,6 +36,9 @@ runs = Table(
     Column("cancel_requested", Boolean, nullable=False),
     Column("body", Text, nullable=False),
     Index("runs_by_thread", "thread_id", "number", unique=True),
+    Index("runs_by_parent", "parent_id"),
+    Index("runs_by_root", "root_id"),
+    Index("runs_by_status", "user", "status"),
 )
 
 ledger = Table(
@@ -53,12 +56,19 @@ ledger = Table(
 events = Table(
     "events",
     metadata,
-    Column("thread_id", String(200), primary_key=True),
-    Column("number", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("thread_id", String(200), nullable=False),
+    Column("number", Integer, nullable=False),
     Column("user", String(200), nullable=False),
     Column("run_id", String(32), nullable=False, index=True),
     Column("type", String(40), nullable=False),
+    Column("at", Float, nullable=False),
+    # A fork's copy is no news to a subscriber.
+    Column("copied", Boolean, nullable=False),
     Column("body", Text, nullable=False),
+    Index("events_by_thread", "thread_id", "number", unique=True),
+    # A subscriber may still hold the position of a deleted event.
+    sqlite_autoincrement=True,
 )
 
 grants = Table(
@@ -254,4 +264,96 @@ operations = Table(
     Column("version", String(32), nullable=False),
     Column("approved", String(32)),
     Column("relevance", Integer),
+)
+
+recipe_grants = Table(
+    "recipe_grants",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    # Of the file's version and the permissions as they were shown.
+    Column("digest", String(64), primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("at", Float, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(80), primary_key=True),
+    # None while it is paused.
+    Column("next_due", Float),
+    Column("body", Text, nullable=False),
+)
+
+# One row for each time that a schedule was due. It is the schedule's history, and the workers' queue.
+firings = Table(
+    "firings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("schedule", String(80), nullable=False),
+    Column("due", Float, nullable=False),
+    Column("status", String(20), nullable=False),
+    Column("thread", String(200), nullable=False),
+    Column("has_run", Boolean, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("not_before", Float, nullable=False),
+    Column("token", String(32), nullable=False),
+    Column("owner", JSON),
+    Column("heartbeat", Float),
+    Column("started_at", Float),
+    Column("ended_at", Float),
+    Column("detail", Text, nullable=False),
+    Index("firings_by_schedule", "user", "schedule", "id"),
+    Index("firings_by_status", "user", "status", "schedule"),
+    sqlite_autoincrement=True,
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("user", String(200), nullable=False),
+    Column("owner", JSON, nullable=False),
+    Column("heartbeat", Float, nullable=False),
+)
+
+watchers = Table(
+    "watchers",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(80), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# The files that are no longer new to a watcher.
+watched_files = Table(
+    "watched_files",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("watcher", String(80), primary_key=True),
+    Column("path", String(2000), primary_key=True),
+)
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user", String(200), nullable=False, index=True),
+    Column("body", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# How far each webhook and notification has got through the journal.
+receivers = Table(
+    "receivers",
+    metadata,
+    Column("user", String(200), primary_key=True),
+    Column("name", String(200), primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    # Until then it is pausing after a failure, or another process is delivering to it.
+    Column("not_before", Float, nullable=False),
+    Column("error", Text, nullable=False),
 )

@@ -2,24 +2,21 @@
 
 import re
 import secrets
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
 from sqlalchemy import Connection, Row, delete, exists, func, insert, inspect, or_, select, text, update
 
 from forethought.errors import InputError, ThreadBusy
 from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
 from forethought.storage.memories import Memories
+from forethought.storage.owners import is_alive, this_process
 from forethought.storage.tables import memories, metadata, runs, threads
 
-# An owner that has written nothing for this long is taken to be paused or lost.
-SILENCE_SECONDS = 60
 FENCE = "UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch"
 
 
@@ -56,26 +53,6 @@ class Lease:
             connection.execute(update(threads).where(mine).values(owner=None, epoch=self.epoch + 1))
 
 
-def _process(pid: int | None = None) -> dict[str, Any]:
-    process = psutil.Process(pid)
-    if process.status() == psutil.STATUS_ZOMBIE:
-        raise psutil.ZombieProcess(process.pid)
-    # Counted from boot, which a change of the clock does not move.
-    started = round(process.create_time() - psutil.boot_time(), 1)
-    return {"host": socket.gethostname(), "pid": process.pid, "started": started}
-
-
-def _is_owned(row: Row[Any]) -> bool:
-    if row.owner is None or time.time() - row.heartbeat > SILENCE_SECONDS:
-        return False
-    if row.owner["host"] != socket.gethostname():
-        return True
-    try:
-        return bool(abs(_process(row.owner["pid"])["started"] - row.owner["started"]) < 2)
-    except psutil.NoSuchProcess:
-        return False
-
-
 class Threads:
     """One user's threads."""
 
@@ -87,7 +64,7 @@ class Threads:
         """Become the owner. With a title, a thread that does not exist is created."""
         _check_id(thread_id)
         now = time.time()
-        owned = {"owner": _process(), "heartbeat": now, "updated_at": now}
+        owned = {"owner": this_process(), "heartbeat": now, "updated_at": now}
         with self._database.write() as connection:
             row = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
             if row is None and title is not None:
@@ -100,7 +77,7 @@ class Threads:
                 raise InputError(f'There is a thread "{thread_id}" already. Choose another name.')
             if row is None or row.user != self._user:
                 raise _no_such_thread(thread_id)
-            if _is_owned(row):
+            if is_alive(row):
                 raise ThreadBusy(
                     f'Thread "{thread_id}" is busy: process {row.owner["pid"]} is running it. Wait or cancel.'
                 )
@@ -108,19 +85,19 @@ class Threads:
             return Lease(self._database, thread_id, self._user, row.epoch + 1)
 
     def is_owned(self, thread_id: str) -> bool:
-        return _is_owned(self._row(thread_id))
+        return is_alive(self._row(thread_id))
 
     def title(self, thread_id: str) -> str:
         return str(self._row(thread_id).title)
 
     def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
-        """The latest first. `search` looks in ids, titles, requests and answers."""
+        """The latest first. `search` looks in ids, titles, requests and answers. A sub-task needs its whole id."""
         turn = runs.alias()
         last = select(func.max(turn.c.number)).where(turn.c.thread_id == threads.c.id).scalar_subquery()
         query = (
             select(threads, runs.c.status, runs.c.number)
             .join_from(threads, runs, (runs.c.thread_id == threads.c.id) & (runs.c.number == last))
-            .where(threads.c.user == self._user)
+            .where(threads.c.user == self._user, runs.c.parent_id.is_(None) | (threads.c.id == search))
             .order_by(threads.c.updated_at.desc())
             .limit(limit)
         )
@@ -133,7 +110,7 @@ class Threads:
                 ThreadInfo(
                     thread_id=row.id,
                     title=row.title,
-                    status="interrupted" if row.status == "running" and not _is_owned(row) else row.status,
+                    status="interrupted" if row.status == "running" and not is_alive(row) else row.status,
                     turns=row.number,
                     updated_at=row.updated_at,
                     forked_from=row.forked_from,
@@ -147,14 +124,20 @@ class Threads:
             connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title))
 
     def delete(self, thread_id: str) -> None:
+        """With the threads of its sub-tasks."""
         with self.take(thread_id).write() as connection:
-            Memories(self._database, self._user).drop(connection, memories.c.thread_id == thread_id)
-            for table in metadata.tables.values():
-                if "thread_id" in table.c:
-                    connection.execute(delete(table).where(table.c.thread_id == thread_id))
-            for name in {"checkpoints", "writes"} & set(inspect(connection).get_table_names()):
-                connection.execute(text(f"DELETE FROM {name} WHERE thread_id = :id"), {"id": thread_id})
-            connection.execute(delete(threads).where(threads.c.id == thread_id))
+            roots = select(runs.c.id).where(runs.c.thread_id == thread_id)
+            for one in {thread_id, *connection.scalars(select(runs.c.thread_id).where(runs.c.root_id.in_(roots)))}:
+                self._erase(connection, one)
+
+    def _erase(self, connection: Connection, thread_id: str) -> None:
+        Memories(self._database, self._user).drop(connection, memories.c.thread_id == thread_id)
+        for table in metadata.tables.values():
+            if "thread_id" in table.c:
+                connection.execute(delete(table).where(table.c.thread_id == thread_id))
+        for name in {"checkpoints", "writes"} & set(inspect(connection).get_table_names()):
+            connection.execute(text(f"DELETE FROM {name} WHERE thread_id = :id"), {"id": thread_id})
+        connection.execute(delete(threads).where(threads.c.id == thread_id))
 
     def _row(self, thread_id: str) -> Row[Any]:
         _check_id(thread_id)

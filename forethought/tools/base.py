@@ -57,6 +57,8 @@ class Tool:
     # The MCP server, API or setting that it comes from, and its name there if that had to be changed.
     origin: str = ""
     own_name: str = ""
+    # Whether it is a sub-task: a run of its own, whose steps each pass the gate.
+    is_subtask: bool = False
 
     @property
     def version(self) -> str:

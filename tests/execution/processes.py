@@ -18,6 +18,7 @@ PRELOADED = [
     "alembic.command",
     "forethought.agent.agent",
     "forethought.agent.driver",
+    "forethought.background.worker",
     "forethought.cli.app",
     "forethought.cli.conversation",
     "forethought.tools.builtin.tables",
@@ -71,6 +72,11 @@ class Command:
         self.code = self.process.exitcode
         assert "Traceback" not in self.stderr, self.stderr
         return self
+
+    @property
+    def printed(self):
+        """So far."""
+        return (self._folder / "stdout").read_text() if (self._folder / "stdout").exists() else ""
 
     @property
     def json(self):

@@ -46,7 +46,7 @@ def _in_plan_order(result: Result) -> list[Pending]:
 
     def place(pending: Pending) -> tuple[int, int, str]:
         # The word on a whole plan comes first, and item 9 of a step before its item 10.
-        step = re.split(r"[\[/]", pending.step)[0]
+        step = re.split(r"[\[/:]", pending.step)[0]
         return -1 if _is_review(pending) else places.get(step, -1), len(pending.step), pending.step
 
     return sorted(result.pending, key=place)
@@ -71,7 +71,7 @@ def _approval(pending: Pending, key: str) -> Decision | None:
         if not _is_review(pending):
             if st.button("Allow for this thread", key=f"allow-{key}"):
                 chosen = decision(action="allow")
-            if pending.args:
+            if pending.args and "server/" not in pending.step:
                 with st.popover("Edit"):
                     edited = _edit_form(pending, key)
         with st.popover("Reject"), st.form(f"reject-{key}", border=False):

@@ -47,7 +47,7 @@ def draw(site: Site) -> None:
 def _waterfall(runner: Runner, thread: str, turn: int) -> None:
     agent = runner.agent
     result = runner.call(agent.threads.result(thread, turn))
-    events = runner.call(agent.threads.events(thread, turn))
+    events = runner.call(agent.threads.trace(thread, turn))
     waterfall = lay_out(events)
     feedback = [given for given in runner.call(agent.feedback.find(thread)) if given.run_id == result.run_id]
     most = st.session_state.get(key := f"bars-{result.run_id}", BARS_AT_ONCE)

@@ -28,9 +28,11 @@ _FROM_A_STATUS = "Server returned an error response"
 
 
 class Connection:
-    def __init__(self, name: str, server: McpServer, home: Path) -> None:
+    def __init__(self, name: str, server: McpServer, home: Path, scope: str) -> None:
         self.name = name
         self.server = server
+        self.scope = scope
+        self.used_at = time.monotonic()
         # They stay known while the server is down, so that a call can bring it back.
         self.tools: list[mcp_types.Tool] = []
         self.error: str | None = None
@@ -64,6 +66,7 @@ class Connection:
             raise OutcomeUnknown(self._failure("gave no usable reply", error)) from None
         finally:
             self._calls -= 1
+            self.used_at = time.monotonic()
 
     async def log_in(self, notify: Callable[[str], None]) -> None:
         async with self._opening:
@@ -72,10 +75,9 @@ class Connection:
             await self._stop()
             self._next_look = 0
 
-    async def rest(self) -> None:
-        if not self._calls and not self._opening.locked():
-            self._next_look = 0
-            await self._stop()
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._calls) or self._opening.locked()
 
     async def close(self) -> None:
         await self._stop()

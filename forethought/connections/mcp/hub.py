@@ -1,15 +1,19 @@
-"""Holds a process's MCP connections on an event loop of their own, so that they outlive any run and its loop."""
+"""Pools a process's MCP connections on an event loop of their own, so that they outlive any run and its loop."""
 
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 
 from forethought.config.mcp import McpServer
+from forethought.config.settings import PoolSettings
 from forethought.connections.mcp.connection import Connection
+
+SWEEP_SECONDS = 1
 
 T = TypeVar("T")
 
@@ -17,33 +21,69 @@ T = TypeVar("T")
 class Hub:
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._connections: dict[tuple[str, str], Connection] = {}
+        self._connections: dict[tuple[str, str, str], Connection] = {}
+        self._pool = PoolSettings()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="forethought-mcp", daemon=True)
         self._thread.start()
+        self._submit(self._sweep())
         # Failures are reported as steps' errors. With no handler, Python would print their tracebacks too.
         for name in ("mcp", "client", "fastmcp.client"):
             logging.getLogger(name).handlers = [logging.NullHandler()]
             logging.getLogger(name).propagate = False
 
-    def connect(self, servers: Mapping[str, McpServer]) -> list[Connection]:
-        """Starts those that are not running, side by side, and stops those that are no longer listed. It blocks."""
+    def connect(self, servers: Mapping[str, McpServer], scope: str, pool: PoolSettings) -> list[Connection]:
+        """Starts those that are not running, side by side. Runs share only what has no `scope`. It blocks."""
 
         async def connect() -> list[Connection]:
-            wanted = [self._connection(name, server) for name, server in servers.items()]
-            await _all(one.refresh() if one in wanted else one.rest() for one in self._connections.values())
+            self._pool = pool
+            wanted = [self._connection(name, server, scope) for name, server in servers.items()]
+            await self._trim(keep=wanted)
+            await _all(one.refresh() for one in wanted)
             return wanted
 
         return self._submit(connect()).result()
 
-    async def log_in(self, name: str, server: McpServer, notify: Callable[[str], None]) -> None:
-        await self._connection(name, server).log_in(notify)
+    def release(self, scope: str) -> None:
+        """Blocks."""
 
-    def _connection(self, name: str, server: McpServer) -> Connection:
-        key = (name, server.model_dump_json())
+        async def release() -> None:
+            await self._drop([one for one in self._connections.values() if one.scope == scope])
+
+        self._submit(release()).result()
+
+    async def call(self, known: Connection, tool: str, arguments: dict[str, Any]) -> Any:
+        """A connection that has left the pool since its tools were listed is opened again."""
+        connection = self._connection(known.name, known.server, known.scope)
+        await self._trim(keep=[connection])
+        return await connection.call(tool, arguments)
+
+    async def log_in(self, name: str, server: McpServer, notify: Callable[[str], None]) -> None:
+        await self._connection(name, server, "").log_in(notify)
+
+    def _connection(self, name: str, server: McpServer, scope: str) -> Connection:
+        key = (scope, name, server.model_dump_json())
         if key not in self._connections:
-            self._connections[key] = Connection(name, server, self._home)
+            self._connections[key] = Connection(name, server, self._home, scope)
+        self._connections[key].used_at = time.monotonic()
         return self._connections[key]
+
+    async def _trim(self, keep: Collection[Connection] = ()) -> None:
+        """Closes the idle ones, and past the limit those that were used longest ago. A call is never cut short."""
+        spare = [one for one in self._connections.values() if not one.is_busy and one not in keep]
+        spare.sort(key=lambda one: one.used_at)
+        idle = sum(time.monotonic() - one.used_at > self._pool.idle_seconds for one in spare)
+        await self._drop(spare[: max(idle, len(self._connections) - self._pool.connections)])
+
+    async def _drop(self, connections: list[Connection]) -> None:
+        self._connections = {key: one for key, one in self._connections.items() if one not in connections}
+        if connections:
+            await asyncio.shield(_all(one.close() for one in connections))
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            await self._trim()
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """From any other loop. Cancelling this cancels the work, and the server is told."""

@@ -28,7 +28,7 @@ def tool_of(listed: mcp_types.Tool, connection: Connection, hub: Hub) -> Tool:
     gives = simplified(listed.output_schema or {})
 
     async def run(arguments: dict[str, Any], context: StepContext) -> Any:
-        reply = await hub.run(connection.call(listed.name, as_declared(arguments, parameters)))
+        reply = await hub.run(hub.call(connection, listed.name, as_declared(arguments, parameters)))
         if reply.is_error:
             raise ToolError(as_text(_content(reply))[:ERROR_CHARACTERS] or "The tool failed, and did not say why.")
         if reply.structured_content is None:

@@ -33,3 +33,7 @@ def builtin_tools() -> tuple[Tool, ...]:
         tool = as_tool(function)
         tools.append(replace(tool, builtin=True, source="workspace" if function in read_the_workspace else tool.source))
     return tuple(tools)
+
+
+def builtin_tool(name: str) -> Tool:
+    return next(tool for tool in builtin_tools() if tool.name == name)

@@ -6,6 +6,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from forethought.agent.driver import Driver
 from forethought.config.loading import load_settings
 from forethought.graphs.main import Graph, build_graph
 from forethought.models.pool import ModelPool
@@ -17,7 +18,8 @@ from forethought.runtime.resources import Resources
 def _graph() -> Graph:
     settings = load_settings(Path(os.environ.get("FORETHOUGHT_STUDIO_WORKSPACE", ".")))
     pool = ModelPool(notify=logging.getLogger("forethought").info)
-    return build_graph(Resources(settings, Records(settings, LOCAL_USER), pool))
+    # Studio keeps this graph's checkpoints. The driver runs its sub-tasks, with checkpoints of their own.
+    return build_graph(Driver(Resources(settings, Records(settings, LOCAL_USER), pool)).resources)
 
 
 async def graph() -> Graph:

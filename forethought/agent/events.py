@@ -1,0 +1,71 @@
+"""`agent.events`: the journal of every thread and process, live or replayed."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError
+from forethought.events.kinds import types_matching
+from forethought.runtime.records import Records
+from forethought.state.event import Event
+from forethought.storage.database import in_thread
+from forethought.storage.receivers import Receiver, receiver_names
+
+PAGE = 500
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Events:
+    _records: Callable[[], Awaitable[Records]]
+    _settings: Callable[[], Awaitable[Settings]]
+
+    async def subscribe(
+        self, thread: str | None = None, *, types: Iterable[str] = (), after: int | None = 0, follow: bool = True
+    ) -> AsyncIterator[Event]:
+        """The events past the offset `after`, or with None, from now on. A thread's include its sub-tasks'.
+
+        `types` are names or globs. Without `follow`, it ends at the last event that is stored.
+        """
+        records, patterns = await self._records(), [types] if isinstance(types, str) else list(types)
+        wanted = types_matching(patterns) if patterns else None
+        if after is not None and not 0 <= after < 2**63:
+            raise InputError("An offset is 0 or more: the `offset` of the last event that you have.")
+        if thread is not None and not follow:
+            await in_thread(records.threads.title, thread)
+        position = await in_thread(records.feed.end) if after is None else after
+        while True:
+            page, position = await in_thread(records.feed.page, position, PAGE, wanted, thread)
+            for event in page:
+                yield event
+            if len(page) < PAGE:
+                if not follow:
+                    return
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def receivers(self) -> list[Receiver]:
+        """How each webhook and notification is doing."""
+        return await in_thread((await self._records()).receivers.enrol, await self._settings())
+
+    async def deliver(self, seconds: float = 3) -> None:
+        """What a worker does all the time, once: for a process that has run something with no worker alive."""
+        if not receiver_names(settings := await self._settings()):
+            return
+        from forethought.background.deliveries import Deliveries
+
+        records = await self._records()
+        if await in_thread(records.schedules.has_worker):
+            return
+        await (deliveries := Deliveries(records)).start(settings)
+        if tasks := deliveries.under_way:
+            _, late = await asyncio.wait(tasks, timeout=seconds)
+            for task in late:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def prune(self) -> int:
+        """Applies `events.retention_days` now, as a worker does every hour. Gives the number of events deleted."""
+        from forethought.background.deliveries import Deliveries
+
+        return await in_thread(Deliveries(await self._records()).prune, await self._settings())

@@ -1,0 +1,121 @@
+"""`agent.schedules`: work that runs at set times, whenever a worker is alive."""
+
+import asyncio
+import builtins
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from forethought.agent.tasks import Tasks
+from forethought.config.settings import Settings
+from forethought.config.sources import validated
+from forethought.events.journal import Listener
+from forethought.runtime.records import Records
+from forethought.state.background import Firing, Schedule
+from forethought.state.run import Result
+from forethought.storage.database import in_thread
+
+if TYPE_CHECKING:
+    from forethought.background.firing import FiringRunner
+
+# Giving one of a group clears the others.
+_ALTERNATIVES: tuple[dict[str, Any], ...] = (
+    {"request": "", "recipe": None, "plan": None},
+    {"every": None, "cron": None},
+)
+
+
+@dataclass(frozen=True)
+class Schedules:
+    _records: Callable[[], Awaitable[Records]]
+    _settings: Callable[[], Awaitable[Settings]]
+    _tasks: Tasks
+
+    async def add(self, name: str, request: str = "", **fields: Any) -> Schedule:
+        """`fields` are those of `Schedule`. By default it has this agent's workspace, tools and settings."""
+        from tzlocal import get_localzone_name
+
+        from forethought.background.times import first_due, zone_named
+
+        given = await in_thread(self._tasks.with_full_paths, {"name": name, "request": request, **fields})
+        defaults = await self._tasks.defaults() | {"timezone": get_localzone_name() or "UTC"}
+        schedule = validated(Schedule, defaults | given, "The schedule")
+        zone_named(schedule.timezone)
+        first_due(schedule, time.time())
+        await self._tasks.check(schedule)
+        schedule.next_due = first_due(schedule, time.time())
+        await in_thread((await self._records()).schedules.add, schedule)
+        return schedule
+
+    async def update(self, name: str, **fields: Any) -> Schedule:
+        """It counts from the next run. A run that is under way, or is to be retried, keeps its request."""
+        from forethought.background.times import first_due, zone_named
+
+        changes = await in_thread(self._tasks.with_full_paths, fields)
+        for group in (group for group in _ALTERNATIVES if any(changes.get(field) for field in group)):
+            changes = group | changes
+
+        def changed(old: Schedule) -> Schedule:
+            new = validated(Schedule, old.model_dump() | changes | {"name": name}, "The schedule")
+            zone_named(new.timezone)
+            due = first_due(new, time.time())
+            new.next_due = old.next_due if old.paused or new.timing == old.timing else due
+            return new
+
+        await self._tasks.check(changed(await self.get(name)))
+        return await in_thread((await self._records()).schedules.change, name, changed)
+
+    async def list(self) -> list[Schedule]:
+        return await in_thread((await self._records()).schedules.all)
+
+    async def get(self, name: str) -> Schedule:
+        return await in_thread((await self._records()).schedules.get, name)
+
+    async def pause(self, name: str) -> Schedule:
+        """Nothing more is started for it, retries included. A run that is under way goes on."""
+        store = (await self._records()).schedules
+        return await in_thread(store.change, name, lambda old: old.model_copy(update={"next_due": None}))
+
+    async def resume(self, name: str) -> Schedule:
+        """The times that passed while it was paused are not made up."""
+        from forethought.background.times import first_due
+
+        def resumed(old: Schedule) -> Schedule:
+            return old.model_copy(update={"next_due": old.next_due or first_due(old, time.time())})
+
+        return await in_thread((await self._records()).schedules.change, name, resumed)
+
+    async def remove(self, name: str) -> None:
+        """With its history. Its threads stay."""
+        await in_thread((await self._records()).schedules.remove, name)
+
+    async def run_now(self, name: str, on_event: Listener | None = None) -> Result:
+        """One run in this process, even of a paused schedule. A worker sees to any retry."""
+        runner = await self._runner()
+        self._tasks.require(await self._tasks.driver(), await self.get(name))
+        await in_thread(runner.catch_up)
+        return await runner.run(await in_thread(runner.records.firings.claim_now, name), on_event)
+
+    async def history(self, name: str, limit: int = 50) -> builtins.list[Firing]:
+        """The latest first."""
+        await self.get(name)
+        runner = await self._runner()
+        await in_thread(runner.catch_up)
+        return await in_thread(runner.records.firings.history, name, limit)
+
+    async def has_worker(self) -> bool:
+        return await in_thread((await self._records()).schedules.has_worker)
+
+    async def work(self, stop: asyncio.Event | None = None) -> None:
+        """Be a worker until `stop` is set or the task is cancelled."""
+        from forethought.background.worker import Worker
+
+        can_run = partial(self._tasks.can_run, await self._tasks.driver())
+        await Worker(await self._runner(), self._settings, can_run).work(stop or asyncio.Event())
+
+    async def _runner(self) -> "FiringRunner":
+        from forethought.background.firing import FiringRunner
+
+        return FiringRunner(await self._records(), self._tasks.carry_on)

@@ -1,0 +1,1 @@
+"""What runs with nobody watching: schedules, watchers, and the delivery of events."""

@@ -1,0 +1,77 @@
+"""Delivers the journal to webhooks and notifications: in order, at least once, and apart from any run."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from forethought.background.notifications import TYPES, notify
+from forethought.background.webhooks import post
+from forethought.config.settings import Settings
+from forethought.errors import ForethoughtError
+from forethought.events.kinds import types_matching
+from forethought.runtime.records import Records
+from forethought.state.event import Event
+from forethought.storage.database import in_thread
+from forethought.storage.receivers import Receiver
+
+BATCH = 100
+SEND_SECONDS = 15
+
+_LOGGER = logging.getLogger("forethought.worker")
+
+
+class Deliveries:
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def under_way(self) -> list[asyncio.Task[None]]:
+        return [task for task in self._tasks.values() if not task.done()]
+
+    async def start(self, settings: Settings) -> None:
+        """One task for each receiver that is behind, so that a dead one holds up no other."""
+        receivers = await in_thread(self._records.receivers.enrol, settings)
+        end = await in_thread(self._records.feed.end) if receivers else 0
+        for receiver in receivers:
+            is_free = receiver.name not in self._tasks or self._tasks[receiver.name].done()
+            if is_free and receiver.position < end and receiver.not_before <= time.time():
+                self._tasks[receiver.name] = asyncio.create_task(self._deliver(receiver, settings))
+
+    def prune(self, settings: Settings) -> int:
+        """Applies the retention setting, sparing what a webhook has not had yet. It blocks."""
+        if (days := settings.events.retention_days) is None:
+            return 0
+        behind = [one.position for one in self._records.receivers.enrol(settings) if one.name.startswith("webhooks.")]
+        return self._records.feed.prune(time.time() - days * 86_400, min([self._records.feed.end(), *behind]))
+
+    async def _deliver(self, receiver: Receiver, settings: Settings) -> None:
+        store, more = self._records.receivers, True
+        if not await in_thread(store.hold, receiver):
+            return
+        try:
+            types, send = self._route(receiver.name, settings)
+            while more:
+                events, end = await in_thread(self._records.feed.page, receiver.position, BATCH, types)
+                for event in events:
+                    async with asyncio.timeout(SEND_SECONDS):
+                        await send(event)
+                    if not await in_thread(store.advance, receiver, event.offset, more=True):
+                        return
+                await in_thread(store.advance, receiver, end, more := len(events) == BATCH)
+        except asyncio.CancelledError:
+            await in_thread(store.fail, receiver, "The process stopped before it had an answer.")
+            raise
+        except Exception as error:
+            # A library's own message may hold the address, and with it a token.
+            cause = str(error) if isinstance(error, ForethoughtError) else f"It failed with {type(error).__name__}."
+            await in_thread(store.fail, receiver, cause)
+            _LOGGER.warning("%s: %s", receiver.name, cause)
+
+    def _route(self, receiver: str, settings: Settings) -> tuple[list[str], Callable[[Event], Awaitable[None]]]:
+        kind, _, name = receiver.partition(".")
+        if kind == "webhooks":
+            return types_matching(settings.webhooks[name].types), partial(post, settings.webhooks[name], settings)
+        return TYPES, partial(notify, settings.notifications[name], settings, self._records)

@@ -1,0 +1,144 @@
+"""Sees one firing of a schedule through: its run, its retries, and the wait for a person."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from forethought.background.times import local_time
+from forethought.errors import ForethoughtError, ThreadBusy
+from forethought.events.journal import Listener
+from forethought.memory.text import one_line
+from forethought.runtime.records import Records
+from forethought.state.background import Schedule, spell_seconds
+from forethought.state.event import Event
+from forethought.state.run import Result, Run
+from forethought.storage.database import in_thread
+from forethought.storage.firings import Claim
+from forethought.storage.ledger import read_entries
+
+HEARTBEAT_SECONDS = 10
+LONGEST_BACKOFF = 6 * 3600
+# A run that takes its worker down with it is given up after so many more tries.
+MOST_TAKEOVERS = 3
+DOUBT_SECONDS = 3600
+EARLIER_RUNS = 3
+DETAIL_CHARACTERS = 500
+
+# Starts a schedule's run on a thread, with these fields added to its recipe, or goes on with the run that is there.
+CarryOn = Callable[[Schedule, str, dict[str, Any], Listener | None], Awaitable[Result]]
+
+_LOGGER = logging.getLogger("forethought.worker")
+
+
+@dataclass(frozen=True)
+class FiringRunner:
+    records: Records
+    carry_on: CarryOn
+
+    async def run(self, claim: Claim, listener: Listener | None = None) -> Result:
+        """A retry goes on with the same run, so that what is done stays done."""
+        beating, firings = asyncio.create_task(self._beat(claim)), self.records.firings
+        try:
+            remembered = await in_thread(self._prepare, claim)
+            result = await self.carry_on(claim.schedule, claim.thread, remembered, listener)
+        except (asyncio.CancelledError, ThreadBusy):
+            again = {"status": "queued", "tries": claim.tries - 1, "not_before": time.time() + 1}
+            await in_thread(lambda: firings.change(claim, **again, has_run=self._run_of(claim) is not None))
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, ForethoughtError) else f"{type(error).__name__}: {error}"
+            await in_thread(self._fail, claim, cause, may_retry=not isinstance(error, _Taken))
+            raise
+        finally:
+            beating.cancel()
+        await in_thread(self._settle, claim)
+        return result
+
+    def catch_up(self) -> None:
+        """Takes back what dead workers held, and notes what people have done with waiting runs. It blocks."""
+        for claim in self.records.firings.abandoned():
+            if claim.tries > claim.schedule.retries + MOST_TAKEOVERS:
+                self._fail(claim, f"Its worker died {claim.tries} times, so it is given up.", may_retry=False)
+            elif (run := self._run_of(claim)) and run.status != "running":
+                self._settle(claim)
+            else:
+                self.records.firings.change(claim, status="queued", has_run=claim.has_run or run is not None)
+        for claim in self.records.firings.no_longer_waiting():
+            if not (self._run_of(claim) and self.records.threads.is_owned(claim.thread)):
+                self._settle(claim)
+
+    async def _beat(self, claim: Claim) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await in_thread(self.records.firings.change, claim, heartbeat=time.time())
+
+    def _prepare(self, claim: Claim) -> dict[str, Any]:
+        latest = self.records.runs.latest(claim.thread)
+        if (claim.has_run and latest is None) or (latest and latest.number > 1):
+            raise _Taken("Its thread has been deleted or continued, so it is not tried again.")
+        lines, marks = [], set()
+        for firing in reversed(self.records.firings.history(claim.schedule.name, EARLIER_RUNS, "done")):
+            for run in self.records.runs.of_thread(firing.thread_id or "", before=2):
+                lines.append(
+                    f"{local_time(claim.schedule, firing.due)}: {one_line(run.answer or '', DETAIL_CHARACTERS)}"
+                )
+                marks.update(run.marks)
+        return {"earlier": lines, "earlier_marks": sorted(marks)}
+
+    def _run_of(self, claim: Claim) -> Run | None:
+        return next(iter(self.records.runs.of_thread(claim.thread, before=2)), None)
+
+    def _settle(self, claim: Claim) -> None:
+        run, change = self._run_of(claim), self.records.firings.change
+        if run is None:
+            change(claim, status="cancelled", has_run=False, ended_at=time.time(), detail="Its thread was deleted.")
+        elif run.status == "running":
+            change(claim, status="queued", has_run=True, not_before=time.time() + 1)
+        elif run.status == "waiting":
+            self._wait(claim, run)
+        elif run.status == "failed":
+            self._fail(claim, run.answer or "", may_retry=True)
+        else:
+            detail = one_line(run.answer or "", DETAIL_CHARACTERS)
+            change(claim, status=run.status, has_run=True, ended_at=run.ended_at, detail=detail)
+
+    def _wait(self, claim: Claim, run: Run) -> None:
+        held = {key: row.ask for key, row in read_entries(self.records.database, run.id).items() if row.ask}
+        timeout = claim.schedule.approval_timeout
+        until = min((ask.at for ask in held.values()), default=time.time()) + timeout
+        if any(ask.kind == "in_doubt" for ask in held.values()):
+            # Whether an effect happened is a question that does not go stale.
+            until = time.time() + DOUBT_SECONDS
+        if until > time.time():
+            detail = one_line(" ".join(f"{key}: {ask.reason}" for key, ask in held.items()), DETAIL_CHARACTERS)
+            self.records.firings.change(claim, status="waiting", has_run=True, not_before=until, detail=detail)
+            return
+        try:
+            self.records.cancel_idle(claim.thread, run.number)
+        except ThreadBusy:
+            return
+        self._end(claim, "expired", f"Nobody answered within {spell_seconds(timeout)}.")
+
+    def _fail(self, claim: Claim, cause: str, may_retry: bool) -> None:
+        schedule = claim.schedule
+        if not may_retry or claim.tries > schedule.retries:
+            return self._end(claim, "failed", cause)
+        pause = min(schedule.backoff * 2 ** (claim.tries - 1), max(LONGEST_BACKOFF, schedule.backoff))
+        values = {"not_before": time.time() + pause, "detail": self.records.masked(one_line(cause, DETAIL_CHARACTERS))}
+        self.records.firings.change(claim, status="retrying", has_run=self._run_of(claim) is not None, **values)
+        return _LOGGER.warning("%s failed, and is tried again in %g s: %s", claim.thread, pause, values["detail"])
+
+    def _end(self, claim: Claim, status: str, cause: str) -> None:
+        run, detail = self._run_of(claim), one_line(self.records.masked(cause), DETAIL_CHARACTERS)
+        if self.records.firings.change(claim, status=status, has_run=bool(run), ended_at=time.time(), detail=detail):
+            data = {"schedule": claim.schedule.name, "tries": claim.tries, "detail": detail}
+            event = Event(type=f"schedule.{status}", thread_id=claim.thread, run_id=run.id if run else "", data=data)
+            self.records.runs.announce(event)
+            _LOGGER.warning("%s %s: %s", claim.thread, status, detail)
+
+
+class _Taken(ForethoughtError):
+    """A person has done something else with the firing's thread."""

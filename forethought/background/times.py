@@ -1,0 +1,112 @@
+"""When a schedule is due, by APScheduler's triggers."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
+from apscheduler.triggers.cron import CronTrigger
+from apscheduler.triggers.interval import IntervalTrigger
+
+from forethought.config.documents import did_you_mean
+from forethought.errors import InputError
+from forethought.state.background import Schedule
+
+# A time that is noticed later than this was missed.
+GRACE_SECONDS = 60
+
+_DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a worker does about a schedule that is due."""
+
+    due: float | None
+    # Says which times were missed, if any were.
+    missed: str
+    next_due: float | None
+
+
+def turn_of(schedule: Schedule, now: float) -> Turn:
+    """Only the latest time is run, so that a worker which comes back does not run a backlog."""
+    assert schedule.next_due is not None
+    due = schedule.next_due if schedule.next_due >= now - GRACE_SECONDS else None
+    upcoming = next_after(schedule, max(schedule.next_due, now - GRACE_SECONDS))
+    while upcoming is not None and upcoming <= now:
+        due, upcoming = upcoming, next_after(schedule, upcoming)
+    if due == schedule.next_due:
+        return Turn(due, "", upcoming)
+    if due is None and schedule.missed == "once":
+        if next_after(schedule, schedule.next_due) == upcoming:
+            return Turn(schedule.next_due, "", upcoming)
+        due = now
+    return Turn(due, f"No worker ran it from then until {local_time(schedule, due or now)}.", upcoming)
+
+
+def first_due(schedule: Schedule, now: float) -> float:
+    if (due := next_after(schedule.model_copy(update={"next_due": now}), now)) is None:
+        raise InputError(f'The cron line "{schedule.cron}" names a day that never comes.')
+    return due
+
+
+def next_after(schedule: Schedule, moment: float) -> float | None:
+    # A trigger gives the first time at or after the one that it is asked about.
+    after = datetime.fromtimestamp(moment, UTC) + timedelta(milliseconds=1)
+    if schedule.every:
+        start = datetime.fromtimestamp(schedule.next_due or moment, UTC)
+        interval = IntervalTrigger(seconds=schedule.every, start_date=start, timezone=UTC)
+        return float(interval.get_next_fire_time(None, after).timestamp())
+    triggers, is_hourly = _cron(schedule.cron or "", zone_named(schedule.timezone))
+    times = []
+    for trigger in triggers:
+        found = trigger.get_next_fire_time(None, after)
+        # When clocks go back an hour comes twice, and a line that names its hours is due only in the first.
+        while found and found.fold and not is_hourly:
+            found = trigger.get_next_fire_time(None, found.astimezone(UTC) + timedelta(seconds=1))
+        times += [found.timestamp()] if found else []
+    return min(times, default=None)
+
+
+def local_time(schedule: Schedule, moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, zone_named(schedule.timezone)):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        hint = did_you_mean(name, available_timezones()) or " Write one such as Europe/Berlin or UTC."
+        raise InputError(f'There is no time zone "{name}".{hint}') from None
+
+
+def _cron(line: str, zone: ZoneInfo) -> tuple[list[CronTrigger], bool]:
+    """The triggers of which any makes it due, and whether it is due in every hour."""
+    fields = line.lower().replace("?", "*").split()
+    if len(fields) not in (5, 6):
+        raise InputError(
+            f'The cron line "{line}" needs five fields, as in "30 7 * * mon-fri", or six with seconds first.'
+        )
+    second, minute, hour, day, month, weekday = fields if len(fields) == 6 else ["0", *fields]
+    try:
+        weekdays = _weekdays(weekday)
+        # As in cron, and unlike APScheduler, a line that names both kinds of day is due on either.
+        is_either = not day.startswith("*") and not weekday.startswith("*")
+        days = [(day, "*"), ("*", weekdays)] if is_either else [(day, weekdays)]
+        times = {"second": second, "minute": minute, "hour": hour, "month": month, "timezone": zone}
+        return [CronTrigger(day=one, day_of_week=other, **times) for one, other in days], hour in ("*", "*/1", "0-23")
+    except ValueError as error:
+        raise InputError(f'The cron line "{line}" cannot be read: {error}.') from None
+
+
+def _weekdays(field: str) -> str:
+    """By name, since cron counts from Sunday and APScheduler from Monday."""
+    numbered = re.sub("|".join(_DAYS), lambda name: str(_DAYS.index(name[0])), field)
+    days: list[str] = []
+    for part in numbered.split(","):
+        if not (found := re.fullmatch(r"(?:\*|([0-7])(?:-([0-7]))?)(?:/([1-7]))?", part)):
+            raise ValueError(f"{field} is no day of the week. Write 0 to 7, where 0 and 7 are Sunday, or sun to sat")
+        first = int(found[1] or 0)
+        last = int(found[2] or (first if found[1] and not found[3] else 6))
+        days += [_DAYS[day % 7] for day in range(first, last + (8 if last < first else 1), int(found[3] or 1))]
+    return ",".join(dict.fromkeys(days))

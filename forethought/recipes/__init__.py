@@ -1,0 +1,1 @@
+"""Recipe files: goose's format, with our additions."""

@@ -1,0 +1,77 @@
+"""The recipe of a sub-task, from its parent's and from the step that starts it."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from forethought.config.documents import did_you_mean
+from forethought.config.settings import Settings
+from forethought.errors import ToolError
+from forethought.recipes.binding import REQUEST_CHARACTERS, bind
+from forethought.recipes.files import RecipeFile
+from forethought.recipes.permissions import Grants
+from forethought.safety.call import Call
+from forethought.safety.policy import judge
+from forethought.safety.provenance import marks_of_arguments
+from forethought.state.recipe import Parent, Recipe
+from forethought.state.references import as_text
+from forethought.state.run import Run
+from forethought.tools.base import Tool
+from forethought.tools.builtin import builtin_tool
+from forethought.tools.workspace import Workspace
+
+# The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.
+_NOT_INHERITED = (
+    *("prompt", "plan", "params", "file", "title", "servers", "response_schema", "retry"),
+    *("earlier", "earlier_marks"),
+)
+
+
+def child_recipe(
+    run: Run, step: str, call: Call, tools: Mapping[str, Tool], settings: Settings, workspace: Workspace, grants: Grants
+) -> Recipe:
+    """Blocks."""
+    above = run.recipe.parent
+    depth, root = (above.depth + 1, above.root_id) if above else (1, run.id)
+    if depth > settings.limits.depth:
+        raise ToolError(f"Sub-tasks may nest only to the limit depth={settings.limits.depth}. Do this step yourself.")
+    parent = Parent(thread_id=run.thread_id, run_id=run.id, root_id=root, step=step, depth=depth)
+    fresh: dict[str, Any] = {name: getattr(Recipe(), name) for name in _NOT_INHERITED}
+    base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
+    if call.tool.builtin:
+        return base.model_copy(update=_ad_hoc(call.args, tools))
+
+    sub = next(sub for sub in run.recipe.sub_recipes if sub.name == call.tool.name)
+    file = RecipeFile(Path(sub.file))
+    if file.validate() and file.version() != sub.version:
+        raise ToolError(f"{sub.file} has changed since this run began, so it is not run.")
+    values = sub.values | {key: value for key, value in call.args.items() if value is not None}
+    bound = bind(file, values, base, settings, grants, partial(_readable, settings, workspace))
+    recipe, plan = bound.recipe, bound.recipe.plan
+    if plan and call.plan_marks:
+        # A model that had read such text chose to run it, and so chose each of its steps.
+        steps = [one.model_copy(update={"marks": sorted(call.plan_marks)}) for one in plan.steps]
+        plan = plan.model_copy(update={"steps": steps})
+    own = {"overrides": bound.overrides, "lends_tools": not bound.lists_extensions}
+    return recipe.model_copy(update={"plan": plan, "parent": parent.model_copy(update=own)})
+
+
+def _ad_hoc(args: Mapping[str, Any], tools: Mapping[str, Tool]) -> dict[str, Any]:
+    prompt = "\n\n".join(as_text(args[name]) for name in ("task", "data") if args.get(name))
+    if not 0 < len(prompt.strip()) <= REQUEST_CHARACTERS:
+        raise ToolError(f"A sub-task has 1 to {REQUEST_CHARACTERS} characters, with its data.")
+    if not (names := args.get("tools")):
+        return {"prompt": prompt}
+    names = list(map(as_text, names if isinstance(names, list) else [names]))
+    for name in (name for name in names if name not in tools):
+        raise ToolError(f'A sub-task can have only tools of yours, and "{name}" is none.{did_you_mean(name, tools)}')
+    return {"prompt": prompt, "only_tools": names}
+
+
+def _readable(settings: Settings, workspace: Workspace, path: str) -> Path:
+    """A model or a file chose this path, so it must be one that `read_file` would open without asking."""
+    verdict = judge(Call(builtin_tool("read_file"), {"path": path}, {}), settings.policy, workspace)
+    if verdict.action != "allow":
+        raise ToolError(f"{path} cannot be given to a sub-recipe. {verdict.reason}")
+    return workspace.resolve(path)

@@ -1,0 +1,155 @@
+"""Reads a recipe file, checks it by goose's rules, and fills in its parameters."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+
+from forethought.config.documents import MAX_BYTES, MAX_DEPTH, did_you_mean, parse_document
+from forethought.config.sources import validated
+from forethought.errors import InputError
+from forethought.planning.plan_files import plan_in
+from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
+from forethought.recipes.templates import Rendering, Template
+from forethought.state.plan import Plan
+from forethought.state.references import Reference, map_texts, references_in
+
+# In these parts of a step a value travels as a reference: it is one word to a shell, and is never scanned.
+_HOLD_REFERENCES = ("args", "for_each", "when", "until")
+
+
+@dataclass(frozen=True)
+class Rendered:
+    # The file's own keys, with the values filled in.
+    document: dict[str, Any]
+    fields: Fields
+    plan: Plan | None
+    # What the plan refers to as `${params.KEY}`.
+    params: dict[str, str]
+
+
+class RecipeFile:
+    """Making one reads the file, and raises if the parameters that it declares cannot be told."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self._template = template = Template(self.path)
+        is_composed = len(template.sources) > 1
+        blank = template.render(self._with_folder({}), strict=False) if is_composed else Rendering(template.text, [])
+        self._blank = map_texts(self._parse(blank.text), blank.filled)
+        self.outline = validated(Outline, self._blank, str(self.path))
+        if problems := list(self._problems()):
+            raise InputError("\n".join(f"{self.path}: {problem}" for problem in problems))
+
+    def validate(self) -> Fields:
+        """Checks all that can be checked before there are values."""
+        parameters = self.outline.parameters
+        samples = {one.key: one.default or next(iter(one.options), "1") for one in parameters}
+        fields = self.render(samples).fields
+        for entry in self.outline.sub_recipes:
+            if "{{" not in entry.path:
+                self.sub_recipe_path(entry)
+        return fields
+
+    def render(self, values: Mapping[str, str]) -> Rendered:
+        """`values` has one for each parameter."""
+        rendering = self._template.render(self._with_folder(values))
+        marked, params = self._parse(rendering.text), dict(values)
+        document = _with_keys_filled(map_texts(marked, rendering.filled), rendering)
+        fields = validated(Fields, document, str(self.path))
+        self._check_schema(fields.response.json_schema)
+        plan = self._plan(marked["plan"], rendering, params, fields.title) if fields.plan is not None else None
+        if not (plan or fields.prompt.strip() or fields.instructions.strip()):
+            raise InputError(f"{self.path}: with these values, both `prompt` and `instructions` are empty.")
+        return Rendered(document, fields, plan, params)
+
+    def sub_recipe_path(self, entry: SubRecipeEntry) -> Path:
+        written = entry.path.replace("{{ recipe_dir }}", str(self.path.parent)).replace("\\", "/").replace("\0", "")
+        if not (path := self.path.parent / written).is_file():
+            raise InputError(f'{self.path}: the sub-recipe "{entry.name}" is not at {path}. Check its `path`.')
+        return path.resolve()
+
+    def version(self, seen: set[Path] | None = None) -> str:
+        """Changes with the file, what it includes and its sub-recipes, and not with their line endings."""
+        seen = set() if seen is None else seen
+        seen.add(self.path)
+        parts = list(self._template.sources.values())
+        for entry in self.outline.sub_recipes:
+            try:
+                if (path := self.sub_recipe_path(entry)) not in seen:
+                    parts.append(RecipeFile(path).version(seen))
+            except InputError:
+                parts.append("unreadable")
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def _with_folder(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {**values, "recipe_dir": str(self.path.parent)}
+
+    def _parse(self, text: str) -> dict[str, Any]:
+        def parsed(spelled: bool) -> dict[str, Any]:
+            is_json = self.path.suffix.lower() == ".json"
+            document = parse_document(text, str(self.path), is_json, MAX_DEPTH, MAX_BYTES, spelled)
+            if isinstance(document, dict) and isinstance(document.get("recipe"), dict):
+                document = document["recipe"]
+            if not isinstance(document, dict):
+                raise InputError(f"{self.path}: a recipe is a mapping with a title, a description and a prompt.")
+            return document
+
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{self.path} renders to more than {MAX_BYTES:,} characters. Make it smaller.")
+        return parsed(spelled=True) | {key: value for key, value in parsed(False).items() if key in TYPED_FIELDS}
+
+    def _problems(self) -> Iterator[str]:
+        outline, template = self.outline, self._template
+        keys = Counter(one.key for one in outline.parameters)
+        names = Counter(one.name for one in outline.sub_recipes)
+        referred = {str(r.path[0]) for r in references_in(outline.plan, ()) if r.name == "params" and r.path}
+        yield from (f'the parameter "{key}" is declared twice.' for key, times in keys.items() if times > 1)
+        yield from (f'two sub-recipes are named "{name}".' for name, times in names.items() if times > 1)
+        for name in sorted((template.free - {"recipe_dir"} | referred) - set(keys)):
+            yield f'"{name}" is used, and is not among the `parameters`.{did_you_mean(name, keys)}'
+        for key in (key for key in keys if key not in template.used | referred):
+            yield f'the parameter "{key}" is not used. Write {{{{ {key} }}}} where it belongs, or remove it.'
+        is_said = outline.plan or outline.prompt.strip() or outline.instructions.strip()
+        if not is_said and len(template.sources) == 1:
+            yield "a recipe needs a `prompt`, `instructions` or a `plan`."
+
+    def _check_schema(self, schema: dict[str, Any] | None) -> None:
+        try:
+            validator_for(schema or {}, Draft202012Validator).check_schema(schema or {})
+        except SchemaError as error:
+            raise InputError(f"{self.path}: response.json_schema is no JSON Schema: {error.message}.") from None
+
+    def _plan(self, marked: Any, rendering: Rendering, params: dict[str, str], title: str) -> Plan:
+        """Adds to `params` each value that is no parameter itself, such as `{{ name | upper }}`."""
+
+        def key_of(value: str) -> str:
+            key = next((key for key, known in params.items() if known == value), f"_{len(params)}")
+            params[key] = value
+            return key
+
+        def referring(text: str) -> str:
+            pieces = rendering.pieces(text)
+            return "".join(str(Reference("params", (key_of(part),))) if is_value else part for part, is_value in pieces)
+
+        def filled(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {k: map_texts(v, referring) if k in _HOLD_REFERENCES else filled(v) for k, v in value.items()}
+            return list(map(filled, value)) if isinstance(value, list) else map_texts(value, rendering.filled)
+
+        written = _with_keys_filled(filled({"steps": marked} if isinstance(marked, list) else marked), rendering)
+        plan, problems = plan_in({"goal": title, **written}, self.path)
+        if problems:
+            raise InputError("\n".join(f"{self.path}, plan, {problem}" for problem in problems))
+        return plan
+
+
+def _with_keys_filled(value: Any, rendering: Rendering) -> Any:
+    if isinstance(value, dict):
+        return {rendering.filled(key): _with_keys_filled(inner, rendering) for key, inner in value.items()}
+    return [_with_keys_filled(inner, rendering) for inner in value] if isinstance(value, list) else value

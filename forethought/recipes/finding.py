@@ -1,0 +1,29 @@
+"""Where recipes are kept."""
+
+from pathlib import Path
+
+from forethought.config.documents import did_you_mean
+from forethought.config.settings import Settings
+from forethought.errors import InputError
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[Path]:
+    """The workspace's first. A folder's own folders are left out, since they hold sub-recipes."""
+    if folder is not None and not Path(folder).is_dir():
+        raise InputError(f"{folder} is not a folder. Check the path.")
+    usual = [settings.workspace / ".forethought" / "recipes", settings.workspace / "recipes", settings.home / "recipes"]
+    files = [file for place in ([Path(folder)] if folder else usual) for file in sorted(place.glob("*"))]
+    return list(dict.fromkeys(file.resolve() for file in files if file.suffix.lower() in SUFFIXES and file.is_file()))
+
+
+def find_recipe(name: str | Path, settings: Settings) -> Path:
+    path = Path(name)
+    if path.suffix.lower() in SUFFIXES or len(path.parts) != 1 or len(path.name) > 200 or path.is_file():
+        return path.resolve()
+    known = {file.stem.lower(): file for file in reversed(recipe_files(settings))}
+    if path.name.lower() not in known:
+        hint = did_you_mean(path.name, known) or " `forethought recipe list` lists them."
+        raise InputError(f'There is no recipe "{name}".{hint}')
+    return known[path.name.lower()]

@@ -1,0 +1,120 @@
+"""The fields of a recipe file. As in goose, unknown keys are ignored at every level."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from forethought.state.limits import Limits
+from forethought.state.references import as_text
+from forethought.state.rules import Rule
+
+# In these, a number is a number. Everywhere else a bare scalar keeps its spelling, so `default: 1.10` is "1.10".
+TYPED_FIELDS = ("plan", "response", "limits", "permissions")
+
+Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)]
+
+
+class _Section(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: Any) -> Any:
+        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+
+
+class Parameter(_Section):
+    key: Text
+    input_type: Literal["string", "number", "boolean", "date", "file", "select"]
+    requirement: Literal["required", "optional", "user_prompt"]
+    description: Text
+    default: Text | None = None
+    options: list[Text] = []
+
+    @model_validator(mode="after")
+    def _default_fits(self) -> Self:
+        if self.input_type == "file" and self.default is not None:
+            raise ValueError(f'"{self.key}" is a file, so it cannot have a default')
+        if self.requirement == "optional" and self.default is None:
+            raise ValueError(f'"{self.key}" is optional, so it needs a `default`')
+        return self
+
+
+class Extension(_Section):
+    type: Literal["builtin", "platform", "stdio", "streamable_http", "frontend", "inline_python"]
+    name: Text
+    available_tools: list[Text] = []
+    timeout: NonNegativeFloat | None = None
+    cmd: Text = ""
+    args: list[Text] = []
+    envs: dict[str, Text] = {}
+    env_keys: list[Text] = []
+    cwd: Text = ""
+    uri: Text = ""
+    headers: dict[str, Text] = {}
+    socket: Text = ""
+    code: Text = ""
+    dependencies: list[Text] = []
+
+    @model_validator(mode="after")
+    def _has_its_place(self) -> Self:
+        needed = {"stdio": "cmd", "streamable_http": "uri", "inline_python": "code"}.get(self.type)
+        if needed and not getattr(self, needed):
+            raise ValueError(f"an extension of type {self.type} needs `{needed}`")
+        return self
+
+
+class ModelChoice(_Section):
+    goose_provider: Text = ""
+    goose_model: Text = ""
+    temperature: NonNegativeFloat | None = None
+    max_turns: PositiveInt | None = None
+
+
+class Response(_Section):
+    json_schema: dict[str, Any] | None = Field(None, min_length=1)
+
+
+class Check(_Section):
+    type: Literal["shell", "Shell"]
+    command: Text
+
+
+class RetrySection(_Section):
+    max_retries: PositiveInt
+    checks: list[Check]
+    on_failure: Text | None = None
+    timeout_seconds: PositiveFloat = 300
+    on_failure_timeout_seconds: PositiveFloat = 600
+
+
+class SubRecipeEntry(_Section):
+    name: Text
+    path: Text
+    description: Text = ""
+    values: dict[str, Annotated[str, BeforeValidator(as_text)]] = {}
+    sequential_when_repeated: bool = False
+
+
+class Outline(_Section):
+    """What is read before any value is filled in."""
+
+    title: Text
+    description: Text
+    parameters: list[Parameter] = []
+    instructions: Text = ""
+    prompt: Text = ""
+    sub_recipes: list[SubRecipeEntry] = []
+    plan: dict[str, Any] | list[Any] | None = None
+
+
+class Fields(Outline):
+    extensions: list[Extension] | None = None
+    settings: ModelChoice = ModelChoice()
+    response: Response = Response()
+    retry: RetrySection | None = None
+    persona: Text | None = None
+    limits: Limits = Limits()
+    permissions: list[Annotated[Rule, BeforeValidator(lambda rule: _allowing(rule))]] = []
+
+
+def _allowing(rule: Any) -> Any:
+    return {"action": "allow", **rule} if isinstance(rule, dict) else rule

@@ -1,0 +1,124 @@
+"""Writes a run that went well as a recipe, with the request's values as parameters."""
+
+import glob
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from forethought.config.settings import Settings
+from forethought.config.yaml_values import write_yaml
+from forethought.errors import InputError
+from forethought.learning.lifting import as_one_round
+from forethought.learning.slots import slot_for, values_in, with_references
+from forethought.learning.templates import make_template
+from forethought.memory.text import one_line
+from forethought.planning.plan_files import as_document
+from forethought.safety.secrets import SecretMask
+from forethought.state.ledger import Entry, done_outcome
+from forethought.state.plan import Plan
+from forethought.state.references import Reference, as_text, join, map_texts, references_in, split
+from forethought.state.run import Run
+from forethought.tools.base import Tool
+
+_JINJA = re.compile(r"\{[{%#]")
+
+
+def save_recipe(
+    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], settings: Settings, file: str | Path | None
+) -> Path:
+    if run.status != "done":
+        raise InputError(f"Turn {run.number} is {run.status}, and only one that is done can become a recipe.")
+    if run.recipe.file:
+        raise InputError(f"Turn {run.number} ran a recipe already: {run.recipe.file}")
+    document = _document(run, entries, tools)
+    if SecretMask(settings)(document) != document:
+        raise InputError(f"Turn {run.number} has a secret in its request or its plan, so it is not written to a file.")
+    name = "-".join(re.findall(r"[^\W\d_]+", document["title"].lower())[:5])[:60] or "recipe"
+    path = Path(file).resolve() if file else settings.home / "recipes" / f"{name}.yaml"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as out:
+            out.write(write_yaml(document))
+    except FileExistsError:
+        raise InputError(f"{path} exists already. Name another file with --output.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    return path
+
+
+def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> dict[str, Any]:
+    shape, values, plan = _generalised(run, entries, tools)
+    used = {str(r.path[0]) for r in references_in(plan and as_document(plan), ()) if r.name == "params" and r.path}
+    document: dict[str, Any] = {
+        "title": _literal(one_line(run.recipe.request, 80)),
+        "description": "Runs a fixed plan." if plan else "A model plans each run, since its steps depend on results.",
+        "parameters": [
+            {"key": key, "input_type": "string", "requirement": "optional", "description": key.replace("_", " ")}
+            | {"default": value}
+            for key, value in values.items()
+            if key in used or not plan
+        ],
+    }
+    if plan is None:
+        return document | {"prompt": _as_template(shape)}
+    steps = map_texts(as_document(plan)["steps"], _literal)
+    return document | {"plan": {"steps": steps}, "permissions": _permissions(plan, entries, tools)}
+
+
+def _generalised(
+    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]
+) -> tuple[str, dict[str, str], Plan | None]:
+    """The request with references for its values, those values, and the plan if it can be fixed."""
+    request, plan = run.recipe.request, run.plan
+    if not plan.round and plan.steps:
+        return "", {key: as_text(value) for key, value in run.recipe.params.items()}, plan
+    first = [step for step in plan.steps if step.round == 1]
+    is_as_planned = all((row := done_outcome(entries, step.id)) and not row.edited for step in plan.steps)
+    if first and is_as_planned and all(step.tool in tools for step in plan.steps):
+        whole = as_one_round(request, Plan(goal=plan.goal, steps=first, open=plan.round > 1), plan, entries, tools)
+        if whole and not whole.open and (template := make_template(request, whole, tools, request, "", True)):
+            values = {name: slot.example for name, slot in template.slots.items()}
+            # A default is read before the template is rendered, so it cannot be escaped.
+            if not _JINJA.search(as_text(list(values.values()))):
+                return template.shape, values, template.plan
+    found = filter(None, (slot_for(value, request) for value, _ in dict.fromkeys(values_in(request))))
+    slots = [
+        one.model_copy(update={"name": f"{one.form}_{n}"}) for n, one in enumerate(found, 1) if "{" not in one.example
+    ]
+    shape = join(with_references([request], slots))
+    return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
+
+
+def _permissions(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> list[dict[str, Any]]:
+    """For each effect, a rule that pins what the plan fixes and lets results fill the rest."""
+    rules, ids = [], {step.id for step in plan.steps}
+    for step in plan.steps:
+        row, tool = done_outcome(entries, step.id), tools.get(step.tool)
+        if row is None or tool is None or tool.is_subtask or (tool.effect == "read" and not row.approved):
+            continue
+        pinned = {name: pattern for name, value in step.args.items() if (pattern := _pattern(name, value, ids))}
+        free = [name for name in step.args if name not in pinned]
+        # A rule that left the destination open would allow far more than the run did.
+        if pinned and not {"command", "url", "path", "to"} & set(free):
+            rules.append({"tool": step.tool, "args": pinned} | ({"untrusted": free} if free else {}))
+    return [rule for place, rule in enumerate(rules) if rule not in rules[:place]]
+
+
+def _pattern(name: str, value: Any, ids: set[str]) -> str | None:
+    if isinstance(value, dict | list) or value is None:
+        return None
+    pieces = split(as_text(value), ids)
+    references = [piece for piece in pieces if isinstance(piece, Reference)]
+    if any(one.name != "params" or len(one.path) != 1 or name == "command" for one in references):
+        return None
+    return _as_template(join([glob.escape(p) if isinstance(p, str) and name != "url" else p for p in pieces]))
+
+
+def _as_template(text: str) -> str:
+    pieces = split(text, ())
+    return "".join(_literal(piece) if isinstance(piece, str) else f"{{{{ {piece.path[0]} }}}}" for piece in pieces)
+
+
+def _literal(text: str) -> str:
+    return _JINJA.sub(lambda found: f"{{% raw %}}{found[0]}{{% endraw %}}", text)

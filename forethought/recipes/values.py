@@ -1,0 +1,42 @@
+"""Gives each parameter of a recipe its value."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from forethought.config.documents import did_you_mean, read_text
+from forethought.errors import InputError
+from forethought.recipes.files import RecipeFile
+
+
+def values_for(file: RecipeFile, given: Mapping[str, Any], locate: Callable[[str], Path]) -> dict[str, str]:
+    """The caller's, or else the default. `locate` turns the value of a `file` parameter into the path to read."""
+    parameters = file.outline.parameters
+    if missing := [one for one in parameters if given.get(one.key) is None and one.default is None]:
+        lines = [f"  --params {one.key}=VALUE   {one.description}" for one in missing]
+        raise InputError("\n".join([f"{file.path} needs a value for {', '.join(one.key for one in missing)}.", *lines]))
+    values = {}
+    for one in parameters:
+        value = _text(one.default if given.get(one.key) is None else given[one.key])
+        values[one.key] = read_text(locate(value)) if one.input_type == "file" else value
+    return values
+
+
+def doubts_about(file: RecipeFile, given: Mapping[str, Any]) -> Iterator[str]:
+    """goose takes any value and any key, so these are only pointed out."""
+    parameters = {one.key: one for one in file.outline.parameters}
+    for key, value in given.items():
+        if key not in parameters:
+            yield f'The recipe has no parameter "{key}".{did_you_mean(key, parameters)}'
+        elif (options := parameters[key].options) and _text(value) not in options:
+            yield f'The value of "{key}" is not one of {", ".join(options)}.'
+
+
+def _text(value: Any) -> str:
+    is_json = isinstance(value, bool | dict | list)
+    return (
+        (json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value))
+        .encode(errors="replace")
+        .decode()
+    )

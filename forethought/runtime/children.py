@@ -1,0 +1,148 @@
+"""Runs a sub-task on a thread of its own, and copies its effects and questions to its parent's ledger."""
+
+import asyncio
+import contextvars
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError, ModelUnavailable, ToolError
+from forethought.events.budget import Budget
+from forethought.events.journal import Listener
+from forethought.execution.calls import Job, Prepared
+from forethought.recipes.children import child_recipe
+from forethought.recipes.permissions import Grants
+from forethought.runtime.keeper import RunKeeper
+from forethought.runtime.records import Records
+from forethought.state.ledger import ASIDE, HELD, INSIDE, Entry, Reply, cut_short, restarts_in
+from forethought.state.recipe import Recipe
+from forethought.state.rules import Rule
+from forethought.state.run import Run
+from forethought.storage.database import in_thread, to_the_end
+from forethought.storage.ledger import read_entries
+from forethought.tools.base import Tool
+from forethought.tools.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a sub-task is lent by the run above it, each time that it is started or resumed."""
+
+    settings: dict[str, Any]
+    budget: Budget
+    event_id: str
+    listener: Listener | None
+    # What earlier rounds did, which it asks before repeating.
+    effects: list[Entry]
+    grants: list[Rule]
+    # Those of the parent recipe's own servers.
+    tools: list[Tool]
+    replies: list[Reply]
+
+
+# Starts the thread's run from the recipe, or goes on with the one that it has.
+RunChild = Callable[[str, Callable[[], Recipe], Lineage], Coroutine[Any, Any, object]]
+
+
+@dataclass(frozen=True)
+class Children:
+    keeper: RunKeeper
+    records: Records
+    settings: Settings
+    workspace: Workspace
+    tools: Mapping[str, Tool]
+    lent_tools: list[Tool]
+    run_child: RunChild
+    _turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+    async def attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
+        """The step's row once the sub-task rests: done, waiting, denied, or failed with no `ended_at` yet."""
+        entry, thread = prepared.entry, self._thread_for(prepared.entry)
+        in_turn = any(sub.name == entry.tool and sub.one_at_a_time for sub in self.keeper.run.recipe.sub_recipes)
+        problem = None
+        try:
+            async with self._turns[entry.tool if in_turn else entry.key], asyncio.timeout(job.step.timeout):
+                await self._drive(thread, prepared, event_id)
+        except TimeoutError:
+            problem = f"The sub-task ran past its timeout of {job.step.timeout:g} seconds."
+            await in_thread(self.records.end_unfinished, thread)
+        except (InputError, ToolError) as error:
+            problem = str(error)
+        finally:
+            child, entry = await to_the_end(self._reflect(thread, entry))
+        return entry.change(status="failed", error=problem) if problem or not child else self._outcome(entry, child)
+
+    def _thread_for(self, entry: Entry) -> str:
+        """The same in any process, so that a resumed parent finds its child."""
+        run, restarts = self.keeper.run, restarts_in(self.keeper.ledger.entries)
+        return f"{run.thread_id[:150]}~{hashlib.sha256(f'{run.id} {entry.key} {restarts}'.encode()).hexdigest()[:10]}"
+
+    async def _drive(self, thread: str, prepared: Prepared, event_id: str) -> None:
+        keeper, entry = self.keeper, prepared.entry
+        ledger, journal, grants = keeper.ledger, keeper.journal, Grants(self.records.database, self.records.user)
+        lineage = Lineage(
+            settings=keeper.run.recipe.settings,
+            budget=keeper.budget,
+            event_id=event_id,
+            listener=journal.pass_on if journal.has_listener else None,
+            effects=[*ledger.inherited, *(row for row in ledger.entries.values() if row.round < entry.round)],
+            grants=ledger.grants,
+            tools=self.lent_tools,
+            replies=[row.reply for row in self._rows_inside(entry) if row.reply],
+        )
+
+        def recipe() -> Recipe:
+            return child_recipe(keeper.run, entry.key, prepared.call, self.tools, self.settings, self.workspace, grants)
+
+        # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
+        await asyncio.create_task(self.run_child(thread, recipe, lineage), context=contextvars.Context())
+
+    async def _reflect(self, thread: str, entry: Entry) -> tuple[Run | None, Entry]:
+        """Whether the child ended, waits or was cut short."""
+        child = await in_thread(self.records.runs.latest, thread)
+        if child is None:
+            return None, entry
+        rows = await in_thread(read_entries, self.records.database, child.id)
+        rows |= {row.key: row for row in cut_short(rows.values())}
+        copies = [_copy(row, entry) for row in rows.values() if row.ask or _is_an_effect(row)]
+        marks = {*entry.marks, *child.marks, *(mark for row in rows.values() for mark in row.marks)}
+        doubted = any(copy.doubted and copy.status != "done" for copy in copies)
+        entry = entry.change(status="pending", marks=sorted(marks), doubted=doubted)
+        await self.keeper.ledger.replace(self._rows_inside(entry), [*copies, entry])
+        return child, entry
+
+    def _outcome(self, entry: Entry, child: Run) -> Entry:
+        if child.status == "done":
+            answer = child.answer or ""
+            result = json.loads(answer) if child.recipe.response_schema else {"answer": answer}
+            return entry.end("done", result=result, error=None, doubted=False)
+        if any(row.status in HELD and row.ask for row in self._rows_inside(entry)) and child.status == "waiting":
+            return entry.change(status="waiting")
+        # What would have stopped the parent stops it, so that one resume goes on with both.
+        if child.halt and child.halt.kind == "limit":
+            self.keeper.budget.check_time()
+            self.keeper.budget.check_model_call()
+        if child.halt and child.halt.kind == "model":
+            raise ModelUnavailable(child.halt.message)
+        error = f"The sub-task {'failed' if child.status == 'failed' else f'was {child.status}'}. {child.answer or ''}"
+        return (
+            entry.end("denied", error=error)
+            if child.status == "refused"
+            else entry.change(status="failed", error=error)
+        )
+
+    def _rows_inside(self, entry: Entry) -> list[Entry]:
+        return [row for key, row in self.keeper.ledger.entries.items() if key.startswith(f"{entry.key}{INSIDE}")]
+
+
+def _is_an_effect(row: Entry) -> bool:
+    return row.round != ASIDE and row.effect in ("write", "external") and row.started_at is not None
+
+
+def _copy(row: Entry, step: Entry) -> Entry:
+    place = {"key": f"{step.key}{INSIDE}{row.key}", "step_id": step.step_id, "round": step.round}
+    return row.change(**place, result=None, reply=None)

@@ -1,0 +1,36 @@
+"""Whether the process that holds a thread, or works on schedules, is still there."""
+
+import socket
+import time
+from typing import Any
+
+import psutil
+from sqlalchemy import Row
+
+# An owner that has written nothing for this long is taken to be paused or lost.
+SILENCE_SECONDS = 60
+
+
+def this_process() -> dict[str, Any]:
+    return _process(None)
+
+
+def _process(pid: int | None) -> dict[str, Any]:
+    process = psutil.Process(pid)
+    if process.status() == psutil.STATUS_ZOMBIE:
+        raise psutil.ZombieProcess(process.pid)
+    # Counted from boot, which a change of the clock does not move.
+    started = round(process.create_time() - psutil.boot_time(), 1)
+    return {"host": socket.gethostname(), "pid": process.pid, "started": started}
+
+
+def is_alive(row: Row[Any]) -> bool:
+    """For a row with an `owner` and a `heartbeat`."""
+    if row.owner is None or time.time() - row.heartbeat > SILENCE_SECONDS:
+        return False
+    if row.owner["host"] != socket.gethostname():
+        return True
+    try:
+        return bool(abs(_process(row.owner["pid"])["started"] - row.owner["started"]) < 2)
+    except psutil.NoSuchProcess:
+        return False

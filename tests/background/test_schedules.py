@@ -1,0 +1,225 @@
+import asyncio
+import time
+
+import pytest
+
+from forethought import Agent, Decision, InputError, OutcomeUnknown, ScriptedModel, ThreadBusy, ToolError, tool
+from tests.background.conftest import make_due, statuses, until, until_statuses, working
+from tests.recipes.test_running import shell
+from tests.recipes.test_subtasks import call
+
+plan, answer, approve = ScriptedModel.plan, ScriptedModel.answer, Decision(action="approve")
+
+
+async def test_two_workers_run_each_due_time_once_with_no_model_call(recipe, workspace):
+    file = recipe(
+        plan=[shell("a", "echo x >> log")], permissions=[{"tool": "shell", "args": {"command": "echo x >> log"}}]
+    )
+    async with Agent(workspace=workspace) as one, Agent() as other:
+        await one.recipes.grant(await one.recipes.permissions(file))
+        await one.schedules.add("tick", recipe=file, every="1s")
+        assert not await one.schedules.has_worker()
+        async with working(one, other):
+            await until(lambda: statuses(one, "tick"), lambda found: found.count("done") >= 2)
+            assert await one.schedules.has_worker()
+        history = await one.schedules.history("tick")
+        done = [await one.threads.result(firing.thread_id) for firing in history if firing.status == "done"]
+        assert (
+            len({round(firing.due, 1) for firing in history}) == len(history) and not await one.schedules.has_worker()
+        )
+    assert [result.usage.model_calls for result in done] == [0] * (workspace / "log").read_text().count("x")
+
+
+async def test_a_schedule_changes_while_the_worker_runs_and_outlives_it(recipe, workspace):
+    file = recipe(keys=["x"], plan=[shell("a", "echo {{ x }} >> log")])
+    async with Agent(workspace=workspace) as agent, working(agent):
+        await agent.schedules.add("s", recipe=file, params={"x": "a"}, cron="0 0 1 1 *", yes=True, missed="skip")
+        await make_due(agent, "s")
+        await until_statuses(agent, "s", "done")
+        changed = await agent.schedules.update("s", params={"x": "b"}, every="1h")
+        assert changed.cron is None and changed.next_due < time.time() + 3601
+        assert (await agent.schedules.pause("s")).paused and (await agent.schedules.update("s", every="2h")).paused
+        assert (await agent.schedules.run_now("s")).status == "done"
+        assert not (await agent.schedules.resume("s")).paused
+    async with Agent() as agent:
+        await make_due(agent, "s", ago=3600)
+        async with working(agent):
+            await until_statuses(agent, "s", "done", "done", "missed")
+        await agent.schedules.remove("s")
+        assert await agent.schedules.list() == [] and len(await agent.threads.find()) == 2
+    assert (workspace / "log").read_text() == "a\nb\n"
+
+
+@pytest.mark.parametrize(("failures", "status"), [(2, "done"), (3, "failed")])
+async def test_retries_back_off_and_repeat_no_effect(recipe, workspace, failures, status):
+    paid, tried = [], []
+
+    def pay() -> str:
+        paid.append(1)
+        return "paid"
+
+    def report() -> str:
+        tried.append(time.time())
+        if len(tried) <= failures:
+            raise ToolError("The desk is closed.")
+        return "told"
+
+    steps = [call("pay"), call("report", after=["pay"], fallback={"tool": "calculate", "args": {"expression": "1/0"}})]
+    async with Agent(tools=[pay, report], workspace=workspace) as agent:
+        await agent.schedules.add(
+            "s", recipe=recipe(plan=[*steps, call("now", after=["report"])]), every="1d", yes=True, backoff=0.2
+        )
+        await make_due(agent, "s")
+        async with working(agent):
+            await until_statuses(agent, "s", status)
+        told = [event.type async for event in agent.events.subscribe(types="schedule.*", follow=False)]
+    assert (paid, len(tried), told) == ([1], 3, ["schedule.failed"] * (status == "failed"))
+    assert tried[1] - tried[0] >= 0.2 and tried[2] - tried[1] >= 0.4
+
+
+async def test_a_model_s_failed_run_is_retried_and_later_runs_know_its_answer(workspace):
+    model = ScriptedModel([RuntimeError("down"), answer("It is 7."), answer("Still 7.")])
+    async with Agent(model, workspace=workspace, model_settings={"retries": 0}) as agent:
+        await agent.schedules.add("s", "Name a number", every="1d", backoff=0.01, only_tools=["now"])
+        await make_due(agent, "s")
+        async with working(agent):
+            await until_statuses(agent, "s", "done")
+        await agent.schedules.run_now("s")
+    assert ["It is 7." in prompt for prompt in model.prompts] == [False, False, True] and "shell(" not in model.prompts[
+        0
+    ]
+
+
+async def test_an_untrusted_earlier_answer_does_not_make_the_next_run_ask(workspace):
+    def fetch_price() -> str:
+        return "cheap"
+
+    replies = [plan(("p", "fetch_price", {})), "It is cheap.", plan(("p", "fetch_price", {})), "Still cheap."]
+    model, policy = ScriptedModel(replies), {"rules": [{"action": "allow", "tool": "fetch_*"}]}
+    async with Agent(model, [fetch_price], workspace, policy=policy) as agent:
+        await agent.schedules.add("s", "How is the price?", every="1d")
+        assert [(await agent.schedules.run_now("s")).status for _ in range(2)] == ["done", "done"]
+    assert ["It is cheap." in prompt for prompt in model.prompts] == [False, False, False, True]
+
+
+async def test_a_schedule_never_overlaps_itself_and_priority_takes_the_free_place(recipe, workspace, configure):
+    configure(pool={"runs": 1})
+    order, go_on = [], asyncio.Event()
+
+    @tool(effect="read")
+    async def work(name: str) -> str:
+        order.append(name)
+        await go_on.wait()
+        return name
+
+    file = recipe(keys=["x"], plan=[call("work", args={"name": "{{ x }}"})])
+    async with Agent(tools=[work], workspace=workspace) as agent, working(agent):
+        for name, priority in {"first": 0, "low": -1, "high": 5}.items():
+            await agent.schedules.add(name, recipe=file, params={"x": name}, every="1d", priority=priority)
+            await make_due(agent, name)
+            await until_statuses(agent, name, "running" if name == "first" else "queued")
+        await make_due(agent, "first")
+        await until_statuses(agent, "first", "running", "skipped")
+        with pytest.raises(ThreadBusy, match="never overlaps"):
+            await agent.schedules.run_now("first")
+        go_on.set()
+        await until_statuses(agent, "low", "done")
+    assert order == ["first", "high", "low"]
+
+
+async def test_an_approval_waits_in_the_inbox_holds_no_worker_and_expires(recipe, workspace, configure):
+    configure(pool={"runs": 1})
+    async with Agent(workspace=workspace) as agent, working(agent):
+        await agent.schedules.add("s", recipe=recipe(plan=[shell("a", "echo x >> log")]), every="1d")
+        for count in (1, 2):
+            await make_due(agent, "s")
+            await until_statuses(agent, "s", *["waiting"] * count)
+        first, second = await agent.inbox.waiting()
+        await agent.resume(second.thread_id, approve)
+        await agent.schedules.update("s", approval_timeout=0.01)
+        await until_statuses(agent, "s", "expired", "done")
+        assert await agent.inbox.waiting() == [] and (await agent.threads.result(first.thread_id)).status == "cancelled"
+    assert (workspace / "log").read_text() == "x\n"
+
+
+async def test_an_approved_run_does_not_overlap_a_later_one(recipe, workspace):
+    begun, go_on = asyncio.Event(), asyncio.Event()
+
+    async def work() -> str:
+        begun.set()
+        await go_on.wait()
+        return "worked"
+
+    async with Agent(tools=[work], workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=recipe(plan=[call("work")]), every="1d")
+        one, other = [(await agent.schedules.run_now("s")).thread_id for _ in range(2)]
+        resumed = asyncio.ensure_future(agent.resume(one, approve))
+        await begun.wait()
+        for attempt in (agent.resume(other, approve), agent.schedules.run_now("s")):
+            with pytest.raises(ThreadBusy):
+                await attempt
+        go_on.set()
+        assert (await resumed).status == (await agent.resume(other, approve)).status == "done"
+
+
+async def test_a_doubt_is_neither_retried_nor_expired(recipe, workspace):
+    def pay() -> str:
+        raise OutcomeUnknown("The reply was lost.")
+
+    async with Agent(tools=[pay], workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=recipe(plan=[call("pay")]), every="1d", yes=True, approval_timeout=0.001)
+        await agent.schedules.run_now("s")
+        assert await statuses(agent, "s") == ["waiting"]
+
+
+async def test_a_broken_recipe_is_reported_and_a_deleted_thread_does_not_start_again(recipe, workspace):
+    file = recipe(plan=[shell("a", "echo x >> log"), shell("b", "false", after=["a"])])
+    async with Agent(workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=file, every="1d", yes=True, backoff=0.01, retries=1)
+        await agent.threads.delete((await agent.schedules.run_now("s")).thread_id)
+        async with working(agent):
+            await until_statuses(agent, "s", "failed")
+            file.write_text("title: [")
+            await make_due(agent, "s")
+            await until_statuses(agent, "s", "failed", "failed")
+        broken, deleted = await agent.schedules.history("s")
+    assert (
+        "not valid YAML" in broken.detail and "deleted" in deleted.detail and (workspace / "log").read_text() == "x\n"
+    )
+
+
+async def test_a_program_s_tools_are_for_its_own_schedules_and_workers(workspace):
+    def open_vault() -> str:
+        return "open"
+
+    model = ScriptedModel([answer("Hi.")])
+    async with Agent(model, [open_vault], workspace) as program, Agent(workspace=workspace) as plain:
+        await program.schedules.add("own", "Open the vault", every="1d")
+        await plain.schedules.add("other", "Say hi", every="1d")
+        with pytest.raises(InputError, match="its own tools or model"):
+            await plain.schedules.run_now("own")
+        await program.schedules.run_now("other")
+    assert "open_vault" not in model.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"name": "taken"}, "already"),
+        ({"name": "a b"}, "name: should have 1 to 80"),
+        ({"every": None}, "either an interval"),
+        ({"every": "often"}, "such as 30s"),
+        ({"every": 0.5}, "every"),
+        ({"request": " "}, "one of a request"),
+        ({"request": "", "recipe": "gone.yaml"}, "does not exist"),
+        ({"only_tools": ["shel"]}, 'Did you mean "shell"'),
+        ({"limits": {"tokns": 1}}, 'Did you mean "tokens"'),
+        ({"retrys": 1}, 'Did you mean "retries"'),
+    ],
+)
+async def test_a_faulty_schedule_is_refused_when_it_is_added(workspace, fields, cause):
+    async with Agent(workspace=workspace) as agent:
+        await agent.schedules.add("taken", "Hi", every="1h")
+        with pytest.raises(InputError, match=cause):
+            await agent.schedules.add(**{"name": "s", "request": "Hi", "every": "1h"} | fields)
+        assert len(await agent.schedules.list()) == 1
