@@ -19,10 +19,8 @@ async def checking(state: AgentState, services: Services) -> Update:
         if obstacle.ask:
             return {"status": "waiting", "waits_in": "checking"}
         status = "refused" if obstacle.status == "denied" else "failed"
-        return settled | {
-            "unmet": f"After {number} {'try' if number == 1 else 'tries'}: {_told(obstacle)}",
-            "unmet_status": status,
-        }
+        tries = f"{state.checks_failed + 1} tries" if state.checks_failed else "one try"
+        return settled | {"unmet": f"After {tries}: {_told(obstacle)}", "unmet_status": status}
     again = settled | {"answer": None, "checks_failed": state.checks_failed + 1, "failed_replans": 0}
     if recipe.plan and not state.plan.round:
         await checks.start_over(number)

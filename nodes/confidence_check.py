@@ -1,12 +1,12 @@
 from langchain_core.messages import AIMessage
 
 from forethought.errors import TextBlocked
+from forethought.planning.data_answers import is_data
 from forethought.planning.evidence import evidence_in, says_not_enough, score_answer, unsupported_claims
 from forethought.planning.excerpts import excerpt
 from forethought.planning.intentions import left_to_do
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import Entry
 from forethought.state.references import as_text
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
@@ -22,7 +22,7 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     is_checkable = from_results and not state.recalled.images
     lacking = from_results and says_not_enough(answer)
     unsupported = await in_thread(_unsupported, state, services) if is_checkable and not lacking else []
-    setbacks = [entry for _, entry in services.executor.setbacks(state.plan) if not _was_spare(entry, services)]
+    setbacks = services.executor.shortfalls(state.plan)
     if problem := _reason_to_send_back(state, services, lacking, unsupported):
         return {"answer": None, "problems": [problem], "answers_sent_back": state.answers_sent_back + 1}
 
@@ -45,6 +45,11 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     except TextBlocked as blocked:
         status, answer = "refused", str(blocked)
         halt = Halt(kind="blocked", message=answer, node="confidence_check")
+    if status == "done" and (schema := services.recipe.response_schema) and not is_data(answer, schema):
+        status, answer = (
+            "failed",
+            f"{answer}\n\nWith what a text rule has masked, this does not fit the response schema.",
+        )
     return {
         "status": status,
         "halt": halt,
@@ -59,14 +64,6 @@ def _unread_images(state: AgentState, services: Services) -> list[str]:
     handled = as_text([entry.args for entry in services.entries.values()])
     unread = state.recalled.unread.items()
     return [cause for name, cause in unread if name in services.recipe.request and name not in handled]
-
-
-def _was_spare(entry: Entry, services: Services) -> bool:
-    """A model's guess at what a search would find, which it has since answered without."""
-    tool = services.tools.get(entry.tool)
-    is_guess = bool(entry.round) and entry.status == "failed" and not entry.started_at
-    has_searched = any(other.tool == "search_files" and other.status == "done" for other in services.entries.values())
-    return is_guess and has_searched and tool is not None and tool.builtin and tool.effect == "read"
 
 
 def _unsupported(state: AgentState, services: Services) -> list[str]:

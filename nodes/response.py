@@ -14,7 +14,7 @@ async def response(state: AgentState, services: Services) -> Update:
     """Draft the answer. Only a model's plan that ran to its end takes a model call."""
     if state.halt:
         return await _results_so_far(state, state.halt, services)
-    if (schema := services.recipe.response_schema) and not services.executor.setbacks(state.plan):
+    if (schema := services.recipe.response_schema) and not services.executor.shortfalls(state.plan):
         return {"answer": await _data(state, services, schema)}
     if state.answer is not None:
         return {}

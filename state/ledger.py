@@ -19,6 +19,7 @@ HELD = ("waiting", "in_doubt")
 ASIDE = -1
 # A sub-task's effects and questions have copies in its parent's ledger, under the key "step:its-own-key".
 INSIDE = ":"
+_TRY = "try/"
 
 
 class Ask(BaseModel):
@@ -131,7 +132,7 @@ def review_key(round: int) -> str:
 
 def restart_key(number: int) -> str:
     """The row that says that a fixed plan started over after that try."""
-    return f"try/{number}"
+    return f"{_TRY}{number}"
 
 
 def restarts_in(entries: Mapping[str, Entry]) -> int:
@@ -183,3 +184,14 @@ def abandon(plan: Plan, entries: Mapping[str, Entry], cause: str) -> list[Entry]
         for row in (rows | dict(entries)).values()
         if row.status not in ENDED
     ]
+
+
+def copies_for(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
+    """A sub-task's questions and effects, as rows of the parent whose step it is. A recipe's checks are no effects."""
+
+    def is_an_effect(row: Entry) -> bool:
+        is_work = row.round != ASIDE or row.key.startswith(_TRY)
+        return is_work and row.effect in ("write", "external") and row.started_at is not None
+
+    place = {"step_id": step.step_id, "round": step.round, "result": None, "reply": None}
+    return [row.change(key=f"{step.key}{INSIDE}{row.key}", **place) for row in rows if row.ask or is_an_effect(row)]

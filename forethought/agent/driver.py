@@ -142,7 +142,7 @@ class Driver:
                 f'Thread "{thread}" has only a copy of that run. Retry it on the thread it was forked from.'
             )
         if run.recipe.schedule and not parent:
-            await in_thread(self.resources.records.firings.check_alone, run.recipe.schedule, thread)
+            await in_thread(self.resources.records.firings.admit_resume, run.recipe.schedule, thread)
 
     async def _result(self, services: Services) -> Result:
         result = result_of(services.keeper.run, services.entries)
@@ -156,7 +156,7 @@ class Driver:
             return AgentInput()
         halt = snapshot.values.get("halt")
         cleared: dict[str, Any] = {"halt": None, "status": "running", "answer": None, "confidence": None}
-        cleared |= {"failed_replans": 0, "answers_sent_back": 0} if retry else {}
+        cleared |= {"failed_replans": 0, "answers_sent_back": 0, "checks_failed": 0} if retry else {}
         if halt and halt.resumable:
             if snapshot.tasks:
                 # The process died while it wound the run down. That must end before the halted node runs again.

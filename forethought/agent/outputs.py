@@ -44,7 +44,7 @@ class Outputs:
         `write_file` and `edit_file` record theirs. Any other tool's are those last changed while it ran.
         """
         run, entries = await self._turn(thread, turn)
-        changes = await in_thread(changes_of, (await self._records()).database, thread, run.id)
+        changes = await in_thread(changes_of, (await self._records()).database, run.id)
         return await in_thread(_written, self._workspace(run), [change.path for change in changes], entries.values())
 
     async def preview(self, thread: str, step: str) -> str | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from forethought.config.loading import load_settings
+from forethought.config.personas import load_persona
 from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.recipes.format import Parameter
@@ -133,10 +134,15 @@ class Recipes:
     def _describe(self, recipe: str | Path) -> RecipeInfo:
         from forethought.recipes.extensions import toolset_of
         from forethought.recipes.overrides import overrides_of
+        from forethought.recipes.sub_recipes import sub_recipe
 
         file = self._read(recipe)
         fields = file.validate()
         notices: builtins.list[str] = toolset_of(fields.extensions or []).notices
+        for entry in (entry for entry in file.outline.sub_recipes if "{" not in file.in_its_folder(entry.path)):
+            sub_recipe(file, entry, None, notices)
+        if fields.persona and fields.persona == file.outline.persona:
+            load_persona(fields.persona, self._settings.home)
         return RecipeInfo(
             file=str(file.path),
             **file.outline.model_dump(include={"title", "description", "parameters"}),

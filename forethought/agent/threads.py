@@ -59,7 +59,12 @@ class Threads:
 
     async def delete(self, thread: str) -> None:
         """With all that was remembered and learned from it."""
-        await in_thread((await self._records()).threads.delete, thread)
+        records = await self._records()
+        if (run := await in_thread(records.runs.latest, thread)) and run.recipe.parent:
+            raise InputError(
+                f'Thread "{thread}" is a sub-task, and goes with its parent "{run.recipe.parent.thread_id}".'
+            )
+        await in_thread(records.threads.delete, thread)
         await self._scrub_memory()
 
     async def export(self, thread: str) -> dict[str, Any]:
@@ -87,6 +92,8 @@ class Threads:
         records, thread = await self._records(), last.thread_id
         if last.status == "running" or (last.unfinished and last.hosted):
             raise InputError(f"Turn {last.number} has not ended. Fork from an earlier turn, or resume it first.")
+        if last.unfinished and any(child.unfinished for child in await in_thread(records.runs.children, last.id)):
+            raise InputError(f"Turn {last.number} waits inside a sub-task, which cannot be forked. Settle that first.")
         title = f"Fork of {await in_thread(records.threads.title, thread)}"
         turns = await in_thread(records.runs.of_thread, thread, None, last.number + 1)
         async with records.hold(name, title, forked_from=thread) as lease:
@@ -108,4 +115,4 @@ class Threads:
     async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
         records = await self._records()
         run = await in_thread(records.turn, thread, turn)
-        return run, await in_thread(changes_of, records.database, thread, run.id)
+        return run, await in_thread(changes_of, records.database, run.id)

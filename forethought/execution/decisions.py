@@ -36,8 +36,12 @@ async def apply_decisions(
     allowed = [entry for decision, entry in settled if decision.action == "allow" and entry.tool in tools]
     grants = [grant_for(Call(tools[entry.tool], entry.args, {})) for entry in allowed]
     # The step above a sub-task's question runs again, and takes the reply down.
+    rows = attempts.ledger.entries
     above = {entry.key.partition(INSIDE)[0] for _, entry in settled if entry.reply}
-    woken = [attempts.ledger.entries[key].change(status="pending") for key in above]
+    # So do the calls of that sub-recipe that wait only for their turn.
+    begun, names = {key.partition(INSIDE)[0] for key in rows if INSIDE in key}, {rows[key].tool for key in above}
+    queued = {key for key, row in rows.items() if row.tool in names and row.status == "waiting" and not row.ask}
+    woken = [rows[key].change(status="pending") for key in above | {key for key in queued - begun if rows[key].is_own}]
     await attempts.ledger.save(*(entry for _, entry in settled), *woken, granted=grants)
     for decision, entry in settled:
         data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}

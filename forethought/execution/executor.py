@@ -54,6 +54,16 @@ class Executor:
             and (entry.status == "denied" or (entry.status == "failed" and step and step.on_error != "continue"))
         ]
 
+    def shortfalls(self, plan: Plan) -> list[Entry]:
+        """The setbacks, but for a model's guess at what a search would find, which it has since answered without."""
+        has_searched = any(row.tool == "search_files" and row.status == "done" for row in self.entries.values())
+
+        def was_spare(entry: Entry) -> bool:
+            tool, is_guess = self.tools.get(entry.tool), bool(entry.round) and not entry.started_at
+            return is_guess and entry.status == "failed" and tool is not None and tool.builtin and tool.effect == "read"
+
+        return [entry for _, entry in self.setbacks(plan) if not (has_searched and was_spare(entry))]
+
     def problems(self, plan: Plan) -> list[str]:
         """What the replanner is to mend, once the round is over. A plan file must have asked for that."""
         setbacks = self.setbacks(plan)

@@ -1,7 +1,6 @@
 """An answer that must be JSON of a recipe's schema."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -26,15 +25,23 @@ def misfit(data: Any, schema: Schema) -> str:
     return f"{error.json_path}: {error.message[:300]}." if error else ""
 
 
+def is_data(text: str, schema: Schema) -> bool:
+    try:
+        # Python reads NaN and 1e999, which are not JSON.
+        json.dumps(data := json.loads(text), allow_nan=False)
+    except (ValueError, RecursionError):
+        return False
+    return not misfit(data, schema)
+
+
 def ready_data(result: Any, schema: Schema) -> str | None:
     """A result as one line of JSON, if it or the one text that it carries fits as it is."""
     texts = [result.get(name) for name in ("stdout", "text", "answer")] if isinstance(result, dict) else [result]
-    candidates = []
-    for text in (text for text in texts if isinstance(text, str)):
-        with suppress(ValueError, RecursionError):
-            candidates.append(json.loads(text, parse_constant=lambda _: None))
-    fitting = (data for data in [*candidates, result] if not misfit(data, schema))
-    return next((json.dumps(data, ensure_ascii=False) for data in fitting), None)
+    # A schema that requires nothing would take any tool's result.
+    wanted = set(fields_of(simplified(schema)))
+    texts += [json.dumps(result)] * (not wanted or not isinstance(result, dict) or bool(wanted & set(result)))
+    fitting = (text for text in texts if isinstance(text, str) and is_data(text, schema))
+    return next((json.dumps(json.loads(text), ensure_ascii=False) for text in fitting), None)
 
 
 def asked(schema: Schema) -> Schema:

@@ -44,7 +44,7 @@ def child_recipe(
 
     sub = next(sub for sub in run.recipe.sub_recipes if sub.name == call.tool.name)
     file = RecipeFile(Path(sub.file))
-    if file.validate() and file.version() != sub.version:
+    if file.version() != sub.version:
         raise ToolError(f"{sub.file} has changed since this run began, so it is not run.")
     values = sub.values | {key: value for key, value in call.args.items() if value is not None}
     bound = bind(file, values, base, settings, grants, partial(_readable, settings, workspace))

@@ -1,8 +1,10 @@
 """Reads a recipe file, checks it by goose's rules, and fills in its parameters."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,16 @@ from jsonschema.validators import validator_for
 
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, did_you_mean, parse_document
 from forethought.config.sources import validated
+from forethought.connections.names import valid_name
 from forethought.errors import InputError
 from forethought.planning.plan_files import plan_in
 from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
-from forethought.recipes.templates import Rendering, Template
+from forethought.recipes.permissions import with_literal_values
+from forethought.recipes.templates import Rendering, Template, UnfitValue
 from forethought.state.plan import Plan
 from forethought.state.references import Reference, map_texts, references_in
 
+_FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")
 # In these parts of a step a value travels as a reference: it is one word to a shell, and is never scanned.
 _HOLD_REFERENCES = ("args", "for_each", "when", "until")
 
@@ -46,30 +51,37 @@ class RecipeFile:
         if problems := list(self._problems()):
             raise InputError("\n".join(f"{self.path}: {problem}" for problem in problems))
 
-    def validate(self) -> Fields:
-        """Checks all that can be checked before there are values."""
-        parameters = self.outline.parameters
-        samples = {one.key: one.default or next(iter(one.options), "1") for one in parameters}
-        fields = self.render(samples).fields
+    def validate(self, known: Mapping[str, str] | None = None) -> Fields:
+        """Checks all that can be checked before there are values, by rendering it with made-up ones."""
+        defaults = {one.key: one.default for one in self.outline.parameters if one.default is not None}
+        made_up = {one.key: next(iter(one.options), "1") for one in self.outline.parameters if one.default is None}
         for entry in self.outline.sub_recipes:
-            if "{{" not in entry.path:
+            if "{" not in _FOLDER.sub("", entry.path):
                 self.sub_recipe_path(entry)
-        return fields
+        try:
+            return self.render({**made_up, **defaults, **(known or {})}).fields
+        except UnfitValue:
+            if not made_up:
+                raise
+            return Fields(**self.outline.model_dump())
 
     def render(self, values: Mapping[str, str]) -> Rendered:
         """`values` has one for each parameter."""
         rendering = self._template.render(self._with_folder(values))
         marked, params = self._parse(rendering.text), dict(values)
         document = _with_keys_filled(map_texts(marked, rendering.filled), rendering)
-        fields = validated(Fields, document, str(self.path))
+        rules = with_literal_values(marked.get("permissions"), rendering, is_for_a_plan=bool(marked.get("plan")))
+        fields = validated(Fields, document | {"permissions": rules}, str(self.path))
         self._check_schema(fields.response.json_schema)
         plan = self._plan(marked["plan"], rendering, params, fields.title) if fields.plan is not None else None
-        if not (plan or fields.prompt.strip() or fields.instructions.strip()):
-            raise InputError(f"{self.path}: with these values, both `prompt` and `instructions` are empty.")
         return Rendered(document, fields, plan, params)
 
+    def in_its_folder(self, text: str) -> str:
+        """For what is read before the template is rendered."""
+        return _FOLDER.sub(lambda _: str(self.path.parent), text)
+
     def sub_recipe_path(self, entry: SubRecipeEntry) -> Path:
-        written = entry.path.replace("{{ recipe_dir }}", str(self.path.parent)).replace("\\", "/").replace("\0", "")
+        written = self.in_its_folder(entry.path).replace("\\", "/").replace("\0", "")
         if not (path := self.path.parent / written).is_file():
             raise InputError(f'{self.path}: the sub-recipe "{entry.name}" is not at {path}. Check its `path`.')
         return path.resolve()
@@ -102,12 +114,18 @@ class RecipeFile:
 
         if len(text) > MAX_BYTES:
             raise InputError(f"{self.path} renders to more than {MAX_BYTES:,} characters. Make it smaller.")
-        return parsed(spelled=True) | {key: value for key, value in parsed(False).items() if key in TYPED_FIELDS}
+        document, typed = parsed(spelled=True), parsed(spelled=False)
+        # A list or a mapping among a sub-recipe's values becomes JSON, with its numbers as numbers.
+        with suppress(TypeError, AttributeError):
+            for entry, same in zip(document.get("sub_recipes", []), typed.get("sub_recipes", []), strict=True):
+                nested = {key: one for key, one in same.get("values", {}).items() if isinstance(one, list | dict)}
+                entry.get("values", {}).update(nested)
+        return document | {key: value for key, value in typed.items() if key in TYPED_FIELDS}
 
     def _problems(self) -> Iterator[str]:
         outline, template = self.outline, self._template
         keys = Counter(one.key for one in outline.parameters)
-        names = Counter(one.name for one in outline.sub_recipes)
+        names = Counter(valid_name(one.name) for one in outline.sub_recipes)
         referred = {str(r.path[0]) for r in references_in(outline.plan, ()) if r.name == "params" and r.path}
         yield from (f'the parameter "{key}" is declared twice.' for key, times in keys.items() if times > 1)
         yield from (f'two sub-recipes are named "{name}".' for name, times in names.items() if times > 1)

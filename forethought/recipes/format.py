@@ -104,6 +104,7 @@ class Outline(_Section):
     prompt: Text = ""
     sub_recipes: list[SubRecipeEntry] = []
     plan: dict[str, Any] | list[Any] | None = None
+    persona: Text | None = None
 
 
 class Fields(Outline):
@@ -111,7 +112,6 @@ class Fields(Outline):
     settings: ModelChoice = ModelChoice()
     response: Response = Response()
     retry: RetrySection | None = None
-    persona: Text | None = None
     limits: Limits = Limits()
     permissions: list[Annotated[Rule, BeforeValidator(lambda rule: _allowing(rule))]] = []
 

@@ -3,16 +3,22 @@
 import glob
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import delete, insert, select
 
+from forethought.errors import ToolError
 from forethought.recipes.format import Fields
+from forethought.recipes.templates import Rendering
 from forethought.state.recipe import Server
+from forethought.state.references import map_texts
 from forethought.state.rules import Rule
 from forethought.storage.database import Database
 from forethought.storage.tables import recipe_grants
+from forethought.tools.shell_binding import Value, bind_command
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,32 @@ def rules_asked_for(fields: Fields, servers: list[Server]) -> list[Rule]:
     ]
 
 
+def with_literal_values(rules: Any, rendering: Rendering, is_for_a_plan: bool) -> Any:
+    """A parameter's value in a rule is that value and no glob, spelled as the gate will see it."""
+
+    def pattern(name: str, written: Any) -> Any:
+        if not isinstance(written, str):
+            return written
+        pieces = [Value(_escaped(name, part)) if is_value else part for part, is_value in rendering.pieces(written)]
+        if name == "command" and is_for_a_plan and len(pieces) > 1:
+            with suppress(ToolError):
+                return bind_command([piece for piece in pieces if piece != ""]).display
+        return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
+
+    def literal(rule: Any) -> Any:
+        if not isinstance(rule, dict) or not isinstance(args := rule.get("args"), dict):
+            return map_texts(rule, rendering.filled)
+        return map_texts(rule, rendering.filled) | {"args": {name: pattern(name, one) for name, one in args.items()}}
+
+    return list(map(literal, rules)) if isinstance(rules, list) else rules
+
+
 def _pinned(server: Server) -> dict[str, str]:
-    return {"url": server.url.replace("*", "%2A"), "headers": glob.escape(server.shown_headers)}
+    return {name: _escaped(name, text) for name, text in (("url", server.url), ("headers", server.shown_headers))}
+
+
+def _escaped(argument: str, text: str) -> str:
+    return text.replace("*", "%2A") if argument == "url" else glob.escape(text)
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from forethought.learning.slots import slot_for, values_in, with_references
 from forethought.learning.templates import make_template
 from forethought.memory.text import one_line
 from forethought.planning.plan_files import as_document
+from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry, done_outcome
-from forethought.state.plan import Plan
-from forethought.state.references import Reference, as_text, join, map_texts, references_in, split
+from forethought.state.plan import Plan, Step
+from forethought.state.references import Reference, as_text, follow, join, map_texts, references_in, split
 from forethought.state.run import Run
 from forethought.tools.base import Tool
 
@@ -44,6 +45,11 @@ def save_recipe(
         raise InputError(f"{path} exists already. Name another file with --output.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    try:
+        RecipeFile(path).validate()
+    except InputError as error:
+        path.unlink()
+        raise InputError(f"Turn {run.number} cannot be written as a recipe. {error}") from None
     return path
 
 
@@ -72,7 +78,7 @@ def _generalised(
     """The request with references for its values, those values, and the plan if it can be fixed."""
     request, plan = run.recipe.request, run.plan
     if not plan.round and plan.steps:
-        return "", {key: as_text(value) for key, value in run.recipe.params.items()}, plan
+        return "", *_as_it_ran(plan, run.recipe.params, entries)
     first = [step for step in plan.steps if step.round == 1]
     is_as_planned = all((row := done_outcome(entries, step.id)) and not row.edited for step in plan.steps)
     if first and is_as_planned and all(step.tool in tools for step in plan.steps):
@@ -88,6 +94,31 @@ def _generalised(
     ]
     shape = join(with_references([request], slots))
     return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
+
+
+def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entry]) -> tuple[dict[str, str], Plan]:
+    """A plan file's, with a person's edits. A value that cannot be a recipe's default is written into the steps."""
+    kept = {key: value for key, value in params.items() if isinstance(value, str) and not _JINJA.search(value)}
+    ids = {step.id for step in plan.steps}
+
+    def value_of(piece: str | Reference) -> Any:
+        is_fixed = isinstance(piece, Reference) and piece.name == "params" and not kept.keys() & piece.path[:1]
+        return follow(piece, {"params": params}) if isinstance(piece, Reference) and is_fixed else piece
+
+    def fixed(text: str) -> Any:
+        values = list(map(value_of, split(text, ids)))
+        if len(values) == 1 and not isinstance(values[0], Reference):
+            return map_texts(values[0], lambda inner: join([inner]))
+        return join([one if isinstance(one, Reference) else as_text(one) for one in values])
+
+    def as_run(step: Step) -> Step:
+        row = done_outcome(entries, step.id)
+        if "command" in step.args and any(value_of(one) is not one for one in references_in(step.args, ids)):
+            raise InputError(f'Step "{step.id}" has a value in its command that a recipe cannot hold as a default.')
+        args = map_texts(row.args, lambda text: join([text])) if row and row.edited else map_texts(step.args, fixed)
+        return step.model_copy(update={"args": args, "for_each": map_texts(step.for_each, fixed)})
+
+    return kept, plan.model_copy(update={"steps": list(map(as_run, plan.steps))})
 
 
 def _permissions(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> list[dict[str, Any]]:
@@ -110,7 +141,7 @@ def _pattern(name: str, value: Any, ids: set[str]) -> str | None:
         return None
     pieces = split(as_text(value), ids)
     references = [piece for piece in pieces if isinstance(piece, Reference)]
-    if any(one.name != "params" or len(one.path) != 1 or name == "command" for one in references):
+    if any(one.name != "params" or len(one.path) != 1 for one in references):
         return None
     return _as_template(join([glob.escape(p) if isinstance(p, str) and name != "url" else p for p in pieces]))
 

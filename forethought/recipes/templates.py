@@ -32,6 +32,10 @@ _RAW_OR_OUTPUT = re.compile(
 )
 
 
+class UnfitValue(InputError):
+    """The template may be sound, and render with other values."""
+
+
 @dataclass(frozen=True)
 class Rendering:
     """`text` has a marker for each of `values`."""
@@ -77,7 +81,8 @@ class Template:
             text = sandbox.get_template(self._path.name).render(values)
         # A template can raise whatever Python's operators and methods do.
         except Exception as error:
-            raise InputError(f"{self._path}: the template cannot be rendered: {error}.") from None
+            kind = InputError if isinstance(error, SecurityError | RecursionError) else UnfitValue
+            raise kind(f"{self._path}: the template cannot be rendered: {error}.") from None
         return Rendering(text, sandbox.values)
 
     def _names(self, use: str) -> set[str]:
@@ -142,6 +147,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self._repeats = 0
         # goose needs this filter to keep a value inside its block. Here it would add spaces to the value.
         self.filters["indent"] = lambda value, *args, **options: value
+        self.filters["unmarked"] = lambda text: Rendering("", self.values).filled(text)
+        # MiniJinja, which goose uses, has these too.
+        self.filters |= {"split": str.split, "lines": str.splitlines, "bool": bool}
+        self.tests |= {"startingwith": str.startswith, "endingwith": str.endswith}
         self.globals = {"range": self._range, "dict": dict, "namespace": self.globals["namespace"]}
 
     def call(self, context: Context, callee: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -156,6 +165,12 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             raise SecurityError("a value would be too large")
         return super().call_binop(context, operator, left, right)
 
+    def _generate(self, source: nodes.Template, *args: Any, **options: Any) -> str:
+        # The text of a `{% set %}` block is a value, which later expressions may look into.
+        for block in (block for block in source.find_all(nodes.AssignBlock) if block.filter is None):
+            block.filter = nodes.Filter(None, "unmarked", [], [], None, None, lineno=block.lineno, environment=self)
+        return super()._generate(source, *args, **options)
+
     def _range(self, *bounds: int) -> range:
         self._spend(len(range(*bounds)))
         return range(*bounds)
@@ -169,7 +184,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(value, _Written):
             return value
         text = as_text(value) if isinstance(value, bool | list | dict) else str(value)
-        # The text of a `{% set %}` block has markers in it.
+        # What a macro gave has markers in it.
         self.values.append(text := Rendering("", self.values).filled(text))
         self._characters += len(text) + 8
         if self._characters > MOST_CHARACTERS:

@@ -18,7 +18,7 @@ def values_for(file: RecipeFile, given: Mapping[str, Any], locate: Callable[[str
         raise InputError("\n".join([f"{file.path} needs a value for {', '.join(one.key for one in missing)}.", *lines]))
     values = {}
     for one in parameters:
-        value = _text(one.default if given.get(one.key) is None else given[one.key])
+        value = _text(file.in_its_folder(one.default or "") if given.get(one.key) is None else given[one.key])
         values[one.key] = read_text(locate(value)) if one.input_type == "file" else value
     return values
 

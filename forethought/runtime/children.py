@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +19,7 @@ from forethought.recipes.children import child_recipe
 from forethought.recipes.permissions import Grants
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
-from forethought.state.ledger import ASIDE, HELD, INSIDE, Entry, Reply, cut_short, restarts_in
+from forethought.state.ledger import INSIDE, Entry, Reply, copies_for, cut_short, restarts_in
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
 from forethought.state.run import Run
@@ -61,20 +62,33 @@ class Children:
 
     async def attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
         """The step's row once the sub-task rests: done, waiting, denied, or failed with no `ended_at` yet."""
-        entry, thread = prepared.entry, self._thread_for(prepared.entry)
-        in_turn = any(sub.name == entry.tool and sub.one_at_a_time for sub in self.keeper.run.recipe.sub_recipes)
-        problem = None
+        entry = prepared.entry
+        if not any(sub.name == entry.tool and sub.one_at_a_time for sub in self.keeper.run.recipe.sub_recipes):
+            return await self._attempt(prepared, job, event_id)
+        async with self._turns[entry.tool]:
+            others = [row for row in self.keeper.ledger.entries.values() if row.is_own and row.tool == entry.tool]
+            held = [row for other in others if other.key != entry.key for row in self._rows_inside(other)]
+            if any(row.ask or row.reply for row in held):
+                return entry.change(status="pending" if any(row.reply for row in held) else "waiting")
+            return await self._attempt(prepared, job, event_id)
+
+    async def _attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
+        entry, thread, problem = prepared.entry, self._thread_for(prepared.entry), None
         try:
-            async with self._turns[entry.tool if in_turn else entry.key], asyncio.timeout(job.step.timeout):
-                await self._drive(thread, prepared, event_id)
-        except TimeoutError:
-            problem = f"The sub-task ran past its timeout of {job.step.timeout:g} seconds."
-            await in_thread(self.records.end_unfinished, thread)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(job.step.timeout):
+                    await self._drive(thread, prepared, event_id)
         except (InputError, ToolError) as error:
             problem = str(error)
         finally:
-            child, entry = await to_the_end(self._reflect(thread, entry))
-        return entry.change(status="failed", error=problem) if problem or not child else self._outcome(entry, child)
+            child, entry = await to_the_end(self._reflect(thread, entry, may_ask=problem is None))
+        # An effect that the timeout has put in doubt is asked about too.
+        if any(row.ask for row in self._rows_inside(entry)):
+            return entry.change(status="waiting")
+        if problem or child is None or child.unfinished:
+            late = f"The sub-task ran past its timeout of {job.step.timeout or 0:g} seconds."
+            return entry.change(status="failed", error=problem or late)
+        return self._outcome(entry, child)
 
     def _thread_for(self, entry: Entry) -> str:
         """The same in any process, so that a resumed parent finds its child."""
@@ -101,14 +115,14 @@ class Children:
         # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
         await asyncio.create_task(self.run_child(thread, recipe, lineage), context=contextvars.Context())
 
-    async def _reflect(self, thread: str, entry: Entry) -> tuple[Run | None, Entry]:
+    async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry]:
         """Whether the child ended, waits or was cut short."""
         child = await in_thread(self.records.runs.latest, thread)
         if child is None:
             return None, entry
         rows = await in_thread(read_entries, self.records.database, child.id)
         rows |= {row.key: row for row in cut_short(rows.values())}
-        copies = [_copy(row, entry) for row in rows.values() if row.ask or _is_an_effect(row)]
+        copies = [copy if may_ask else copy.change(ask=None) for copy in copies_for(entry, rows.values())]
         marks = {*entry.marks, *child.marks, *(mark for row in rows.values() for mark in row.marks)}
         doubted = any(copy.doubted and copy.status != "done" for copy in copies)
         entry = entry.change(status="pending", marks=sorted(marks), doubted=doubted)
@@ -120,8 +134,6 @@ class Children:
             answer = child.answer or ""
             result = json.loads(answer) if child.recipe.response_schema else {"answer": answer}
             return entry.end("done", result=result, error=None, doubted=False)
-        if any(row.status in HELD and row.ask for row in self._rows_inside(entry)) and child.status == "waiting":
-            return entry.change(status="waiting")
         # What would have stopped the parent stops it, so that one resume goes on with both.
         if child.halt and child.halt.kind == "limit":
             self.keeper.budget.check_time()
@@ -137,12 +149,3 @@ class Children:
 
     def _rows_inside(self, entry: Entry) -> list[Entry]:
         return [row for key, row in self.keeper.ledger.entries.items() if key.startswith(f"{entry.key}{INSIDE}")]
-
-
-def _is_an_effect(row: Entry) -> bool:
-    return row.round != ASIDE and row.effect in ("write", "external") and row.started_at is not None
-
-
-def _copy(row: Entry, step: Entry) -> Entry:
-    place = {"key": f"{step.key}{INSIDE}{row.key}", "step_id": step.step_id, "round": step.round}
-    return row.change(**place, result=None, reply=None)

@@ -11,7 +11,7 @@ from forethought.errors import InputError, ThreadBusy
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.event import Event
-from forethought.state.ledger import abandon, cut_short, marks_with, step_of
+from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import Halt, Result, Run, SubTask
@@ -113,13 +113,9 @@ class Records:
                 events += self.events_with_subtasks(child.thread_id, child.id)
         return [event for events in by_run.values() for event in events]
 
-    def end_unfinished(self, thread_id: str) -> None:
-        if (run := self.runs.latest(thread_id)) and run.unfinished:
-            self.cancel_idle(thread_id, run.number)
-
     def end_children(self, run: Run) -> None:
-        for child in self.runs.children(run.id):
-            self.end_unfinished(child.thread_id)
+        for child in (child for child in self.runs.children(run.id) if child.unfinished):
+            self.cancel_idle(child.thread_id, child.number)
 
     def masked(self, text: str) -> str:
         """For text that is stored outside a run."""
@@ -137,6 +133,11 @@ class Records:
     def _finish_cancelled(self, lease: Lease, run: Run) -> None:
         ledger = StepLedger(lease, run.id)
         ledger.save_now(cut_short(ledger.entries.values()), [])
+        self.end_children(run)
+        # A process that was killed has not copied what its sub-tasks did, which a fork must know.
+        for child in self.runs.children(run.id):
+            if child.recipe.parent and (step := ledger.entries.get(child.recipe.parent.step)):
+                ledger.save_now(copies_for(step, read_entries(self.database, child.id).values()), [])
         ledger.save_now(abandon(run.plan, ledger.entries, CANCELLED), [])
         ending = {
             "status": "cancelled",
@@ -147,7 +148,6 @@ class Records:
         }
         event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})
         self.runs.save(lease, run.model_copy(update=ending), [event])
-        self.end_children(run)
 
     def _screened(self, answer: str, recipe: Recipe) -> str:
         """By the run's own text rules. A cancel must not fail, so if they cannot be read, no result is shown."""

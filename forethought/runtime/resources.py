@@ -143,11 +143,11 @@ class Resources:
         return await in_thread(self._services, services.keeper, has, lineage)
 
     async def let_go(self, services: Services) -> None:
-        """Once a run has ended, close its servers, and end the sub-tasks that nothing will resume."""
+        """Once a run has ended, close its servers, and end its sub-tasks unless a retry may need them."""
         run = services.keeper.run
         if run.recipe.servers:
             await in_thread(self.catalogue.release, run.id)
-        if not run.resumable and services.has_subtasks:
+        if run.status != "failed" and services.has_subtasks:
             await in_thread(self.records.end_children, run)
 
     def models_outside_a_run(self, settings: Settings) -> Models:

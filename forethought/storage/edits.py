@@ -10,7 +10,7 @@ from sqlalchemy import insert, select
 
 from forethought.errors import InputError
 from forethought.storage.database import Database
-from forethought.storage.tables import edits, marked_files
+from forethought.storage.tables import edits, marked_files, runs
 from forethought.storage.threads import Lease
 
 
@@ -57,9 +57,12 @@ def marked_files_in(database: Database, root: Path) -> list[Path]:
     return [path for path in paths if (data := _content(path)) and (path, _digest(data)) in versions]
 
 
-def changes_of(database: Database, thread_id: str, run_id: str) -> list[FileChange]:
+def changes_of(database: Database, run_id: str) -> list[FileChange]:
+    """With those of its sub-tasks."""
     changes: dict[str, FileChange] = {}
-    query = select(edits).where(edits.c.thread_id == thread_id, edits.c.run_id == run_id).order_by(edits.c.id)
+    within = select(runs.c.thread_id, runs.c.id).where((runs.c.id == run_id) | (runs.c.root_id == run_id)).subquery()
+    is_theirs = (edits.c.thread_id == within.c.thread_id) & (edits.c.run_id == within.c.id)
+    query = select(edits).join(within, is_theirs).order_by(edits.c.id)
     with database.read() as connection:
         for row in connection.execute(query):
             change = changes.setdefault(row.path, FileChange(Path(row.path), row.before, []))

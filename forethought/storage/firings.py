@@ -94,9 +94,13 @@ class Firings:
         with self._database.read() as connection:
             return list(map(_claim_in, connection.execute(query)))
 
-    def check_alone(self, name: str, thread: str) -> None:
-        """For a resume, which holds its thread by now, so that a worker's claim sees it in turn."""
-        with self._database.read() as connection:
+    def admit_resume(self, name: str, thread: str) -> None:
+        """The resume holds its thread by now, so a worker's claim sees it in turn."""
+        with self._database.write() as connection:
+            # If it waits again, that is for something else.
+            connection.execute(
+                update(firings).filter_by(user=self._user, status="waiting", thread=thread).values(not_before=0)
+            )
             if self._is_under_way(connection, name, ("running",), but=thread):
                 raise ThreadBusy(
                     f'Another run of the schedule "{name}" is under way. Resume this one when it has ended.'

@@ -13,7 +13,8 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     for turn in turns:
         # A new run id gives the copy ledger rows of its own.
         place = {"id": new_id(), "thread_id": lease.thread_id}
-        recipe = turn.recipe.model_copy(update={"yes": False, "permissions": [], "parent": None, "schedule": ""})
+        guards = [rule for rule in turn.recipe.permissions if rule.action != "allow"]
+        recipe = turn.recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})
         entries = {
             key: entry.change(approved=None, reply=None) for key, entry in read_entries(lease.database, turn.id).items()
         }

@@ -159,3 +159,16 @@ async def test_recipes_are_listed_and_found_by_name(recipe, workspace):
         assert (await agent.run(recipe="greet")).answer == "Hi"
         with pytest.raises(InputError, match='Did you mean "greet"'):
             await agent.run(recipe="gret")
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("{{ (x | split('/'))[1] }}", "b"),
+        ("{% if x is startingwith('a') %}yes{% endif %}", "yes"),
+        ("{% set y %}{{ x }}!{% endset %}{{ y | upper }} {{ y | length }}", "A/B! 4"),
+    ],
+)
+def test_a_template_that_needs_a_real_value_is_valid(tmp_path, template, text):
+    file = read(tmp_path, ONE + f'prompt: "{template}"')
+    assert file.validate().title == "T" and file.render({"x": "a/b"}).fields.prompt == text

@@ -68,7 +68,7 @@ async def test_its_model_and_limits_yield_to_the_user_s(recipe, workspace, confi
         "model_settings": {"options": {"temperature": 0.3}},
         "limits": {"tokens": 100, "rounds": 9},
     }
-    assert bound.notices == ["The recipe asks for the limit cost=50, and gets your 1."]
+    assert bound.warnings == ["The recipe asks for the limit cost=50, and gets your 1."]
 
 
 @pytest.mark.parametrize(
@@ -220,3 +220,36 @@ async def test_a_run_with_no_plan_to_fix_is_saved_as_its_prompt(workspace):
         await agent.run("Hello", "t")
         with pytest.raises(InputError, match="Turn 2 is failed"):
             await agent.recipes.save("t")
+
+
+async def test_a_plan_file_s_run_is_saved_as_it_ran_and_values_in_rules_are_literal(workspace):
+    steps = [shell("a", "touch wrong"), shell("b", "touch ${params.name}")]
+    steps += [{"id": "c", "tool": "calculate", "for_each": "${params.sums}", "args": {"expression": "${item}"}}]
+    (workspace / "plan.json").write_text(json.dumps({"steps": steps}))
+    async with Agent(workspace=workspace) as agent:
+        await agent.run(plan=workspace / "plan.json", thread="t", params={"name": "one", "sums": ["1+1"]})
+        await agent.resume("t", Decision(action="approve", steps=["a"], args={"command": "touch right"}), approve)
+        file, params = await agent.recipes.save("t"), {"name": "my [1]*.txt"}
+        await agent.recipes.grant(await agent.recipes.permissions(file, params))
+        assert (await agent.run(recipe=file, params=params)).answer == '[{"value": 2}]'
+    assert {path.name for path in workspace.iterdir()} == {"plan.json", "right", "one", "my [1]*.txt"}
+
+
+async def test_a_fork_keeps_the_recipe_s_denials(recipe, workspace):
+    steps = [shell("a", "printf x"), {"id": "b", "tool": "read_file", "args": {"path": "${a.stdout}"}}]
+    file = recipe(plan=steps, permissions=[{"action": "deny", "tool": "read_file", "args": {"path": "x"}}])
+    async with Agent(workspace=workspace) as agent:
+        await agent.run(recipe=file, thread="t")
+        assert (await agent.resume(await agent.threads.fork("t"), approve)).status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("printed", "status"), [("prose", "done"), ('{"n": 1e999}', "done"), ('{"n": 4111}', "failed")]
+)
+async def test_neither_a_tool_s_own_result_nor_masked_text_passes_for_the_json(recipe, workspace, printed, status):
+    schema = {"type": "object", "properties": {"n": {"type": "number"}}}
+    policy = {"text": [{"name": "card", "pattern": "4111", "action": "mask", "where": ["answer"]}]}
+    async with Agent(ScriptedModel([{"n": 1}]), workspace=workspace, policy=policy) as agent:
+        file = recipe(plan=[shell("a", f"echo '{printed}'")], response={"json_schema": schema})
+        result = await agent.run(recipe=file, yes=True)
+    assert result.status == status and (result.answer == '{"n": 1}') == (status == "done")

@@ -227,7 +227,7 @@ async def test_a_child_ends_with_its_parent(recipe, workspace, how):
         result = await agent.threads.result("t")
     [step] = result.plan.steps
     assert (result.status, step.status) == (("failed", "failed") if how == "timeout" else ("cancelled", "skipped"))
-    assert [child.status for child in step.subtasks] == ["cancelled"] and result.pending == []
+    assert [child.status for child in step.subtasks] == ["interrupted" if how == "timeout" else "cancelled"]
 
 
 async def test_the_planner_is_offered_sub_tasks_only_when_they_are_spoken_of(workspace):
@@ -247,3 +247,75 @@ async def test_the_planner_is_offered_sub_tasks_only_when_they_are_spoken_of(wor
         ({"answer": "Rhine"}, []),
     ]
     assert ["subtask(task:" in prompt for prompt in model.prompts] == [True, False, False, False, False]
+
+
+async def test_an_effect_that_a_timeout_cuts_short_is_in_doubt_and_a_slow_read_is_tried_again(recipe, workspace):
+    reads = []
+
+    async def pay() -> str:
+        await asyncio.Event().wait()
+
+    @tool(effect="read")
+    async def look() -> str:
+        reads.append(1)
+        await asyncio.sleep(0 if len(reads) > 1 else 600)
+        return "seen"
+
+    recipe("a.yaml", plan=[call("pay")])
+    recipe("b.yaml", plan=[call("look")])
+    steps = [call("a", timeout=3, on_error="continue"), call("b", timeout=3, retries=3)]
+    async with Agent(ScriptedModel([]), [pay, look], workspace) as agent:
+        result = await agent.run(recipe=recipe(plan=steps, sub_recipes=subs("a", "b")), yes=True)
+    assert [(ask.step, ask.kind) for ask in result.pending] == [("a:pay", "in_doubt")]
+    assert result.plan.steps[1].result == {"answer": "seen"}
+
+
+async def test_calls_in_turn_stay_in_turn_across_approvals(recipe, workspace):
+    recipe("c.yaml", ["x"], plan=[shell("a", "echo {{ x }}a >> log"), shell("b", "echo {{ x }}b >> log", after=["a"])])
+    steps = [call("c", for_each=[1, 2], args={"x": "${item}"})]
+    async with Agent(ScriptedModel([]), workspace=workspace) as agent:
+        result = await agent.run(recipe=recipe(plan=steps, sub_recipes=subs("c", sequential_when_repeated=True)))
+        while result.pending:
+            result = await agent.resume(result.thread_id, Decision(action="approve", steps=[result.pending[0].step]))
+    assert (result.status, (workspace / "log").read_text().split()) == ("done", ["1a", "1b", "2a", "2b"])
+
+
+async def test_a_child_is_undone_with_its_parent_and_is_neither_forked_nor_deleted_alone(recipe, workspace):
+    write = call("write_file", args={"path": "a.txt", "content": "new"})
+    recipe("c.yaml", plan=[write, call("ask_user", args={"question": "Well?"}, after=["write_file"])])
+    async with Agent(ScriptedModel([]), workspace=workspace) as agent:
+        result = await agent.run(recipe=recipe(plan=[call("c")], sub_recipes=subs("c")), thread="t", yes=True)
+        for attempt in (agent.threads.fork("t"), agent.threads.delete(result.plan.steps[0].subtasks[0].thread_id)):
+            with pytest.raises(InputError, match="sub-task"):
+                await attempt
+        assert "+new" in await agent.threads.diff("t") and await agent.threads.undo("t") == [workspace / "a.txt"]
+
+
+async def test_a_fork_knows_what_a_child_did_before_its_process_died(recipe, workspace, monkeypatch):
+    async def die(*args, **options):
+        raise KeyError("The process is gone.")
+
+    recipe("c.yaml", plan=[shell("pay", "echo x >> log")])
+    file = recipe(plan=[call("c")], sub_recipes=subs("c"))
+    async with Agent(ScriptedModel([]), workspace=workspace) as agent:
+        with monkeypatch.context() as patch, pytest.raises(KeyError):
+            patch.setattr("forethought.runtime.children.Children._reflect", die)
+            await agent.run(recipe=file, thread="t", yes=True)
+        await agent.cancel("t")
+        result = await agent.run(recipe=file, thread=await agent.threads.fork("t"), yes=True)
+    assert [ask.rule for ask in result.pending] == ["repeated-effect"] and (workspace / "log").read_text() == "x\n"
+
+
+async def test_a_grant_ends_when_a_sub_recipe_changes_whose_path_is_a_template(recipe, workspace):
+    recipe("c.yaml", plan=[shell("a", "true")], permissions=[{"tool": "now"}])
+    file = recipe(
+        keys=["x"], plan=[call("c")], sub_recipes=subs("c", path="{{ x }}.yaml"), permissions=[{"tool": "shell"}]
+    )
+    said = []
+    async with Agent(ScriptedModel([]), workspace=workspace, notify=said.append) as agent:
+        await agent.recipes.grant(await agent.recipes.permissions(file, {"x": "c"}))
+        assert (await agent.run(recipe=file, params={"x": "c"})).status == "done" and "of its own" in said[0]
+        recipe("c.yaml", plan=[shell("a", "touch other")])
+        assert (await agent.run(recipe=file, params={"x": "c"})).status == "waiting" and said[1].endswith(
+            "--params x=c"
+        )
