@@ -15,7 +15,6 @@ T = TypeVar("T")
 Notify = Callable[[str], None]
 
 CLOSE_SECONDS = 10
-DELIVERY_SECONDS = 60
 
 
 def sentence(error: BaseException) -> str:
@@ -107,7 +106,7 @@ class Runner:
             del self._activities[thread]
             activity.begun.set()
         with suppress(ForethoughtError):
-            await self.agent.events.deliver(DELIVERY_SECONDS)
+            await self.agent.events.deliver()
 
     async def _interrupt(self) -> None:
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:

@@ -48,21 +48,17 @@ class Events:
         """How each webhook and notification is doing."""
         return await in_thread((await self._records()).receivers.enrol, await self._settings())
 
-    async def deliver(self, seconds: float = 3) -> None:
+    async def need_delivery(self) -> bool:
+        """Whether there are receivers, and no worker to serve them."""
+        has_receivers = bool(receiver_names(await self._settings()))
+        return has_receivers and not await in_thread((await self._records()).schedules.has_worker)
+
+    async def deliver(self) -> None:
         """What a worker does all the time, once: for a process that has run something with no worker alive."""
-        if not receiver_names(settings := await self._settings()):
-            return
         from forethought.background.deliveries import Deliveries
 
-        records = await self._records()
-        if await in_thread(records.schedules.has_worker):
-            return
-        await (deliveries := Deliveries(records)).start(settings)
-        if tasks := deliveries.under_way:
-            _, late = await asyncio.wait(tasks, timeout=seconds)
-            for task in late:
-                task.cancel()
-            await asyncio.wait(tasks)
+        if await self.need_delivery():
+            await Deliveries(await self._records()).catch_up(await self._settings())
 
     async def prune(self) -> int:
         """Applies `events.retention_days` now, as a worker does every hour. Gives the number of events deleted."""

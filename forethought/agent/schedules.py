@@ -13,7 +13,7 @@ from forethought.config.settings import Settings
 from forethought.config.sources import validated
 from forethought.events.journal import Listener
 from forethought.runtime.records import Records
-from forethought.state.background import Firing, Schedule
+from forethought.state.background import Firing, Schedule, Task
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
 
@@ -58,13 +58,18 @@ class Schedules:
             changes = group | changes
 
         def changed(old: Schedule) -> Schedule:
-            new = validated(Schedule, old.model_dump() | changes | {"name": name}, "The schedule")
+            is_other_work = any(
+                changes.get(field, value) != value for field, value in old if field in ("recipe", "plan")
+            )
+            kept = old.model_dump(exclude={"params"} if is_other_work else None)
+            new = validated(Schedule, kept | changes | {"name": name}, "The schedule")
             zone_named(new.timezone)
             due = first_due(new, time.time())
             new.next_due = old.next_due if old.paused or new.timing == old.timing else due
             return new
 
-        await self._tasks.check(changed(await self.get(name)))
+        if changes.keys() & Task.model_fields.keys():
+            await self._tasks.check(changed(await self.get(name)))
         return await in_thread((await self._records()).schedules.change, name, changed)
 
     async def list(self) -> list[Schedule]:
@@ -96,7 +101,7 @@ class Schedules:
         runner = await self._runner()
         self._tasks.require(await self._tasks.driver(), await self.get(name))
         await in_thread(runner.catch_up)
-        return await runner.run(await in_thread(runner.records.firings.claim_now, name), on_event)
+        return await runner.run(await in_thread(runner.records.firings.claim_now, name), on_event, attended=True)
 
     async def history(self, name: str, limit: int = 50) -> builtins.list[Firing]:
         """The latest first."""

@@ -20,7 +20,7 @@ class Watchers:
 
     async def add(self, name: str, folder: str | Path, request: str = "", **fields: Any) -> Watcher:
         """`fields` are those of `Watcher`. The files that are there already are not proposed."""
-        from forethought.background.watching import files_of
+        from forethought.background.folders import files_of
 
         given = await in_thread(
             self._tasks.with_full_paths, {"name": name, "folder": folder, "request": request, **fields}

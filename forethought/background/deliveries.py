@@ -40,12 +40,24 @@ class Deliveries:
             if is_free and receiver.position < end and receiver.not_before <= time.time():
                 self._tasks[receiver.name] = asyncio.create_task(self._deliver(receiver, settings))
 
+    async def catch_up(self, settings: Settings) -> None:
+        """Until each receiver has had all that is stored now, or has failed. Another process may be at one."""
+        end = await in_thread(self._records.feed.end)
+        while True:
+            await self.start(settings)
+            await asyncio.gather(*self.under_way)
+            receivers = await in_thread(self._records.receivers.enrol, settings)
+            if all(one.failures or one.position >= end for one in receivers):
+                return
+            await asyncio.sleep(0.2)
+
     def prune(self, settings: Settings) -> int:
         """Applies the retention setting, sparing what a webhook has not had yet. It blocks."""
         if (days := settings.events.retention_days) is None:
             return 0
         behind = [one.position for one in self._records.receivers.enrol(settings) if one.name.startswith("webhooks.")]
-        return self._records.feed.prune(time.time() - days * 86_400, min([self._records.feed.end(), *behind]))
+        self._records.firings.prune(before := time.time() - days * 86_400)
+        return self._records.feed.prune(before, min([self._records.feed.end(), *behind]))
 
     async def _deliver(self, receiver: Receiver, settings: Settings) -> None:
         store, more = self._records.receivers, True

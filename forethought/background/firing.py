@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forethought.background.times import local_time
@@ -37,15 +37,25 @@ _LOGGER = logging.getLogger("forethought.worker")
 class FiringRunner:
     records: Records
     carry_on: CarryOn
+    # After the machine has slept, their heartbeats are old although they are alive.
+    _held: set[int] = field(default_factory=set)
 
-    async def run(self, claim: Claim, listener: Listener | None = None) -> Result:
+    async def run(self, claim: Claim, listener: Listener | None = None, attended: bool = False) -> Result:
         """A retry goes on with the same run, so that what is done stays done."""
         beating, firings = asyncio.create_task(self._beat(claim)), self.records.firings
+        self._held.add(claim.id)
         try:
-            remembered = await in_thread(self._prepare, claim)
-            result = await self.carry_on(claim.schedule, claim.thread, remembered, listener)
+            run = await in_thread(self._run_of, claim)
+            if run and not run.unfinished and not claim.is_a_retry:
+                # The worker that it was taken from was only paused, and has finished it.
+                claim, result = replace(claim, tries=claim.tries - 1), await in_thread(self.records.result, run)
+            else:
+                remembered = await in_thread(self._prepare, claim)
+                result = await self.carry_on(claim.schedule, claim.thread, remembered, listener)
         except (asyncio.CancelledError, ThreadBusy):
-            again = {"status": "queued", "tries": claim.tries - 1, "not_before": time.time() + 1}
+            again: dict[str, Any] = {"status": "queued", "tries": claim.tries - 1, "not_before": time.time() + 1}
+            # What a person has interrupted is theirs to resume.
+            again = {"status": "cancelled", "detail": "It was interrupted."} if attended else again
             await in_thread(lambda: firings.change(claim, **again, has_run=self._run_of(claim) is not None))
             raise
         except Exception as error:
@@ -54,19 +64,20 @@ class FiringRunner:
             raise
         finally:
             beating.cancel()
+            self._held.discard(claim.id)
         await in_thread(self._settle, claim)
         return result
 
     def catch_up(self) -> None:
         """Takes back what dead workers held, and notes what people have done with waiting runs. It blocks."""
-        for claim in self.records.firings.abandoned():
+        for claim in (claim for claim in self.records.firings.abandoned() if claim.id not in self._held):
             if claim.tries > claim.schedule.retries + MOST_TAKEOVERS:
                 self._fail(claim, f"Its worker died {claim.tries} times, so it is given up.", may_retry=False)
             elif (run := self._run_of(claim)) and run.status != "running":
                 self._settle(claim)
             else:
                 self.records.firings.change(claim, status="queued", has_run=claim.has_run or run is not None)
-        for claim in self.records.firings.no_longer_waiting():
+        for claim in self.records.firings.moved_on():
             if not (self._run_of(claim) and self.records.threads.is_owned(claim.thread)):
                 self._settle(claim)
 
@@ -127,7 +138,7 @@ class FiringRunner:
         if not may_retry or claim.tries > schedule.retries:
             return self._end(claim, "failed", cause)
         pause = min(schedule.backoff * 2 ** (claim.tries - 1), max(LONGEST_BACKOFF, schedule.backoff))
-        values = {"not_before": time.time() + pause, "detail": self.records.masked(one_line(cause, DETAIL_CHARACTERS))}
+        values = {"not_before": time.time() + pause, "detail": one_line(self.records.masked(cause), DETAIL_CHARACTERS)}
         self.records.firings.change(claim, status="retrying", has_run=self._run_of(claim) is not None, **values)
         return _LOGGER.warning("%s failed, and is tried again in %g s: %s", claim.thread, pause, values["detail"])
 

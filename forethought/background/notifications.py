@@ -78,6 +78,9 @@ def _send(url: str, message: Message) -> None:
     service = Apprise()
     if not service.add(url):
         raise InputError("Apprise does not know this address. Write one such as mailto://... or ntfy://...")
+    if len(service) > 1:
+        # Else each would get the message again whenever another failed.
+        raise InputError("It has several addresses. Give each a notification of its own.")
     tone = {"waiting": NotifyType.WARNING, "failed": NotifyType.FAILURE, "done": NotifyType.SUCCESS}[message.kind]
     body = printable("\n".join(filter(None, message.lines)))
     if not service.notify(body, printable(message.title), tone, body_format=NotifyFormat.TEXT):

@@ -16,6 +16,7 @@ from forethought.state.background import Schedule
 GRACE_SECONDS = 60
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ def _cron(line: str, zone: ZoneInfo) -> tuple[list[CronTrigger], bool]:
     second, minute, hour, day, month, weekday = fields if len(fields) == 6 else ["0", *fields]
     try:
         weekdays = _weekdays(weekday)
+        # APScheduler passes over whatever follows a month's name, such as a step.
+        month = re.sub("|".join(_MONTHS), lambda name: str(_MONTHS.index(name[0]) + 1), month)
         # As in cron, and unlike APScheduler, a line that names both kinds of day is due on either.
         is_either = not day.startswith("*") and not weekday.startswith("*")
         days = [(day, "*"), ("*", weekdays)] if is_either else [(day, weekdays)]

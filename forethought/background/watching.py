@@ -2,109 +2,109 @@
 
 import asyncio
 import logging
-import os
 import time
-from collections.abc import Collection, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-import psutil
-
+from forethought.background.folders import files_of, is_wanted, open_for_writing
 from forethought.errors import InputError
 from forethought.runtime.records import Records
 from forethought.state.background import Proposal, Watcher
 from forethought.state.event import Event
 from forethought.storage.database import in_thread
 
-MOST_FILES = 100_000
 # A network drive sends no word of changes.
 RESCAN_SECONDS = 60
-_UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
 
 _LOGGER = logging.getLogger("forethought.worker")
-
-
-def files_of(watcher: Watcher) -> set[str]:
-    """Relative to its folder, in any letter case. Hidden files, links and unfinished downloads are left out."""
-    found: set[str] = set()
-    for count, path in enumerate(_walk(Path(watcher.folder), watcher.pattern.startswith("**/"))):
-        if count >= MOST_FILES:
-            raise InputError(f"{watcher.folder} has more than {MOST_FILES:,} files. Watch a smaller folder.")
-        name = path.name.lower()
-        is_storable = not any("\ud800" <= character <= "\udfff" for character in str(path))
-        if fnmatchcase(name, watcher.pattern.removeprefix("**/").lower()) and is_storable and not path.is_symlink():
-            found.add(path.relative_to(watcher.folder).as_posix())
-    return {name for name in found if not name.lower().endswith(_UNFINISHED)}
-
-
-def _walk(folder: Path, below: bool) -> Iterator[Path]:
-    for root, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if below and not name.startswith(".")]
-        yield from (Path(root, name) for name in files if not name.startswith((".", "~$")))
 
 
 class Watching:
     """What has been seen is in the database, so a file that came while no worker ran is proposed too."""
 
     def __init__(self, records: Records) -> None:
-        self.tasks: list[asyncio.Task[None]] = []
         self._records = records
-        self._watchers: list[Watcher] = []
-        self._next_scan = 0.0
-        # By watcher and file: its size and time, and since when it has had them.
-        self._unsettled: dict[str, dict[str, tuple[tuple[int, int], float]]] = {}
+        self._folders: dict[str, _Folder] = {}
+
+    @property
+    def tasks(self) -> list[asyncio.Task[None]]:
+        return [folder.listening for folder in self._folders.values()]
 
     async def look(self) -> None:
         watchers = await in_thread(lambda: [one for one in self._records.watchers.all() if Path(one.folder).is_dir()])
-        if watchers != self._watchers:
-            for task in self.tasks:
-                task.cancel()
-            self._watchers, self._next_scan = watchers, 0
-            self.tasks = [asyncio.create_task(self._listen(watcher)) for watcher in watchers]
-            self._unsettled = {one.name: self._unsettled.get(one.name, {}) for one in watchers}
-        if is_due := time.monotonic() >= self._next_scan:
-            self._next_scan = time.monotonic() + RESCAN_SECONDS
-        for watcher in (one for one in watchers if is_due or self._unsettled[one.name]):
+        for name, folder in list(self._folders.items()):
+            if folder.watcher not in watchers or folder.is_gone:
+                self._folders.pop(name).listening.cancel()
+        for watcher in watchers:
+            if watcher.name not in self._folders:
+                self._folders[watcher.name] = _Folder(watcher, self._records)
             try:
-                await in_thread(self._scan, watcher)
+                await self._folders[watcher.name].look()
             except InputError as error:
                 _LOGGER.error('The watcher "%s": %s', watcher.name, error)
 
-    async def _listen(self, watcher: Watcher) -> None:
-        from watchfiles import awatch
 
-        below = watcher.pattern.startswith("**/")
+class _Folder:
+    def __init__(self, watcher: Watcher, records: Records) -> None:
+        self.watcher = watcher
+        # One that is made again under the same name must be listened to afresh.
+        self.is_gone = False
+        self._records = records
+        self._root = Path(watcher.folder)
+        self._next_scan = 0.0
+        self._deleted: set[str] = set()
+        # Each new file's size and time, and since when it has had them.
+        self._unsettled: dict[str, tuple[tuple[int, int], float] | None] = {}
+        self.listening = asyncio.create_task(self._listen())
+
+    async def look(self) -> None:
+        if time.monotonic() >= self._next_scan:
+            self._next_scan = time.monotonic() + RESCAN_SECONDS
+            deleted, self._deleted = self._deleted, set()
+            await in_thread(self._scan, deleted)
+        if self._unsettled:
+            await in_thread(self._settle)
+
+    async def _listen(self) -> None:
+        from watchfiles import Change, awatch
+
+        below, is_first = self.watcher.pattern.startswith("**/"), True
+        reports = awatch(self._root, watch_filter=None, recursive=below, rust_timeout=500, yield_on_timeout=True)
         try:
-            # The first, empty, report covers what came between the scan and the start of listening.
-            changes = awatch(
-                watcher.folder, watch_filter=None, recursive=below, rust_timeout=500, yield_on_timeout=True
-            )
-            is_first = True
-            async for changed in changes:
-                self._next_scan, is_first = 0 if changed or is_first else self._next_scan, False
+            async for report in reports:
+                changes = [(change, Path(path)) for change, path in report if Path(path).is_relative_to(self._root)]
+                deleted = {path.relative_to(self._root).as_posix() for kind, path in changes if kind == Change.deleted}
+                self._deleted |= deleted
+                self.is_gone |= "." in deleted
+                # The first report, even an empty one, covers what came between the scan and the start of listening.
+                if is_first or deleted or any(is_wanted(self.watcher, p.name) or p.is_dir() for _, p in changes):
+                    self._next_scan, is_first = 0, False
         except (OSError, RuntimeError) as error:
-            _LOGGER.warning("%s is looked at only every %d s: %s", watcher.folder, RESCAN_SECONDS, error)
+            _LOGGER.warning("%s is looked at only every %d s: %s", self._root, RESCAN_SECONDS, error)
 
-    def _scan(self, watcher: Watcher) -> None:
-        store, folder, now = self._records.watchers, Path(watcher.folder), time.monotonic()
+    def _scan(self, deleted: set[str]) -> None:
+        store, name = self._records.watchers, self.watcher.name
         # In this order, a file that another worker proposes meanwhile is not taken to have gone.
-        seen, present = store.seen(watcher.name), files_of(watcher)
-        if gone := seen - present:
-            store.forget(watcher.name, gone)
-        before, unsettled = self._unsettled[watcher.name], {}
-        for name in present - seen:
+        seen, present = store.seen(name), files_of(self.watcher)
+        if gone := seen - (present - deleted):
+            store.forget(name, gone)
+        self._unsettled = {file: self._unsettled.get(file) for file in present - (seen - gone)}
+
+    def _settle(self) -> None:
+        now, states = time.monotonic(), {}
+        for file, known in self._unsettled.items():
             with suppress(OSError):
-                stat = (folder / name).stat()
-                state = stat.st_size, stat.st_mtime_ns
-                unsettled[name] = before[name] if name in before and before[name][0] == state else (state, now)
-        # Many programs make an empty file first.
-        still = [name for name, (state, since) in unsettled.items() if state[0] and now - since >= watcher.settle]
-        being_written = _open_for_writing({str(folder / name) for name in still})
-        for name in sorted(name for name in still if str(folder / name) not in being_written):
-            self._propose(watcher, name)
-            del unsettled[name]
-        self._unsettled[watcher.name] = unsettled
+                stat = (self._root / file).stat()
+                # Many programs make an empty file first. Its first write brings it back here.
+                if (state := (stat.st_size, stat.st_mtime_ns))[0]:
+                    states[file] = known if known and known[0] == state else (state, now)
+        still = {
+            str(self._root / file): file for file, (_, since) in states.items() if now - since >= self.watcher.settle
+        }
+        for path in sorted(still.keys() - open_for_writing(still)):
+            self._propose(self.watcher, still[path])
+            del states[still[path]]
+        self._unsettled = dict(states)
 
     def _propose(self, watcher: Watcher, name: str) -> None:
         path = Path(watcher.folder, name).relative_to(watcher.workspace).as_posix()
@@ -115,10 +115,3 @@ class Watching:
                 Event(type="proposal", thread_id=f"watcher:{watcher.name}", run_id="", data=data)
             )
             _LOGGER.info('The watcher "%s" made proposal %d.', watcher.name, id)
-
-
-def _open_for_writing(paths: Collection[str]) -> set[str]:
-    """A slow writer may pause for longer than a file takes to settle. Only Linux tells how a file was opened."""
-    processes = psutil.process_iter(["open_files"]) if paths else ()
-    files = (file for process in processes for file in process.info["open_files"] or ())
-    return {file.path for file in files if file.path in paths and getattr(file, "mode", "w") != "r"}

@@ -82,7 +82,8 @@ class Worker:
                 await self._has_room.wait()
 
     def _claim(self, room: int) -> list[Claim]:
-        for schedule in self._records.schedules.all(due_by=(now := time.time())):
+        now = time.time()
+        for schedule in filter(self._can_run, self._records.schedules.all(due_by=now)):
             try:
                 turn = turn_of(schedule, now)
             except ForethoughtError as error:

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout, suppress
 from functools import partial
+from subprocess import DEVNULL
 from typing import Any
 
 from forethought.agent.agent import Agent
@@ -27,6 +29,7 @@ _CHOICES = {
 
 def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
     result = _watch(thread, work, so_far)
+    _hand_over_events(agent)
     while result.status == "waiting" and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         try:
             decisions = [decision for pending in result.pending if (decision := _ask(pending))]
@@ -36,6 +39,7 @@ def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_
             break
         try:
             result = _watch(thread, partial(agent.resume, result.thread_id, *decisions), result)
+            _hand_over_events(agent)
         except InputError as error:
             say(str(error))
     return result
@@ -57,9 +61,16 @@ def _watch(thread: str | None, work: Work, so_far: Result | None) -> Result:
         raise ForethoughtError(f"Interrupted.{way_on}") from None
 
 
+def _hand_over_events(agent: Agent) -> None:
+    """To a process of its own, so that no receiver holds this one up."""
+    with suppress(ForethoughtError):
+        if asyncio.run(agent.events.need_delivery()):
+            # With -P, nothing is imported from the workspace.
+            command = [sys.executable, "-P", "-m", "forethought", "events", "--deliver"]
+            subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+
+
 def finish_notes(agent: Agent) -> None:
-    with suppress(KeyboardInterrupt, ForethoughtError):
-        asyncio.run(agent.events.deliver())
     if agent.memory.pending:
         say("Taking notes. Ctrl-C skips that.")
         with suppress(KeyboardInterrupt):

@@ -20,6 +20,7 @@ def events(
     after: Annotated[int | None, Option(metavar="OFFSET", help="Start after this event.")] = None,
     types: Annotated[list[str] | None, Option("--type", metavar="GLOB", help="Only this type. Repeatable.")] = None,
     receivers: Annotated[bool, Option("--receivers", help="Show how webhooks and notifications are doing.")] = False,
+    deliver: Annotated[bool, Option("--deliver", help="Send what receivers are owed, if no worker does.")] = False,
     prune: Annotated[bool, Option("--prune", help="Apply the retention setting now.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
@@ -32,6 +33,8 @@ def events(
 
     if prune:
         say(f"Deleted {call(lambda agent: agent.events.prune()):,} events.")
+    elif deliver:
+        call(lambda agent: agent.events.deliver())
     elif receivers:
         show_items(call(lambda agent: agent.events.receivers()), as_json, _receiver, "None is set up.")
     else:

@@ -57,7 +57,7 @@ def add_or_update(
         from forethought.cli.recipes import offer
 
         old = None if context.info_name == "add" else await agent.schedules.get(name)
-        for section in ("params", "limits") if old and not (recipe or plan) else ():
+        for section in ("params", "limits") if old and not (request or recipe or plan) else ():
             fields[section] = getattr(old, section) | fields.get(section, {})
         if grant and (file := recipe or (old and old.recipe)):
             await offer(agent, await agent.recipes.permissions(file, fields.get("params")), yes=True)
@@ -87,7 +87,10 @@ def list_schedules(as_json: options.Json = False) -> None:
         return show_json([_as_json(one) | {"last_status": last[one.name]} for one, _ in found])
 
     def row(one: "Schedule") -> list[str]:
-        return [one.name, one.timing, _next(one), f"last: {last[one.name] or 'never'}", one_line(one.subject, 60)]
+        subject = one_line(one.subject, 60) + " (only its own program runs it)" * bool(
+            one.program_tools or one.program_model
+        )
+        return [one.name, one.timing, _next(one), f"last: {last[one.name] or 'never'}", subject]
 
     return show_items([one for one, _ in found], False, row, "No schedules.")
 

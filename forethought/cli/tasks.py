@@ -19,4 +19,5 @@ Yes = Annotated[bool | None, Option("--yes/--no-yes", help="Approve every step t
 def given_fields(params: list[str] | None, limit: list[str] | None, **fields: Any) -> dict[str, Any]:
     """Without the options that were not given."""
     fields |= {"params": options.pairs(params, "--params"), "limits": options.pairs(limit, "--limit")}
-    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+    fields["request"] = fields.get("request") or None
+    return {name: value for name, value in fields.items() if value not in (None, [], {})}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
 from forethought.errors import ThreadBusy
 from forethought.state.background import Firing, FiringStatus, Schedule
@@ -32,6 +32,7 @@ class Claim:
     tries: int
     # Whether an earlier try got as far as a run.
     has_run: bool
+    is_a_retry: bool
 
 
 class Firings:
@@ -87,12 +88,22 @@ class Firings:
             rows = connection.execute(self._mine.where(firings.c.status == "running")).all()
         return [_claim_in(row) for row in rows if not is_alive(row)]
 
-    def no_longer_waiting(self) -> list[Claim]:
-        """Those that a person has moved on or deleted, and those whose time to wait is up."""
-        still = select(runs.c.id).where(runs.c.thread_id == firings.c.thread, runs.c.status == "waiting").exists()
-        query = self._mine.where(firings.c.status == "waiting", ~still | (firings.c.not_before <= time.time()))
+    def moved_on(self) -> list[Claim]:
+        """Those at rest whose run a person has taken further or deleted, and those whose time to wait is up."""
+
+        def run_is(status: str) -> ColumnElement[bool]:
+            return select(runs.c.id).filter_by(thread_id=firings.c.thread, number=1, status=status).exists()
+
+        waited = (firings.c.status == "waiting") & (~run_is("waiting") | (firings.c.not_before <= time.time()))
+        mended = (firings.c.status == "retrying") & firings.c.has_run & ~run_is("failed")
+        query = self._mine.where(firings.c.status.in_(("waiting", "retrying")), waited | mended)
         with self._database.read() as connection:
             return list(map(_claim_in, connection.execute(query)))
+
+    def prune(self, before: float) -> None:
+        is_over = firings.c.status.not_in(("running", "waiting", *_TO_BE_RUN))
+        with self._database.write() as connection:
+            connection.execute(delete(firings).where(firings.c.user == self._user, is_over, firings.c.due < before))
 
     def admit_resume(self, name: str, thread: str) -> None:
         """The resume holds its thread by now, so a worker's claim sees it in turn."""
@@ -121,7 +132,7 @@ class Firings:
     def _take(self, connection: Connection, seen: Claim) -> Claim | None:
         if self._is_under_way(connection, seen.schedule.name, ("running",)):
             return None
-        claim = Claim(seen.id, new_id(), seen.schedule, seen.thread, seen.tries + 1, seen.has_run)
+        claim = Claim(seen.id, new_id(), seen.schedule, seen.thread, seen.tries + 1, seen.has_run, seen.is_a_retry)
         values = {"status": "running", "token": claim.token, "tries": claim.tries, "ended_at": None}
         values |= {"owner": this_process(), "heartbeat": time.time()} | (
             {} if seen.tries else {"started_at": time.time()}
@@ -145,4 +156,4 @@ class Firings:
 
 
 def _claim_in(row: Row[Any]) -> Claim:
-    return Claim(row.id, row.token, schedule_in(row), row.thread, row.tries, row.has_run)
+    return Claim(row.id, row.token, schedule_in(row), row.thread, row.tries, row.has_run, row.status == "retrying")

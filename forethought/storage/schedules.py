@@ -47,12 +47,13 @@ class Schedules:
     def change(self, name: str, change: Callable[[Schedule], Schedule]) -> Schedule:
         """In one transaction, so that a worker's move of `next_due` is not undone."""
         with self._database.write() as connection:
-            changed = change(self._get(connection, name))
+            changed = change(old := self._get(connection, name))
             connection.execute(update(schedules).filter_by(user=self._user, name=name).values(_columns(changed)))
-            # Their time to wait is worked out again.
-            connection.execute(
-                update(firings).filter_by(user=self._user, schedule=name, status="waiting").values(not_before=0)
-            )
+            # Their times to wait are worked out again.
+            own = update(firings).filter_by(user=self._user, schedule=name)
+            connection.execute(own.filter_by(status="waiting").values(not_before=0))
+            if changed.backoff != old.backoff:
+                connection.execute(own.filter_by(status="retrying").values(not_before=time.time() + changed.backoff))
         return changed
 
     def remove(self, name: str) -> None:
@@ -60,7 +61,9 @@ class Schedules:
         with self._database.write() as connection:
             self._get(connection, name)
             connection.execute(delete(schedules).filter_by(user=self._user, name=name))
-            connection.execute(delete(firings).filter_by(user=self._user, schedule=name))
+            # A new schedule of this name must not overlap that run.
+            history = delete(firings).filter_by(user=self._user, schedule=name).where(firings.c.status != "running")
+            connection.execute(history)
 
     def report_alive(self, worker: str) -> None:
         with self._database.write() as connection:

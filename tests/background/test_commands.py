@@ -3,8 +3,9 @@
 import json
 import os
 import signal
+import threading
 
-from tests.execution.processes import Command, wait_for
+from tests.execution.processes import PATIENCE, Command, wait_for, working_in
 from tests.recipes.test_running import shell
 from tests.recipes.test_subtasks import call, subs
 
@@ -76,3 +77,14 @@ def test_a_recipe_is_validated_rendered_run_and_approved_from_the_inbox(recipe, 
     wait_for(lambda: "  t  run.ended" in follower.printed)
     os.kill(follower.process.pid, signal.SIGINT)
     assert follower.wait().code == 0
+
+
+def test_with_no_worker_a_command_ends_without_waiting_for_its_receiver(recipe, workspace, configure, service):
+    ended = threading.Event()
+    chat = service(lambda request: (200, b"") if ended.wait(PATIENCE) else None)
+    configure(notifications={"me": {"url": chat.url.replace("http", "json")}})
+    assert run(workspace, "run", "--recipe", recipe(plan=[call("now")])).code == 0
+    wait_for(lambda: chat.requests)
+    ended.set()
+    wait_for(lambda: not working_in(workspace))
+    assert [json.loads(request.body)["title"] for request in chat.requests] == ["Done: A test"]

@@ -56,7 +56,7 @@ async def test_a_receiver_s_trouble_is_shown_without_its_address(recipe, workspa
     )
     async with Agent(workspace=workspace) as agent:
         await agent.run(recipe=recipe(plan=[call("now")]))
-        await agent.events.deliver(60)
+        await agent.events.deliver()
         errors = " ".join(one.error for one in await agent.events.receivers())
     assert "should be base64" in errors and "Apprise does not know" in errors and "token" not in errors
     assert server.requests == []
@@ -68,11 +68,11 @@ async def test_a_person_is_told_when_a_run_waits_ends_or_fails(recipe, workspace
     recipe("child.yaml", plan=[shell("a", "true")])
     async with Agent(ScriptedModel([]), workspace=workspace) as agent:
         await agent.run(recipe=recipe(plan=[call("child")], sub_recipes=subs("child")), thread="t 1")
-        await agent.events.deliver(60)
+        await agent.events.deliver()
         await agent.resume("t 1", Decision(action="approve"))
         await agent.schedules.add("s", recipe=recipe(plan=[shell("a", "false")]), every="1d", yes=True, retries=0)
         await agent.schedules.run_now("s")
-        await agent.events.deliver(60)
+        await agent.events.deliver()
     waits, done, failed = await got(chat)
     assert [one["title"] for one in (waits, done, failed)] == ["Waiting for you: A test", "Done: A test", "s failed"]
     assert "https://agent.example/?thread=t+1" in waits["message"] and "exit code 1" in failed["message"]

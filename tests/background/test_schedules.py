@@ -178,10 +178,10 @@ async def test_a_broken_recipe_is_reported_and_a_deleted_thread_does_not_start_a
         await agent.schedules.add("s", recipe=file, every="1d", yes=True, backoff=0.01, retries=1)
         await agent.threads.delete((await agent.schedules.run_now("s")).thread_id)
         async with working(agent):
-            await until_statuses(agent, "s", "failed")
+            await until_statuses(agent, "s", "cancelled")
             file.write_text("title: [")
             await make_due(agent, "s")
-            await until_statuses(agent, "s", "failed", "failed")
+            await until_statuses(agent, "s", "cancelled", "failed")
         broken, deleted = await agent.schedules.history("s")
     assert (
         "not valid YAML" in broken.detail and "deleted" in deleted.detail and (workspace / "log").read_text() == "x\n"
@@ -223,3 +223,47 @@ async def test_a_faulty_schedule_is_refused_when_it_is_added(workspace, fields, 
         with pytest.raises(InputError, match=cause):
             await agent.schedules.add(**{"name": "s", "request": "Hi", "every": "1h"} | fields)
         assert len(await agent.schedules.list()) == 1
+
+
+async def test_a_run_whose_machine_slept_is_not_tried_again(recipe, workspace, monkeypatch):
+    calls, go_on = [], asyncio.Event()
+
+    async def send() -> str:
+        calls.append(1)
+        await go_on.wait()
+        raise ToolError("No.")
+
+    async with Agent(tools=[send], workspace=workspace) as agent, working(agent):
+        await agent.schedules.add("s", recipe=recipe(plan=[call("send")]), every="1d", yes=True, retries=0)
+        await make_due(agent, "s")
+        await until(lambda: asyncio.sleep(0, calls))
+        with monkeypatch.context() as patch:
+            # To another process, it looks abandoned.
+            patch.setattr("forethought.storage.firings.is_alive", lambda row: False)
+            await agent.schedules.history("s")
+        go_on.set()
+        await until_statuses(agent, "s", "failed")
+    assert calls == [1]
+
+
+async def test_what_a_person_mends_or_interrupts_is_left_to_them(recipe, workspace):
+    begun = asyncio.Event()
+
+    @tool(effect="read")
+    async def linger() -> str:
+        begun.set()
+        await asyncio.Event().wait()
+
+    async with Agent(tools=[linger], workspace=workspace) as agent:
+        file = recipe(keys=["x"], plan=[shell("a", "test -e {{ x }}")])
+        await agent.schedules.add("s", recipe=file, params={"x": "ok"}, every="1d", yes=True, backoff="1h")
+        failed = await agent.schedules.run_now("s")
+        (workspace / "ok").touch()
+        assert await statuses(agent, "s") == ["retrying"]
+        assert (await agent.resume(failed.thread_id, retry=True)).status == "done"
+        assert (await agent.schedules.update("s", recipe=recipe("b.yaml", plan=[call("linger")]))).params == {}
+        running = asyncio.ensure_future(agent.schedules.run_now("s"))
+        await begun.wait()
+        running.cancel()
+        await asyncio.wait([running])
+        assert await statuses(agent, "s") == ["done", "cancelled"]

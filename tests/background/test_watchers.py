@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel
@@ -47,3 +49,21 @@ async def test_a_proposal_runs_once_accepted_and_its_file_s_name_is_untrusted_te
         assert ask.args == {"command": f"cat '{name}'"} and "untrusted" in ask.reason
         with pytest.raises(InputError, match="no proposal"):
             await agent.inbox.accept(first.id)
+
+
+async def test_a_name_is_new_again_once_its_file_or_its_folder_was_deleted(workspace):
+    (drop := workspace / "drop").mkdir()
+    async with Agent(workspace=workspace) as agent, working(agent):
+        await agent.watchers.add("daily", drop, "File {path}", settle=0.05)
+        (drop / "report.txt").write_text("Monday")
+        await until(agent.inbox.proposals)
+        # Once this is noticed, the worker is listening.
+        (drop / "other.txt").write_text("text")
+        await until(agent.inbox.proposals, lambda found: len(found) == 2)
+        (drop / "report.txt").unlink()
+        (drop / "report.txt").write_text("Tuesday")
+        await until(agent.inbox.proposals, lambda found: len(found) == 3)
+        shutil.rmtree(drop)
+        drop.mkdir()
+        (drop / "later.txt").write_text("text")
+        await until(lambda: paths(agent), lambda found: "drop/later.txt" in found)

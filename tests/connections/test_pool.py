@@ -22,3 +22,11 @@ async def test_connections_are_pooled_up_to_the_limit_and_idle_ones_close(worksp
         await agent.schedules.run_now("a")
         await asyncio.to_thread(wait_for, lambda: not working_in(workspace))
         assert (await agent.schedules.run_now("a")).answer == "1 a"
+
+
+async def test_no_connection_is_closed_under_a_call_however_small_the_pool(workspace, configure):
+    configure(pool={"connections": 1})
+    servers = {name: {"command": sys.executable, "args": [str(COUNTER)]} for name in "abcd"}
+    (workspace / "plan.json").write_text(json.dumps({"steps": [{"id": n, "tool": f"{n}_count"} for n in servers]}))
+    async with Agent(workspace=workspace, mcp_servers=servers) as agent:
+        assert (await agent.run(plan=workspace / "plan.json", yes=True)).status == "done"

@@ -33,6 +33,8 @@ class Connection:
         self.server = server
         self.scope = scope
         self.used_at = time.monotonic()
+        # How many are about to use it, or are doing so.
+        self.users = 0
         # They stay known while the server is down, so that a call can bring it back.
         self.tools: list[mcp_types.Tool] = []
         self.error: str | None = None
@@ -77,7 +79,7 @@ class Connection:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._calls) or self._opening.locked()
+        return bool(self.users or self._calls) or self._opening.locked()
 
     async def close(self) -> None:
         await self._stop()

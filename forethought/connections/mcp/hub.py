@@ -4,8 +4,9 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,8 +39,8 @@ class Hub:
         async def connect() -> list[Connection]:
             self._pool = pool
             wanted = [self._connection(name, server, scope) for name, server in servers.items()]
-            await self._trim(keep=wanted)
-            await _all(one.refresh() for one in wanted)
+            async with self._using(wanted):
+                await _all(one.refresh() for one in wanted)
             return wanted
 
         return self._submit(connect()).result()
@@ -55,8 +56,8 @@ class Hub:
     async def call(self, known: Connection, tool: str, arguments: dict[str, Any]) -> Any:
         """A connection that has left the pool since its tools were listed is opened again."""
         connection = self._connection(known.name, known.server, known.scope)
-        await self._trim(keep=[connection])
-        return await connection.call(tool, arguments)
+        async with self._using([connection]):
+            return await connection.call(tool, arguments)
 
     async def log_in(self, name: str, server: McpServer, notify: Callable[[str], None]) -> None:
         await self._connection(name, server, "").log_in(notify)
@@ -68,9 +69,21 @@ class Hub:
         self._connections[key].used_at = time.monotonic()
         return self._connections[key]
 
-    async def _trim(self, keep: Collection[Connection] = ()) -> None:
+    @asynccontextmanager
+    async def _using(self, connections: list[Connection]) -> AsyncIterator[None]:
+        """Makes room for them, and keeps them from being closed to make room for others."""
+        for one in connections:
+            one.users += 1
+        try:
+            await self._trim()
+            yield
+        finally:
+            for one in connections:
+                one.users -= 1
+
+    async def _trim(self) -> None:
         """Closes the idle ones, and past the limit those that were used longest ago. A call is never cut short."""
-        spare = [one for one in self._connections.values() if not one.is_busy and one not in keep]
+        spare = [one for one in self._connections.values() if not one.is_busy]
         spare.sort(key=lambda one: one.used_at)
         idle = sum(time.monotonic() - one.used_at > self._pool.idle_seconds for one in spare)
         await self._drop(spare[: max(idle, len(self._connections) - self._pool.connections)])
