@@ -144,6 +144,7 @@ def history(
 def worker() -> None:
     """Run the schedules, watch the folders, and deliver notifications and webhooks."""
     import asyncio
+    import gc
     import signal
 
     from forethought.cli.output import log_to_stderr
@@ -161,6 +162,8 @@ def worker() -> None:
             working.result()
 
     log_to_stderr("INFO")
+    # Python's own threshold. The one that speeds a command's start lets garbage pile up in a process that stays.
+    gc.set_threshold(700)
     call(work)
 
 

@@ -20,7 +20,13 @@ from forethought.planning.shirking import answered_unread, claims_an_action, owe
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.planning.wiring import Wiring
-from forethought.planning.wording import orders_no_action, picks_some, sets_a_condition, wants_a_total
+from forethought.planning.wording import (
+    orders_no_action,
+    picks_some,
+    sets_a_condition,
+    speaks_of_earlier_runs,
+    wants_a_total,
+)
 from forethought.prompts import Image, Prompt, render
 from forethought.state.ledger import Entry, done_outcome, marks_with
 from forethought.state.plan import Plan, Step
@@ -176,6 +182,8 @@ class Planner:
 
         # Else last night's untrusted answer would mark tonight's plan, and make every step of it ask.
         may_plan_from_earlier = set(recalled.earlier_marks) <= set(marks_with(recalled.marks, self.entries))
+        # Shown it before any step has run, a small model gives the old answer again.
+        may_plan_from_earlier &= bool(plan.steps) or speaks_of_earlier_runs(request)
 
         def build(size: int) -> Prompt:
             turns = recalled.history[-max(size // 200, 1) :]

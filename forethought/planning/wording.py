@@ -91,3 +91,7 @@ def listed_with(value: str, request: str) -> list[str]:
         if value in (listed := re.findall(one, found[0])):
             return [other for other in listed if other != value]
     return []
+
+
+def speaks_of_earlier_runs(request: str) -> bool:
+    return bool(re.search(r"(?i)\b(last (time|run|answer)|previous|earlier|repeat|already|each time|so far)", request))

@@ -12,7 +12,6 @@ from forethought.errors import InputError
 from forethought.learning.lifting import as_one_round
 from forethought.learning.slots import slot_for, values_in, with_references
 from forethought.learning.templates import make_template
-from forethought.memory.text import one_line
 from forethought.planning.plan_files import as_document
 from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
@@ -21,6 +20,8 @@ from forethought.state.plan import Plan, Step
 from forethought.state.references import Reference, as_text, follow, join, map_texts, references_in, split
 from forethought.state.run import Run
 from forethought.tools.base import Tool
+
+TITLE_CHARACTERS = 80
 
 _JINJA = re.compile(r"\{[{%#]")
 
@@ -56,8 +57,10 @@ def save_recipe(
 def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> dict[str, Any]:
     shape, values, plan = _generalised(run, entries, tools)
     used = {str(r.path[0]) for r in references_in(plan and as_document(plan), ()) if r.name == "params" and r.path}
+    pieces = split(shape, ()) or [run.recipe.request]
+    title = " ".join("".join(one if isinstance(one, str) else str(one.path[0]).upper() for one in pieces).split())
     document: dict[str, Any] = {
-        "title": _literal(one_line(run.recipe.request, 80)),
+        "title": _literal(title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"),
         "description": "Runs a fixed plan." if plan else "A model plans each run, since its steps depend on results.",
         "parameters": [
             {"key": key, "input_type": "string", "requirement": "optional", "description": key.replace("_", " ")}

@@ -80,7 +80,9 @@ async def test_retries_back_off_and_repeat_no_effect(recipe, workspace, failures
 async def test_a_model_s_failed_run_is_retried_and_later_runs_know_its_answer(workspace):
     model = ScriptedModel([RuntimeError("down"), answer("It is 7."), answer("Still 7.")])
     async with Agent(model, workspace=workspace, model_settings={"retries": 0}) as agent:
-        await agent.schedules.add("s", "Name a number", every="1d", backoff=0.01, only_tools=["now"])
+        await agent.schedules.add(
+            "s", "Name the same number as last time", every="1d", backoff=0.01, only_tools=["now"]
+        )
         await make_due(agent, "s")
         async with working(agent):
             await until_statuses(agent, "s", "done")
@@ -90,14 +92,18 @@ async def test_a_model_s_failed_run_is_retried_and_later_runs_know_its_answer(wo
     ]
 
 
-async def test_an_untrusted_earlier_answer_does_not_make_the_next_run_ask(workspace):
+@pytest.mark.parametrize(
+    ("effect", "asked"), [("external", "How is the price, against last time?"), ("read", "How is the price?")]
+)
+async def test_an_earlier_answer_neither_makes_the_next_run_ask_nor_stands_in_for_its_steps(workspace, effect, asked):
+    @tool(effect=effect)
     def fetch_price() -> str:
         return "cheap"
 
     replies = [plan(("p", "fetch_price", {})), "It is cheap.", plan(("p", "fetch_price", {})), "Still cheap."]
     model, policy = ScriptedModel(replies), {"rules": [{"action": "allow", "tool": "fetch_*"}]}
     async with Agent(model, [fetch_price], workspace, policy=policy) as agent:
-        await agent.schedules.add("s", "How is the price?", every="1d")
+        await agent.schedules.add("s", asked, every="1d")
         assert [(await agent.schedules.run_now("s")).status for _ in range(2)] == ["done", "done"]
     assert ["It is cheap." in prompt for prompt in model.prompts] == [False, False, False, True]
 
