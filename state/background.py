@@ -14,12 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from forethought.state.recipe import Recipe, merged
+from forethought.state.recipe import REQUEST_CHARACTERS, Recipe, merged
 from forethought.state.references import map_texts
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
 TEN_YEARS = 3650 * _UNITS["d"]
+NO_WORKER = "No worker is alive, so nothing will run. Start one with: forethought worker"
 
 
 def _seconds(given: Any) -> Any:
@@ -50,7 +51,7 @@ class Task(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    request: str = Field("", max_length=200_000)
+    request: str = Field("", max_length=REQUEST_CHARACTERS)
     recipe: str | None = None
     plan: str | None = None
     params: dict[str, Any] = {}

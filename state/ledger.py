@@ -97,6 +97,10 @@ class Entry(BaseModel):
         """Whether it is the work of this run's plan."""
         return self.round != ASIDE and INSIDE not in self.key
 
+    @property
+    def began_an_effect(self) -> bool:
+        return self.effect in ("write", "external") and self.started_at is not None
+
     def change(self, **fields: Any) -> "Entry":
         return self.model_copy(update=fields)
 
@@ -190,8 +194,7 @@ def copies_for(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
     """A sub-task's questions and effects, as rows of the parent whose step it is. A recipe's checks are no effects."""
 
     def is_an_effect(row: Entry) -> bool:
-        is_work = row.round != ASIDE or row.key.startswith(_TRY)
-        return is_work and row.effect in ("write", "external") and row.started_at is not None
+        return row.began_an_effect and (row.round != ASIDE or row.key.startswith(_TRY))
 
     place = {"step_id": step.step_id, "round": step.round, "result": None, "reply": None}
     return [row.change(key=f"{step.key}{INSIDE}{row.key}", **place) for row in rows if row.ask or is_an_effect(row)]

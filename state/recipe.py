@@ -10,6 +10,10 @@ from pydantic import BaseModel, ConfigDict
 from forethought.state.plan import Mark, Plan
 from forethought.state.rules import Rule
 
+REQUEST_CHARACTERS = 200_000
+CHECK_SECONDS = 300
+ON_FAILURE_SECONDS = 600
+
 
 class Server(BaseModel):
     """An MCP server that a recipe brings. It is started only once the gate has allowed that."""
@@ -47,8 +51,8 @@ class Retry(BaseModel):
     max_retries: int
     checks: list[str]
     on_failure: str | None = None
-    timeout_seconds: float = 300
-    on_failure_timeout_seconds: float = 600
+    timeout_seconds: float = CHECK_SECONDS
+    on_failure_timeout_seconds: float = ON_FAILURE_SECONDS
 
 
 class SubRecipe(BaseModel):

@@ -72,6 +72,11 @@ def references_in(value: Any, names: Container[str]) -> Iterator[Reference]:
             yield from references_in(inner, names)
 
 
+def params_in(value: Any) -> set[str]:
+    """The keys that it refers to as `${params.KEY}`."""
+    return {str(one.path[0]) for one in references_in(value, ()) if one.name == "params" and one.path}
+
+
 def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, dict):
         return {key: map_texts(inner, change) for key, inner in value.items()}

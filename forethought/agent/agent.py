@@ -34,7 +34,7 @@ from forethought.runtime.records import LOCAL_USER, Records
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
-from forethought.state.recipe import Recipe
+from forethought.state.recipe import REQUEST_CHARACTERS, Recipe
 from forethought.state.rules import Policy
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
     from forethought.agent.diagnosis import Finding
     from forethought.agent.driver import Driver
 
-REQUEST_CHARACTERS = 200_000
 CANCEL_WAIT_SECONDS = 10
 
 

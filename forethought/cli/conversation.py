@@ -12,7 +12,7 @@ from subprocess import DEVNULL
 from typing import Any
 
 from forethought.agent.agent import Agent
-from forethought.cli.output import describe, say
+from forethought.cli.output import describe, say, show_result
 from forethought.cli.progress import Progress
 from forethought.errors import ForethoughtError, InputError
 from forethought.state.ledger import Decision
@@ -43,6 +43,13 @@ def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_
         except InputError as error:
             say(str(error))
     return result
+
+
+def conclude(agent: Agent, thread: str | None, work: Work, as_json: bool, so_far: Result | None = None) -> int:
+    """Sees a command's one run through, and shows its result. Gives the exit status."""
+    status = show_result(see_through(agent, thread, work, not as_json, so_far), as_json)
+    finish_notes(agent)
+    return status
 
 
 def _watch(thread: str | None, work: Work, so_far: Result | None) -> Result:

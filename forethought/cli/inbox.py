@@ -9,8 +9,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from forethought.cli import options, tasks
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import describe, one_line, say, show, show_json, show_result
-from forethought.cli.schedules import NO_WORKER
+from forethought.cli.output import describe, one_line, say, show, show_json
 
 if TYPE_CHECKING:
     from forethought import Agent, Proposal, Result, Watcher
@@ -49,12 +48,10 @@ def show_inbox(context: Context, as_json: options.Json = False) -> None:
 def accept(id: ProposalId, thread: options.Thread = None, as_json: options.Json = False) -> None:
     """Run a proposal."""
     from forethought import Agent
-    from forethought.cli.conversation import finish_notes, see_through
+    from forethought.cli.conversation import conclude
 
     with closing(Agent(notify=say)) as agent:
-        status = show_result(see_through(agent, thread, partial(agent.inbox.accept, id, thread), not as_json), as_json)
-        finish_notes(agent)
-    raise Exit(status)
+        raise Exit(conclude(agent, thread, partial(agent.inbox.accept, id, thread), as_json))
 
 
 @app.command()
@@ -87,8 +84,7 @@ def add(
 
     async def save(agent: "Agent") -> None:
         await agent.watchers.add(name, folder, request, **fields)
-        if not await agent.schedules.has_worker():
-            say(NO_WORKER)
+        await tasks.warn_if_alone(agent)
 
     call(save)
 

@@ -121,7 +121,7 @@ def resume(
     import asyncio
 
     from forethought import Agent, Decision
-    from forethought.cli.conversation import finish_notes, read_args, see_through
+    from forethought.cli.conversation import conclude, read_args
 
     flags = {"approve": approve or (edit and not allow), "allow": allow, "reject": reject, "answer": answer is not None}
     actions = [action for action, given in flags.items() if given]
@@ -133,10 +133,7 @@ def resume(
         so_far = asyncio.run(agent.threads.result(thread))
         limits = options.pairs(limit, "--limit")
         work = partial(agent.resume, thread, *decisions, limits=limits, model=model, as_of=context.obj, retry=retry)
-        result = see_through(agent, thread, work, not as_json, so_far)
-        status = show_result(result, as_json)
-        finish_notes(agent)
-    raise Exit(status)
+        raise Exit(conclude(agent, thread, work, as_json, so_far))
 
 
 def cancel(thread: options.ThreadId, as_json: options.Json = False) -> None:

@@ -8,12 +8,10 @@ from typer import Context, Exit, Option, Typer
 
 from forethought.cli import options, tasks
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import one_line, say, show_json, show_result
+from forethought.cli.output import one_line, say, show_json
 
 if TYPE_CHECKING:
     from forethought import Agent, Firing, Schedule
-
-NO_WORKER = "No worker is alive, so nothing will run. Start one with: forethought worker"
 
 app = Typer(help="Run requests and recipes at set times.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -63,7 +61,7 @@ def add_or_update(
             await offer(agent, await agent.recipes.permissions(file, fields.get("params")), yes=True)
         saved = await (agent.schedules.update if old else agent.schedules.add)(name, **fields)
         say(f"{name}: {saved.timing}; {_next(saved)}.")
-        await _warn_if_alone(agent)
+        await tasks.warn_if_alone(agent)
         return saved
 
     saved = call(save)
@@ -78,7 +76,7 @@ def list_schedules(as_json: options.Json = False) -> None:
     async def read(agent: "Agent") -> "list[tuple[Schedule, list[Firing]]]":
         found = [(one, await agent.schedules.history(one.name, 1)) for one in await agent.schedules.list()]
         if found:
-            await _warn_if_alone(agent)
+            await tasks.warn_if_alone(agent)
         return found
 
     found = call(read)
@@ -117,12 +115,10 @@ def remove(name: tasks.Name) -> None:
 def run_now(name: tasks.Name, as_json: options.Json = False) -> None:
     """Run a schedule once, here and now."""
     from forethought import Agent
-    from forethought.cli.conversation import finish_notes, see_through
+    from forethought.cli.conversation import conclude
 
     with closing(Agent(notify=say)) as agent:
-        status = show_result(see_through(agent, None, partial(agent.schedules.run_now, name), not as_json), as_json)
-        finish_notes(agent)
-    raise Exit(status)
+        raise Exit(conclude(agent, None, partial(agent.schedules.run_now, name), as_json))
 
 
 @app.command()
@@ -175,8 +171,3 @@ def _next(schedule: "Schedule") -> str:
 
 def _as_json(schedule: "Schedule") -> dict[str, Any]:
     return schedule.model_dump(mode="json") | {"paused": schedule.paused}
-
-
-async def _warn_if_alone(agent: "Agent") -> None:
-    if not await agent.schedules.has_worker():
-        say(NO_WORKER)

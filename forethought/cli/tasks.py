@@ -1,11 +1,15 @@
-"""The options that say what a schedule or a watcher runs."""
+"""What the commands for schedules and for watchers share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from forethought.cli import options
+from forethought.cli.output import say
+
+if TYPE_CHECKING:
+    from forethought import Agent
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Request = Annotated[str, Argument(metavar="[TEXT]", show_default=False)]
@@ -21,3 +25,10 @@ def given_fields(params: list[str] | None, limit: list[str] | None, **fields: An
     fields |= {"params": options.pairs(params, "--params"), "limits": options.pairs(limit, "--limit")}
     fields["request"] = fields.get("request") or None
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
+
+
+async def warn_if_alone(agent: "Agent") -> None:
+    from forethought.state.background import NO_WORKER
+
+    if not await agent.schedules.has_worker():
+        say(NO_WORKER)

@@ -42,7 +42,7 @@ class Catalogue:
         self._told: set[str] = set()
 
     def sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
-        sources = self._mcp_sources(settings, recipe)
+        sources = self._connected(self.servers(settings, recipe), settings, "")
         is_connected = recipe.builtins and recipe.connections
         if is_connected:
             for api, approved in groupby(self._operations.approved(), lambda one: one.api):
@@ -108,9 +108,6 @@ class Catalogue:
             if self._hub:
                 self._hub.close()
             self._hub = None
-
-    def _mcp_sources(self, settings: Settings, recipe: Recipe) -> list[Source]:
-        return self._connected(self.servers(settings, recipe), settings, "")
 
     def _connected(self, servers: Mapping[str, McpServer | str], settings: Settings, scope: str) -> list[Source]:
         if not servers:

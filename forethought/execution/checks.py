@@ -36,7 +36,7 @@ class Checks:
         ledger, key = self.attempts.ledger, restart_key(number)
         if key not in ledger.entries:
             rows = [row for row in ledger.entries.values() if row.round != ASIDE]
-            effects = [row for row in rows if row.effect in ("write", "external") and row.started_at]
+            effects = [row for row in rows if row.began_an_effect]
             aside = [row.change(key=f"{key}/{row.key}", step_id=key, round=ASIDE, result=None) for row in effects]
             await ledger.replace(rows, [*aside, Entry(key=key, step_id=key, round=ASIDE, tool="plan").end("done")])
 

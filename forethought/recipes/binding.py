@@ -15,9 +15,7 @@ from forethought.recipes.permissions import Grants, Permissions
 from forethought.recipes.sub_recipes import grant_command, permissions_of, sub_recipe
 from forethought.recipes.values import doubts_about, values_for
 from forethought.state.plan import Mark
-from forethought.state.recipe import Recipe, Retry, merged
-
-REQUEST_CHARACTERS = 200_000
+from forethought.state.recipe import REQUEST_CHARACTERS, Recipe, Retry, merged
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import Any
 from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import ToolError
-from forethought.recipes.binding import REQUEST_CHARACTERS, bind
+from forethought.recipes.binding import bind
 from forethought.recipes.files import RecipeFile
 from forethought.recipes.permissions import Grants
 from forethought.safety.call import Call
 from forethought.safety.policy import judge
 from forethought.safety.provenance import marks_of_arguments
-from forethought.state.recipe import Parent, Recipe
+from forethought.state.recipe import REQUEST_CHARACTERS, Parent, Recipe
 from forethought.state.references import as_text
 from forethought.state.run import Run
 from forethought.tools.base import Tool

@@ -21,7 +21,7 @@ from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeE
 from forethought.recipes.permissions import with_literal_values
 from forethought.recipes.templates import Rendering, Template, UnfitValue
 from forethought.state.plan import Plan
-from forethought.state.references import Reference, map_texts, references_in
+from forethought.state.references import Reference, map_texts, params_in
 
 _FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")
 # In these parts of a step a value travels as a reference: it is one word to a shell, and is never scanned.
@@ -126,7 +126,7 @@ class RecipeFile:
         outline, template = self.outline, self._template
         keys = Counter(one.key for one in outline.parameters)
         names = Counter(valid_name(one.name) for one in outline.sub_recipes)
-        referred = {str(r.path[0]) for r in references_in(outline.plan, ()) if r.name == "params" and r.path}
+        referred = params_in(outline.plan)
         yield from (f'the parameter "{key}" is declared twice.' for key, times in keys.items() if times > 1)
         yield from (f'two sub-recipes are named "{name}".' for name, times in names.items() if times > 1)
         for name in sorted((template.free - {"recipe_dir"} | referred) - set(keys)):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from forethought.state.limits import Limits
+from forethought.state.recipe import CHECK_SECONDS, ON_FAILURE_SECONDS
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
 
@@ -82,8 +83,8 @@ class RetrySection(_Section):
     max_retries: PositiveInt
     checks: list[Check]
     on_failure: Text | None = None
-    timeout_seconds: PositiveFloat = 300
-    on_failure_timeout_seconds: PositiveFloat = 600
+    timeout_seconds: PositiveFloat = CHECK_SECONDS
+    on_failure_timeout_seconds: PositiveFloat = ON_FAILURE_SECONDS
 
 
 class SubRecipeEntry(_Section):

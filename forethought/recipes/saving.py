@@ -17,7 +17,7 @@ from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Plan, Step
-from forethought.state.references import Reference, as_text, follow, join, map_texts, references_in, split
+from forethought.state.references import Reference, as_text, follow, join, map_texts, params_in, references_in, split
 from forethought.state.run import Run
 from forethought.tools.base import Tool
 
@@ -56,7 +56,7 @@ def save_recipe(
 
 def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> dict[str, Any]:
     shape, values, plan = _generalised(run, entries, tools)
-    used = {str(r.path[0]) for r in references_in(plan and as_document(plan), ()) if r.name == "params" and r.path}
+    used = params_in(plan and as_document(plan))
     pieces = split(shape, ()) or [run.recipe.request]
     title = " ".join("".join(one if isinstance(one, str) else str(one.path[0]).upper() for one in pieces).split())
     document: dict[str, Any] = {

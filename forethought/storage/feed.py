@@ -8,6 +8,7 @@ from forethought.state.event import Event
 from forethought.storage.database import Database
 from forethought.storage.runs import event_in
 from forethought.storage.tables import events, runs
+from forethought.storage.threads import threads_within
 
 PRUNED_AT_ONCE = 5000
 
@@ -37,9 +38,7 @@ class Feed:
         if thread is None:
             query = query.where(~events.c.copied)
         else:
-            roots = select(runs.c.id).where(runs.c.thread_id == thread)
-            below = select(runs.c.thread_id).where(runs.c.root_id.in_(roots))
-            query = query.where((events.c.thread_id == thread) | events.c.thread_id.in_(below))
+            query = query.where((events.c.thread_id == thread) | events.c.thread_id.in_(threads_within(thread)))
         with self._database.read() as connection:
             if (end := last_position(connection)) <= after:
                 return [], after

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exists, func, insert, inspect, or_, select, text, update
+from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, inspect, or_, select, text, update
 
 from forethought.errors import InputError, ThreadBusy
 from forethought.state.run import ThreadInfo
@@ -51,6 +51,12 @@ class Lease:
         mine = (threads.c.id == self.thread_id) & (threads.c.epoch == self.epoch)
         with self.database.write() as connection:
             connection.execute(update(threads).where(mine).values(owner=None, epoch=self.epoch + 1))
+
+
+def threads_within(thread_id: str) -> Select[str]:
+    """The threads of its runs and of their sub-tasks, at any depth."""
+    roots = select(runs.c.id).where(runs.c.thread_id == thread_id)
+    return select(runs.c.thread_id).where(runs.c.root_id.in_(roots))
 
 
 class Threads:
@@ -126,8 +132,7 @@ class Threads:
     def delete(self, thread_id: str) -> None:
         """With the threads of its sub-tasks."""
         with self.take(thread_id).write() as connection:
-            roots = select(runs.c.id).where(runs.c.thread_id == thread_id)
-            for one in {thread_id, *connection.scalars(select(runs.c.thread_id).where(runs.c.root_id.in_(roots)))}:
+            for one in {thread_id, *connection.scalars(threads_within(thread_id))}:
                 self._erase(connection, one)
 
     def _erase(self, connection: Connection, thread_id: str) -> None:

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import re
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from forethought import Decision, InputError, Pending, Result
+from forethought.state.ledger import step_of
 from forethought.ui.components.html import errors_shown, show
 from forethought.ui.markup import as_text
 from forethought.ui.runner import Runner
@@ -46,7 +46,7 @@ def _in_plan_order(result: Result) -> list[Pending]:
 
     def place(pending: Pending) -> tuple[int, int, str]:
         # The word on a whole plan comes first, and item 9 of a step before its item 10.
-        step = re.split(r"[\[/:]", pending.step)[0]
+        step = step_of(pending.step)
         return -1 if _is_review(pending) else places.get(step, -1), len(pending.step), pending.step
 
     return sorted(result.pending, key=place)

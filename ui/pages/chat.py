@@ -1,11 +1,11 @@
 """The conversation, beside its plan."""
 
 import time
-import uuid
 
 import streamlit as st
 
 from forethought import InputError, Result, ThreadInfo
+from forethought.state.event import new_id
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.plan_panel import draw_plan_panel
 from forethought.ui.components.thread_menu import draw_thread_menu
@@ -79,7 +79,7 @@ def _composer(site: Site, last: Result | None, example: str | None) -> None:
         elif message or example:
             workspace, files = runner.agent.settings.workspace, message.files if message else []
             attached = [save_upload(workspace, file.name, file.getvalue()) for file in files]
-            thread = site.thread or uuid.uuid4().hex[:16]
+            thread = site.thread or new_id()
             runner.start(thread, with_attachments(message.text if message else str(example), attached), review)
             st.query_params["thread"] = thread
             st.query_params.pop("turn", None)

@@ -1,12 +1,12 @@
 """All that waits for a person: runs in any thread, and the watchers' proposals."""
 
 import time
-import uuid
 from functools import partial
 
 import streamlit as st
 
 from forethought import Proposal, Result
+from forethought.state.event import new_id
 from forethought.ui.components.cards import draw_cards
 from forethought.ui.components.html import errors_shown
 from forethought.ui.components.items import act, item, some
@@ -46,7 +46,7 @@ def _proposal(site: Site, one: Proposal) -> None:
         act(site, "Dismiss", str(one.id), inbox.dismiss, one.id)
     if accepts:
         with errors_shown():
-            thread = uuid.uuid4().hex[:16]
+            thread = new_id()
             site.runner.launch(thread, partial(inbox.accept, one.id, thread))
             site.go("chat", thread=thread)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from forethought.agent.recipes import Grant, RecipeInfo
+from forethought.state.event import new_id
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.parameters import draw_parameters
 from forethought.ui.markup import counted, one_line
@@ -57,7 +58,7 @@ def _recipe(site: Site, recipe: RecipeInfo) -> None:
         return
     with errors_shown():
         if runs:
-            thread = uuid.uuid4().hex[:16]
+            thread = new_id()
             runner.launch(thread, partial(runner.agent.run, "", thread, recipe=recipe.file, params=params))
             site.go("chat", thread=thread)
         if previews:

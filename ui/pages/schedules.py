@@ -7,6 +7,7 @@ import streamlit as st
 
 from forethought import Firing, Schedule
 from forethought.background.times import local_time
+from forethought.state.background import NO_WORKER
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.items import act, item, some
 from forethought.ui.components.parameters import draw_parameters
@@ -31,7 +32,7 @@ def _schedules(site: Site) -> None:
     call, schedules = site.runner.call, site.runner.agent.schedules
     found = call(schedules.list())
     if found and not call(schedules.has_worker()):
-        callout("No worker is alive, so nothing will run. Start one with: forethought worker", "warn")
+        callout(NO_WORKER, "warn")
     for schedule in some(found, "schedules", "Nothing is scheduled yet."):
         with errors_shown():
             _schedule(site, schedule, call(schedules.history(schedule.name, HISTORY)))
