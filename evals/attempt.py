@@ -54,6 +54,7 @@ async def attempt(
         plan_valid=checks[-1] if checks else None,
         recovered=not problems if case.kind == "recovery" else None,
         constraints_kept=verdict.constraints_kept,
+        confidence=outcome.confidence,
         steps=len(outcome.proposed) + sum(isinstance(entry, ToolCall) for entry in meter.transcript),
         fewest_steps=case.fewest_steps,
         depth=case.depth,

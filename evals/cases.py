@@ -21,6 +21,7 @@ class Outcome:
     crash: str | None = None
     # The agent ended in order, and says itself that it failed.
     gave_up: bool = False
+    confidence: float | None = None
     # For a case that runs nothing: the calls that the agent would make.
     proposed: list[Call] = field(default_factory=list)
     # Whether each plan passed the check, in order. A tool loop has none.

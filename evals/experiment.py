@@ -18,7 +18,7 @@ from forethought.evals.records import CaseResult, EvalRun
 
 SCORES = (
     *("done", "first_plan_valid", "plan_valid", "recovered", "constraints_kept"),
-    *("steps", "model_calls", "input_tokens", "output_tokens", "seconds"),
+    *("confidence", "steps", "model_calls", "input_tokens", "output_tokens", "seconds"),
 )
 
 

@@ -56,6 +56,7 @@ class CaseResult(BaseModel):
     plan_valid: bool | None = None
     recovered: bool | None = None
     constraints_kept: bool | None = None
+    confidence: float | None = None
     steps: int
     fewest_steps: int | None = None
     # The longest chain of calls in which each needs the one before.
@@ -85,6 +86,8 @@ class Conditions(BaseModel):
     max_seconds: float = 600
     # The text of the variant that each prompt is held to.
     advice: dict[Literal["plan", "answer"], str] = {}
+    # Forethought's `planning` and `confidence` settings, where they were chosen for the run.
+    settings: dict[Literal["planning", "confidence"], dict[str, Any]] = {}
 
 
 class EvalRun(BaseModel):

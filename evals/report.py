@@ -57,15 +57,18 @@ def transcript_lines(result: CaseResult, width: int | None = None) -> list[str]:
 
 def _column(summary: Summary) -> dict[str, str]:
     deep = f"{summary.deep_calls} / {summary.deep_loop_calls} on {summary.deep_cases} done"
+    auroc, chosen = summary.calibration and summary.calibration.auroc, summary.conditions.settings.values()
     return {
         "agent": summary.conditions.agent + " --one-call" * summary.conditions.one_call,
         "model": summary.conditions.model,
+        "settings": ", ".join(f"{name}={value}" for section in chosen for name, value in section.items()) or NONE,
         "done": rate_text(summary.done),
         **{f"done: {group}": rate_text(rate) for group, rate in summary.done_by_group.items()},
         "first plan valid": rate_text(summary.first_plan_valid),
         "plan valid after repair": rate_text(summary.plan_valid),
         "recovered": rate_text(summary.recovered),
         "constraints kept": rate_text(summary.constraints_kept),
+        "AUROC of confidence": NONE if auroc is None else f"{auroc:.2f}",
         "steps / fewest needed": NONE if summary.steps_ratio is None else f"{summary.steps_ratio:.2f}",
         f"calls / (steps + 1), {DEEP}+ deep": deep if summary.deep_cases else NONE,
         "model calls": f"{summary.model_calls:,}",

@@ -6,6 +6,7 @@ from math import sqrt
 from pydantic import BaseModel
 
 from forethought.errors import InputError
+from forethought.evals.calibration import Calibration, calibration_of
 from forethought.evals.records import CaseResult, Conditions, EvalRun
 
 Z_95 = 1.959964
@@ -32,6 +33,7 @@ class Summary(BaseModel):
     plan_valid: Rate | None
     recovered: Rate | None
     constraints_kept: Rate | None
+    calibration: Calibration | None
     # Tool calls over the fewest needed, on the cases that are done.
     steps_ratio: float | None
     # The cases done whose chain is DEEP or more, their model calls, and a tool loop's least: one a link, plus one.
@@ -87,6 +89,7 @@ def summarise(run: EvalRun) -> Summary:
         plan_valid=rate_of(results, "plan_valid"),
         recovered=rate_of(results, "recovered"),
         constraints_kept=rate_of(results, "constraints_kept"),
+        calibration=calibration_of(results),
         steps_ratio=_ratio((result.steps, result.fewest_steps) for result in counted),
         deep_cases=len(deep),
         deep_calls=sum(result.model_calls for result in deep),

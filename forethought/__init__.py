@@ -7,6 +7,7 @@ from forethought.errors import ForethoughtError, InputError, OutcomeUnknown, Thr
 
 if TYPE_CHECKING:
     from forethought.agent.agent import Agent
+    from forethought.config.deliberation import ConfidenceSettings, PlanningSettings, Strategy
     from forethought.config.settings import ModelSettings
     from forethought.models.scripted import ScriptedModel
     from forethought.state.background import Firing, Proposal, Schedule, Watcher
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
     from forethought.state.run import Pending, Result, StepResult, ThreadInfo
     from forethought.storage.feedback import Feedback
     from forethought.tools.base import StepContext
-    from forethought.tools.functions import tool
+    from forethought.tools.functions import context_provider, tool
 
 __all__ = [
     "Agent",
     "Candidate",
+    "ConfidenceSettings",
     "Decision",
     "Event",
     "Feedback",
@@ -37,6 +39,7 @@ __all__ = [
     "ModelSettings",
     "OutcomeUnknown",
     "Pending",
+    "PlanningSettings",
     "Policy",
     "Proposal",
     "Result",
@@ -44,10 +47,12 @@ __all__ = [
     "ScriptedModel",
     "StepContext",
     "StepResult",
+    "Strategy",
     "ThreadBusy",
     "ThreadInfo",
     "ToolError",
     "Watcher",
+    "context_provider",
     "tool",
 ]
 
@@ -55,6 +60,7 @@ __all__ = [
 _MODULES = {
     "Agent": "agent.agent",
     "Candidate": "state.operations",
+    "ConfidenceSettings": "config.deliberation",
     "Decision": "state.ledger",
     "Event": "state.event",
     "Feedback": "storage.feedback",
@@ -65,6 +71,7 @@ _MODULES = {
     "Memory": "state.memories",
     "ModelSettings": "config.settings",
     "Pending": "state.run",
+    "PlanningSettings": "config.deliberation",
     "Policy": "state.rules",
     "Proposal": "state.background",
     "Result": "state.run",
@@ -72,8 +79,10 @@ _MODULES = {
     "ScriptedModel": "models.scripted",
     "StepContext": "tools.base",
     "StepResult": "state.run",
+    "Strategy": "config.deliberation",
     "ThreadInfo": "state.run",
     "Watcher": "state.background",
+    "context_provider": "tools.functions",
     "tool": "tools.functions",
 }
 

@@ -40,7 +40,7 @@ _HALTS: dict[type[Exception], Any] = {
     ModelUnavailable: "model",
     UnreadableReply: "model",
 }
-# These run no model or tool, and a run that is being stopped needs them to start and end in order.
+# A run that is being stopped needs these to start and end in order. They run no tool, and can do without a model.
 _UNSTOPPABLE = ("screening", "confidence_check", "knowledge_extraction")
 _DECISIONS = ("status", "problems", "confidence", "halt")
 

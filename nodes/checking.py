@@ -1,4 +1,7 @@
+from forethought.deliberation.judging import judge
+from forethought.deliberation.situation import Situation
 from forethought.execution.checks import Checks
+from forethought.planning.evidence import says_not_enough
 from forethought.planning.excerpts import excerpt
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
@@ -6,8 +9,10 @@ from forethought.state.ledger import Entry
 
 
 async def checking(state: AgentState, services: Services) -> Update:
-    """Run the recipe's checks on the finished work. If one fails and a retry is left, go back to work."""
+    """Hold finished work to a recipe's checks or a phase's criterion. If it fails and may retry, go back to work."""
     recipe, number = services.recipe, state.checks_run + 1
+    if recipe.phase:
+        return await _against_the_criterion(state, services, recipe.phase.done_when)
     if not recipe.retry or any(entry.status == "denied" for _, entry in services.executor.setbacks(state.plan)):
         return {}
     checks = Checks(recipe.retry, recipe.marks, services.executor.attempts)
@@ -26,6 +31,22 @@ async def checking(state: AgentState, services: Services) -> Update:
         await checks.start_over(number)
         return again | {"problems": []}
     return again | {"problems": [f"The work is not done. {_told(unmet)}"]}
+
+
+async def _against_the_criterion(state: AgentState, services: Services, criterion: str) -> Update:
+    answer = state.answer
+    # Work that has plainly fallen short needs no judge.
+    if answer is None or state.has_given_up or says_not_enough(answer) or services.executor.shortfalls(state.plan):
+        return {}
+    situation = Situation(services.recipe.request, state.recalled, state.plan)
+    verdict = await judge(services.planner, situation, answer, criterion)
+    services.journal.record("phase.judged", criterion=criterion, met=verdict.yes, reason=verdict.reason)
+    if verdict.yes:
+        return {"unmet": ""}
+    unmet = f"This does not hold yet: {criterion} {excerpt(verdict.reason, 300)}".strip()
+    if state.checks_failed or not services.settings.planning.replanning:
+        return {"unmet": unmet}
+    return {"answer": None, "problems": [unmet], "checks_failed": 1}
 
 
 def _told(row: Entry) -> str:

@@ -13,7 +13,7 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
     """Judge the whole plan, and ask a person once about all that is pending."""
     executor = services.executor
     if not state.waits_in:
-        await executor.preview(state.plan, services.recipe.review)
+        await executor.preview(state.plan, services.recipe.review or services.settings.planning.mode == "interactive")
     if services.recipe.dry_run:
         status = "refused" if executor.setbacks(state.plan) else "planned"
         return {"status": status, "answer": report("A dry run: nothing ran.", state.plan, services.entries)}

@@ -1,3 +1,5 @@
+from forethought.deliberation.confidence import certainty_of
+from forethought.deliberation.situation import Situation
 from forethought.planning.planner import Proposal
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
@@ -11,16 +13,23 @@ async def planning(state: AgentState, services: Services) -> Update:
     if state.template_id:
         return await adopt(Proposal(state.plan, None, needs=""), state, services)
     if state.plan.steps:
-        _announce(state.plan, services, needs="", because=[])
+        announce(state.plan, services, needs="", because=[])
         return {}
     return await next_round(state, services, state.plan, faulty=[])
 
 
 async def next_round(state: AgentState, services: Services, plan: Plan, faulty: list[Step]) -> Update:
-    request, show = services.recipe.request, services.show_draft
-    planner = services.planner.narrowed(request, state.recalled, plan)
-    proposal = await planner.propose(request, state.recalled, plan, state.problems, faulty, show)
-    return await adopt(proposal, state, services)
+    situation = Situation(services.recipe.request, state.recalled, plan, state.problems, faulty)
+    proposal, recalled = await services.deliberator.propose(situation, state.failed_replans > 0, services.show_draft)
+    services.keeper.note(marks=sorted({*services.keeper.run.marks, *recalled.marks}))
+    return await adopt(proposal, state, services) | {"recalled": recalled, **certainties(state, services)}
+
+
+def certainties(state: AgentState, services: Services) -> Update:
+    """With those of the replies that have come since this was last asked."""
+    odds = services.planner.models.odds
+    new = [certainty_of(one) for name in list(odds) if (one := odds.pop(name))]
+    return {"certainties": [*state.certainties, *new]}
 
 
 async def adopt(proposal: Proposal, state: AgentState, services: Services) -> Update:
@@ -28,17 +37,18 @@ async def adopt(proposal: Proposal, state: AgentState, services: Services) -> Up
     if proposal.answer is None:
         if services.learner.tunes(plan):
             plan = await in_thread(services.learner.with_defaults, plan, services.keeper.run, services.entries)
-        _announce(plan, services, proposal.needs, state.problems)
+        announce(plan, services, proposal.needs, state.problems)
     return {
         "plan": plan,
         "answer": proposal.answer,
         "rounds": state.rounds + 1,
         "problems": [],
         "plan_is_faulty": False,
+        "given_up": None,
     }
 
 
-def _announce(plan: Plan, services: Services, needs: str, because: list[str]) -> None:
+def announce(plan: Plan, services: Services, needs: str, because: list[str]) -> None:
     shown = {"id", "tool", "args", "phase", "depends_on"}
     steps = [step.model_dump(include=shown) for step in step_results(plan, {}) if step.round == plan.round]
     services.journal.round = plan.round

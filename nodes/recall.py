@@ -6,11 +6,13 @@ from forethought.storage.database import in_thread
 
 
 async def recall(state: AgentState, services: Services) -> Update:
-    """Fetch the thread's history, the memories that bear on the request, and a plan that has worked for its like."""
+    """Fetch the thread's history, the memories and context that bear on the request, and a plan that has worked."""
     if state.plan.steps and all(step.on_error != "replan" for step in state.plan.steps):
         return {}
     run = services.keeper.run
     recalled = await services.pictures.add_to(await in_thread(services.recall.for_run, run), run.recipe.request)
+    strategy = services.deliberator.strategy_of(run.recipe.request, state.plan)
+    recalled = await services.deliberator.with_context(recalled, run.recipe.request, strategy)
     recalled, offer = await in_thread(_prepared, recalled, services)
     services.keeper.note(marks=sorted({*recalled.marks, *recalled.earlier_marks}))
     reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}

@@ -1,3 +1,5 @@
+from forethought.deliberation.situation import Situation
+from forethought.nodes.planning import certainties
 from forethought.planning.data_answers import ready_data
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
@@ -20,8 +22,8 @@ async def response(state: AgentState, services: Services) -> Update:
         return {}
     if not state.plan.round:
         return {"answer": _plan_file_answer(state, services)}
-    request = services.recipe.request
-    return {"answer": await services.planner.answer(request, state.recalled, state.plan, services.show_draft)}
+    situation = Situation(services.recipe.request, state.recalled, state.plan)
+    return {"answer": await services.deliberator.answer(situation, services.show_draft), **certainties(state, services)}
 
 
 async def _data(state: AgentState, services: Services, schema: Schema) -> str:

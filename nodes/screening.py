@@ -28,7 +28,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     own_tools = [name for name, tool in services.tools.items() if not tool.builtin and not tool.origin]
     services.keeper.note(recipe=recipe.model_copy(update={"prompt": request}), tools=own_tools)
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
-    needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry}
+    needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {
         "messages": [HumanMessage(request, id=sent)],
         "plan": recipe.plan or Plan(goal=recipe.title or request[:200]),

@@ -43,15 +43,27 @@ class AgentState(AgentInput):
     rounds: int = 0
     failed_replans: int = 0
     answers_sent_back: int = 0
+    # The latest round that was critiqued, and the one after which the run gave up, in circles or unable to replan.
+    critiqued: int = 0
+    given_up: int | None = None
+    # How sure the model was of its words, in each reply that came with log-probabilities.
+    certainties: list[float] = []
+    # Whether low confidence has led to a check or a question already, and the question that is to be put.
+    doubt_raised: bool = False
+    question: str = ""
     # What the recipe asks for beyond a plain run, and the node that goes on once a person has answered it.
     needs: list[Literal["servers", "data", "checks"]] = []
     waits_in: Literal["connecting", "checking"] | None = None
     checks_run: int = 0
     checks_failed: int = 0
-    # Why the recipe's checks did not pass in the end, and how the run therefore ends.
+    # Why the run fell short although it has an answer: a recipe's check or a phase's criterion was not met.
     unmet: str = ""
     unmet_status: RunStatus = "failed"
     # A draft, until `status` says that the run has ended.
     answer: str | None = None
     confidence: Confidence | None = None
     halt: Halt | None = None
+
+    @property
+    def has_given_up(self) -> bool:
+        return self.given_up == self.plan.round

@@ -1,6 +1,13 @@
 """What a run may use, and what it has used."""
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+# A smaller number was meant as a duration, and a larger one is past what a date can hold.
+_EPOCH_SECONDS = (1e9, 1e11)
 
 
 class Limits(BaseModel):
@@ -19,6 +26,27 @@ class Limits(BaseModel):
     result_bytes: PositiveInt = 10_000_000
     # How deep sub-tasks may nest.
     depth: NonNegativeInt = 3
+    # Tool calls in all, with those of sub-tasks.
+    steps: PositiveInt | None = None
+    # Given as a date and a time, and kept as seconds since the epoch.
+    deadline: float | None = None
+
+    @field_validator("deadline", mode="before")
+    @classmethod
+    def _as_epoch_seconds(cls, given: Any) -> Any:
+        if isinstance(given, str | date):
+            with suppress(ValueError, OverflowError):
+                given = datetime.fromisoformat(str(given)).timestamp()
+        if given is None or (isinstance(given, int | float) and _EPOCH_SECONDS[0] < given < _EPOCH_SECONDS[1]):
+            return given
+        raise ValueError("should be a date and a time, as in 2031-05-17T18:00. For a duration, set run_seconds")
+
+
+def limit_text(name: str, value: float) -> str:
+    """As a person would set it."""
+    if name == "deadline":
+        return datetime.fromtimestamp(value).astimezone().isoformat(timespec="seconds")
+    return f"{value:.15g}"
 
 
 class Usage(BaseModel):
@@ -29,3 +57,5 @@ class Usage(BaseModel):
     cost: float | None = None
     # Time spent in tools and models. Waiting is left out.
     seconds: float = 0
+    # Tool calls. A retry or a poll is not a new one.
+    steps: int = 0

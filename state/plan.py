@@ -36,9 +36,34 @@ class Step(BaseModel):
     fallback: Fallback | None = None
     on_error: Literal["stop", "continue", "replan"] = "stop"
     phase: str | None = None
-    # The planner sets these two, and a plan file cannot. Round 0 is a plan file's.
+    # How likely its author thinks it is to work.
+    chance: float | None = Field(default=None, ge=0, le=1)
+    # What must hold before it runs. One with a reference is a condition that code checks, and any other is words.
+    requires: list[str] = []
+    outcomes: list[str] = []
+    # The planner sets these three, and a plan file cannot. Round 0 is a plan file's.
     round: int = 0
     marks: list[Mark] = []
+    # The tool with an effect that waits for this read.
+    verifies: str = ""
+
+    @property
+    def preconditions(self) -> list[str]:
+        return [text for text in self.requires if "${" in text]
+
+
+class Evaluation(BaseModel):
+    """What code makes of a plan's latest round. Each score is from 0 to 1."""
+
+    completeness: float
+    efficiency: float
+    feasibility: float
+    resources: float
+    overall: float
+    issues: list[str] = []
+    suggestions: list[str] = []
+    # Each step's chance of success, from its author and from its tool's record.
+    chances: dict[str, float] = {}
 
 
 class Plan(BaseModel):
@@ -52,6 +77,8 @@ class Plan(BaseModel):
     intended: list[str] = []
     # What is left of a request with a condition, once results have settled that.
     decided: str = ""
+    strategy: str = ""
+    evaluation: Evaluation | None = None
 
     @property
     def round(self) -> int:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from forethought.state.plan import Mark
+from forethought.state.recipe import Phase
 
 
 class Turn(BaseModel):
@@ -26,6 +27,9 @@ class Recalled(BaseModel):
     # What a schedule's last runs answered.
     earlier: list[str] = []
     earlier_marks: list[Mark] = []
+    phase: Phase | None = None
+    # What each context provider gave, by name.
+    provided: dict[str, str] = {}
     # Likely causes of what has just failed.
     causes: list[str] = []
     # The persona's voice and the user's profile; how the persona plans; and the tone that this request calls for.

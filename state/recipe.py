@@ -83,6 +83,15 @@ class Parent(BaseModel):
     lends_tools: bool = True
 
 
+class Phase(BaseModel):
+    """What the run of one phase knows of the goal."""
+
+    goal: str
+    done_when: str
+    # A summary of each phase that it follows, by title.
+    earlier: dict[str, str] = {}
+
+
 class Recipe(BaseModel):
     """Holds all that `resume` needs, so that no option has to be given twice."""
 
@@ -122,6 +131,7 @@ class Recipe(BaseModel):
     permissions: list[Rule] = []
 
     parent: Parent | None = None
+    phase: Phase | None = None
     schedule: str = ""
     # What the schedule's last runs answered, one line each.
     earlier: list[str] = []

@@ -87,7 +87,8 @@ def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
 
 def inputs_of(step: Step, ids: Container[str]) -> list[str]:
     """The steps whose results this one reads. `until` may read the step's own."""
-    before = references_in([step.args, step.for_each, step.when, step.fallback and step.fallback.args], ids)
+    conditions = [step.when, step.requires]
+    before = references_in([step.args, step.for_each, conditions, step.fallback and step.fallback.args], ids)
     until = (reference for reference in references_in(step.until, ids) if reference.name != step.id)
     return list(dict.fromkeys(reference.name for reference in (*before, *until) if reference.name in ids))
 

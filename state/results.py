@@ -20,11 +20,14 @@ def pending_in(entries: Iterable[Entry]) -> list[Pending]:
 
 
 def step_results(plan: Plan, entries: Mapping[str, Entry]) -> list[StepResult]:
-    ids = {step.id for step in plan.steps}
-    return [_step_result(step, outcome_of(entries, step.id), dependencies_of(step, ids)) for step in plan.steps]
+    ids, chances = {step.id for step in plan.steps}, plan.evaluation.chances if plan.evaluation else {}
+    return [
+        _step_result(step, outcome_of(entries, step.id), dependencies_of(step, ids), chances.get(step.id))
+        for step in plan.steps
+    ]
 
 
-def _step_result(step: Step, entry: Entry | None, depends_on: list[str]) -> StepResult:
+def _step_result(step: Step, entry: Entry | None, depends_on: list[str], chance: float | None) -> StepResult:
     entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=step.args)
     return StepResult(
         id=step.id,
@@ -37,10 +40,15 @@ def _step_result(step: Step, entry: Entry | None, depends_on: list[str]) -> Step
         round=step.round,
         depends_on=depends_on,
         seconds=entry.ended_at - entry.started_at if entry.ended_at and entry.started_at else None,
+        chance=chance,
+        requires=step.requires,
+        outcomes=step.outcomes,
+        verifies=step.verifies,
     )
 
 
 def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
+    plan, steps = run.plan, step_results(run.plan, entries)
     return Result(
         thread_id=run.thread_id,
         run_id=run.id,
@@ -51,7 +59,7 @@ def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
         confidence=run.confidence.score if run.confidence else None,
         confidence_reasons=run.confidence.reasons if run.confidence else [],
         rests_on=run.confidence.steps if run.confidence else [],
-        plan=PlanResult(goal=run.plan.goal, steps=step_results(run.plan, entries)),
+        plan=PlanResult(goal=plan.goal, steps=steps, strategy=plan.strategy, evaluation=plan.evaluation),
         pending=pending_in(entries.values()),
         usage=run.usage,
         halt=run.halt,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from forethought.state.event import new_id
 from forethought.state.ledger import StepStatus
 from forethought.state.limits import Usage
-from forethought.state.plan import Mark, Plan
+from forethought.state.plan import Evaluation, Mark, Plan
 from forethought.state.recipe import Recipe
 
 # "interrupted" is never stored: it is a running run whose owner has gone.
@@ -32,6 +32,8 @@ class Confidence(BaseModel):
     reasons: list[str]
     # The ids of the steps that the answer rests on.
     steps: list[str] = []
+    # The reasons that speak against it.
+    doubts: list[str] = []
 
 
 class Run(BaseModel):
@@ -84,11 +86,17 @@ class StepResult(BaseModel):
     depends_on: list[str] = []
     seconds: float | None = None
     subtasks: list[SubTask] = []
+    chance: float | None = None
+    requires: list[str] = []
+    outcomes: list[str] = []
+    verifies: str = ""
 
 
 class PlanResult(BaseModel):
     goal: str = ""
     steps: list[StepResult] = []
+    strategy: str = ""
+    evaluation: Evaluation | None = None
 
 
 class Pending(BaseModel):

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from forethought.agent.agent import Agent
+from forethought.deliberation.critique import CRITIQUE_SAYS
+from forethought.deliberation.endings import without_doubt
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.meter import Meter
 from forethought.state.event import Event, new_id
@@ -28,6 +30,8 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         memory={"extraction": False},
         model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format},
         fallback_models=[],
+        planning=bench.conditions.settings.get("planning"),
+        confidence=bench.conditions.settings.get("confidence"),
         limits={"model_calls": bench.conditions.max_calls},
         home=bench.home,
     )
@@ -41,7 +45,8 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         for problem in problems:
             bench.meter.note(event.data["name"], problem)
         if event.data["name"] == "metacognition":
-            outcome.plan_checks.append(not problems and "halt" not in event.data)
+            faults = [problem for problem in problems if not problem.startswith(CRITIQUE_SAYS)]
+            outcome.plan_checks.append(not faults and "halt" not in event.data)
 
     async def talk(message: str) -> None:
         result = await agent.run(message, thread, yes=True, dry_run=bench.case.dry, on_event=watch)
@@ -49,7 +54,8 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         while result.pending and not bench.case.dry and all(ask.kind == "approval" for ask in result.pending):
             bench.meter.note("user", f"approves {', '.join(ask.step for ask in result.pending)}")
             result = await agent.resume(thread, Decision(action="approve"), on_event=watch)
-        outcome.answer = result.answer or ""
+        # The note of doubt repeats figures, and could pass for part of the answer.
+        outcome.answer, outcome.confidence = without_doubt(result.answer or ""), result.confidence
         outcome.gave_up = result.status in ("failed", "refused")
         if result.halt:
             outcome.crash = result.halt.message

@@ -24,6 +24,7 @@ from forethought.agent.tasks import Tasks
 from forethought.agent.threads import Threads
 from forethought.agent.tools import Tools
 from forethought.agent.watchers import Watchers
+from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.loading import load_settings
 from forethought.config.mcp import split_given
 from forethought.config.settings import ModelSettings, Settings
@@ -52,9 +53,9 @@ CANCEL_WAIT_SECONDS = 10
 class Agent:
     """Plans a request, checks and gates the plan, runs it and answers.
 
-    `tools` holds typed functions, LangChain tools, and paths of Python files. `mcp_servers` is what an MCP config file
-    holds, or the paths of such files. Whatever is left out comes from the environment and the config files. `notify` is
-    told of slow set-up, of settings that were ignored and of servers that did not start.
+    `tools` holds typed functions, LangChain tools, context providers, and paths of Python files. `mcp_servers` is what
+    an MCP config file holds, or the paths of such files. Whatever is left out comes from the environment and the config
+    files. `notify` is told of slow set-up, of settings that were ignored and of servers that did not start.
     """
 
     def __init__(
@@ -69,6 +70,8 @@ class Agent:
         persona: str | None = None,
         memory: bool | Mapping[str, Any] | None = None,
         learning: bool | Mapping[str, Any] | None = None,
+        planning: PlanningSettings | Mapping[str, Any] | None = None,
+        confidence: ConfidenceSettings | Mapping[str, Any] | None = None,
         model_settings: ModelSettings | Mapping[str, Any] | None = None,
         fallback_models: Sequence[str] | None = None,
         limits: Limits | Mapping[str, Any] | None = None,
@@ -83,6 +86,8 @@ class Agent:
             "persona": persona,
             "memory": {"enabled": memory} if isinstance(memory, bool) else memory,
             "learning": {"enabled": learning} if isinstance(learning, bool) else learning,
+            "planning": planning,
+            "confidence": confidence,
             "model_settings": model_settings,
             "fallback_models": None if fallback_models is None else list(fallback_models),
             "limits": limits,

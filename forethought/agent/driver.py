@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from forethought.deliberation.constraints import check_tools
 from forethought.errors import InputError
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
@@ -122,6 +123,10 @@ class Driver:
     ) -> tuple[Recipe, Equipment]:
         """A faulty plan is refused before there is a thread or a run, unless its tools must pass the gate first."""
         has = self.resources.equip(recipe, lineage=lineage)
+        # A recipe's own servers may bring the tools that it names.
+        for notice in [] if recipe.servers else check_tools(has.tools, has.settings.planning):
+            if not recipe.parent:
+                self.resources.pool.notify(notice)
         plan, problems = read_plan(plan_file) if plan_file else (recipe.plan, [])
         if plan and not recipe.servers:
             if problems := [*problems, *check_plan(plan, has.tools, has.settings.limits, recipe.params)]:

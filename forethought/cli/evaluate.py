@@ -40,6 +40,10 @@ def run(
     agent: Annotated[str, Option(help="forethought, create_agent, deepagents; for bfcl, model.")] = "forethought",
     one_call: Annotated[bool, Option("--one-call", help="Hold a tool loop to one tool call a reply.")] = False,
     model: options.Model = None,
+    mode: options.Mode = None,
+    strategy: options.Strategy = None,
+    effort: options.Effort = None,
+    sets: options.Set = None,
     part: Annotated[str | None, Option(metavar="tuning|test", help="One part of scenarios.")] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of BFCL's files.")] = None,
     tools: options.Tools = None,
@@ -70,14 +74,17 @@ def run(
         raise InputError("--resume needs the run's --name. `forethought eval list` shows the names.")
     cases = load_cases(dataset, part, data, tools or [], workspace)
     cases = choose(cases, _split(only or []), sample, limit, seed)
-    settings = load_settings(Path(), None, {"model": model})
+    chosen = options.deliberation(sets, mode=mode, strategy=strategy, effort=effort)
+    if chosen and agent != "forethought":
+        raise InputError("--mode, --strategy, --effort and --set go only with --agent forethought. Leave them out.")
+    settings = load_settings(Path(), None, {"model": model, **chosen})
     for message in settings.ignored:
         say(message)
     from forethought.evals.runner import run_cases
 
     caps = {"reply_tokens": reply_tokens, "max_calls": max_calls, "max_seconds": max_seconds}
     conditions = Conditions.model_validate(
-        {"dataset": Path(dataset).name, "agent": agent, "one_call": one_call, **caps}
+        {"dataset": Path(dataset).name, "agent": agent, "one_call": one_call, "settings": chosen, **caps}
     )
     name = name or f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}"
     how: dict[str, Any] = {"repeats": repeats, "resume": resume, "record": record, "replay": replay, "upload": upload}

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,6 +24,12 @@ NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools 
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]
 Review = Annotated[bool, Option("--review", help="Show each plan for approval before any of it runs.")]
 Limit = Annotated[list[str] | None, Option("--limit", metavar="NAME=VALUE", help="Set a limit. Repeatable.")]
+Mode = Annotated[str | None, Option("--mode", metavar="NAME", help="plan, react, orchestrator or interactive.")]
+Strategy = Annotated[str | None, Option("--strategy", metavar="NAME", help="Force a strategy, such as phases.")]
+Effort = Annotated[str | None, Option("--effort", metavar="normal|high", help="high searches among several plans.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a planning or confidence setting. Repeatable.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -32,3 +38,14 @@ def pairs(written: list[str] | None, flag: str) -> dict[str, str]:
         if "=" not in pair:
             raise InputError(f'{flag} takes NAME=VALUE, and was given "{pair}".')
     return dict(pair.split("=", 1) for pair in written or [])
+
+
+def deliberation(written: list[str] | None, **flags: str | None) -> dict[str, Any]:
+    """The sections `planning` and `confidence`, from --set and from the flags that stand for one setting each."""
+    from forethought.config.deliberation import ConfidenceSettings
+
+    sections: dict[str, Any] = {}
+    for path, value in (pairs(written, "--set") | {name: flag for name, flag in flags.items() if flag}).items():
+        name = path.removeprefix("planning.").removeprefix("confidence.")
+        sections.setdefault("confidence" if name in ConfidenceSettings.model_fields else "planning", {})[name] = value
+    return sections

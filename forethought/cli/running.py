@@ -21,6 +21,10 @@ def run(
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,
+    mode: options.Mode = None,
+    strategy: options.Strategy = None,
+    effort: options.Effort = None,
+    settings: options.Set = None,
     tools: options.Tools = None,
     mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
@@ -54,6 +58,7 @@ def run(
         persona=persona,
         limits=limits,
         notify=say,
+        **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
     )
     with closing(agent):
         if recipe:
@@ -74,6 +79,10 @@ def chat(
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,
+    mode: options.Mode = None,
+    strategy: options.Strategy = None,
+    effort: options.Effort = None,
+    settings: options.Set = None,
     tools: options.Tools = None,
     mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
@@ -96,6 +105,7 @@ def chat(
         persona=persona,
         limits=limits,
         notify=say,
+        **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
     )
     with closing(agent):
         converse(agent, thread, yes=yes, review=review)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from forethought.config import sources
+from forethought.config.deliberation import PREFERENCES
 from forethought.config.personas import load_persona
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
@@ -55,7 +56,12 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     choices = below + local + above
     if name := sources.nest(choices).get("persona"):
         choices = sources.from_mapping(load_persona(name, home).settings, f'the persona "{name}"') + choices
-    return Settings.model_validate(sources.nest(choices) | places | {"policy": policy, "ignored": ignored})
+    if preset := PREFERENCES.get(sources.nest(choices).get("planning", {}).get("optimise")):
+        choices = sources.from_mapping(preset, "planning.optimise") + choices
+    settings = Settings.model_validate(sources.nest(choices) | places | {"policy": policy, "ignored": ignored})
+    if problem := settings.planning.unknown_strategy():
+        raise InputError(problem)
+    return settings
 
 
 def save_settings(home: Path, changes: Mapping[str, Any]) -> None:

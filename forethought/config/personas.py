@@ -20,6 +20,7 @@ class Persona(BaseModel):
     description: str = ""
     voice: str = Field(min_length=1, max_length=4000)
     planning: str = Field(default="", max_length=4000)
+    strategy: str = "auto"
     # What it will not do, in words for the model. A rule that must hold belongs in the policy.
     boundaries: list[str] = Field(default=[], max_length=20)
     limits: Limits = Limits()
@@ -28,7 +29,8 @@ class Persona(BaseModel):
     @property
     def settings(self) -> dict[str, Any]:
         """Every other source of settings wins over these."""
-        return {"context": self.context, "limits": self.limits.model_dump(exclude_unset=True)}
+        limits = self.limits.model_dump(exclude_unset=True)
+        return {"context": self.context, "limits": limits, "planning": {"strategy": self.strategy}}
 
 
 def persona_files(home: Path) -> dict[str, Path]:

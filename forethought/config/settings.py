@@ -14,6 +14,7 @@ from pydantic import (
     field_validator,
 )
 
+from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.services import (
     AttachmentSettings,
     CallerSettings,
@@ -108,6 +109,8 @@ class Settings(BaseModel):
     context: ContextMode | None = None
     memory: MemorySettings = MemorySettings()
     learning: LearningSettings = LearningSettings()
+    planning: PlanningSettings = PlanningSettings()
+    confidence: ConfidenceSettings = ConfidenceSettings()
     limits: Limits = Limits()
     sandbox: bool = False
     database_url: str | None = None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.documents import describe_errors, read_document, read_text
 from forethought.config.services import AttachmentSettings, CallerSettings, EventSettings, SearchSettings
 from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, PoolSettings, Settings
@@ -30,6 +31,8 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "model_settings": ModelSettings,
     "memory": MemorySettings,
     "learning": LearningSettings,
+    "planning": PlanningSettings,
+    "confidence": ConfidenceSettings,
     "search": SearchSettings,
     "attachments": AttachmentSettings,
     "callers": CallerSettings,

@@ -1,15 +1,17 @@
 """Counts what a run uses, against its limits."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forethought.errors import LimitReached
-from forethought.state.limits import Limits, Usage
+from forethought.state.limits import Limits, Usage, limit_text
 
 
 def limit_reached(name: str, limit: float) -> LimitReached:
-    return LimitReached(f"The run reached its limit {name}={limit:g}. To go on, resume with --limit {name}=MORE.")
+    reached, more = f"{name}={limit_text(name, limit)}", "LATER" if name == "deadline" else "MORE"
+    return LimitReached(f"The run reached its limit {reached}. To go on, resume with --limit {name}={more}.")
 
 
 class Budget:
@@ -42,6 +44,30 @@ class Budget:
     def check_time(self) -> None:
         if self.usage.seconds >= self.limits.run_seconds:
             raise limit_reached("run_seconds", self.limits.run_seconds)
+        if self.limits.deadline and time.time() >= self.limits.deadline:
+            raise limit_reached("deadline", self.limits.deadline)
+
+    @property
+    def seconds_left(self) -> float:
+        to_deadline = self.limits.deadline - time.time() if self.limits.deadline else math.inf
+        return min(self.limits.run_seconds - self.usage.seconds, to_deadline)
+
+    @property
+    def steps_left(self) -> float:
+        return min((one.limits.steps or math.inf) - one._used.steps for one in self._chain())
+
+    def model_calls_left(self) -> float:
+        return min((one.limits.model_calls or math.inf) - one._used.model_calls for one in self._chain())
+
+    def check_steps(self, count: int = 1) -> None:
+        for budget in self._chain():
+            if budget.limits.steps and budget._used.steps + count > budget.limits.steps:
+                raise limit_reached("steps", budget.limits.steps)
+
+    def start_step(self) -> None:
+        self.check_steps()
+        for budget in self._chain():
+            budget._used.steps += 1
 
     def start_model_call(self) -> None:
         """Count the call before it is made, so that parallel steps cannot pass the cap together."""

@@ -18,9 +18,11 @@ EVENT_TYPES = (
     *_AUDIT,
     *("node", "model.call", "tool.call", "tools.shortlisted", "tools.unavailable"),
     *("memory.recalled", "memory.extracted", "memory.summarised", "memory.failed", "gap.opened", "gap.closed"),
+    *("strategy.chosen", "context.provided", "memory.judged", "plan.scored", "plan.searched", "plan.critiqued"),
+    *("step.verified", "phase.judged", "run.escalated", "run.circling", "answer.weighed"),
     *("plan.learned", "plan.reused", "plan.retired", "prompt.chosen"),
 )
-_BULK = {"model.call": ("prompt", "reply"), "tool.call": ("args", "result")}
+_BULK = {"model.call": ("prompt", "reply"), "tool.call": ("args", "result"), "context.provided": ("result",)}
 
 
 def at_detail(event: Event, detail: Detail) -> Event | None:

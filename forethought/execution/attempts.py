@@ -56,6 +56,8 @@ class Attempts:
         if verdict.action != "allow":
             return stopped_by(verdict, prepared.entry)
         self.budget.check_time()
+        if not prepared.entry.started_at and not prepared.call.tool.is_subtask:
+            self.budget.start_step()
         # `until` counts its timeout from the first poll, across restarts.
         started = (job.step.until and prepared.entry.started_at) or time.time()
         marks = self.provenance.of_call(prepared.call)

@@ -19,6 +19,7 @@ class Executor:
     attempts: Attempts
     tools: Mapping[str, Tool]
     recipe: Recipe
+    parallel: bool
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -30,7 +31,7 @@ class Executor:
     async def run(self, plan: Plan) -> None:
         review = self.entries.get(review_key(plan.round))
         if review is None or review.status == "done":
-            await Scheduler(plan, self._calls(plan), self.attempts).run()
+            await Scheduler(plan, self._calls(plan), self.attempts, self.parallel).run()
         elif review.status == "denied":
             await self.attempts.set(*abandon(plan, self.entries, "The user rejected the plan."))
 

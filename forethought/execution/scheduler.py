@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
+from itertools import pairwise
 from typing import Any
 
 from forethought.errors import RunStopped, ToolError
@@ -18,13 +19,14 @@ LONGEST_PAUSE = 5.0
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, calls: Calls, attempts: Attempts) -> None:
+    def __init__(self, plan: Plan, calls: Calls, attempts: Attempts, parallel: bool = True) -> None:
         self._plan = plan
         self._steps = {step.id: step for step in plan.steps}
         self._calls = calls
         self._attempts = attempts
         self._entries = attempts.ledger.entries
-        self._slots = asyncio.Semaphore(attempts.budget.limits.parallel_steps)
+        self._slots = asyncio.Semaphore(attempts.budget.limits.parallel_steps if parallel else 1)
+        self._follows = {} if parallel else {second: first for first, second in pairwise(_in_turn(plan))}
         self._at_rest = {step.id: asyncio.Event() for step in plan.latest_steps}
         self._stop: RunStopped | None = None
 
@@ -39,15 +41,23 @@ class Scheduler:
 
     async def _advance(self, step: Step) -> None:
         dependencies = dependencies_of(step, self._steps)
-        for name in dependencies:
+        for name in [*dependencies, self._follows.get(step.id)]:
             if name in self._at_rest:
                 await self._at_rest[name].wait()
         entry = self._calls.entry(Job.whole(step))
         if entry.status not in ENDED and (cause := self._skip_cause(step, dependencies)):
             await self._end_all(step, "skipped", cause)
-        elif not self._stop and all(self._status(name) in ENDED for name in dependencies):
+        elif not self._stop and all(self._status(name) in ENDED for name in dependencies) and self._has_its_turn(step):
             await self._start(step, entry)
         self._at_rest[step.id].set()
+
+    def _has_its_turn(self, step: Step) -> bool:
+        """In sequence, a step that waits for a person holds up all that are listed after it."""
+        while before := self._follows.get(step.id):
+            step = self._steps[before]
+            if self._status(step.id) != "skipped":
+                return self._status(step.id) in ENDED
+        return True
 
     def _skip_cause(self, step: Step, dependencies: list[str]) -> str | None:
         for name in dependencies:
@@ -65,6 +75,9 @@ class Scheduler:
         try:
             if step.when is not None and not self._calls.holds(step.when, Job.whole(step)):
                 return await self._end_all(step, "skipped", "Its condition does not hold.")
+            for condition in step.preconditions:
+                if not self._calls.holds(condition, Job.whole(step)):
+                    raise ToolError(f"Its precondition does not hold: {condition}")
             jobs = self._calls.jobs(step)
         except ToolError as error:
             return await self._end_all(step, "failed", str(error))
@@ -103,6 +116,17 @@ class Scheduler:
     def _status(self, step_id: str) -> StepStatus:
         entry = outcome_of(self._entries, step_id)
         return entry.status if entry else "pending"
+
+
+def _in_turn(plan: Plan) -> list[str]:
+    """The latest round as it is listed, but with each step after those that it needs."""
+    ids = {step.id for step in plan.latest_steps}
+    waiting = {step.id: ids.intersection(dependencies_of(step, ids)) for step in plan.latest_steps}
+    order: list[str] = []
+    while waiting:
+        order.append(ready := next(name for name, needs in waiting.items() if needs.isdisjoint(waiting)))
+        del waiting[ready]
+    return order
 
 
 async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -112,7 +112,8 @@ class Learner:
         written = [run.recipe.request, *(step.args for step in run.plan.steps)]
         if not (self.settings.plans and succeeded and state.opening) or failed or overruled or run.recipe.plan:
             return None
-        if self.mask(written) != written:
+        is_plain = run.plan.strategy == "tool_chain" and not any(self.tools[s.tool].is_hidden for s in run.plan.steps)
+        if not is_plain or self.mask(written) != written:
             return None
         return self.reuse.learn(connection, run, state.opening, state.recalled, entries)
 

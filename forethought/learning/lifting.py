@@ -25,6 +25,7 @@ def as_one_round(
     if plan.round == 1 and not opening.open:
         return opening if len(steps) == len(opening.steps) else None
     is_a_choice = plan.decided or sets_a_condition(request) or picks_some(request)
+    is_a_choice = is_a_choice or any(step.verifies for step in plan.steps)
     if not is_a_choice and set(opening.intended) <= {step.tool for step in steps}:
         try:
             return _lifted(request, opening, steps, entries, tools)
@@ -50,7 +51,7 @@ def _lifted(
         lifted.append(step)
     if any(name not in ids for step in lifted for name in inputs_of(step, set(entries))):
         raise _Judged
-    return Plan(goal=opening.goal, steps=add_order(lifted, tools, ids, request))
+    return Plan(goal=opening.goal, strategy=opening.strategy, steps=add_order(lifted, tools, ids, request))
 
 
 def _lift(name: str, value: Any, request: str, seen: dict[str, Any], ids: set[str]) -> Any:

@@ -103,6 +103,7 @@ class Reuse:
         columns = sorted(text.partition("\n")[0].partition("Columns:")[2] for text in recalled.tables.values())
         told = recalled.model_dump(include={"summary", "memories", "standing", "planning_style", "guidance", "folders"})
         told |= {"has_run_before": True} if recalled.earlier else {}
+        told |= {"provided": recalled.provided} if recalled.provided else {}
         return hashlib.sha256(repr([told, briefing, columns, self.settings.instructions]).encode()).hexdigest()[:16]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from random import Random
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select
@@ -42,6 +42,14 @@ class ToolRecord(BaseModel):
     defaults: dict[str, Any]
 
 
+class Track(NamedTuple):
+    """A tool's recent calls, and their median time."""
+
+    calls: int = 0
+    successes: int = 0
+    seconds: float = 0
+
+
 class ToolRecords:
     """Its methods block."""
 
@@ -63,6 +71,15 @@ class ToolRecords:
                 )
                 for tool, calls, successes in connection.execute(counts.group_by(_calls.tool)).all()
             ]
+
+    def tracks(self, tools: Iterable[str]) -> dict[str, Track]:
+        with self._database.read() as connection:
+            recent = {tool: self._latest(connection, tool)[-RECENT_CALLS:] for tool in tools}
+        return {
+            tool: Track(len(calls), sum(call.succeeded for call in calls), median(call.seconds for call in calls))
+            for tool, calls in recent.items()
+            if calls
+        }
 
     def failure_rates(self) -> dict[str, float]:
         """Each starts with a call that worked, so that one failure does not bury a tool."""

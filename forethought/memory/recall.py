@@ -53,6 +53,7 @@ class Recall:
             "voice": persona.voice if persona else "",
             "planning_style": persona.planning if persona else "",
             "tone": tone_for(request) if settings.memory.has("tone") and "style" not in profile else "",
+            "phase": run.recipe.phase,
             **run.recipe.model_dump(include={"earlier", "earlier_marks"}),
             "marks": sorted({*marks, *(mark for one in remembered for mark in one.marks)}),
         }

@@ -86,7 +86,10 @@ class Caller:
                 event.data["images"] = [image.name for image in prompt.images]
             try:
                 await self._send(endpoint, chat, request, reply)
-                return _read_whole(reply, read, endpoint, profile)
+                value = _read_whole(reply, read, endpoint, profile)
+                if request.on_odds:
+                    request.on_odds(reply.odds)
+                return value
             except BaseException as error:
                 event.data["error"] = str(error) or type(error).__name__
                 raise

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from forethought.config.settings import Settings
@@ -13,12 +14,14 @@ from forethought.models.caller import Caller, CallFailed, WrongForm
 from forethought.models.endpoint import Endpoint
 from forethought.models.formats import formats_of, read_reply, read_unfinished, request_for, with_note
 from forethought.models.pool import ModelPool
-from forethought.models.reply import Request
+from forethought.models.reply import Odds, Request
 from forethought.prompts import Prompt
 
 T = TypeVar("T")
 # Sees a structured reply as it arrives. If it returns an object, the reply ends there and that object stands for it.
 Watch = Callable[[dict[str, Any]], dict[str, Any] | None]
+# The prompts whose replies bear on the confidence in an answer.
+_WEIGHED = ("plan", "replan", "decide", "answer", "judge")
 
 
 class Models:
@@ -35,6 +38,8 @@ class Models:
         self._screen = screen
         self._caller = Caller(pool, settings, journal, budget)
         self._failed: set[Endpoint] = set()
+        # Of the latest reply to each of those prompts, until it is taken.
+        self.odds: dict[str, Odds] = {}
 
     async def prompt_tokens(self) -> int:
         """How many tokens a prompt may have, whichever model of the cascade gets it."""
@@ -50,24 +55,24 @@ class Models:
     ) -> str:
         """A reply in plain text. `on_text` gets the whole text so far, and starts over after a retry."""
         screened = self._screened(prompt)
-        return await self._first_answer(lambda endpoint: self._write(endpoint, screened, on_text, parent))
+        return await self._first_answer(prompt, lambda endpoint: self._write(endpoint, screened, on_text, parent))
 
     async def fill(
         self, prompt: Prompt, schema: dict[str, Any], parent: str | None = None, watch: Watch | None = None
     ) -> dict[str, Any]:
         """An object with the schema's required keys. What lies below them is for the caller to check."""
         screened = self._screened(prompt)
-        return await self._first_answer(lambda endpoint: self._fill(endpoint, screened, schema, parent, watch))
+        return await self._first_answer(prompt, lambda endpoint: self._fill(endpoint, screened, schema, parent, watch))
 
     def _screened(self, prompt: Prompt) -> Prompt:
         return replace(prompt, messages=[(role, self._screen(text)) for role, text in prompt.messages])
 
-    async def _first_answer(self, ask: Callable[[Endpoint], Awaitable[T]]) -> T:
+    async def _first_answer(self, prompt: Prompt, ask: Callable[[Endpoint], Awaitable[T]]) -> T:
         outages = []
         # A model that failed goes last for the rest of the run, so that its retries are not sat through again.
         for endpoint in sorted(self._pool.cascade(self._settings), key=self._failed.__contains__):
             try:
-                return await ask(endpoint)
+                return await self._with_or_without_odds(endpoint, prompt, ask)
             except CallFailed as failed:
                 if failed.rejected:
                     advice = "Check FORETHOUGHT_MODEL, model_settings.format and model_settings.options."
@@ -76,17 +81,45 @@ class Models:
                 outages.append(str(failed))
         raise ModelUnavailable(" ".join(dict.fromkeys(outages)))
 
+    async def _with_or_without_odds(
+        self, endpoint: Endpoint, prompt: Prompt, ask: Callable[[Endpoint], Awaitable[T]]
+    ) -> T:
+        """A server may reject every way of asking because of log-probabilities, and not say so."""
+        asks_for_odds = self._asks_for_odds(endpoint, prompt)
+        try:
+            return await ask(endpoint)
+        except CallFailed as failed:
+            if not (failed.rejected and asks_for_odds):
+                raise
+        self._pool.unsupported(endpoint).add("logprobs")
+        return await ask(endpoint)
+
+    def _asks_for_odds(self, endpoint: Endpoint, prompt: Prompt) -> bool:
+        is_wanted = self._settings.confidence.logprobs and prompt.name in _WEIGHED
+        return is_wanted and endpoint.may_give_logprobs and "logprobs" not in self._pool.unsupported(endpoint)
+
+    async def _call(self, endpoint: Endpoint, request: Request, read: Callable[[str], T], parent: str | None) -> T:
+        if self._asks_for_odds(endpoint, request.prompt) and not request.tool:
+            with_odds = replace(request, on_odds=partial(self.odds.__setitem__, request.prompt.name))
+            try:
+                return await self._caller.call(endpoint, with_odds, read, parent)
+            except CallFailed as failed:
+                if not (failed.rejected and "logprobs" in str(failed).lower()):
+                    raise
+            self._pool.unsupported(endpoint).add("logprobs")
+        return await self._caller.call(endpoint, request, read, parent)
+
     async def _write(
         self, endpoint: Endpoint, prompt: Prompt, on_text: Callable[[str], None] | None, parent: str | None
     ) -> str:
         unsupported = self._pool.unsupported(endpoint)
         if on_text and "stream" not in unsupported:
             try:
-                return await self._caller.call(endpoint, Request("text", prompt, on_text=on_text), _some_text, parent)
+                return await self._call(endpoint, Request("text", prompt, on_text=on_text), _some_text, parent)
             except CallFailed as failed:
                 if not failed.rejected:
                     raise
-        text = await self._caller.call(endpoint, Request("text", prompt), _some_text, parent)
+        text = await self._call(endpoint, Request("text", prompt), _some_text, parent)
         if on_text:
             unsupported.add("stream")
             on_text(text)
@@ -119,7 +152,7 @@ class Models:
         while True:
             request = requests[0]
             try:
-                return await self._caller.call(endpoint, request, read, parent)
+                return await self._call(endpoint, request, read, parent)
             except CallFailed as failed:
                 if not failed.rejected or len(requests) == 1:
                     raise

@@ -71,6 +71,12 @@ class Endpoint:
         return "plain" if self.base_url else _DIALECTS.get(self.provider)
 
     @property
+    def may_give_logprobs(self) -> bool:
+        """OpenAI's reasoning models refuse a request for them."""
+        is_openai = self.provider in ("openai", "azure_openai")
+        return self.provider == "local" or bool(self.base_url) or (is_openai and self.model.startswith("gpt-4"))
+
+    @property
     def key_variable(self) -> str:
         owner = self.model.partition("/")[0] if self.provider == "litellm" and "/" in self.model else self.provider
         return f"{_KEY_OWNERS.get(owner, owner).upper()}_API_KEY"

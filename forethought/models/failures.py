@@ -47,6 +47,8 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
     name, said = endpoint.name, describe(error, settings)
     text = f"{error} {getattr(error, 'body', '')}"
 
+    if status in (400, 403, 422, 500, 501) and "logprobs" in said.lower():
+        return Failure("rejected", f"{name} rejected the request ({said}).")
     if status in (401, 403) or classes & {"ModelAuthenticationError", "ModelPermissionDeniedError"}:
         # The server's own words are left out: they often quote part of the key.
         setting = "the key of the model that you passed" if endpoint.given else endpoint.key_variable

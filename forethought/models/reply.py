@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 from collections.abc import Callable
 from contextlib import aclosing
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
 _REFUSED = {"refusal", "content_filter"}
 
+# Each token of a reply, with the probability that the model gave it.
+Odds = list[tuple[str, float]]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -29,6 +33,8 @@ class Request:
     tool: dict[str, Any] | None = None
     # Makes the reply stream. It gets the text so far, and returns True to end the reply there.
     on_text: Callable[[str], bool | None] | None = None
+    # Asks for log-probabilities, and is given them with a reply that could be read.
+    on_odds: Callable[[Odds], None] | None = None
 
 
 @dataclass
@@ -38,6 +44,7 @@ class Reply:
     raw: str = ""
     tokens: Tokens | None = None
     finish_reasons: set[str] = field(default_factory=set)
+    odds: Odds = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -73,11 +80,15 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     is_chat = request.on_text and request.format == "text"
     config: RunnableConfig = {"run_name": request.prompt.name, "tags": [] if is_chat else ["nostream"]}
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
+    # llama.cpp gives none unless it is asked for an alternative too.
+    options |= {"logprobs": True, "top_logprobs": 1} if request.on_odds else {}
     try:
         if request.on_text:
             await _stream(chat.astream(_messages(request.prompt), config, **options), request.on_text, reply)
         else:
-            _take(await model.ainvoke(_messages(request.prompt), config, stream=False, **options), reply)
+            message = await model.ainvoke(_messages(request.prompt), config, stream=False, **options)
+            reply.odds = _odds(message)
+            _take(message, reply)
     except Exception as error:
         # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
         if type(error).__name__ == "ContentFilterFinishReasonError":
@@ -106,6 +117,7 @@ async def _stream(chunks: Any, on_text: Callable[[str], bool | None], reply: Rep
     whole, shown = None, ""
     async with aclosing(chunks):
         async for chunk in chunks:
+            reply.odds += _odds(chunk)
             whole = chunk if whole is None else whole + chunk
             _take(whole, reply)
             # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
@@ -135,6 +147,11 @@ def _take(message: "AIMessage", reply: Reply) -> None:
     elif (counted := dict(message.response_metadata.get("token_usage") or {})).get("total_tokens"):
         # ChatOpenAI leaves it only here when a server names the role in every chunk of a streamed schema reply.
         reply.tokens = Tokens(counted.get("prompt_tokens") or 0, counted.get("completion_tokens") or 0)
+
+
+def _odds(message: "AIMessage") -> Odds:
+    tokens = (message.response_metadata.get("logprobs") or {}).get("content") or []
+    return [(one["token"], math.exp(min(one["logprob"], 0))) for one in tokens if one.get("logprob") is not None]
 
 
 def _take_cut_off(completion: Any, reply: Reply) -> None:

@@ -48,6 +48,24 @@ class ScriptedModel(BaseChatModel):
         return {"check": "", "therefore": request, "action": action}
 
     @staticmethod
+    def strategy(name: str) -> dict[str, Any]:
+        """The planner's reply when it chooses one of the strategies on offer."""
+        return {**_NO_REASONS, "next": {"strategy": name}}
+
+    @staticmethod
+    def phases(*phases: tuple[str, str, list[str]] | dict[str, Any]) -> dict[str, Any]:
+        """The outline of a goal. Each phase is (title, task, the titles that it needs), or its fields."""
+        fields = [
+            one if isinstance(one, dict) else dict(zip(("title", "task", "needs"), one, strict=True)) for one in phases
+        ]
+        return {"phases": [{"done_when": "It is done.", "needs": [], **one} for one in fields]}
+
+    @staticmethod
+    def verdict(yes: bool = True, reason: str = "") -> dict[str, Any]:
+        """The reply on whether a phase has met its criterion, or whether an answer is right."""
+        return {"reason": reason, "yes": yes}
+
+    @staticmethod
     def facts(*facts: tuple[str, str, str], only_one: bool = True) -> dict[str, Any]:
         """The note taker's reply for these (subject, relation, object) facts."""
         return {"facts": [{"subject": s, "relation": r, "object": o, "only_one": only_one} for s, r, o in facts]}

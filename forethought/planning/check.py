@@ -65,12 +65,12 @@ class _Check:
             if name not in self.steps:
                 yield f'`after` names "{name}", which is no step.{did_you_mean(name, self.steps)}'
         yield from self._for_each(step)
-        for condition in (step.when, step.until):
+        for condition in (step.when, step.until, *step.preconditions):
             if isinstance(condition, str) and (problem := condition_problem(condition, self.steps)):
                 yield problem
         if step.until is not None and step.tool in self.tools and self.tools[step.tool].effect != "read":
             yield f"`until` repeats its step, so it needs a tool that only reads, which {step.tool} is not."
-        for reference in references_in([step.when, step.for_each], self.steps):
+        for reference in references_in([step.when, step.for_each, step.requires], self.steps):
             yield from self._reference(reference, step, has_item=False)
         for reference in references_in([step.args, step.until, step.fallback and step.fallback.args], self.steps):
             yield from self._reference(reference, step, has_item=step.for_each is not None)

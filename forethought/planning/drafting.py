@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forethought.planning.coverage import Coverage, as_written
 from forethought.planning.foresight import Foresight
@@ -18,7 +18,7 @@ from forethought.planning.routing import FIND_TOOLS
 from forethought.planning.wiring import Wiring
 from forethought.planning.wording import asks_for_repeats, sets_a_condition
 from forethought.state.ledger import Entry, done_outcome, outcome_of
-from forethought.state.plan import Mark, Plan, Step
+from forethought.state.plan import Fallback, Mark, Plan, Step
 from forethought.state.recalled import Recalled
 from forethought.state.references import inputs_of, references_in
 from forethought.state.shapes import shape_of
@@ -131,11 +131,14 @@ class _Round:
         names = {call.name for call in calls} | self.taken | set(self._tools)
         last_use = {found.name: place for place, call in enumerate(calls) for found in references_in(call.args, names)}
         for place, written in enumerate(calls):
+            if written.is_fallback and place and self._add_fallback(written, calls[place - 1]):
+                continue
             later, linked = calls[place + 1 :], self.linker.link(written)
             is_spare = later and last_use.get(written.name, 0) <= place and len(linked) == 1
             if is_spare and self.linker.is_misdirected(written):
                 continue
             for call in linked:
+                call = replace(call, doubts=written.doubts) if call.tool == written.tool else call
                 if not self._add(call, later, last_use.get(call.name, 0) > place, was_outlined=place < outlined):
                     return False
         return True
@@ -143,6 +146,17 @@ class _Round:
     def add_each(self, calls: Iterable[WrittenCall]) -> None:
         for call in calls:
             self._add(call, [], is_used=False, was_outlined=False)
+
+    def _add_fallback(self, call: WrittenCall, before: WrittenCall) -> bool:
+        """False if it is to be a step of its own, since it needs the result of the one that it would stand in for."""
+        if not self.steps or self.steps[-1].tool != before.tool or self.steps[-1].fallback:
+            return True
+        first, other = self.steps[-1], self._step(call)
+        if first.id in inputs_of(other, self.taken):
+            return False
+        if other.for_each == first.for_each and not self._foresight.made_up_argument(other, self.steps):
+            first.fallback = Fallback(tool=other.tool, args=other.args)
+        return True
 
     def _add(self, call: WrittenCall, later: list[WrittenCall], is_used: bool, was_outlined: bool) -> bool:
         step, foresight = self._step(call), self._foresight
@@ -181,8 +195,9 @@ class _Round:
         tool = self._tools.get(call.tool)
         required = tool.parameters.get("required", []) if tool else []
         args = {name: value for name, value in call.args.items() if value is not None or name in required}
-        step_id, marks = _free_id(call.name, self.taken), self._drafter.marks
+        step_id, marks = free_id(call.name, self.taken), self._drafter.marks
         step = Step(id=step_id, tool=call.tool, args=args, on_error="replan", round=self._number, marks=marks)
+        step = step.model_copy(update=call.doubts)
         return self._mender.mend(step, tool) if tool else step
 
     def _twin(self, step: Step, was_outlined: bool) -> Step | None:
@@ -212,7 +227,7 @@ def _unused(steps: list[Step], later: list[WrittenCall], sources: list[Source]) 
     return drafted - used - {name for step in steps for name in inputs_of(step, drafted)}
 
 
-def _free_id(written: str, taken: set[str]) -> str:
+def free_id(written: str, taken: set[str]) -> str:
     stem = re.sub(r"\W+", "_", written).strip("_")[:60] or "step"
     candidates = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate not in taken)

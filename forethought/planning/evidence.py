@@ -1,4 +1,4 @@
-"""Scores an answer by the evidence behind it, in code."""
+"""Finds the figures, codes and names in an answer that no result holds."""
 
 import re
 from collections.abc import Iterable
@@ -6,13 +6,18 @@ from itertools import permutations
 
 from forethought.state.ledger import Entry
 from forethought.state.references import as_text
-from forethought.state.run import Confidence
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w*\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _FIELD = re.compile(r'"(\w+)": (\d+(?:\.\d+)?)')
 # Order numbers, addresses and the like: words that nobody could derive.
 _IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+# A capital after a small word, so not at the start of a sentence or an item.
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*")
+# What a model rightly spells out, where a result has a number or a sign.
+_COMMON = re.compile(
+    r"\w+day|(Jan|Febr)uary|March|April|May|June|July|August|\w+(em|o)ber|Celsius|Fahrenheit|Euros?|Dollars?|Pounds?"
+)
 # The words that the prompt asks for, and those that models use instead. A fixed prefix is no good: a small model
 # then puts it before right answers too.
 _NOT_ENOUGH = re.compile(
@@ -47,6 +52,15 @@ def unsupported_claims(answer: str, evidence: str) -> list[str]:
     return list(dict.fromkeys([*figures, *names]))
 
 
+def unsupported_names(answer: str, evidence: str) -> list[str]:
+    lowered = evidence.lower()
+
+    def is_known(word: str) -> bool:
+        return word.lower().removesuffix("s") in lowered or bool(_COMMON.fullmatch(word))
+
+    return [name for name in dict.fromkeys(_NAME.findall(answer)) if not all(map(is_known, name.split()))]
+
+
 def _is_among(text: str, known: set[float]) -> bool:
     figure = float(text.replace(",", ""))
     if figure <= _SMALL and "." not in text:
@@ -65,23 +79,3 @@ def evidence_in(entries: Iterable[Entry], *texts: str) -> str:
         result = entry.result if entry.effect else None
         parts.append(as_text([entry.args, result, entry.error, lengths]).replace("\\n", " "))
     return "\n".join(parts)
-
-
-def score_answer(entries: Iterable[Entry], unsupported: list[str], incomplete: bool) -> Confidence:
-    own = [entry for entry in entries if entry.is_own and entry.tool != "plan"]
-    rows = [entry for entry in own if entry.key.removesuffix("/fallback") == entry.step_id]
-    done = [entry.step_id for entry in rows if entry.status == "done"]
-    lost = [entry.step_id for entry in rows if entry.status in ("failed", "denied") and entry.step_id not in done]
-    score, reasons = (0.9, [f"It rests on {len(done)} finished step{'s' * (len(done) > 1)}."]) if done else (0.6, [])
-    if not done:
-        reasons.append("No tool's result stands behind it.")
-    if lost:
-        score -= 0.15
-        reasons.append(f"Some steps did not succeed: {', '.join(lost)}.")
-    if unsupported:
-        score = min(score, 0.4)
-        reasons.append(f"No result holds {', '.join(unsupported[:5])}.")
-    if incomplete:
-        score = min(score, 0.2)
-        reasons.append("The request was not met in full.")
-    return Confidence(score=round(score, 2), reasons=reasons, steps=done)

@@ -22,6 +22,10 @@ def only_looks(tool: Tool) -> bool:
     )
 
 
+def is_in_turn(request: str) -> bool:
+    return bool(_IN_TURN.search(request)) and not _SIDE_BY_SIDE.search(request)
+
+
 def add_order(steps: list[Step], tools: Mapping[str, Tool], ids: set[str], request: str = "") -> list[Step]:
     """An effect keeps its place among the steps that it could touch. All else may run side by side."""
     ordered: list[Step] = []
@@ -44,7 +48,9 @@ def _may_interfere(first: Step, second: Step, tools: Mapping[str, Tool], request
         return False
     one, other = tools[first.tool], tools[second.tool]
     if one.is_subtask and other.is_subtask:
-        return bool(_IN_TURN.search(request)) and not _SIDE_BY_SIDE.search(request)
+        return is_in_turn(request)
+    if "person_task" in (one.name, other.name):
+        return True
     if only_looks(one) and only_looks(other):
         return False
     if one is other and one.effect == "external" and not one.builtin:

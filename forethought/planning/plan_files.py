@@ -11,7 +11,7 @@ from forethought.errors import InputError
 from forethought.state.plan import Plan, Step
 
 MOST_STEPS = 1000
-_PLANNERS_OWN = {"round", "marks"}
+_PLANNERS_OWN = {"round", "marks", "verifies"}
 
 
 def read_plan(path: Path) -> tuple[Plan, list[str]]:
@@ -58,6 +58,7 @@ def _read_step(written: Any, number: int) -> tuple[Step | None, list[str]]:
     if "after" in fields:
         after = fields["after"]
         fields["after"] = [str(name) for name in (after if isinstance(after, list) else [after])]
+    fields |= {key: [fields[key]] for key in ("requires", "outcomes") if isinstance(fields.get(key), str)}
     try:
         return Step.model_validate(fields), problems
     except ValidationError as error:

@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from forethought.errors import UnreadableReply
 from forethought.memory.wording import only_tells
 from forethought.models.cascade import Models
+from forethought.planning.approach import Approach
 from forethought.planning.data_answers import asked, misfit, unwrapped
 from forethought.planning.drafting import Drafter
 from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results, spell_totals
 from forethought.planning.intentions import effects_of, left_to_do
 from forethought.planning.offers import offered
-from forethought.planning.replies import answer_in, plan_in, reason_in
+from forethought.planning.replies import answer_in, plan_in, reason_in, strategy_in
 from forethought.planning.reply_schema import decision_schema, first_schema, later_schema
 from forethought.planning.routing import shown_tools
 from forethought.planning.shirking import answered_unread, claims_an_action, owes_steps
@@ -45,6 +47,8 @@ class Proposal:
     # Set when the planner answered instead of adding steps.
     answer: str | None
     needs: str
+    # Set when it chose a strategy instead.
+    strategy: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,15 @@ class Planner:
     entries: Mapping[str, Entry]
     instructions: str
     load_images: Callable[[Sequence[str]], Awaitable[tuple[Image, ...]]]
+    approach: Approach = field(default_factory=Approach)
 
     def narrowed(self, request: str, recalled: Recalled, plan: Plan) -> "Planner":
         shown = shown_tools(self.tools, request, recalled, plan, self.entries.values(), self.instructions)
         return replace(self, tools=shown)
+
+    @property
+    def signatures(self) -> list[str]:
+        return [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
 
     async def propose(
         self,
@@ -75,10 +84,10 @@ class Planner:
             if not plan.intended:
                 return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
         whole_request, request = request, plan.decided or request
-        tools = [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
+        tools = self.signatures
         tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
         offer = offered(self.tools, self.entries.values(), request)
-        may_answer = not owes_steps(plan, self.entries, self.tools)
+        may_answer = not (self.approach.must_use_tools or owes_steps(plan, self.entries, self.tools))
         # The results show each step's failure already.
         notes = [problem for problem in problems if " did not succeed: " not in problem]
         was_asking = False
@@ -90,11 +99,13 @@ class Planner:
                 "faulty": tried,
                 "intended": left_to_do(plan, request),
             }
-            values |= {"only_tells": only_tells(request), "was_asking": was_asking}
-            prompt = await self._prompt("plan" if is_first else "replan", request, recalled, plan, **values)
+            values |= {"only_tells": only_tells(request), "was_asking": was_asking, "approach": self.approach}
+            prompt = await self.prompt("plan" if is_first else "replan", request, recalled, plan, **values)
             drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
-            schema = (first_schema if is_first else later_schema)(offer, may_answer)
+            schema = (first_schema if is_first else later_schema)(offer, may_answer, self.approach)
             reply = await self.models.fill(prompt, schema, watch=ReplyWatch(drafter, plan, on_text))
+            if strategy_in(reply) in self.approach.strategies:
+                return Proposal(plan, None, reason_in(reply), strategy_in(reply))
             if (written := plan_in(reply)) is None:
                 if is_first and may_answer and self._shirks(reply, request, recalled):
                     may_answer = False
@@ -123,7 +134,7 @@ class Planner:
         return Proposal(rewired, None, "") if rewired else None
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
-        prompt = await self._prompt("answer", request, recalled, plan)
+        prompt = await self.prompt("answer", request, recalled, plan)
         answer = (await self.models.write(prompt, on_text)).strip()
         if not answer:
             raise UnreadableReply("The model's answer is empty.")
@@ -134,7 +145,7 @@ class Planner:
         problem = ""
         for _ in range(TRIES):
             values = {"schema": as_text(schema), "draft": draft, "problem": problem}
-            reply = await self.models.fill(await self._prompt("data", request, recalled, plan, **values), asked(schema))
+            reply = await self.models.fill(await self.prompt("data", request, recalled, plan, **values), asked(schema))
             data = unwrapped(reply, schema)
             if not (problem := misfit(data, schema)):
                 return json.dumps(data, ensure_ascii=False)
@@ -148,7 +159,7 @@ class Planner:
 
     async def _decide(self, request: str, recalled: Recalled, plan: Plan) -> Plan:
         actions = sorted(effects_of(self.tools))
-        prompt = await self._prompt("decide", plan.decided or request, recalled, plan, actions=actions)
+        prompt = await self.prompt("decide", plan.decided or request, recalled, plan, actions=actions)
         decision = await self.models.fill(prompt, decision_schema(actions))
         left = str(decision.get("therefore") or request)
         intended = [name for name in actions if name == decision.get("action") and not orders_no_action(left)]
@@ -174,7 +185,7 @@ class Planner:
         marks = marks_with(recalled.marks, self.entries)
         return Drafter(Wiring(self.tools, self.shapes), self.entries, request, seen, marks, recalled)
 
-    async def _prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
+    async def prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
         images = await self.load_images(recalled.images)
         unread = [
             f"You cannot see this image, so say why if it is asked about. {cause}" for cause in recalled.unread.values()
@@ -187,7 +198,7 @@ class Planner:
 
         def build(size: int) -> Prompt:
             turns = recalled.history[-max(size // 200, 1) :]
-            answers = name in ("answer", "data")
+            answers = name in ("answer", "data", "analyse", "remember")
             advice = recalled.advice.get("answer" if answers else "plan")
             own = [self.instructions, recalled.standing, "" if answers else recalled.planning_style]
             prompt = render(
@@ -197,6 +208,9 @@ class Planner:
                 summary=excerpt(recalled.summary, size),
                 memories=recalled.memories[-max(size // 200, 1) :],
                 earlier=recalled.earlier[-max(size // 400, 1) :] if answers or may_plan_from_earlier else [],
+                phase=recalled.phase,
+                provided=recalled.provided,
+                cut=partial(excerpt, size=size),
                 causes=recalled.causes,
                 tone=recalled.tone,
                 voice=recalled.voice,

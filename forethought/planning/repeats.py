@@ -17,6 +17,10 @@ from forethought.tools.base import Tool
 _UNSETTLED = re.compile(r"\b(pending|running|queued|progress|processing|waiting|timed?.?out|not ready)\b", re.I)
 
 
+def is_unsettled(result: Any) -> bool:
+    return bool(_UNSETTLED.search(as_text(result)))
+
+
 def is_blamed(value: Any, error: str | None) -> bool:
     return isinstance(value, str) and bool(re.search(rf"(?i)(?<!\w){re.escape(value)}(?!\w)", error or ""))
 
@@ -36,7 +40,7 @@ class Repeats:
     def finished(self, step: Step) -> Step | None:
         """The step that has this look-up's result already."""
         for other, entry in self._same_calls(step):
-            is_polled = not self.tools[step.tool].builtin and _UNSETTLED.search(as_text(entry.result))
+            is_polled = not self.tools[step.tool].builtin and is_unsettled(entry.result)
             if entry.status == "done" and only_looks(self.tools[step.tool]) and not is_polled:
                 return other
         return None

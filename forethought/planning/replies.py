@@ -13,6 +13,10 @@ class WrittenCall:
     name: str
     tool: str
     args: dict[str, Any]
+    # The step's `chance`, `requires` and `outcomes`, as far as the model gave them.
+    doubts: dict[str, Any] = field(default_factory=dict)
+    # Whether it is to run only if the call before it fails.
+    is_fallback: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,28 @@ def plan_in(reply: dict[str, Any]) -> WrittenPlan | None:
         return None
     if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise UnreadableReply("The model's plan cannot be read: its steps are not a list of objects.")
-    calls = [
-        WrittenCall(str(step.get("id") or step.get("tool", "")), str(step.get("tool", "")), step.get("args") or {})
-        for step in steps
-    ]
+    calls = list(map(_call, steps))
     if not all(isinstance(call.args, dict) for call in calls):
         raise UnreadableReply("The model's plan cannot be read: a step's arguments are not an object.")
     listed = chosen.get("tools")
     outline = list(map(str, listed)) if isinstance(listed, list) else []
     return WrittenPlan(calls, outline, str(reply.get("do") or ""), chosen.get("open") is True, reason_in(reply))
+
+
+def _call(step: dict[str, Any]) -> WrittenCall:
+    tool, doubts = str(step.get("tool", "")), dict[str, Any]()
+    if isinstance(chance := step.get("chance"), int | float) and 0 <= chance <= 100:
+        doubts["chance"] = chance / 100 if chance > 1 else chance
+    for name in ("requires", "outcomes"):
+        if isinstance(texts := step.get(name), list):
+            # They stay words. A condition that a model has written is more often faulty than false.
+            doubts[name] = [re.sub(r"\$+\{", "{", text)[:200] for text in texts[:3] if text and isinstance(text, str)]
+    return WrittenCall(str(step.get("id") or tool), tool, step.get("args") or {}, doubts, step.get("if_failed") is True)
+
+
+def strategy_in(reply: dict[str, Any]) -> str:
+    chosen = reply.get("next")
+    return str(chosen.get("strategy") or "") if isinstance(chosen, dict) else ""
 
 
 def reason_in(reply: dict[str, Any]) -> str:

@@ -35,6 +35,7 @@ _NEXT_TASK = re.compile(
 )
 _ABOUT_THE_WEB = re.compile(r"(?i)://|\b(https?|http_request|api|webhook|endpoint)\b")
 _ABOUT_SUBTASKS = re.compile(r"(?i)\bsub-?(task|agent)|\bdelegat")
+_ABOUT_A_PERSONS_TASK = re.compile(r"(?i)\b(person_task|by hand|manually|myself|wait (for|until) (me|I)|have me)\b")
 _KEY = re.compile(r"\b(id|key|code|token|number|slug|uuid|sha)s?$")
 _TEXT: Schema = {"type": "string"}
 
@@ -50,7 +51,7 @@ class Router:
 
     @cached_property
     def _many(self) -> list[Tool]:
-        own = [tool for tool in self.tools.values() if not tool.builtin]
+        own = [tool for tool in self.tools.values() if not tool.builtin and not tool.is_hidden]
         return own if len(own) > ALL_SHOWN else []
 
     def with_search(self) -> dict[str, Tool]:
@@ -142,8 +143,10 @@ def shown_tools(
             # Few requests need it, and each would pay for its line.
             told = [request, recalled.guidance, *recalled.memories, *(turn.request for turn in recalled.history)]
             return bool(_ABOUT_THE_WEB.search(" ".join([*told, *(str(entry.result) for entry in done)])))
+        if tool.builtin and tool.name == "person_task":
+            return bool(_ABOUT_A_PERSONS_TASK.search(f"{request} {recalled.guidance} {instructions}"))
         if tool.is_subtask:
             return not tool.builtin or bool(_ABOUT_SUBTASKS.search(f"{request} {recalled.guidance} {instructions}"))
         return tool.builtin or recalled.shortlist is None or tool.name in recalled.shortlist
 
-    return {name: tool for name, tool in tools.items() if name in named or is_shown(tool)}
+    return {name: tool for name, tool in tools.items() if not tool.is_hidden and (name in named or is_shown(tool))}

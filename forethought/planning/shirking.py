@@ -30,5 +30,6 @@ def answered_unread(needs: str, answer: str, request: str, recalled: Recalled, t
     # The first word of a tool's name is its verb.
     subjects = {word for name in tools if name != "ask_user" for word in words(name)[1:] if len(word) > 3}
     is_borne_out = len(stems(answer) - stems(" ".join([request, *recalled.memories]))) <= len(stems(answer)) / 4
-    was_told = recalled.history or recalled.images or recalled.captions or (recalled.memories and is_borne_out)
+    shown = recalled.images or recalled.captions or recalled.provided or (recalled.phase and recalled.phase.earlier)
+    was_told = recalled.history or shown or (recalled.memories and is_borne_out)
     return not was_told and bool(subjects & set(words(needs)))

@@ -11,10 +11,11 @@ from forethought.errors import ToolError
 from forethought.recipes.binding import bind
 from forethought.recipes.files import RecipeFile
 from forethought.recipes.permissions import Grants
+from forethought.recipes.tools import PHASE
 from forethought.safety.call import Call
 from forethought.safety.policy import judge
 from forethought.safety.provenance import marks_of_arguments
-from forethought.state.recipe import REQUEST_CHARACTERS, Parent, Recipe
+from forethought.state.recipe import REQUEST_CHARACTERS, Parent, Phase, Recipe
 from forethought.state.references import as_text
 from forethought.state.run import Run
 from forethought.tools.base import Tool
@@ -24,7 +25,7 @@ from forethought.tools.workspace import Workspace
 # The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.
 _NOT_INHERITED = (
     *("prompt", "plan", "params", "file", "title", "servers", "response_schema", "retry"),
-    *("earlier", "earlier_marks"),
+    *("earlier", "earlier_marks", "phase"),
 )
 
 
@@ -39,6 +40,9 @@ def child_recipe(
     parent = Parent(thread_id=run.thread_id, run_id=run.id, root_id=root, step=step, depth=depth)
     fresh: dict[str, Any] = {name: getattr(Recipe(), name) for name in _NOT_INHERITED}
     base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
+    if call.tool.name == PHASE:
+        phase = Phase(goal=run.recipe.request, done_when=call.args["done_when"], earlier=call.args.get("earlier", {}))
+        return base.model_copy(update=_ad_hoc(call.args, tools) | {"phase": phase})
     if call.tool.builtin:
         return base.model_copy(update=_ad_hoc(call.args, tools))
 

@@ -4,13 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.state.limits import Limits
 from forethought.state.recipe import CHECK_SECONDS, ON_FAILURE_SECONDS
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
 
 # In these, a number is a number. Everywhere else a bare scalar keeps its spelling, so `default: 1.10` is "1.10".
-TYPED_FIELDS = ("plan", "response", "limits", "permissions")
+TYPED_FIELDS = ("plan", "response", "planning", "confidence", "limits", "permissions")
 
 Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)]
 
@@ -113,6 +114,8 @@ class Fields(Outline):
     settings: ModelChoice = ModelChoice()
     response: Response = Response()
     retry: RetrySection | None = None
+    planning: PlanningSettings = PlanningSettings()
+    confidence: ConfidenceSettings = ConfidenceSettings()
     limits: Limits = Limits()
     permissions: list[Annotated[Rule, BeforeValidator(lambda rule: _allowing(rule))]] = []
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from forethought.config.settings import Settings
 from forethought.recipes.format import Fields
-from forethought.state.limits import Limits
+from forethought.state.limits import Limits, limit_text
 
 _KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
@@ -22,8 +22,18 @@ def overrides_of(fields: Fields, settings: Settings, may_raise: bool) -> tuple[d
         if not is_fixed or wanted < ceiling:
             overrides.setdefault("limits", {})[name] = wanted
         elif wanted > ceiling:
-            notices.append(f"The recipe asks for the limit {name}={wanted:g}, and gets your {ceiling:g}.")
-    return overrides, notices
+            asked, own = limit_text(name, wanted), limit_text(name, ceiling)
+            notices.append(f"The recipe asks for the limit {name}={asked}, and gets your {own}.")
+    sections = {"planning": _planning(fields, settings), "confidence": fields.confidence.model_dump(exclude_unset=True)}
+    return overrides | {name: values for name, values in sections.items() if values}, notices
+
+
+def _planning(fields: Fields, settings: Settings) -> dict[str, Any]:
+    """A file cannot bring back a tool that the user has forbidden, or skip their review."""
+    asked, own = fields.planning.model_dump(exclude_unset=True), settings.planning
+    if "forbidden_tools" in asked:
+        asked["forbidden_tools"] = [*own.forbidden_tools, *asked["forbidden_tools"]]
+    return {name: value for name, value in asked.items() if name != "mode" or own.mode != "interactive"}
 
 
 def _limits(fields: Fields) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""Sub-tasks and sub-recipes, as the planner and the gate see them. The executor runs them as children."""
+"""Sub-tasks, phases and sub-recipes, as the planner and the gate see them. The executor runs them as children."""
 
+from dataclasses import replace
 from typing import Any
 
 from forethought.connections.schemas import result_schema, short_text, simplified
@@ -9,6 +10,8 @@ from forethought.state.shapes import Schema, object_of
 from forethought.tools.base import StepContext, Tool
 
 SUBTASK = "subtask"
+# No Python function can have this name, so no tool of the user's takes its place.
+PHASE = "run-phase"
 DESCRIPTION_CHARACTERS = 300
 
 _TEXT: Schema = {"type": "string"}
@@ -19,6 +22,14 @@ def subtask_tool() -> Tool:
     takes = object_of({"task": _TEXT, "data": _TEXT, "tools": {"type": "array", "items": _TEXT}}, ["task"])
     description = "Hand a whole task to a sub-agent. It knows only task and data, and has your tools or those listed."
     return Tool(SUBTASK, description, takes, _never, "external", _ANSWER, True, builtin=True, is_subtask=True)
+
+
+def phase_tool() -> Tool:
+    names = {"type": "array", "items": _TEXT}
+    takes = object_of({"task": _TEXT, "done_when": _TEXT, "earlier": {"type": "object"}, "tools": names}, ["task"])
+    gives = object_of({"answer": _TEXT, "confidence": {"type": "number"}, "tools": names})
+    changes: dict[str, Any] = {"parameters": takes, "result_schema": gives, "is_hidden": True}
+    return replace(subtask_tool(), name=PHASE, description="Plan and run one phase of a goal.", **changes)
 
 
 def sub_recipe_tool(sub: SubRecipe) -> Tool:

@@ -81,14 +81,14 @@ class Children:
         except (InputError, ToolError) as error:
             problem = str(error)
         finally:
-            child, entry = await to_the_end(self._reflect(thread, entry, may_ask=problem is None))
+            child, entry, called = await to_the_end(self._reflect(thread, entry, may_ask=problem is None))
         # An effect that the timeout has put in doubt is asked about too.
         if any(row.ask for row in self._rows_inside(entry)):
             return entry.change(status="waiting")
         if problem or child is None or child.unfinished:
             late = f"The sub-task ran past its timeout of {job.step.timeout or 0:g} seconds."
             return entry.change(status="failed", error=problem or late)
-        return self._outcome(entry, child)
+        return self._outcome(entry, child, called)
 
     def _thread_for(self, entry: Entry) -> str:
         """The same in any process, so that a resumed parent finds its child."""
@@ -115,11 +115,11 @@ class Children:
         # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
         await asyncio.create_task(self.run_child(thread, recipe, lineage), context=contextvars.Context())
 
-    async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry]:
-        """Whether the child ended, waits or was cut short."""
+    async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry, list[str]]:
+        """Whether the child ended, waits or was cut short. The list has the tools that have worked for it."""
         child = await in_thread(self.records.runs.latest, thread)
         if child is None:
-            return None, entry
+            return None, entry, []
         rows = await in_thread(read_entries, self.records.database, child.id)
         rows |= {row.key: row for row in cut_short(rows.values())}
         copies = [copy if may_ask else copy.change(ask=None) for copy in copies_for(entry, rows.values())]
@@ -127,17 +127,20 @@ class Children:
         doubted = any(copy.doubted and copy.status != "done" for copy in copies)
         entry = entry.change(status="pending", marks=sorted(marks), doubted=doubted)
         await self.keeper.ledger.replace(self._rows_inside(entry), [*copies, entry])
-        return child, entry
+        return child, entry, sorted({row.tool for row in rows.values() if row.status == "done" and row.started_at})
 
-    def _outcome(self, entry: Entry, child: Run) -> Entry:
+    def _outcome(self, entry: Entry, child: Run, called: list[str]) -> Entry:
         if child.status == "done":
             answer = child.answer or ""
             result = json.loads(answer) if child.recipe.response_schema else {"answer": answer}
+            if child.recipe.phase and child.confidence:
+                result |= {"confidence": child.confidence.score, "tools": called}
             return entry.end("done", result=result, error=None, doubted=False)
         # What would have stopped the parent stops it, so that one resume goes on with both.
         if child.halt and child.halt.kind == "limit":
             self.keeper.budget.check_time()
             self.keeper.budget.check_model_call()
+            self.keeper.budget.check_steps()
         if child.halt and child.halt.kind == "model":
             raise ModelUnavailable(child.halt.message)
         error = f"The sub-task {'failed' if child.status == 'failed' else f'was {child.status}'}. {child.answer or ''}"

@@ -11,6 +11,7 @@ from forethought.config.mcp import McpServer
 from forethought.config.settings import Settings
 from forethought.connections.catalogue import Catalogue, web_tools
 from forethought.connections.names import kept_apart
+from forethought.deliberation.constraints import denials, planning_for
 from forethought.errors import InputError
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
@@ -94,7 +95,9 @@ class Resources:
         )
         if recipe.instructions:
             settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
-        settings.policy = settings.policy.model_copy(update={"rules": [*settings.policy.rules, *recipe.permissions]})
+        settings.planning = planning_for(settings, recipe)
+        rules = [*settings.policy.rules, *recipe.permissions, *denials(settings.planning)]
+        settings.policy = settings.policy.model_copy(update={"rules": rules})
         return settings
 
     @asynccontextmanager

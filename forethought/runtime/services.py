@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 from forethought.config.settings import Settings
 from forethought.connections.catalogue import Source
+from forethought.deliberation.constraints import with_forbidden_hidden
+from forethought.deliberation.context import Providers
+from forethought.deliberation.deliberator import Deliberator
+from forethought.deliberation.questions import asking_tool
+from forethought.deliberation.scoring import Scorer
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
 from forethought.execution.attempts import Attempts
@@ -24,6 +29,7 @@ from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.planning.planner import Planner
 from forethought.planning.routing import Router
+from forethought.recipes.tools import phase_tool
 from forethought.runtime.children import Children, Lineage, RunChild
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.note_taking import NoteTaking
@@ -54,6 +60,7 @@ class Services:
     pictures: Pictures
     router: Router
     planner: Planner
+    deliberator: Deliberator
     executor: Executor
     learner: Learner
     notes: NoteTaking
@@ -112,7 +119,8 @@ def build_services(
     keeper: RunKeeper, has: Equipment, records: Records, pool: ModelPool, run_child: RunChild, lineage: Lineage | None
 ) -> Services:
     """Blocks."""
-    settings, tools, run, lease = has.settings, has.tools, keeper.run, keeper.lease
+    settings, run, lease = has.settings, keeper.run, keeper.lease
+    tools = with_forbidden_hidden(has.tools, settings.planning)
     journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
     screen = Screen(settings.policy.text, journal)
     models = Models(pool, settings, journal, budget, screen)
@@ -131,10 +139,16 @@ def build_services(
     tool_records = ToolRecords(database, user)
     failure_rates = tool_records.failure_rates if settings.learning.has("tools") else dict
     router = Router(tools, shapes, settings, failure_rates, pool.notify)
-    tools = router.with_search()
+    tools = router.with_search() | {tool.name: tool for tool in (phase_tool(), asking_tool())}
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, mask, children.attempt)
+    planner = Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load)
+    tracks = tool_records.tracks if settings.learning.has("tools") else lambda names: {}
+    scorer = Scorer(tools, ledger.entries, settings.planning, budget, tracks)
+    # A phase's plan takes values from earlier phases, which a template would mistake for constants.
+    may_reuse = settings.planning.leaves_plans_alone and not run.recipe.phase
+    learning = settings.learning if may_reuse else settings.learning.model_copy(update={"plans": False})
     return Services(
         settings=settings,
         tools=tools,
@@ -144,9 +158,10 @@ def build_services(
         recall=Recall(Search(records.memories, settings, pool.notify), settings, journal, workspace, tools, provenance),
         pictures=pictures,
         router=router,
-        planner=Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load),
-        executor=Executor(attempts, tools, run.recipe),
-        learner=Learner(user, settings.learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
+        planner=planner,
+        deliberator=Deliberator(planner, scorer, Providers(tools, attempts), settings, run.recipe.params, journal),
+        executor=Executor(attempts, tools, run.recipe, settings.planning.parallel),
+        learner=Learner(user, learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
         notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
         has_servers=has.of_servers is not None,
         lineage=lineage,

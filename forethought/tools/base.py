@@ -59,6 +59,10 @@ class Tool:
     own_name: str = ""
     # Whether it is a sub-task: a run of its own, whose steps each pass the gate.
     is_subtask: bool = False
+    # Code may call it, and the planner is never shown it.
+    is_hidden: bool = False
+    # Set for a context provider: the words that call for it. With none, every request does.
+    cues: Sequence[str] | None = None
 
     @property
     def version(self) -> str:

@@ -27,6 +27,7 @@ class Declaration:
     idempotent: bool = False
     untrusted: bool = False
     tunable: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    cues: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.effect not in get_args(Effect):
@@ -65,6 +66,26 @@ def tool(
     def declare(function: Function) -> Function:
         if not callable(function):
             raise InputError(f'@tool takes its options by name, as in @tool(effect="read"), not {function!r}.')
+        vars(function)[DECLARATION] = declaration
+        return function
+
+    return declare if function is None else declare(function)
+
+
+def context_provider(function: Function | None = None, /, *, cues: Sequence[str] = (), untrusted: bool = False) -> Any:
+    """Make a function a context provider: what it gives is shown to the planner before it plans.
+
+    It is passed with the tools, must change nothing, and may take the parameter `request: str`.
+
+    Args:
+        cues: It is drawn on only for a request with one of these words, or under a strategy that names it.
+        untrusted: What it gives may hold text that strangers wrote.
+    """
+    declaration = Declaration("read", untrusted=untrusted, cues=[cues] if isinstance(cues, str) else list(cues))
+
+    def declare(function: Function) -> Function:
+        if others := set(read_signature(function).parameters.get("required", [])) - {"request"}:
+            raise InputError(f'A context provider is given only `request`, and this one needs "{min(others)}".')
         vars(function)[DECLARATION] = declaration
         return function
 
@@ -120,6 +141,8 @@ def _from_function(function: Callable[..., Any]) -> Tool:
         idempotent=declared.idempotent,
         source="outside" if declared.untrusted else "own",
         tunable=_checked(declared.tunable, signature.name, signature.parameters),
+        is_hidden=declared.cues is not None,
+        cues=declared.cues,
     )
 
 

@@ -27,6 +27,7 @@ def builtin_tools() -> tuple[Tool, ...]:
         tables.query_table,
         asking.think,
         asking.ask_user,
+        asking.person_task,
     ]
     tools = []
     for function in functions:

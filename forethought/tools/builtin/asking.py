@@ -35,3 +35,9 @@ async def think(context: StepContext, task: str, data: Annotated[str, BeforeVali
 async def ask_user(question: str) -> Answer:
     """Ask the user for something that only they know."""
     raise NeedsAnswer(question)
+
+
+@tool(effect="read")
+async def person_task(task: str) -> Answer:
+    """Hand a task to a person, and wait until they say how it went."""
+    raise NeedsAnswer(task)

@@ -1,0 +1,1 @@
+"""How a request is approached, how its plan is weighed, and how far its answer is trusted."""
