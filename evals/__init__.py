@@ -1,10 +1,12 @@
 """Datasets, peers and scores. What this module exports reads the results of finished runs."""
 
+from forethought.evals.calibration import Calibration
 from forethought.evals.records import CaseResult, EvalRun, list_runs, read_run
 from forethought.evals.report import comparison_rows, summary_rows, transcript_lines
 from forethought.evals.summary import compare, summarise
 
 __all__ = [
+    "Calibration",
     "CaseResult",
     "EvalRun",
     "compare",

@@ -55,6 +55,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
 def ago(moment: float) -> str:
     seconds = time.time() - moment
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
@@ -81,6 +85,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (ago, as_text, counted, duration, excerpt, markdown, one_line)
+    filters = (ago, as_text, counted, duration, excerpt, markdown, one_line, percent)
     environment.filters |= {function.__name__: function for function in filters}
     return environment

@@ -6,8 +6,11 @@ from typing import Any
 
 from forethought import Event, Result, StepResult
 from forethought.display import printable
+from forethought.events.notes import note_on
 from forethought.ui.markup import one_line
 
+# What shaped a plan and cannot be seen from its steps.
+NOTED = ("context.provided", "memory.judged", "plan.searched", "plan.critiqued", "run.escalated", "run.circling")
 _SIGNS = {"done": "✓", "failed": "✕", "denied": "✕", "running": "●", "waiting": "?", "in_doubt": "!", "skipped": "-"}
 
 
@@ -36,6 +39,10 @@ def rounds_of(result: Result, events: list[Event]) -> list[Round]:
         rounds.append(Round(number, list(because), unfinished + turned_down, list(phases.items())))
         unfinished = [step.id for step in steps if step.status in ("failed", "skipped", "denied")]
     return rounds
+
+
+def notes_of(events: list[Event]) -> list[str]:
+    return [note_on(event) for event in events if event.type in NOTED]
 
 
 def as_dot(steps: list[StepResult]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forethought import Event
+from forethought.events.notes import note_on
 from forethought.ui.markup import one_line
 
 # What a wait for a person takes of the axis at most, as a share of the time that was worked.
@@ -118,4 +119,4 @@ def _words(event: Event) -> tuple[str, str]:
             return step, data["status"].replace("_", " ")
         case "plan":
             return "plan", one_line(", ".join(step["id"] for step in data["steps"]), 60)
-    return event.type.replace(".", " "), step or str(data.get("status", ""))
+    return event.type.replace(".", " "), one_line(note_on(event)) or step or str(data.get("status", ""))

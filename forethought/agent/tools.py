@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ class ToolInfo(BaseModel):
     description: str
     effect: Effect
     builtin: bool
-    # The MCP server or API that it comes from.
+    # The MCP server or API that it comes from, or "context provider".
     origin: str
     parameters: dict[str, Any]
     result_schema: dict[str, Any] | None
@@ -48,7 +48,8 @@ class Tools:
     async def list(self) -> list[ToolInfo]:
         """Starts the MCP servers, which then stay open."""
         tools = (await self._equipment()).tools.values()
-        return [ToolInfo.model_validate(tool, from_attributes=True) for tool in tools]
+        shown = [tool if tool.cues is None else replace(tool, origin="context provider") for tool in tools]
+        return [ToolInfo.model_validate(tool, from_attributes=True) for tool in shown]
 
     async def sources(self) -> builtins.list[SourceInfo]:
         sources = (await self._equipment()).sources

@@ -7,6 +7,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from forethought.cli.output import one_line
+from forethought.events.notes import note_on
 from forethought.state.event import Event
 
 
@@ -52,4 +53,6 @@ def label_of(event: Event) -> str:
             return "plan: " + one_line(", ".join(f"{step['id']} ({step['tool']})" for step in data["steps"]), 400)
         case "step.status":
             return f"{step}: {data['status']} {one_line(data['error'] or '')}".strip()
+    if note := note_on(event):
+        return one_line(note, 600)
     return " ".join(filter(None, [event.type, step, one_line(data, 200) if data else ""]))

@@ -91,8 +91,13 @@ class Models:
         except CallFailed as failed:
             if not (failed.rejected and asks_for_odds):
                 raise
-        self._pool.unsupported(endpoint).add("logprobs")
-        return await ask(endpoint)
+        unsupported = self._pool.unsupported(endpoint)
+        unsupported.add("logprobs")
+        try:
+            return await ask(endpoint)
+        except CallFailed:
+            unsupported.discard("logprobs")
+            raise
 
     def _asks_for_odds(self, endpoint: Endpoint, prompt: Prompt) -> bool:
         is_wanted = self._settings.confidence.logprobs and prompt.name in _WEIGHED

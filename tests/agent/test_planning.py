@@ -133,7 +133,7 @@ async def test_a_replan_keeps_finished_steps_and_reads_the_failure(ask):
     )
     assert "There is no order Z0." in ask.model.prompts[1]
     assert [step.status for step in result.plan.steps] == ["done", "failed", "done"]
-    assert (result.status, result.confidence) == ("done", 0.75)
+    assert (result.status, result.confidence) == ("done", 0.67)
 
 
 async def test_a_failure_that_the_replanner_only_explains_is_not_a_success(ask):

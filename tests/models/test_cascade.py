@@ -51,7 +51,7 @@ async def test_a_call_sends_the_schema_unchanged_and_is_traced_and_charged():
         "cost": 0.0002,
         "error": None,
     }
-    assert run.budget.usage.model_dump(exclude={"seconds"}) == {
+    assert run.budget.usage.model_dump(exclude={"seconds", "steps"}) == {
         "model_calls": 1,
         "input_tokens": 100,
         "output_tokens": 10,
@@ -100,12 +100,13 @@ async def test_a_rejected_format_gives_way_to_the_next_and_is_remembered(rejects
 
 
 async def test_a_request_rejected_in_every_format_is_not_held_against_the_formats():
-    with Stub([Fault(400, "bad top_k")] * 3 + [PLAN]) as stub:
+    with Stub([Fault(400, "bad top_k")] * 6 + [PLAN]) as stub:
         run = Run(stub)
         with pytest.raises(ModelMisconfigured, match=r"bad top_k.*model_settings\.options"):
             await run.models.fill(PROMPT, SCHEMA)
         await run.models.fill(PROMPT, SCHEMA)
     assert run.traced("format")[-1] == "json_schema"
+    assert ["logprobs" in request for request in stub.requests] == [True] * 3 + [False] * 3 + [True]
 
 
 async def test_a_pinned_format_is_the_only_one_used():

@@ -103,8 +103,9 @@ async def test_a_condition_is_settled_before_its_effect_is_planned(run, replies,
 
 
 async def test_an_action_that_no_step_took_is_reported_whatever_the_answer_says(run):
-    result = await run("Page the owner of T1.", calls(T1), answer("I have paged Kim."))
-    assert result.status == "failed" and result.answer.endswith("Not done: page_owner.")
+    result = await run("Page the owner of T1.", calls(T1), *[answer("I have paged Kim.")] * 3)
+    assert result.status == "failed" and result.answer.startswith("Not done: page_owner.")
+    assert "paged" not in result.answer
 
 
 @pytest.mark.parametrize("value", ["<owner>", "owner_123", "${get_ticket.owners[?(@.on_call)].id}"])

@@ -70,7 +70,7 @@ def test_a_users_tool_replaces_a_built_in_but_not_another_of_the_users(write):
     own = load_tool_file(write("t.py", "def shell(): ..."))
     tools = collect_tools(own, builtins=True)
     assert [name for name, tool in tools.items() if not tool.builtin] == ["shell"]
-    assert len(tools) == 12
+    assert len(tools) == 13
     assert list(collect_tools(own, builtins=False)) == ["shell"]
     with pytest.raises(InputError, match='Two tools are named "shell"'):
         collect_tools(own * 2, builtins=False)

@@ -5,8 +5,17 @@ from typing import Any
 import streamlit as st
 
 from forethought.display import printable
-from forethought.evals import EvalRun, compare, comparison_rows, list_runs, summarise, summary_rows, transcript_lines
-from forethought.ui.components.charts import ACCENT, draw_chart
+from forethought.evals import (
+    Calibration,
+    EvalRun,
+    compare,
+    comparison_rows,
+    list_runs,
+    summarise,
+    summary_rows,
+    transcript_lines,
+)
+from forethought.ui.components.charts import ACCENT, draw_chart, draw_reliability
 from forethought.ui.components.html import callout
 from forethought.ui.markup import excerpt, one_line
 from forethought.ui.site import Page, Site
@@ -93,6 +102,17 @@ def _plots(runs: list[EvalRun]) -> None:
             shape={"field": "outcome", "scale": marks, "legend": legend},
             detail={"field": "case"},
         )
+    _reliability({label: one.calibration for label, one in summaries.items() if one.calibration}, colour)
+
+
+def _reliability(calibrations: dict[str, Calibration], colour: dict[str, Any]) -> None:
+    if not calibrations:
+        return
+    with st.columns(2)[0], st.container(border=True):
+        st.markdown("**Reliability of confidence**")
+        st.caption("On the dashed line, answers are right as often as they claim. A larger dot has more cases.")
+        points = [{"run": label, **point.model_dump()} for label, one in calibrations.items() for point in one.bins]
+        draw_reliability(points, colour)
 
 
 def _failures(run: EvalRun) -> None:

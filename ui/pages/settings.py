@@ -1,4 +1,4 @@
-"""The model, tools, policy and limits. They are saved in the home, so the command line uses them too."""
+"""The model, planning, policy and limits. They are saved in the home, so the command line uses them too."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,13 @@ import streamlit as st
 from forethought import Limits
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.model_form import draw_model_form, save_changes
+from forethought.ui.components.planning_form import draw_planning_form
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 
 _LIMITS = {
     "plan_steps": "Steps in a model's plan",
+    "steps": "Steps a run",
     "failed_replans": "Failed replans in a row",
     "rounds": "Planning rounds",
     "parallel_steps": "Steps at once",
@@ -32,7 +34,7 @@ _POLICY_EXAMPLE = """rules:
 
 def draw(site: Site) -> None:
     sections: dict[str, Callable[[Runner], object]]
-    sections = {"Model": draw_model_form, "Policy": _policy, "Limits": _limits}
+    sections = {"Model": draw_model_form, "Planning": draw_planning_form, "Policy": _policy, "Limits": _limits}
     with st.container(width=820):
         st.title("Settings", anchor=False)
         for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
@@ -71,7 +73,8 @@ def _limits(runner: Runner) -> None:
     with st.form("limits", border=False):
         st.caption("A run that reaches a limit stops with its results so far. Raise the limit, and resume it.")
         with st.grid(min_column_width=220):
-            for name, value in limits:
+            # A deadline belongs to one run. Saved, it would stop every later one.
+            for name, value in limits.model_dump(exclude={"deadline"}).items():
                 label = _LIMITS.get(name, name.replace("_", " ").capitalize())
                 hint = "No limit" if Limits.model_fields[name].default is None else None
                 text = st.text_input(label, "" if value is None else f"{value:.15g}", placeholder=hint).strip()
