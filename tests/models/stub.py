@@ -38,6 +38,14 @@ class Broken:
 
 
 @dataclass
+class WithOdds:
+    """Each word has this log-probability, if the request asks for them."""
+
+    text: str
+    logprob: float
+
+
+@dataclass
 class Raw:
     """The whole JSON body of a successful response."""
 
@@ -116,6 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
             function = {"name": request["tools"][0]["function"]["name"], "arguments": _text(reply)}
             message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
         choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
+        choice |= _odds(request, reply, _text(reply))
         body = _envelope(request, "chat.completion", [choice]) | self._usage()
         self._send(200, body, whole=not isinstance(reply, Broken))
 
@@ -124,7 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             return json.dumps(_envelope(request, "chat.completion.chunk", choices) | more)
 
         words = re.findall(r"\S+\s*|\s+", _text(reply))
-        events = [event([{"index": 0, "delta": {"role": "assistant", "content": word}}]) for word in words]
+        deltas = [{"delta": {"role": "assistant", "content": word}} | _odds(request, reply, word) for word in words]
+        events = [event([{"index": 0, **delta}]) for delta in deltas]
         if not isinstance(reply, Broken):
             events.append(event([{"index": 0, "delta": {}, "finish_reason": _finish_reason(reply)}]))
             events += [event([], **self._usage()), "[DONE]"]
@@ -159,6 +169,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _envelope(request, kind, choices):
     return {"id": "stub", "object": kind, "created": 0, "model": request["model"], "choices": choices}
+
+
+def _odds(request, reply, token):
+    if not (isinstance(reply, WithOdds) and request.get("logprobs")):
+        return {}
+    return {"logprobs": {"content": [{"token": token, "logprob": reply.logprob, "top_logprobs": []}]}}
 
 
 def _text(reply):
