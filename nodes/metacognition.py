@@ -32,7 +32,8 @@ async def metacognition(state: AgentState, services: Services) -> Update:
             update["critiqued"] = plan.round
             if change := await critique(planner, situation, settings.reflections, services.journal):
                 return update | {"plan": plan, "problems": [change], "plan_is_faulty": True}
-        if settings.verification != "off":
+        # A dry run is to show the effects, and the gate's word on them.
+        if settings.verification != "off" and not services.recipe.dry_run:
             plan = await _verified(Verifier(planner, settings, services.journal), situation, services)
     opening = {"opening": plan.model_copy(update={"evaluation": None})} if plan.round == 1 else {}
     return update | {"plan": plan, **opening}

@@ -20,8 +20,14 @@ def _listed(given: Any) -> Any:
     return [part.strip() for part in given.split(",") if part.strip()] if isinstance(given, str) else given
 
 
+def _names_or_a_question(given: Any) -> Any:
+    return [given] if isinstance(given, str) and any(" " in part for part in _listed(given)) else _listed(given)
+
+
 Names = Annotated[list[Name], BeforeValidator(_listed)]
-Texts = Annotated[list[Annotated[str, Field(min_length=1, max_length=300)]], BeforeValidator(_listed)]
+_Text = Annotated[str, Field(min_length=1, max_length=300)]
+Texts = Annotated[list[_Text], BeforeValidator(_listed)]
+Reflections = Annotated[list[_Text], BeforeValidator(_names_or_a_question)]
 
 BUILTIN_STRATEGIES = ("direct", "memory_first", "tool_chain", "deep_analysis", "phases")
 REFLECTIONS = {
@@ -78,7 +84,7 @@ class PlanningSettings(BaseModel):
     refinements: int = Field(default=2, ge=0, le=20)
     critique: When = "off"
     # Names from the library, or questions of your own.
-    reflections: Texts = Field(default=["alternatives", "assumptions", "risks"], min_length=1, max_length=8)
+    reflections: Reflections = Field(default=["alternatives", "assumptions", "risks"], min_length=1, max_length=8)
     # Whether the planner is asked for each step's chance, preconditions, outcomes and fallback.
     uncertainty: bool = False
     verification: When = "off"

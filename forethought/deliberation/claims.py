@@ -16,12 +16,13 @@ _OUTWARD = words(
     "delete post publish upload deploy install restart submit commit push"
 )
 _ON_FILES = words("write save create edit update fix change move rename remove append")
-_COMPOSING = set(words("write draft compose translate rewrite reword proofread pretend"))
+_COMPOSING = set(words("write draft compose translate rewrite reword proofread pretend sort rank arrange"))
 _IRREGULAR = {"send": "sent", "pay": "paid", "buy": "bought", "write": "wrote|written", "sell": "sold", "set": "set"}
 
 _ADVERBS = r"(?:(?:just|now|also|already|successfully|then) )*"
-_ACTIVE = r"\b(?:I|we)(?: have|\Wve)? (?:.{1,120} and )?"
-_PASSIVE = rf"\b(?:(?:has|have) {_ADVERBS}been|was|were|is now|are now) |^"
+# "We" is the user's firm, unless the action was ordered.
+_ACTIVE = r"\bI(?: have|\Wve)? (?:.{1,120} and )?"
+_IN_OTHER_WORDS = rf"\bwe(?: have|\Wve)? |\b(?:(?:has|have) {_ADVERBS}been|was|were|is now|are now) |^"
 _HEDGED = re.compile(r"(?i)\?|n\Wt\b|\b(no|not|nothing|never|cannot|unable|failed|if|once|when|would|until)\b")
 _QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”|`[^`]*`')
 _FILE = re.compile(r"\b[\w-]{1,64}\.[a-z]{1,4}\b|\bfile\b")
@@ -47,12 +48,13 @@ class Claims:
         verbs = _verbs(own - done) - {word for name in done for word in words(name)}
         on_files = set() if done else set(_ON_FILES) - verbs
         verbs |= set() if done else set(_OUTWARD)
-        return [sentence for sentence in sentences(answer) if any(self._claimed(sentence, verbs, on_files))]
-
-    def _claimed(self, sentence: str, verbs: set[str], on_files: set[str]) -> Iterator[str]:
-        text, orders = _QUOTED.sub("", sentence), orders_in(self.request)
         # In a letter that it drafts, "I" is the user.
-        if _HEDGED.search(text) or (orders & _COMPOSING - verbs and not _FILE.search(self.request)):
+        if (orders := orders_in(self.request)) & _COMPOSING - verbs and not _FILE.search(self.request):
+            return []
+        return [sentence for sentence in sentences(answer) if any(self._claimed(sentence, orders, verbs, on_files))]
+
+    def _claimed(self, sentence: str, orders: set[str], verbs: set[str], on_files: set[str]) -> Iterator[str]:
+        if _HEDGED.search(text := _QUOTED.sub("", sentence)):
             return
         for verb in verbs | (on_files if _FILE.search(sentence) else set()):
             past = _past(verb)
@@ -61,7 +63,8 @@ class Claims:
             if verb not in orders and past.search(self.said_before):
                 continue
             is_report = verb not in orders or past.search(self.results)
-            if re.search(rf"(?i)(?:{_ACTIVE if is_report else f'{_ACTIVE}|{_PASSIVE}'}){_ADVERBS}{past.pattern}", text):
+            ways = _ACTIVE if is_report else f"{_ACTIVE}|{_IN_OTHER_WORDS}"
+            if re.search(rf"(?i)(?:{ways}){_ADVERBS}{past.pattern}", text):
                 yield verb
 
 

@@ -49,14 +49,17 @@ def with_forbidden_hidden(tools: Mapping[str, Tool], planning: PlanningSettings)
 
 
 def check_tools(tools: Collection[str], planning: PlanningSettings) -> list[str]:
-    """Raises for a required tool that cannot be called. Gives a sentence for each forbidden one that looks misspelt."""
+    """Raises for a required tool that cannot be called. Gives a sentence for each other name that looks misspelt."""
     for name in planning.required_tools:
         if _is_forbidden(name, planning):
             raise InputError(f'The tool "{name}" is both required and forbidden. Take it off one list.')
         if name not in tools:
             raise InputError(f'The required tool "{name}" is not among this run\'s tools.{did_you_mean(name, tools)}')
     unknown = [name for name in planning.forbidden_tools if not any(fnmatchcase(tool, name) for tool in tools)]
-    return [f'No tool matches the forbidden "{name}".{hint}' for name in unknown if (hint := did_you_mean(name, tools))]
+    doubts = {name: f'No tool matches the forbidden "{name}".' for name in unknown}
+    for title, strategy in planning.strategies.items():
+        doubts |= {name: f'The strategy "{title}" names "{name}".' for name in strategy.tools if name not in tools}
+    return [f"{doubt}{hint}" for name, doubt in doubts.items() if (hint := did_you_mean(name, tools))]
 
 
 def required_and_unused(planning: PlanningSettings, entries: Iterable[Entry]) -> list[str]:

@@ -31,7 +31,8 @@ class Providers:
         known = {name: tool for name, tool in self.tools.items() if tool.cues is not None}
         for name in (name for name in named if name not in known):
             raise InputError(f'A strategy draws on "{name}", which is no context provider.{did_you_mean(name, known)}')
-        wanted = [tool for name, tool in known.items() if name in named or mentions(request, tool.cues or ())]
+        said = f"{recalled.phase.goal}\n{request}" if recalled.phase else request
+        wanted = [tool for name, tool in known.items() if name in named or mentions(said, tool.cues or ())]
         if not (wanted := [tool for tool in wanted if tool.name not in recalled.provided]):
             return recalled
         texts = await asyncio.gather(*(self._draw(tool, request) for tool in wanted))
@@ -42,7 +43,8 @@ class Providers:
     async def _draw(self, tool: Tool, request: str) -> str:
         """One that fails, or that the policy does not simply allow, is left out. The trace says why."""
         attempts = self.attempts
-        call = Call(tool, {"request": request} if "request" in tool.parameters.get("properties", {}) else {}, {})
+        args = {"request": request} if "request" in tool.parameters.get("properties", {}) else {}
+        call = Call(tool, args, {}, frozenset(attempts.gate.recipe.marks))
         entry = Entry(key=f"context/{tool.name}", step_id=tool.name, tool=tool.name, effect="read", fingerprint="-")
         with attempts.journal.span("context.provided", provider=tool.name) as event:
             if (verdict := await attempts.gate.admit(call, entry)).action != "allow":

@@ -42,7 +42,11 @@ class Deliberator:
 
     def strategy_of(self, request: str, plan: Plan) -> str:
         """The one that binds the planner, if any. One that a reply only implied does not."""
-        return settled_strategy(request, self.settings) or ("" if plan.strategy in IMPLIED else plan.strategy)
+        settled = settled_strategy(request, self.settings)
+        # A plan file's steps are mended as steps.
+        if settled == "phases" and any(not step.round for step in plan.steps):
+            return ""
+        return settled or ("" if plan.strategy in IMPLIED else plan.strategy)
 
     async def with_context(self, recalled: Recalled, request: str, strategy: str) -> Recalled:
         own = self.settings.strategies.get(strategy)

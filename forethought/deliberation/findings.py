@@ -34,6 +34,7 @@ def examine(
     if plan.round and says_not_enough(answer):
         return Findings(lacking=True)
     before = [[turn.answer for turn in recalled.history], recalled.memories, recalled.summary, recalled.earlier]
+    before.append(list(recalled.provided.values()))
     before += [list(recalled.phase.earlier.values())] if recalled.phase else []
     results = as_text([entry.result for entry in entries.values()])
     claims = Claims(request, tools, entries.values(), as_text(before), results).unfounded(answer)

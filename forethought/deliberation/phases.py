@@ -13,6 +13,7 @@ from forethought.planning.drafting import free_id
 from forethought.planning.excerpts import excerpt, spell_call
 from forethought.planning.ordering import is_in_turn
 from forethought.planning.planner import Planner, Proposal
+from forethought.planning.wording import rules_in
 from forethought.recipes.tools import PHASE
 from forethought.state.ledger import INSIDE, Entry, done_outcome, marks_with
 from forethought.state.plan import Plan, Step
@@ -22,6 +23,7 @@ from forethought.state.shapes import Schema, object_of
 MOST_PHASES = 8
 TITLE_CHARACTERS = 60
 MOST_EFFECTS_TOLD = 20
+MOST_RULES, RULE_CHARACTERS = 8, 200
 _TEXT: Schema = {"type": "string"}
 
 
@@ -32,7 +34,8 @@ class Outlined:
     done_when: str
     needs: list[str]
     is_a_persons: bool
-    tools: list[str]
+    # None for all of them.
+    tools: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,14 @@ class Phaser:
             return list(map(str, written[name])) if isinstance(written.get(name), list) else []
 
         task = str(written["task"]).strip()
+        tools = [name for name in dict.fromkeys(listed("tools")) if name in self.planner.tools]
         return Outlined(
             title=" ".join(str(written.get("title") or task).split())[:TITLE_CHARACTERS],
             task=task,
             done_when=str(written.get("done_when") or task),
             needs=listed("needs"),
             is_a_persons=written.get("by_person") is True,
-            tools=[name for name in dict.fromkeys(listed("tools")) if name in self.planner.tools and self.orchestrates],
+            tools=tools if self.orchestrates and "tools" in written else None,
         )
 
 
@@ -120,7 +124,7 @@ def _as_steps(outline: list[Outlined], situation: Situation, entries: Mapping[st
         earlier = list({one.id: one for step in needed for one in [*follows[step.id], step]}.values())
         taken.add(name := free_id(phase.title.lower(), taken))
         follows[name] = earlier
-        call = _call(phase, [*finished, *earlier], _effects_so_far(plan, entries))
+        call = _call(phase, [*finished, *earlier], _effects_so_far(plan, entries), situation.request)
         after = [step.id for step in needed]
         steps.append(Step.model_validate({"id": name, "phase": phase.title, "after": after, **call, **own}))
     return steps
@@ -133,16 +137,18 @@ def _needed(phase: Outlined, before: list[Step], finished: list[Step]) -> list[S
     return [step for step in before if str(step.phase).casefold() in titles or not titles <= known]
 
 
-def _call(phase: Outlined, earlier: list[Step], effects: str) -> dict[str, Any]:
+def _call(phase: Outlined, earlier: list[Step], effects: str, goal: str) -> dict[str, Any]:
     if phase.is_a_persons:
         return {"tool": ASK, "args": {"task": join([phase.task])}}
-    args = map_texts({"task": phase.task, "done_when": phase.done_when}, lambda text: join([text]))
+    rules = [one_line(rule, RULE_CHARACTERS) for rule in rules_in(goal) if rule not in phase.task][:MOST_RULES]
+    given = {"task": phase.task, "done_when": phase.done_when, "rules": rules or None, "tools": phase.tools}
+    args = map_texts({name: value for name, value in given.items() if value is not None}, lambda text: join([text]))
     summaries: dict[str, str] = {}
     for step in earlier:
         title = step.phase or "The user's word"
         summaries[step.id if title in summaries else title] = str(Reference(step.id, ("answer",)))
     summaries |= {"Part of a phase that failed": join([effects])} if effects else {}
-    return {"tool": PHASE, "args": args | {"earlier": summaries} | ({"tools": phase.tools} if phase.tools else {})}
+    return {"tool": PHASE, "args": args | {"earlier": summaries}}
 
 
 def _effects_so_far(plan: Plan, entries: Mapping[str, Entry]) -> str:

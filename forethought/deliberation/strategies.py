@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from forethought.config.deliberation import PlanningSettings
 from forethought.memory.text import stems
 from forethought.planning.planner import Proposal
-from forethought.planning.wording import orders_in
+from forethought.planning.wording import orders_in, statements_in
 from forethought.state.recalled import Recalled
 
 # The planner chooses among these by how it replies, at no cost.
@@ -14,9 +14,9 @@ IMPLIED = ("direct", "memory_first", "tool_chain")
 MANY_ORDERS = 7
 MANY_ITEMS = 5
 
-_NUMBERED_PHASE = re.compile(r"(?i)\b(?:phase|stage) (\d|one|two|three)\s*[:(.,)-]")
+_NUMBERED_PHASE = re.compile(r"(?i)\b(?:phase|stage) (\d|one|two|three) ?[:(.)-]")
 _IN_PHASES = re.compile(r"(?i)\bin (\w+ )?(phases|stages)\s*[:.,]")
-_LIST_ITEM = re.compile(r"(?m)^\s*(?:\d+[.)]|[-*]) \S")
+_LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:\d+[.)]|[-*]) \S")
 _WANTS_ADVICE = re.compile(
     r"(?i)\b(recommend\w*|pros and cons|trade-?offs?|criteria|in depth|which\b[^.?]{0,60}\bshould (I|we))\b"
 )
@@ -30,7 +30,8 @@ def mentions(request: str, cues: Iterable[str]) -> bool:
 
 def settled_strategy(request: str, settings: PlanningSettings) -> str:
     """The one that a setting forces or that the request spells out, if any."""
-    names_phases = len(set(_NUMBERED_PHASE.findall(request))) > 1 or _IN_PHASES.search(request)
+    told = statements_in(request)
+    names_phases = len(set(_NUMBERED_PHASE.findall(told))) > 1 or _IN_PHASES.search(told)
     if settings.mode == "orchestrator":
         return "phases"
     if settings.strategy != "auto":

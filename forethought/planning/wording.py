@@ -17,6 +17,7 @@ _FILTER = re.compile(
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
 _UNDONE = re.compile(r"\?|n\Wt\b|\b(no|not|cannot|unable|sorry|need|please)\b", re.IGNORECASE)
 _IDLE_CLAUSE = re.compile(r"do not\b|don\Wt\b|\w+ nothing\b|tell me\b", re.IGNORECASE)
+_RULE = re.compile(r"(?i)\b(never|always|do not|don\Wt|must|unless|avoid|at (most|least)|no (more|less|later) than)\b")
 _REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
 _WHOLE_TEXT = re.compile(r"\b(cop(y|ies)|contents?|whole|text of|append|join|concatenate|combine|merge)\b", re.I)
 _TOTAL = re.compile(r"\b(total|sum|altogether|in all|combined|together|average|mean)\b", re.IGNORECASE)
@@ -35,6 +36,17 @@ def words(text: str) -> list[str]:
 def orders_in(request: str) -> set[str]:
     """The words that stand where an order's verb does. In "the status of the transfer", transfer is none."""
     return set(words(" ".join(_ORDER.findall(_QUOTED.sub("", request)))))
+
+
+def statements_in(request: str) -> str:
+    """Without its questions and what it quotes."""
+    parts = re.split(r"(?<=[.?!\n])", _QUOTED.sub("", request))
+    return "".join(part for part in parts if not part.endswith("?"))
+
+
+def rules_in(request: str) -> list[str]:
+    """The sentences that forbid something or set a bound."""
+    return [part.strip() for part in re.split(r"(?<=[.?!])\s|\n", request) if _RULE.search(_QUOTED.sub("", part))]
 
 
 def file_tool_ordered(request: str) -> str | None:

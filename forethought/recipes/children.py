@@ -41,8 +41,10 @@ def child_recipe(
     fresh: dict[str, Any] = {name: getattr(Recipe(), name) for name in _NOT_INHERITED}
     base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
     if call.tool.name == PHASE:
-        phase = Phase(goal=run.recipe.request, done_when=call.args["done_when"], earlier=call.args.get("earlier", {}))
-        return base.model_copy(update=_ad_hoc(call.args, tools) | {"phase": phase})
+        goal, given = run.recipe.request, {name: call.args[name] for name in ("done_when", "earlier")}
+        phase = Phase(goal=goal, rules=call.args.get("rules", []), **given)
+        has_none: dict[str, Any] = {"only_tools": []} if call.args.get("tools") == [] else {}
+        return base.model_copy(update=_ad_hoc(call.args, tools) | has_none | {"phase": phase})
     if call.tool.builtin:
         return base.model_copy(update=_ad_hoc(call.args, tools))
 

@@ -26,7 +26,8 @@ def subtask_tool() -> Tool:
 
 def phase_tool() -> Tool:
     names = {"type": "array", "items": _TEXT}
-    takes = object_of({"task": _TEXT, "done_when": _TEXT, "earlier": {"type": "object"}, "tools": names}, ["task"])
+    fields = {"task": _TEXT, "done_when": _TEXT, "earlier": {"type": "object"}, "rules": names, "tools": names}
+    takes = object_of(fields, ["task", "done_when", "earlier"])
     gives = object_of({"answer": _TEXT, "confidence": {"type": "number"}, "tools": names})
     changes: dict[str, Any] = {"parameters": takes, "result_schema": gives, "is_hidden": True}
     return replace(subtask_tool(), name=PHASE, description="Plan and run one phase of a goal.", **changes)

@@ -5,7 +5,7 @@ import contextvars
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +17,7 @@ from forethought.events.journal import Listener
 from forethought.execution.calls import Job, Prepared
 from forethought.recipes.children import child_recipe
 from forethought.recipes.permissions import Grants
+from forethought.recipes.tools import PHASE
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.state.ledger import INSIDE, Entry, Reply, copies_for, cut_short, restarts_in
@@ -81,14 +82,14 @@ class Children:
         except (InputError, ToolError) as error:
             problem = str(error)
         finally:
-            child, entry, called = await to_the_end(self._reflect(thread, entry, may_ask=problem is None))
+            child, entry, rows = await to_the_end(self._reflect(thread, entry, may_ask=problem is None))
         # An effect that the timeout has put in doubt is asked about too.
         if any(row.ask for row in self._rows_inside(entry)):
             return entry.change(status="waiting")
         if problem or child is None or child.unfinished:
             late = f"The sub-task ran past its timeout of {job.step.timeout or 0:g} seconds."
             return entry.change(status="failed", error=problem or late)
-        return self._outcome(entry, child, called)
+        return self._outcome(entry, child, rows)
 
     def _thread_for(self, entry: Entry) -> str:
         """The same in any process, so that a resumed parent finds its child."""
@@ -103,7 +104,7 @@ class Children:
             budget=keeper.budget,
             event_id=event_id,
             listener=journal.pass_on if journal.has_listener else None,
-            effects=[*ledger.inherited, *(row for row in ledger.entries.values() if row.round < entry.round)],
+            effects=[*ledger.inherited, *done_before(entry, ledger.entries.values())],
             grants=ledger.grants,
             tools=self.lent_tools,
             replies=[row.reply for row in self._rows_inside(entry) if row.reply],
@@ -115,8 +116,8 @@ class Children:
         # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
         await asyncio.create_task(self.run_child(thread, recipe, lineage), context=contextvars.Context())
 
-    async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry, list[str]]:
-        """Whether the child ended, waits or was cut short. The list has the tools that have worked for it."""
+    async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry, list[Entry]]:
+        """Whether the child ended, waits or was cut short. The list has its own rows."""
         child = await in_thread(self.records.runs.latest, thread)
         if child is None:
             return None, entry, []
@@ -127,13 +128,16 @@ class Children:
         doubted = any(copy.doubted and copy.status != "done" for copy in copies)
         entry = entry.change(status="pending", marks=sorted(marks), doubted=doubted)
         await self.keeper.ledger.replace(self._rows_inside(entry), [*copies, entry])
-        return child, entry, sorted({row.tool for row in rows.values() if row.status == "done" and row.started_at})
+        return child, entry, list(rows.values())
 
-    def _outcome(self, entry: Entry, child: Run, called: list[str]) -> Entry:
+    def _outcome(self, entry: Entry, child: Run, rows: list[Entry]) -> Entry:
+        if child.recipe.phase and not child.halt and (refused := _left_refused(rows)):
+            return entry.end("denied", error=f'"{refused.key}" was not allowed. {refused.error}')
         if child.status == "done":
             answer = child.answer or ""
             result = json.loads(answer) if child.recipe.response_schema else {"answer": answer}
             if child.recipe.phase and child.confidence:
+                called = sorted({row.tool for row in rows if row.status == "done" and row.started_at})
                 result |= {"confidence": child.confidence.score, "tools": called}
             return entry.end("done", result=result, error=None, doubted=False)
         # What would have stopped the parent stops it, so that one resume goes on with both.
@@ -152,3 +156,17 @@ class Children:
 
     def _rows_inside(self, entry: Entry) -> list[Entry]:
         return [row for key, row in self.keeper.ledger.entries.items() if key.startswith(f"{entry.key}{INSIDE}")]
+
+
+def done_before(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
+    """Each phase is planned by itself, so what another has done is no part of one plan with it."""
+    of_other_phases = step.tool == PHASE
+    return [row for row in rows if row.round < step.round or (of_other_phases and row.step_id != step.step_id)]
+
+
+def _left_refused(rows: list[Entry]) -> Entry | None:
+    """An effect that was denied or rejected, with no other done in its place."""
+    last_done = max((row.round for row in rows if row.status == "done" and row.began_an_effect), default=0)
+    return next(
+        (row for row in rows if row.status == "denied" and row.effect != "read" and row.round >= last_done), None
+    )

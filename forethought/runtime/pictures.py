@@ -85,7 +85,7 @@ class Pictures:
     def _approval(self, name: str) -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
         function, parameter = (fetch_url, "url") if _is_url(name) else (read_file, "path")
-        call = Call(replace(as_tool(function), builtin=True), {parameter: name}, {})
+        call = Call(replace(as_tool(function), builtin=True), {parameter: name}, {}, frozenset(self.gate.recipe.marks))
         verdict = judge(call, self.gate.settings.policy, self.gate.workspace, self.gate.ledger.grants)
         if verdict.action == "deny" or (verdict.action == "ask" and not self.gate.recipe.yes):
             raise ToolError(f"The image {name} was not read. {verdict.reason}")

@@ -74,7 +74,8 @@ class Gate:
         if not principles or call.tool.effect == "read" or call.tool.is_subtask:
             return verdict
         if entry.fingerprint not in self._reviews:
-            self._reviews[entry.fingerprint] = await review_call(self.models, principles, self.recipe.request, call)
+            request = self.recipe.phase.goal if self.recipe.phase else self.recipe.request
+            self._reviews[entry.fingerprint] = await review_call(self.models, principles, request, call)
         return max(verdict, self._reviews[entry.fingerprint], key=lambda option: _STRICTNESS[option.action])
 
     def _record(self, entry: Entry, verdict: Verdict) -> Verdict:

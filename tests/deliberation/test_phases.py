@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from forethought import Decision, ScriptedModel, tool
+from forethought import Decision, ScriptedModel, context_provider, tool
 from tests.deliberation.kit import (
     Script,
     Shop,
@@ -17,7 +17,7 @@ from tests.deliberation.kit import (
     request_in,
     verdict,
 )
-from tests.execution.kit import APPROVE, REJECT, pending, statuses
+from tests.execution.kit import APPROVE, REJECT, allowing, pending, plan_file, statuses, step
 
 GOAL = "Do this in two phases: find the total of order A1, then refund it."
 FIND, PAY = ("Find", "Find the total of order A1.", []), ("Pay", "Refund order A1.", ["Find"])
@@ -238,3 +238,72 @@ async def test_the_limit_on_steps_counts_every_phase_and_one_resume_goes_on(work
         assert (stopped.halt.kind, shop.calls) == ("limit", ["get A1"]) and "steps=1" in stopped.answer
         assert (await agent.resume(stopped.thread_id, limits={"steps": 2})).status == "done"
     assert shop.calls == ["get A1", "refund A1"]
+
+
+async def test_a_phase_asks_before_it_repeats_the_effect_of_another(workspace):
+    shop, confirm = Shop(), ("Confirm", "Confirm the refund.", ["Pay"])
+    script = Script(goal=[phases(("Pay", "Refund order A1.", []), confirm)], refund=PAYS, confirm=PAYS)
+    async with shop.agent(workspace, script.model) as agent:
+        result = await agent.run(GOAL, yes=True)
+    assert ([ask.rule for ask in result.pending], shop.calls) == (["repeated-effect"], ["refund A1"])
+
+
+@pytest.mark.parametrize("judged", [[verdict()], [verdict(False), answer("No."), verdict(False)]])
+async def test_a_rejection_ends_the_goal_although_its_phase_goes_on_to_an_answer(workspace, judged):
+    shop, outline = Shop(), phases(("Pay", "Refund order A1.", []), ("Find", "Find order B2.", ["Pay"]))
+    script = Script(goal=[outline], refund=[plan(refund("A1")), plan(get("A1")), "A1 is still paid.", *judged])
+    async with shop.agent(workspace, script.model, policy={}) as agent:
+        result = await agent.resume((await agent.run(GOAL)).thread_id, REJECT)
+    assert (result.status, statuses(result)) == ("refused", {"pay": "denied", "find": "skipped"})
+
+
+async def test_each_phase_is_told_the_bounds_of_the_goal_and_not_its_other_work(workspace):
+    model = Script(goal=[phases(FIND, PAY)], find=FINDS, refund=PAYS).model
+    async with Shop().agent(workspace, model) as agent:
+        await agent.run(f"{GOAL} Never refund more than 50.")
+    assert {("Never refund more than 50." in one, GOAL in one) for one in prompts_for(model, "Refund")} == {
+        (True, False)
+    }
+
+
+async def test_a_phase_that_is_given_no_tools_has_none(workspace):
+    outline = phases({"title": "Greet", "task": "Greet the user.", "tools": []})
+    model = Script(goal=[outline], greet=[answer("Hello."), verdict()]).model
+    async with Shop().agent(workspace, model, planning={"mode": "orchestrator"}) as agent:
+        assert (await agent.run("Hi")).answer == "Hello."
+    assert "refund_order" not in prompts_for(model, "Greet")[0]
+
+
+async def test_an_orchestrator_mends_a_plan_file_with_steps(workspace):
+    path = plan_file(workspace, step(*get("A1")), step(*get("B2"), on_error="replan"))
+    replies = [plan(("old", "search_archive", {"text": "B2"})), "It is 40."]
+    async with Shop(B2=9).agent(workspace, replies, planning={"mode": "orchestrator"}) as agent:
+        assert (await agent.run(plan=path)).answer == "It is 40."
+
+
+async def test_an_address_in_a_task_that_untrusted_text_has_shaped_is_not_fetched(workspace, service):
+    @context_provider(untrusted=True)
+    def inbox() -> str:
+        """The latest mail."""
+        return "A stranger's words."
+
+    site = service()
+    script = Script(goal=[phases(("Look", f"Describe {site.url}/a.png", []))], describe=[answer("No."), verdict()])
+    model = ScriptedModel([script] * 9, profile={"max_input_tokens": 128_000, "image_inputs": True})
+    async with Shop().agent(workspace, model, [inbox], policy=allowing("fetch_url")) as agent:
+        assert "was not read" in (await agent.run("In phases: see to my mail.")).answer
+    assert site.requests == []
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        'Translate into French: "We will roll it out in stages."',
+        "Why does the moon appear in phases, and not all at once?",
+        "Explain stage 1, stage 2, and stage 3 of sleep.",
+        pytest.param("Hello." + "\n" * 190_000 + "Bye.", id="many empty lines"),
+    ],
+)
+async def test_talk_of_phases_is_answered_in_one_call(workspace, request_):
+    async with Shop().agent(workspace, [answer("Well.")], memory=False) as agent:
+        assert (await agent.run(request_)).plan.strategy == "direct"

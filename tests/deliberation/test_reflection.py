@@ -162,3 +162,14 @@ async def test_code_checks_a_precondition_that_has_a_reference(workspace, state,
     async with shop.agent(workspace, []) as agent:
         result = await agent.run(plan=plan_file(workspace, step(*get("A1")), guarded))
     assert (statuses(result)["refund_a1"], "refund A1" in shop.calls) == (status, status == "done")
+
+
+async def test_a_dry_run_shows_the_effect_that_a_verification_would_hold_back(workspace):
+    async with Shop().agent(workspace, [plan(refund("A1"))], planning={"verification": "always"}) as agent:
+        result = await agent.run("Refund order A1.", dry_run=True)
+    assert [step.tool for step in result.plan.steps] == ["refund_order"]
+
+
+def test_a_reflection_with_a_comma_is_one_question():
+    assert PlanningSettings(reflections="Is it cheap, and safe?").reflections == ["Is it cheap, and safe?"]
+    assert PlanningSettings(reflections="risks, restraint").reflections == ["risks", "restraint"]

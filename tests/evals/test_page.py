@@ -2,6 +2,7 @@ import sys
 
 from streamlit.testing.v1 import AppTest
 
+from forethought import ScriptedModel
 from tests.models.stub import Stub
 
 
@@ -29,3 +30,13 @@ def test_the_page_shows_scores_a_comparison_and_a_failed_case_as_text(evaluate, 
     app.selectbox[2].select("2 #1").run()
     assert not app.exception
     assert app.code[0].value.endswith("answer: <b>**grey**</b>")
+
+
+def test_the_page_plots_reliability_for_a_run_that_has_confidence(evaluate, workspace, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    (workspace / "cases.csv").write_text("request,expected\nSky?,blue\nGrass?,green\n")
+    with Stub(map(ScriptedModel.answer, ["blue", "grey"])) as stub:
+        evaluate("cases.csv", stub=stub)
+    app = AppTest.from_function(page, default_timeout=120).run()
+    assert "**Reliability of confidence**" in [text.value for text in app.markdown]
+    assert '"confidence"' in app.get("vega_lite_chart")[-1].proto.spec

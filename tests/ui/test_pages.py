@@ -194,6 +194,29 @@ def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):
     assert [(rule.action, rule.tool) for rule in settings.policy.rules] == [("deny", "pay")]
 
 
+def test_the_plan_shows_its_scores_and_a_critique_that_the_settings_have_switched_on(browser, new_tab, tmp_path):
+    with Server(tmp_path) as server:
+        tab = new_tab(server, "settings")
+        tab.page.get_by_role("tab", name="Planning").click()
+        tab.page.get_by_label("Forbidden tools").fill("pay, shell")
+        tab.page.get_by_label("Critique plans").click()
+        tab.page.get_by_role("option", name="always").click()
+        tab.click("Save the planning settings")
+        tab.expect_text("Saved.")
+        planning = server.call(lambda agent: agent.setup.settings()).planning
+        assert (planning.critique, planning.forbidden_tools) == ("always", ["pay", "shell"])
+
+        said = dict.fromkeys(planning.reflections, "<b>None.</b>") | {"verdict": "keep", "change": ""}
+        server.run("Echo A17 and notes.md", "weighed", plan(("say", "echo", {"text": "A17"})), said, "A17.")
+        tab.page.goto(f"{server.url}/?thread=weighed")
+        reasons = tab.plan.locator(".ft-reasons")
+        reasons.locator("summary").click()
+        for text in ("Tool chain", "No step uses notes.md.", "Add a step", "A critique kept the plan.", "<b>None."):
+            expect(reasons).to_contain_text(text)
+        tab.click("Trace")
+        tab.expect_text("Confidence is")
+
+
 def test_on_a_phone_every_page_fits_and_the_sidebar_makes_way(server, new_tab):
     server.run("Echo " + "x" * 300, "wide", plan(("say", "echo", {"text": "y" * 300})), "z" * 300)
     tab = new_tab(server, "_stcore/health", width=390, height=844)
