@@ -13,7 +13,7 @@ from forethought.planning.drafting import free_id
 from forethought.planning.excerpts import excerpt, spell_call
 from forethought.planning.ordering import is_in_turn
 from forethought.planning.planner import Planner, Proposal
-from forethought.planning.wording import rules_in
+from forethought.planning.wording import rules_in, speaks_of_a_person
 from forethought.recipes.tools import PHASE
 from forethought.state.ledger import INSIDE, Entry, done_outcome, marks_with
 from forethought.state.plan import Plan, Step
@@ -76,19 +76,21 @@ class Phaser:
         prompt = await planner.prompt("outline", situation.request, situation.recalled, Plan(), **values)
         # Once a person has had their say, it may be that nothing is left to do.
         may_end = any(step.tool == ASK and not step.phase for step in plan.latest_steps)
-        reply = await planner.models.fill(prompt, self._schema(may_end))
+        reply = await planner.models.fill(prompt, self._schema(may_end, situation.request))
         written = reply["phases"] if isinstance(reply["phases"], list) else []
         outline = [self._read(one) for one in written if isinstance(one, dict) and str(one.get("task") or "").strip()]
         if len(outline) > MOST_PHASES or not (outline or may_end):
             raise UnreadableReply(f"The model's outline cannot be read: it should have 1 to {MOST_PHASES} phases.")
         return outline
 
-    def _schema(self, may_end: bool) -> Schema:
+    def _schema(self, may_end: bool, goal: str) -> Schema:
         fields = {"title": _TEXT, "task": _TEXT, "done_when": _TEXT, "needs": {"type": "array", "items": _TEXT}}
         if self.orchestrates and self.planner.tools:
             names = {"type": "string", "enum": list(self.planner.tools)}
             fields["tools"] = {"type": "array", "items": names, "maxItems": 12}
-        phase = object_of({**fields, "by_person": {"type": "boolean"}}, list(fields))
+        # A small model hands a person whatever it can.
+        optional: Schema = {"by_person": {"type": "boolean"}} if speaks_of_a_person(goal) else {}
+        phase = object_of(fields | optional, list(fields))
         phases = {"type": "array", "items": phase, "minItems": 0 if may_end else 1, "maxItems": MOST_PHASES}
         return object_of({"phases": phases})
 

@@ -107,3 +107,8 @@ def listed_with(value: str, request: str) -> list[str]:
 
 def speaks_of_earlier_runs(request: str) -> bool:
     return bool(re.search(r"(?i)\b(last (time|run|answer)|previous|earlier|repeat|already|each time|so far)", request))
+
+
+def speaks_of_a_person(request: str) -> bool:
+    doer = r"I|we|me|us|myself|someone|somebody|person|people|human|manual\w*|by hand|ask|have|wait|sign\w*|approv\w*"
+    return bool(re.search(rf"(?i)\b({doer})\b", _QUOTED.sub("", request)))
