@@ -131,7 +131,8 @@ class _Round:
         names = {call.name for call in calls} | self.taken | set(self._tools)
         last_use = {found.name: place for place, call in enumerate(calls) for found in references_in(call.args, names)}
         for place, written in enumerate(calls):
-            if written.is_fallback and place and self._add_fallback(written, calls[place - 1]):
+            # A model that marks even its first step as a fallback means nothing by the mark.
+            if written.is_fallback and not calls[0].is_fallback and self._add_fallback(written, calls[place - 1]):
                 continue
             later, linked = calls[place + 1 :], self.linker.link(written)
             is_spare = later and last_use.get(written.name, 0) <= place and len(linked) == 1

@@ -307,3 +307,14 @@ async def test_an_address_in_a_task_that_untrusted_text_has_shaped_is_not_fetche
 async def test_talk_of_phases_is_answered_in_one_call(workspace, request_):
     async with Shop().agent(workspace, [answer("Well.")], memory=False) as agent:
         assert (await agent.run(request_)).plan.strategy == "direct"
+
+
+async def test_steps_that_are_all_marked_as_fallbacks_all_run(workspace):
+    shop, both = Shop(), plan(refund("A1"), refund("B2"))
+    for one in both["next"]["steps"]:
+        one["if_failed"] = True
+    script = Script(goal=[phases(("Pay", "Refund orders A1 and B2.", []))], refund=[both, "Done.", verdict()])
+    async with shop.agent(workspace, script.model) as agent:
+        result = await agent.run(GOAL)
+    assert [one.status for one in result.plan.steps[0].subtasks[0].steps] == ["done", "done"]
+    assert (sorted(shop.calls), result.usage.model_calls) == (["refund A1", "refund B2"], 4)
