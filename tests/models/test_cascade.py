@@ -106,7 +106,8 @@ async def test_a_request_rejected_in_every_format_is_not_held_against_the_format
             await run.models.fill(PROMPT, SCHEMA)
         await run.models.fill(PROMPT, SCHEMA)
     assert run.traced("format")[-1] == "json_schema"
-    assert ["logprobs" in request for request in stub.requests] == [True] * 3 + [False] * 3 + [True]
+    # A tool call has no log-probabilities, so the second format never asks for them.
+    assert ["logprobs" in request for request in stub.requests] == [True, False, True] + [False] * 3 + [True]
 
 
 async def test_a_pinned_format_is_the_only_one_used():
