@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from forethought.config.settings import Settings
+from forethought.config.settings import LOCAL_USER, Settings
 from forethought.evals.cases import Case
 from forethought.evals.records import Conditions, EvalRun
 from forethought.evals.runner import run_cases
 from forethought.evals.summary import Comparison, compare
 from forethought.learning.variants import Variant, Variants
-from forethought.runtime.records import LOCAL_USER, Records
+from forethought.runtime.records import Records
 from forethought.state.event import new_id
 
 

@@ -9,6 +9,18 @@ class InputError(ForethoughtError):
     """The user must mend a file, an argument or a setting."""
 
 
+class NotFound(InputError):
+    """The user has no thread, schedule or the like of that name."""
+
+
+class QuotaExceeded(ForethoughtError):
+    """A member of a team has used up their share, for now."""
+
+
+class StorageUnavailable(ForethoughtError):
+    """The database does not answer. A run that meets this is left as a crash would leave it."""
+
+
 class ThreadBusy(ForethoughtError):
     """Another run holds the thread, or has taken it over."""
 

@@ -22,7 +22,7 @@ from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
 from forethought.state.event import new_id
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import marks_with
+from forethought.state.ledger import marks_with, waits_for_workers
 from forethought.state.plan import Plan
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in
@@ -54,8 +54,9 @@ def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, 
             try:
                 update = await _journaled(node, state, services)
             except GraphInterrupt:
-                _announce_waiting(services)
-                await services.keeper.save(status="waiting")
+                if not waits_for_workers(services.entries):
+                    _announce_waiting(services)
+                    await services.keeper.save(status="waiting")
                 raise
             await _record(update, state, services)
             if services.keeper.run.ended_at and name == "confidence_check":

@@ -6,6 +6,7 @@ from forethought.errors import InputError
 from forethought.execution.decisions import read_reply
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.ledger import waits_for_workers
 from forethought.state.results import pending_in, report
 
 
@@ -17,6 +18,10 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
     if services.recipe.dry_run:
         status = "refused" if executor.setbacks(state.plan) else "planned"
         return {"status": status, "answer": report("A dry run: nothing ran.", state.plan, services.entries)}
+    if waits_for_workers(services.entries):
+        # The run lets go of its worker. A person is asked only once nothing else can move.
+        interrupt({"pending": []})
+        return {"status": "running", "problems": []}
     error: dict[str, str] = {}
     while pending := pending_in(services.entries.values()):
         reply = interrupt({"pending": [ask.model_dump() for ask in pending], **error})

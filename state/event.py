@@ -19,6 +19,8 @@ class Event(BaseModel):
     number: int = 0
     # The place among the events of all threads; 0 unless the event was read from storage.
     offset: int = 0
+    # Whose it is; set only on an event of the feed, which may go to a receiver that a whole team shares.
+    user: str | None = None
     type: str
     thread_id: str
     run_id: str

@@ -91,6 +91,8 @@ class Entry(BaseModel):
     started_at: float | None = None
     ended_at: float | None = None
     reply: Reply | None = None
+    # For a sub-task's step: whether the workers have it, or it waits for fewer of them to be under way.
+    awaits: Literal["workers", "room"] | None = None
 
     @property
     def is_own(self) -> bool:
@@ -141,6 +143,10 @@ def restart_key(number: int) -> str:
 
 def restarts_in(entries: Mapping[str, Entry]) -> int:
     return sum(entry.round == ASIDE and entry.tool == "plan" for entry in entries.values())
+
+
+def waits_for_workers(entries: Mapping[str, Entry]) -> bool:
+    return any(entry.awaits and entry.status == "waiting" for entry in entries.values())
 
 
 def outcome_of(entries: Mapping[str, Entry], key: str) -> Entry | None:

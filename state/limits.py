@@ -59,3 +59,11 @@ class Usage(BaseModel):
     seconds: float = 0
     # Tool calls. A retry or a poll is not a new one.
     steps: int = 0
+
+    def plus(self, other: "Usage", times: int = 1) -> "Usage":
+        """The seconds stay as they are, since sub-tasks work side by side."""
+        added = {name: (getattr(self, name) or 0) + times * used for name, used in other if used and name != "seconds"}
+        return self.model_copy(update=added)
+
+    def minus(self, other: "Usage") -> "Usage":
+        return self.plus(other, -1)

@@ -1,6 +1,8 @@
 """A run as it is stored, and as it is shown to callers."""
 
 import time
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -36,6 +38,17 @@ class Confidence(BaseModel):
     doubts: list[str] = []
 
 
+class Dispatch(BaseModel):
+    """What a worker needs to know of a run that was handed to the workers."""
+
+    retry: bool = False
+    # How often a worker has taken it up since it last came to rest.
+    tries: int = 0
+    # For a sub-task: the round and the event of its parent's step.
+    round: int = 0
+    event_id: str = ""
+
+
 class Run(BaseModel):
     id: str = Field(default_factory=new_id)
     thread_id: str
@@ -53,12 +66,26 @@ class Run(BaseModel):
     tools: list[str] = []
     # Whether its checkpoints are kept by Studio or another graph, which alone can resume it.
     hosted: bool = False
+    dispatch: Dispatch | None = None
+    # For each sub-task that workers have had, by its thread: how much of its usage is in this run's.
+    charged: dict[str, Usage] = {}
+    # Of a request that came with an idempotency key.
+    request_digest: str = ""
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
 
     @property
     def unfinished(self) -> bool:
         return self.status in ("running", "waiting")
+
+    @property
+    def is_with_workers(self) -> bool:
+        return self.status == "running" and self.dispatch is not None
+
+    def uncharged(self, children: "Iterable[Run]") -> Usage:
+        """What these sub-tasks have used on other workers, and is not in this run's usage yet."""
+        theirs = (child for child in children if child.dispatch)
+        return reduce(Usage.plus, (c.usage.minus(self.charged.get(c.thread_id, Usage())) for c in theirs), Usage())
 
     @property
     def resumable(self) -> bool:

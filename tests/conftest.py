@@ -15,6 +15,7 @@ from forethought.config.settings import MemorySettings
 from forethought.config.yaml_values import write_yaml
 from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.storage.database import Database
+from forethought.storage.sqlite import Sqlite
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -45,7 +46,7 @@ def home(tmp_path, monkeypatch):
 def empty_database(tmp_path_factory):
     database = Database(tmp_path_factory.mktemp("empty") / "forethought.db")
     database.close()
-    return database.path
+    return database.name
 
 
 @pytest.fixture(autouse=True)
@@ -54,9 +55,11 @@ def migrated_once(empty_database, monkeypatch):
     migrate = Database._migrate
 
     def copy_first(database):
-        with FileLock(f"{database.path}.lock"):
-            if not database.path.exists():
-                shutil.copy(empty_database, database.path)
+        if isinstance(database.backend, Sqlite):
+            (path := Path(database.name)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with FileLock(f"{path}.lock"):
+                if not path.exists():
+                    shutil.copy(empty_database, path)
         migrate(database)
 
     monkeypatch.setattr(Database, "_migrate", copy_first)

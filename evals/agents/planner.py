@@ -36,7 +36,7 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         home=bench.home,
     )
     # FORETHOUGHT_DATABASE_URL would lead to the user's own threads and memories.
-    agent.settings.database_url = None
+    agent.settings.database_url = agent.settings.redis_url = None
 
     def watch(event: Event) -> None:
         if event.type != "node":

@@ -20,11 +20,12 @@ from typing import Any
 import numpy as np
 
 from forethought.config.loading import load_settings
+from forethought.config.settings import LOCAL_USER
 from forethought.evals.benchmarks.ratios import show_ratio
 from forethought.memory.embedder import Embedder
 from forethought.memory.relevant import relevant
 from forethought.memory.search import Search
-from forethought.runtime.records import LOCAL_USER, Records
+from forethought.runtime.records import Records
 from forethought.state.memories import Memory
 
 QUERIES = 200

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -27,11 +27,11 @@ from forethought.agent.watchers import Watchers
 from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.loading import load_settings
 from forethought.config.mcp import split_given
-from forethought.config.settings import ModelSettings, Settings
+from forethought.config.settings import LOCAL_USER, ModelSettings, Settings
 from forethought.errors import InputError, ThreadBusy
 from forethought.memory.search import Search
 from forethought.runtime.afterwork import Afterwork
-from forethought.runtime.records import LOCAL_USER, Records
+from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 
     from forethought.agent.diagnosis import Finding
     from forethought.agent.driver import Driver
+    from forethought.runtime.resources import Resources
 
 CANCEL_WAIT_SECONDS = 10
 
@@ -57,6 +58,9 @@ class Agent:
     an MCP config file holds, or the paths of such files. Whatever is left out comes from the environment and the config
     files. `notify` is told of slow set-up, of settings that were ignored and of servers that did not start.
     """
+
+    # Settings that a subclass's agents always have.
+    _FIXED: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,
@@ -93,7 +97,7 @@ class Agent:
             "limits": limits,
             "policy": policy,
         }
-        overrides = {name: _plain(value) for name, value in given.items() if value is not None}
+        overrides = {name: _plain(value) for name, value in given.items() if value is not None} | self._FIXED
         if isinstance(policy, str | Path):
             overrides["policy"] = str(Path(policy).resolve())
         self.settings: Settings = load_settings(Path(workspace), Path(home) if home else None, overrides)
@@ -146,6 +150,18 @@ class Agent:
         on_event: Callable[[Event], None] | None = None,
     ) -> Result:
         """Run a request, a plan file or a recipe file, until it ends or waits for a person."""
+        made = await self._recipe_for(request, plan, recipe, params, yes=yes, dry_run=dry_run, review=review)
+        thread = new_id() if thread is None else thread
+        return await (await self._driver()).start(thread, made, Path(plan) if plan else None, on_event)
+
+    async def _recipe_for(
+        self,
+        request: str,
+        plan: str | Path | None,
+        recipe: str | Path | None,
+        params: Mapping[str, Any] | None,
+        **options: bool,
+    ) -> Recipe:
         if not request.strip() and plan is None and recipe is None:
             raise InputError("The request is empty. Say what to do, or give a plan file or a recipe.")
         if recipe is not None and (request or plan):
@@ -153,15 +169,13 @@ class Agent:
         if len(request) > REQUEST_CHARACTERS:
             raise InputError(f"A request may have {REQUEST_CHARACTERS} characters. Put the text in a file and name it.")
         prompt = request.encode(errors="replace").decode()
-        options = {"prompt": prompt, "params": dict(params or {}), "yes": yes, "dry_run": dry_run, "review": review}
-        made = self._recipe.model_copy(update=options)
+        made = self._recipe.model_copy(update={"prompt": prompt, "params": dict(params or {}), **options})
         if recipe is not None:
             bound = await in_thread(self.recipes.bind, await self._records(), recipe, made.params, made)
             for warning in bound.warnings:
                 self._notify(warning)
             made = bound.recipe
-        thread = new_id() if thread is None else thread
-        return await (await self._driver()).start(thread, made, Path(plan) if plan else None, on_event)
+        return made
 
     def run_sync(self, request: str = "", thread: str | None = None, **options: Any) -> Result:
         """`run`, for a program that has no event loop."""
@@ -251,7 +265,7 @@ class Agent:
                 self._open_driver.close()
             if self._open_records:
                 Search(self._open_records.memories, self.settings, self._notify).close()
-                self._open_records.database.close()
+                self._open_records.close()
             self._open_driver = self._open_records = None
 
     async def __aenter__(self) -> Self:
@@ -272,12 +286,11 @@ class Agent:
 
     def _open(self) -> Records:
         with self._opening:
-            self._open_records = self._open_records or Records(self.settings, self._user)
+            self._open_records = self._open_records or self._new_records()
             return self._open_records
 
     def _load(self) -> "Driver":
         # LangGraph takes a second to import, which reading and cancelling can do without.
-        from forethought.agent.driver import Driver
         from forethought.models.pool import ModelPool
         from forethought.runtime.resources import Resources
         from forethought.tools.functions import as_tool
@@ -288,8 +301,16 @@ class Agent:
                 resources = Resources(
                     self.settings, self._open(), pool, tools, self._model_options, self._afterwork, self._mcp_servers
                 )
-                self._open_driver = Driver(resources)
+                self._open_driver = self._new_driver(resources)
             return self._open_driver
+
+    def _new_records(self) -> Records:
+        return Records(self.settings, self._user)
+
+    def _new_driver(self, resources: "Resources") -> "Driver":
+        from forethought.agent.driver import Driver
+
+        return Driver(resources)
 
 
 def _plain(value: Any) -> Any:

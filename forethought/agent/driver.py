@@ -1,15 +1,17 @@
 """Drives the graph for `Agent`: holds the thread, starts or resumes its run, and tidies its checkpoints."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from forethought.config.settings import Settings
+from forethought.config.team import TeamSettings
 from forethought.deliberation.constraints import check_tools
-from forethought.errors import InputError
+from forethought.errors import InputError, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
 from forethought.planning.check import check_plan
@@ -25,7 +27,10 @@ from forethought.state.results import result_of, resume_command
 from forethought.state.run import Result, Run
 from forethought.storage.checkpoints import FencedSaver
 from forethought.storage.database import in_thread
+from forethought.storage.quotas import check_quotas
 from forethought.storage.threads import Lease
+
+UNDER_WAY: dict[str, Any] = {"status": "running", "halt": None, "answer": None, "confidence": None, "ended_at": None}
 
 
 def _config(thread_id: str) -> RunnableConfig:
@@ -36,7 +41,8 @@ class Driver:
     def __init__(self, resources: Resources) -> None:
         self.resources = resources
         self._leases: dict[str, Lease] = {}
-        self._saver = FencedSaver(resources.records.database, lambda c: self._leases[c["configurable"]["thread_id"]])
+        records = resources.records
+        self._saver = FencedSaver(records.database, records.checkpoints, self._lease_of)
         self._graph = build_graph(resources, self._saver)
         resources.run_child = self.carry_on
 
@@ -48,11 +54,11 @@ class Driver:
         listener: Listener | None,
         lineage: Lineage | None = None,
     ) -> Result:
-        recipe, equipment = await in_thread(self.checked, recipe, plan_file, lineage)
-        async with self.resources.own(thread_id, recipe.schedule or recipe.title or recipe.request) as lease:
-            run = await in_thread(self.resources.records.begin, lease, recipe, hosted=False)
-            async with self.resources.serve(lease, run, listener, equipment, lineage) as services:
-                await self._invoke(AgentInput(), services)
+        async with (
+            self._begun(thread_id, recipe, plan_file, lineage) as (lease, run, equipment),
+            self.resources.serve(lease, run, listener, equipment, lineage) as services,
+        ):
+            await self._invoke(AgentInput(), services)
         return await self._result(services)
 
     async def resume(
@@ -66,29 +72,12 @@ class Driver:
         lineage: Lineage | None = None,
     ) -> Result:
         """With `retry`, a run that has failed goes on too: what is done stays done, and the rest is tried again."""
-        records = self.resources.records
-        async with self.resources.own(thread_id) as lease:
-            run = await in_thread(records.turn, thread_id)
-            if not (run.resumable or (retry and run.status == "failed")):
-                if decisions:
-                    raise InputError(f'Nothing is pending on thread "{thread_id}": its last run is {run.status}.')
-                return await in_thread(records.result, run)
-            await self._check_resumable(run, lineage)
-            if lineage and run.recipe.parent:
-                overrides = merged(lineage.settings, run.recipe.parent.overrides)
-            run = run.model_copy(update={"recipe": run.recipe.with_settings(dict(overrides))})
-            async with self.resources.serve(lease, run, listener, lineage=lineage) as services:
-                await services.executor.attempts.set(*cut_short(services.entries.values()))
-                await services.executor.decide(decisions, asked_before)
-                for reply in lineage.replies if lineage else []:
-                    # It was applied already, if the parent died before it could note that.
-                    with suppress(InputError):
-                        await services.executor.decide([reply.decision], reply.asked_at)
-                services.journal.record("run.resumed")
+        async with self._reopened(thread_id, decisions, overrides, asked_before, listener, retry, lineage) as services:
+            if services:
                 way_back = await self._way_back(services, retry)
-                await services.keeper.save(status="running", halt=None, answer=None, confidence=None, ended_at=None)
+                await services.keeper.save(**UNDER_WAY, dispatch=None)
                 await self._invoke(way_back, services)
-        return await self._result(services)
+        return await (self._result(services) if services else self._stored_result(thread_id))
 
     async def carry_on(
         self,
@@ -115,7 +104,6 @@ class Driver:
             del self._leases[copy.thread_id]
 
     def close(self) -> None:
-        self._saver.conn.close()
         self.resources.close()
 
     def checked(
@@ -136,10 +124,72 @@ class Driver:
             recipe = recipe.model_copy(update={"plan": plan})
         return recipe, has
 
+    @asynccontextmanager
+    async def _begun(
+        self, thread_id: str, recipe: Recipe, plan_file: Path | None, lineage: Lineage | None, **fields: Any
+    ) -> AsyncIterator[tuple[Lease, Run, Equipment]]:
+        recipe, equipment = await in_thread(self.checked, recipe, plan_file, lineage)
+        # Here too, so that a refusal leaves no empty thread.
+        quotas = await in_thread(self._within_quotas, equipment.settings, recipe)
+        async with self.resources.own(thread_id, recipe.schedule or recipe.title or recipe.request) as lease:
+            yield lease, await in_thread(self.resources.records.begin, lease, recipe, quotas, **fields), equipment
+
+    @asynccontextmanager
+    async def _reopened(
+        self,
+        thread_id: str,
+        decisions: Sequence[Decision],
+        overrides: Mapping[str, Any],
+        asked_before: float,
+        listener: Listener | None,
+        retry: bool,
+        lineage: Lineage | None,
+    ) -> AsyncIterator[Services | None]:
+        """Holds the thread, with the decisions applied. None if its run is over."""
+        async with self.resources.own(thread_id) as lease:
+            run = await in_thread(self.resources.records.turn, thread_id)
+            if not (run.resumable or (retry and run.status == "failed")):
+                if decisions:
+                    raise InputError(f'Nothing is pending on thread "{thread_id}": its last run is {run.status}.')
+                yield None
+                return
+            await self._check_resumable(run, lineage)
+            if lineage and run.recipe.parent:
+                overrides = merged(lineage.settings, run.recipe.parent.overrides)
+            run = run.model_copy(update={"recipe": run.recipe.with_settings(dict(overrides))})
+            async with self.resources.serve(lease, run, listener, lineage=lineage) as services:
+                if run.status != "running":
+                    await in_thread(self._within_quotas, services.settings, run.recipe)
+                await services.executor.attempts.set(*cut_short(services.entries.values()))
+                await services.executor.decide(decisions, asked_before)
+                for reply in lineage.replies if lineage else []:
+                    # It was applied already, if the parent died before it could note that.
+                    with suppress(InputError):
+                        await services.executor.decide([reply.decision], reply.asked_at)
+                services.journal.record("run.resumed")
+                yield services
+
+    def _within_quotas(self, settings: Settings, recipe: Recipe) -> TeamSettings | None:
+        """Gives those that hold for the run. It blocks."""
+        if not settings.confined or recipe.parent:
+            return None
+        with self.resources.records.database.read() as connection:
+            check_quotas(connection, self.resources.records.user, settings.team)
+        return settings.team
+
+    def _lease_of(self, config: RunnableConfig) -> Lease:
+        return self._leases[config["configurable"]["thread_id"]]
+
+    async def _stored_result(self, thread_id: str, turn: int | None = None) -> Result:
+        records = self.resources.records
+        return await in_thread(lambda: records.result(records.turn(thread_id, turn)))
+
     async def _check_resumable(self, run: Run, lineage: Lineage | None) -> None:
         thread, parent = run.thread_id, run.recipe.parent
         if run.hosted:
             raise InputError(f'Thread "{thread}" was started in Studio, which alone has its checkpoints.')
+        if run.is_with_workers:
+            raise ThreadBusy(f'Thread "{thread}" is with the workers. Wait or cancel.')
         if parent and not lineage:
             raise InputError(f'Thread "{thread}" is a sub-task. Resume its parent: {resume_command(parent.thread_id)}')
         if not run.resumable and (await self._graph.aget_state(_config(thread))).values.get("run_id") != run.id:

@@ -13,7 +13,6 @@ from forethought.storage.database import in_thread
 from forethought.storage.receivers import Receiver, receiver_names
 
 PAGE = 500
-POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Events:
             if len(page) < PAGE:
                 if not follow:
                     return
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(records.database.backend.poll_seconds)
 
     async def receivers(self) -> list[Receiver]:
         """How each webhook and notification is doing."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from forethought.config.settings import Settings
-from forethought.errors import InputError
+from forethought.errors import InputError, NotFound
 from forethought.memory import gaps, profile
 from forethought.memory.causes import link
 from forethought.memory.cypher import run_cypher
@@ -54,7 +54,7 @@ class UserMemory:
         """A memory, its duplicates and what it superseded, the newest first."""
         found = await in_thread((await self._records()).memories.history, id) if 0 < id < 2**63 else []
         if not found:
-            raise InputError(f"There is no memory {id}. `forethought memory list` lists them.")
+            raise NotFound(f"There is no memory {id}. `forethought memory list` lists them.")
         return found
 
     async def forget(self, *ids: int) -> builtins.list[Memory]:

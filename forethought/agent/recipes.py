@@ -11,12 +11,14 @@ from pydantic import BaseModel
 from forethought.config.loading import load_settings
 from forethought.config.personas import load_persona
 from forethought.config.settings import Settings
-from forethought.errors import InputError
+from forethought.errors import InputError, ToolError
 from forethought.recipes.format import Parameter
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
 from forethought.storage.database import in_thread
+from forethought.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
@@ -75,7 +77,9 @@ class Recipes:
         from forethought.recipes.values import values_for
 
         file = await in_thread(self._read, recipe)
-        return await in_thread(lambda: file.render(values_for(file, params or {}, _from(Path()))).document)
+        return await in_thread(
+            lambda: file.render(values_for(file, params or {}, _from(Path(), self._settings))).document
+        )
 
     async def permissions(self, recipe: str | Path, params: Mapping[str, Any] | None = None) -> Grant:
         bound = await in_thread(self.bind, await self._records(), recipe, params or {}, self._base)
@@ -87,6 +91,7 @@ class Recipes:
         """Takes what `permissions` gave, so that a change to the file since it was read is not granted."""
         from forethought.recipes.permissions import Grants, Permissions
 
+        refuse_to_members(self._settings, "grant a recipe its permissions")
         records, asked = (
             await self._records(),
             Permissions(Path(permissions.file), permissions.version, permissions.rules),
@@ -106,6 +111,7 @@ class Recipes:
         from forethought.recipes.saving import save_recipe
         from forethought.storage.ledger import read_entries
 
+        refuse_to_members(self._settings, "add a recipe")
         records, resources = await self._records(), (await self._driver()).resources
 
         def save() -> Path:
@@ -120,10 +126,11 @@ class Recipes:
     ) -> "Bound":
         """For `Agent`. A `file` parameter is relative to `folder`. It blocks."""
         from forethought.recipes.binding import bind
-        from forethought.recipes.permissions import Grants
+        from forethought.recipes.permissions import grants_of
 
         settings = load_settings(Path(base.workspace or "."), self._settings.home, base.settings)
-        return bind(self._read(recipe), params, base, settings, Grants(records.database, records.user), _from(folder))
+        grants = grants_of(records.database, records.user, settings)
+        return bind(self._read(recipe), params, base, settings, grants, _from(folder, settings))
 
     def _read(self, recipe: str | Path) -> "RecipeFile":
         from forethought.recipes.files import RecipeFile
@@ -151,8 +158,14 @@ class Recipes:
         )
 
 
-def _from(folder: Path) -> Callable[[str], Path]:
+def _from(folder: Path, settings: Settings) -> Callable[[str], Path]:
     from os.path import expanduser
 
+    def in_the_workspace(path: str) -> Path:
+        try:
+            return Workspace(settings.workspace, settings.home).resolve(path)
+        except ToolError as error:
+            raise InputError(str(error)) from None
+
     # Path.expanduser raises on the name of a user who does not exist.
-    return lambda path: folder / expanduser(path.replace("\0", ""))  # noqa: PTH111
+    return in_the_workspace if settings.confined else lambda path: folder / expanduser(path.replace("\0", ""))  # noqa: PTH111

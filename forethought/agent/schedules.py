@@ -19,6 +19,7 @@ from forethought.storage.database import in_thread
 
 if TYPE_CHECKING:
     from forethought.background.firing import FiringRunner
+    from forethought.background.worker import Post
 
 # Giving one of a group clears the others.
 _ALTERNATIVES: tuple[dict[str, Any], ...] = (
@@ -46,7 +47,9 @@ class Schedules:
         first_due(schedule, time.time())
         await self._tasks.check(schedule)
         schedule.next_due = first_due(schedule, time.time())
-        await in_thread((await self._records()).schedules.add, schedule)
+        settings = await self._settings()
+        most = settings.team.schedules if settings.confined else None
+        await in_thread((await self._records()).schedules.add, schedule, most)
         return schedule
 
     async def update(self, name: str, **fields: Any) -> Schedule:
@@ -117,8 +120,12 @@ class Schedules:
         """Be a worker until `stop` is set or the task is cancelled."""
         from forethought.background.worker import Worker
 
-        can_run = partial(self._tasks.can_run, await self._tasks.driver())
-        await Worker(await self._runner(), self._settings, can_run).work(stop or asyncio.Event())
+        await Worker(await self._post(), self._settings).work(stop or asyncio.Event())
+
+    async def _post(self) -> "Post":
+        from forethought.background.worker import Post
+
+        return Post(await self._runner(), partial(self._tasks.can_run, await self._tasks.driver()))
 
     async def _runner(self) -> "FiringRunner":
         from forethought.background.firing import FiringRunner

@@ -13,6 +13,7 @@ from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.trust import set_trusted
 from forethought.errors import InputError, ModelMisconfigured
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
 from forethought.storage.database import in_thread
@@ -31,6 +32,7 @@ class Setup:
 
     async def save(self, changes: Mapping[str, Any]) -> None:
         """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
+        refuse_to_members(await self.settings(), "change the settings")
         await in_thread(save_settings, self._home, changes)
 
     async def save_key(self, model: str, key: str) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from forethought.agent.driver import Driver
 from forethought.config.loading import load_settings
+from forethought.config.settings import LOCAL_USER
 from forethought.graphs.main import Graph, build_graph
 from forethought.models.pool import ModelPool
-from forethought.runtime.records import LOCAL_USER, Records
+from forethought.runtime.records import Records
 from forethought.runtime.resources import Resources
 
 

@@ -64,7 +64,7 @@ class Threads:
             raise InputError(
                 f'Thread "{thread}" is a sub-task, and goes with its parent "{run.recipe.parent.thread_id}".'
             )
-        await in_thread(records.threads.delete, thread)
+        await in_thread(lambda: records.threads.delete(thread, records.checkpoints.erase))
         await self._scrub_memory()
 
     async def export(self, thread: str) -> dict[str, Any]:

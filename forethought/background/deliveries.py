@@ -1,4 +1,4 @@
-"""Delivers the journal to webhooks and notifications: in order, at least once, and apart from any run."""
+"""Delivers the journal to webhooks, notifications and brokers: in order, at least once, and apart from any run."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from forethought.background.brokers import publish
 from forethought.background.notifications import TYPES, notify
 from forethought.background.webhooks import post
 from forethought.config.settings import Settings
@@ -18,6 +19,8 @@ from forethought.storage.receivers import Receiver
 
 BATCH = 100
 SEND_SECONDS = 15
+
+Send = Callable[[list[Event]], Awaitable[None]]
 
 _LOGGER = logging.getLogger("forethought.worker")
 
@@ -52,10 +55,11 @@ class Deliveries:
             await asyncio.sleep(0.2)
 
     def prune(self, settings: Settings) -> int:
-        """Applies the retention setting, sparing what a webhook has not had yet. It blocks."""
+        """Applies the retention setting, sparing what a webhook or a broker has not had yet. It blocks."""
         if (days := settings.events.retention_days) is None:
             return 0
-        behind = [one.position for one in self._records.receivers.enrol(settings) if one.name.startswith("webhooks.")]
+        receivers = self._records.receivers.enrol(settings)
+        behind = [one.position for one in receivers if not one.name.startswith("notifications.")]
         self._records.firings.prune(before := time.time() - days * 86_400)
         return self._records.feed.prune(before, min([self._records.feed.end(), *behind]))
 
@@ -64,13 +68,13 @@ class Deliveries:
         if not await in_thread(store.hold, receiver):
             return
         try:
-            types, send = self._route(receiver.name, settings)
+            types, at_once, send = self._route(receiver.name, settings)
             while more:
                 events, end = await in_thread(self._records.feed.page, receiver.position, BATCH, types)
-                for event in events:
+                for start in range(0, len(events), at_once):
                     async with asyncio.timeout(SEND_SECONDS):
-                        await send(event)
-                    if not await in_thread(store.advance, receiver, event.offset, more=True):
+                        await send(some := events[start : start + at_once])
+                    if not await in_thread(store.advance, receiver, some[-1].offset, more=True):
                         return
                 await in_thread(store.advance, receiver, end, more := len(events) == BATCH)
         except asyncio.CancelledError:
@@ -82,8 +86,16 @@ class Deliveries:
             await in_thread(store.fail, receiver, cause)
             _LOGGER.warning("%s: %s", receiver.name, cause)
 
-    def _route(self, receiver: str, settings: Settings) -> tuple[list[str], Callable[[Event], Awaitable[None]]]:
+    def _route(self, receiver: str, settings: Settings) -> tuple[list[str], int, Send]:
+        """Its types of event, how many it takes at once, and how it is sent them."""
         kind, _, name = receiver.partition(".")
         if kind == "webhooks":
-            return types_matching(settings.webhooks[name].types), partial(post, settings.webhooks[name], settings)
-        return TYPES, partial(notify, settings.notifications[name], settings, self._records)
+            hook = settings.webhooks[name]
+            return types_matching(hook.types), 1, lambda events: post(hook, settings, *events)
+        if kind == "brokers":
+            return (
+                types_matching(settings.brokers[name].types),
+                BATCH,
+                partial(publish, settings.brokers[name], settings),
+            )
+        return TYPES, 1, lambda events: notify(settings.notifications[name], settings, self._records, *events)

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forethought.background.times import local_time
-from forethought.errors import ForethoughtError, ThreadBusy
+from forethought.errors import ForethoughtError, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.memory.text import one_line
 from forethought.runtime.records import Records
@@ -18,8 +19,8 @@ from forethought.state.run import Result, Run
 from forethought.storage.database import in_thread
 from forethought.storage.firings import Claim
 from forethought.storage.ledger import read_entries
+from forethought.storage.owners import BEATS_IN_A_SILENCE
 
-HEARTBEAT_SECONDS = 10
 LONGEST_BACKOFF = 6 * 3600
 # A run that takes its worker down with it is given up after so many more tries.
 MOST_TAKEOVERS = 3
@@ -52,7 +53,7 @@ class FiringRunner:
             else:
                 remembered = await in_thread(self._prepare, claim)
                 result = await self.carry_on(claim.schedule, claim.thread, remembered, listener)
-        except (asyncio.CancelledError, ThreadBusy):
+        except (asyncio.CancelledError, ThreadBusy, StorageUnavailable):
             again: dict[str, Any] = {"status": "queued", "tries": claim.tries - 1, "not_before": time.time() + 1}
             # What a person has interrupted is theirs to resume.
             again = {"status": "cancelled", "detail": "It was interrupted."} if attended else again
@@ -83,8 +84,9 @@ class FiringRunner:
 
     async def _beat(self, claim: Claim) -> None:
         while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            await in_thread(self.records.firings.change, claim, heartbeat=time.time())
+            await asyncio.sleep(self.records.database.takeover_seconds / BEATS_IN_A_SILENCE)
+            with suppress(StorageUnavailable):
+                await in_thread(self.records.firings.change, claim, heartbeat=time.time())
 
     def _prepare(self, claim: Claim) -> dict[str, Any]:
         latest = self.records.runs.latest(claim.thread)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,28 +12,59 @@ from forethought.background.firing import FiringRunner
 from forethought.background.times import turn_of
 from forethought.background.watching import Watching
 from forethought.config.settings import Settings
-from forethought.errors import ForethoughtError
+from forethought.errors import ForethoughtError, InputError
 from forethought.state.background import Schedule
 from forethought.state.event import new_id
 from forethought.storage.database import in_thread
+from forethought.storage.duties import Duties
 from forethought.storage.firings import Claim
+from forethought.storage.owners import BEATS_IN_A_SILENCE
+from forethought.storage.receivers import receiver_names
 
 POLL_SECONDS = 0.2
-DRAIN_SECONDS = 20
 # How often each chore is done.
-SECONDS_BETWEEN = {"settings": 5, "heartbeat": 10, "catch up": 1, "watch": 0.5, "deliver": 0.5, "prune": 3600}
+SECONDS_BETWEEN = {"settings": 5, "catch up": 1, "watch": 0.5, "deliver": 0.5, "prune": 3600}
 
 _LOGGER = logging.getLogger("forethought.worker")
 
 
+class Post:
+    """A worker's work for one user."""
+
+    def __init__(self, runner: FiringRunner, can_run: Callable[[Schedule], bool]) -> None:
+        self.runner = runner
+        self.records = runner.records
+        self.watching = Watching(self.records)
+        self.deliveries = Deliveries(self.records)
+        self._can_run = can_run
+
+    def claim(self, room: int) -> list[Claim]:
+        """Blocks."""
+        now, firings = time.time(), self.records.firings
+        for schedule in filter(self._can_run, self.records.schedules.all(due_by=now)):
+            try:
+                turn = turn_of(schedule, now)
+            except ForethoughtError as error:
+                _LOGGER.error('The schedule "%s" is paused. %s', schedule.name, error)
+                firings.fire(schedule, None, None, str(error))
+            else:
+                firings.fire(schedule, turn.next_due, turn.due, turn.missed)
+        return firings.claim(max(room, 0), self._can_run)
+
+
 class Worker:
     def __init__(
-        self, runner: FiringRunner, settings: Callable[[], Awaitable[Settings]], can_run: Callable[[Schedule], bool]
+        self,
+        own: Post,
+        settings: Callable[[], Awaitable[Settings]],
+        post_of: Callable[[str], Awaitable[Post]] | None = None,
     ) -> None:
-        self._runner = runner
-        self._records = runner.records
+        """With `post_of`, it works for every user of the database."""
+        self._own = own
         self._read_settings = settings
-        self._can_run = can_run
+        self._post_of = post_of
+        self._posts = {own.records.user: own}
+        self._duties = Duties(own.records.database)
         self._id = new_id()
         self._runs: set[asyncio.Task[None]] = set()
         self._has_room = asyncio.Event()
@@ -40,69 +72,88 @@ class Worker:
     async def work(self, stop: asyncio.Event) -> None:
         """After `stop`, runs get a while to end. Those that do not, or are cancelled, are left for the next worker."""
         await self._load_settings()
-        records, watching, deliveries = self._records, Watching(self._records), Deliveries(self._records)
+        records, duties = self._own.records, self._duties
         await in_thread(records.receivers.enrol, self._settings)
+
+        def behind() -> set[str]:
+            return duties.to_deliver(receiver_names(self._settings))
+
         chores: dict[str, Callable[[], Awaitable[object]]] = {
             "settings": self._load_settings,
-            "heartbeat": lambda: in_thread(records.schedules.report_alive, self._id),
-            "catch up": lambda: in_thread(self._runner.catch_up),
-            "watch": watching.look,
-            "deliver": lambda: deliveries.start(self._settings),
-            "prune": lambda: in_thread(deliveries.prune, self._settings),
+            "catch up": lambda: self._for_each(duties.to_catch_up, lambda post: in_thread(post.runner.catch_up)),
+            "watch": lambda: self._for_each(duties.to_watch, lambda post: post.watching.look()),
+            "deliver": lambda: self._for_each(behind, lambda post: post.deliveries.start(self._settings)),
+            "prune": self._prune,
         }
-        loops = [asyncio.create_task(_repeat(name, chore, SECONDS_BETWEEN[name])) for name, chore in chores.items()]
-        starting = asyncio.create_task(_repeat("start runs", self._start_runs, 0))
+        loops = [asyncio.create_task(repeat(name, chore, SECONDS_BETWEEN[name])) for name, chore in chores.items()]
+        beat = records.database.takeover_seconds / BEATS_IN_A_SILENCE
+        loops.append(asyncio.create_task(repeat("heartbeat", self._report_alive, beat)))
+        starting = asyncio.create_task(repeat("start runs", self._start_runs, 0))
         try:
             await stop.wait()
-            await _end([starting])
+            await end([starting])
             if self._runs:
-                _LOGGER.info("Waiting up to %d s for %d runs.", DRAIN_SECONDS, len(self._runs))
-                await asyncio.wait(self._runs, timeout=DRAIN_SECONDS)
+                _LOGGER.info("Waiting up to %d s for %d runs.", self._settings.pool.drain_seconds, len(self._runs))
+                await asyncio.wait(self._runs, timeout=self._settings.pool.drain_seconds)
         finally:
-            await _end([starting, *loops])
-            await _end([*self._runs, *deliveries.under_way, *watching.tasks])
+            await end([starting, *loops])
+            posts = self._posts.values()
+            await end([*self._runs, *(t for post in posts for t in [*post.deliveries.under_way, *post.watching.tasks])])
             await in_thread(records.schedules.report_gone, self._id)
 
     async def _load_settings(self) -> None:
         self._settings = await self._read_settings()
 
+    async def _report_alive(self) -> None:
+        await in_thread(self._own.records.schedules.report_alive, self._id, self._post_of is not None)
+
+    async def _prune(self) -> None:
+        if self._settings.events.retention_days:
+            await self._for_each(self._duties.to_prune, lambda post: in_thread(post.deliveries.prune, self._settings))
+
+    async def _for_each(self, users: Callable[[], set[str]], do: Callable[[Post], Awaitable[object]]) -> None:
+        """In no fixed order, so that nobody always gets the last free place, or is behind one whose work fails."""
+        names = list({self._own.records.user, *(await in_thread(users) if self._post_of else ())})
+        faults: list[InputError] = []
+        for name in random.sample(names, len(names)):
+            try:
+                if name not in self._posts and self._post_of:
+                    self._posts.setdefault(name, await self._post_of(name))
+                await do(self._posts[name])
+            except InputError as error:
+                faults.append(error)
+        if faults:
+            raise faults[0]
+
     async def _start_runs(self) -> None:
         self._has_room.clear()
-        claims: list[Claim] = []
-        try:
-            await in_thread(lambda: claims.extend(self._claim(self._settings.pool.runs - len(self._runs))))
-        finally:
-            # Even when cancelled: what was claimed must be run or given back.
-            for claim in claims:
-                self._runs.add(task := asyncio.create_task(self._run(claim)))
-                task.add_done_callback(self._runs.discard)
-                task.add_done_callback(lambda _: self._has_room.set())
+        await self._for_each(self._duties.to_start, self._start_runs_of)
         with suppress(TimeoutError):
             async with asyncio.timeout(POLL_SECONDS):
                 await self._has_room.wait()
 
-    def _claim(self, room: int) -> list[Claim]:
-        now = time.time()
-        for schedule in filter(self._can_run, self._records.schedules.all(due_by=now)):
-            try:
-                turn = turn_of(schedule, now)
-            except ForethoughtError as error:
-                _LOGGER.error('The schedule "%s" is paused. %s', schedule.name, error)
-                self._records.firings.fire(schedule, None, None, str(error))
-            else:
-                self._records.firings.fire(schedule, turn.next_due, turn.due, turn.missed)
-        return self._records.firings.claim(max(room, 0), self._can_run)
-
-    async def _run(self, claim: Claim) -> None:
+    async def _start_runs_of(self, post: Post) -> None:
+        claims: list[Claim] = []
         try:
-            await self._runner.run(claim)
-        except ForethoughtError:
-            pass  # The firing's history has it.
-        except Exception:
-            _LOGGER.exception("%s failed.", claim.thread)
+            await in_thread(lambda: claims.extend(post.claim(self._settings.pool.runs - len(self._runs))))
+        finally:
+            # Even when cancelled: what was claimed must be run or given back.
+            for claim in claims:
+                self._runs.add(task := asyncio.create_task(_run(post, claim)))
+                task.add_done_callback(self._runs.discard)
+                task.add_done_callback(lambda _: self._has_room.set())
 
 
-async def _repeat(name: str, chore: Callable[[], Awaitable[object]], seconds: float) -> None:
+async def _run(post: Post, claim: Claim) -> None:
+    try:
+        await post.runner.run(claim)
+    except ForethoughtError:
+        pass  # The firing's history has it.
+    except Exception:
+        _LOGGER.exception("%s failed.", claim.thread)
+
+
+async def repeat(name: str, chore: Callable[[], Awaitable[object]], seconds: float) -> None:
     """A chore that fails, as on a full disk or a half-saved config file, must not end the worker."""
     last_error = ""
     while True:
@@ -117,7 +168,7 @@ async def _repeat(name: str, chore: Callable[[], Awaitable[object]], seconds: fl
         await asyncio.sleep(seconds)
 
 
-async def _end(tasks: list[asyncio.Task[None]]) -> None:
+async def end(tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -33,12 +33,14 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     workspace = _real(workspace)
     if not workspace.is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Create it, or name another.")
-    home, trusted, left_out = _find_home(workspace, home or flags.get("home"))
+    confined = bool(flags.get("confined"))
+    home, trusted, left_out = _find_home(None if confined else workspace, home or flags.get("home"))
     places = {"home": home, "workspace": workspace, "trusted": trusted}
 
     policy, left_out_rules = _merged_policy(home, workspace, trusted, flags.pop("policy", Policy()))
     below = _file_choices(home, home / ".env", expand=True)
-    local = _file_choices(workspace / ".forethought", workspace / ".env", expand=trusted)
+    # A member writes the workspace's files, and has no say in the settings.
+    local = [] if confined else _file_choices(workspace / ".forethought", workspace / ".env", expand=trusted)
     above = sources.from_variables(os.environ, "the environment") + sources.from_mapping(flags, "the options")
     # The home may be the workspace or its .forethought folder, and its files are then the user's own.
     local = [choice for choice in local if choice not in below]
@@ -86,11 +88,13 @@ def _real(path: str | Path, start: Path = Path()) -> Path:
         raise InputError(f"{path} is not a usable path: {error}") from None
 
 
-def _find_home(workspace: Path, given: Path | None) -> tuple[Path, bool, list[str]]:
+def _find_home(workspace: Path | None, given: Path | None) -> tuple[Path, bool, list[str]]:
     """The home, whether the workspace is trusted, and what was left out. Trust is settled before .env has a say."""
     home = _real(given) if given else default_home()
     if home.exists() and not home.is_dir():
         raise InputError(f"The home {home} is not a folder. Set FORETHOUGHT_HOME to one.")
+    if workspace is None:
+        return home, False, []
     trusted = is_trusted(home, workspace)
     named = sources.read_env_file(workspace / ".env", expand=trusted).get("FORETHOUGHT_HOME")
     if named and not trusted:

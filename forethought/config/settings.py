@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -27,8 +28,12 @@ from forethought.config.services import (
     WebAddress,
     Webhook,
 )
+from forethought.config.team import Broker, TeamSettings
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
+
+# Whoever has the home: the one user of a laptop, or a team's operator.
+LOCAL_USER = "local"
 
 ContextMode = Literal["tight", "balanced", "full"]
 
@@ -72,6 +77,8 @@ class MemorySettings(_Switches):
     by_meaning: bool = True
     # A Hugging Face name or a folder, with onnx/model.onnx and tokenizer.json.
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    # chroma+URL or qdrant+URL. Left out, the vectors are in the home.
+    vectors_url: str | None = Field(None, pattern=r"^(chroma|qdrant)\+https?://")
     # For extraction and summaries, in place of the run's model.
     model: str | None = None
 
@@ -94,6 +101,10 @@ class PoolSettings(BaseModel):
     # MCP connections, and how long an unused one stays open.
     connections: PositiveInt = 20
     idle_seconds: PositiveFloat = 600
+    # How long this process may be silent before another takes its runs over.
+    takeover_seconds: float = Field(60, ge=5)
+    # How long a worker that is told to stop lets its runs go on.
+    drain_seconds: NonNegativeFloat = 20
 
 
 class Settings(BaseModel):
@@ -114,6 +125,8 @@ class Settings(BaseModel):
     limits: Limits = Limits()
     sandbox: bool = False
     database_url: str | None = None
+    # For checkpoints and summaries, in place of the database.
+    redis_url: str | None = None
     secrets: dict[str, Secret] = {}
     search: SearchSettings = SearchSettings()
     registries: dict[str, Registry] = {}
@@ -123,6 +136,8 @@ class Settings(BaseModel):
     events: EventSettings = EventSettings()
     webhooks: dict[str, Webhook] = {}
     notifications: dict[str, Notification] = {}
+    brokers: dict[str, Broker] = {}
+    team: TeamSettings = TeamSettings()
     # Where the app is reached, for the link in a notification.
     app_url: WebAddress = "http://localhost:8501"
     pool: PoolSettings = PoolSettings()
@@ -131,6 +146,8 @@ class Settings(BaseModel):
     home: Path
     workspace: Path
     trusted: bool = False
+    # Whether the user is a member of a team, who shares the machine and the home with others.
+    confined: bool = False
     policy: Policy = Policy()
     # Provider keys by variable name, from the environment and a trusted workspace's .env.
     keys: dict[str, SecretStr] = {}

@@ -12,6 +12,7 @@ from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.documents import describe_errors, read_document, read_text
 from forethought.config.services import AttachmentSettings, CallerSettings, EventSettings, SearchSettings
 from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, PoolSettings, Settings
+from forethought.config.team import TeamSettings
 from forethought.errors import InputError
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
@@ -22,6 +23,7 @@ _SET_ELSEWHERE = {
     "home": "Set FORETHOUGHT_HOME.",
     "workspace": "Pass --workspace.",
     "trusted": "Run `forethought trust DIR`.",
+    "confined": "It holds for the members of a team.",
     "policy": "Put the rules in policy.yaml, beside config.yaml.",
     "keys": "Set a variable such as OPENAI_API_KEY, in the environment or in .env.",
     "ignored": "Remove it.",
@@ -38,7 +40,9 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "callers": CallerSettings,
     "events": EventSettings,
     "pool": PoolSettings,
+    "team": TeamSettings,
 }
+_JSON_VALUES = ("fallback_models", "secrets", "registries", "agents", "webhooks", "notifications", "brokers")
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
 
@@ -128,7 +132,7 @@ def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 def _variable_value(path: tuple[str, ...], text: str, origin: str) -> Any:
     if path == ("fallback_models",) and not text.startswith("["):
         return [name.strip() for name in text.split(",") if name.strip()]
-    if path[0] not in ("fallback_models", "secrets", "registries", "agents", "webhooks", "notifications", *_SECTIONS):
+    if path[0] not in (*_JSON_VALUES, *_SECTIONS):
         return text
     try:
         return json.loads(text)

@@ -92,5 +92,13 @@ class Budget:
             if cost is not None:
                 used.cost = (used.cost or 0) + cost
 
+    def add(self, used: Usage) -> None:
+        """What sub-tasks have used in other processes."""
+        self._used = self._used.plus(used)
+
+    def hear_of(self, used: Usage) -> None:
+        """For the budget of a run that is in another process."""
+        self._used = used
+
     def _chain(self) -> "list[Budget]":
         return [self, *(self._parent._chain() if self._parent else [])]

@@ -5,7 +5,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from forethought.errors import NeedsAnswer, NeedsApproval, RunStopped, ThreadBusy, ToolError, ToolRefused
+from forethought.errors import (
+    NeedsAnswer,
+    NeedsApproval,
+    RunStopped,
+    StorageUnavailable,
+    ThreadBusy,
+    ToolError,
+    ToolRefused,
+)
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.execution.calls import Calls, Job, Prepared
@@ -20,6 +28,7 @@ from forethought.tools.outcome import outcome_is_unknown
 
 # How often an idempotent call whose outcome is unknown is made again before a person is asked.
 IDEMPOTENT_RETRIES = 2
+_NOT_THE_TOOLS = (RunStopped, ThreadBusy, StorageUnavailable)
 
 
 @dataclass
@@ -83,7 +92,7 @@ class Attempts:
                 return self._after_success(entry, result, job, calls)
             except BaseException as error:
                 event.data["error"] = describe(error)
-                if isinstance(error, RunStopped | ThreadBusy) or not isinstance(error, Exception | SystemExit):
+                if isinstance(error, _NOT_THE_TOOLS) or not isinstance(error, Exception | SystemExit):
                     raise
                 return self._after_error(entry, error, job)
 
@@ -111,6 +120,8 @@ class Attempts:
 
     def _after_error(self, entry: Entry, error: BaseException, job: Job) -> Entry:
         message = describe(error)
+        if isinstance(error, NeedsApproval) and entry.approved == entry.fingerprint:
+            error = ToolRefused(message := f"{message} Only a rule in the policy can allow that.")
         if isinstance(error, NeedsAnswer | NeedsApproval):
             ask = Ask(kind="question" if isinstance(error, NeedsAnswer) else "approval", reason=message, rule="tool")
             return entry.change(started_at=None).hold(ask)

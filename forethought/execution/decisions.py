@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
+from forethought.safety.confinement import refuse_to_members
 from forethought.safety.policy import Call, grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
 from forethought.tools.base import Tool
@@ -30,6 +31,8 @@ async def apply_decisions(
     }
     settled: list[tuple[Decision, Entry]] = []
     for decision in decisions:
+        if decision.action == "allow":
+            refuse_to_members(attempts.gate.settings, "allow a kind of step. Approve each one")
         for entry in _targets(decision, pending):
             row = _settle(decision, pending.pop(entry.key), tools)
             settled.append((decision, _passed_down(decision, entry) if INSIDE in entry.key else row))

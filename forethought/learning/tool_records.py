@@ -14,6 +14,7 @@ from forethought.learning.bandit import choose, less_cost, worth
 from forethought.state.ledger import Entry
 from forethought.state.references import as_text
 from forethought.state.run import Run
+from forethought.storage.columns import count_of
 from forethought.storage.database import Database
 from forethought.storage.tables import feedback, outcomes, tool_calls
 from forethought.tools.base import Tool
@@ -58,7 +59,7 @@ class ToolRecords:
         self._user = user
 
     def all(self) -> list[ToolRecord]:
-        counts = select(_calls.tool, func.count(), func.count().filter(_calls.succeeded)).filter_by(user=self._user)
+        counts = select(_calls.tool, func.count(), count_of(_calls.succeeded)).filter_by(user=self._user)
         with self._database.read() as connection:
             return [
                 ToolRecord(
@@ -83,7 +84,7 @@ class ToolRecords:
 
     def failure_rates(self) -> dict[str, float]:
         """Each starts with a call that worked, so that one failure does not bury a tool."""
-        counts = select(_calls.tool, func.count(), func.count().filter(~_calls.succeeded)).filter_by(user=self._user)
+        counts = select(_calls.tool, func.count(), count_of(~_calls.succeeded)).filter_by(user=self._user)
         with self._database.read() as connection:
             return {
                 tool: failed / (calls + 1) for tool, calls, failed in connection.execute(counts.group_by(_calls.tool))

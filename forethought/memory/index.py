@@ -13,11 +13,14 @@ from forethought.errors import ForethoughtError
 from forethought.memory.embedder import Embedder
 from forethought.memory.keywords import Keywords, open_keywords
 from forethought.memory.text import MOST_PASSAGES, passages
+from forethought.memory.vector_servers import ChromaServerVectors, QdrantVectors
 from forethought.memory.vectors import Vectors, vectors_in
 from forethought.state.memories import Shelf
 from forethought.storage.memories import Memories, Position
 
 CHANGES_AT_ONCE = 1000
+
+Store = Vectors | ChromaServerVectors | QdrantVectors
 
 
 class BrokenIndex(ForethoughtError):
@@ -30,6 +33,8 @@ class Index:
     shelf: Shelf
     folder: Path
     notify: Callable[[str], None]
+    # Opens the vectors in a server, if they are not in the folder.
+    remote: Callable[[], ChromaServerVectors | QdrantVectors] | None = None
 
     def by_keyword(self, query: str, limit: int) -> dict[int, float]:
         with self._held(), self._keywords() as keywords:
@@ -42,17 +47,18 @@ class Index:
 
     def scrub(self) -> None:
         """Take out what has been forgotten, without loading the embedding model."""
-        if not self.folder.exists():
+        if not (self.folder.exists() or self.remote):
             return
         with self._held():
             with self._keywords() as keywords:
                 keywords.scrub()
-            if (vectors := self._vector_files).exists:
+            if (vectors := self._store).exists:
                 changed, _ = self.memories.changes(self.shelf, vectors.position, None)
                 vectors.remove(set(changed) - set(self.memories.get(changed)))
 
     def erase(self) -> None:
         with self._held():
+            self._store.erase()
             self._vector_files.close()
             shutil.rmtree(self.folder)
 
@@ -65,6 +71,10 @@ class Index:
     def _vector_files(self) -> Vectors:
         return vectors_in(self.folder / "chroma")
 
+    @property
+    def _store(self) -> Store:
+        return self.remote() if self.remote else self._vector_files
+
     @contextmanager
     def _held(self) -> Iterator[None]:
         try:
@@ -73,6 +83,8 @@ class Index:
                 self.folder.mkdir(exist_ok=True)
                 yield
         except Exception as error:
+            if self.remote and not isinstance(error, ForethoughtError | sqlite3.Error):
+                raise BrokenIndex(f"The memory's vectors cannot be used: {error}. Check memory.vectors_url.") from error
             if not isinstance(error, OSError | sqlite3.Error) and not type(error).__module__.startswith("chromadb"):
                 raise
             raise BrokenIndex(
@@ -91,11 +103,10 @@ class Index:
         with self._keywords() as keywords:
             yield keywords
 
-    def _vectors(self, embedder: Embedder) -> Vectors:
-        vectors = self._vector_files
+    def _vectors(self, embedder: Embedder) -> Store:
+        vectors = self._store
         if vectors.model not in (None, embedder.name) or not self.memories.knows(vectors.position):
-            vectors.close()
-            shutil.rmtree(vectors.folder)
+            vectors.erase()
         for changed, texts, position in self._changes(vectors.position):
             if len(changed) == CHANGES_AT_ONCE:
                 self.notify(f"Indexing memories, up to number {max(changed):,}.")

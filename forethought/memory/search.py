@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import get_args
 
 from forethought.config.settings import Settings
 from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.memory.index import Index
 from forethought.memory.text import MOST_PASSAGES, passages
+from forethought.memory.vector_servers import vectors_at
 from forethought.state.memories import Hit, Shelf
 from forethought.storage.memories import Memories
 
@@ -22,11 +24,16 @@ class Search:
     """Its methods block."""
 
     def __init__(self, memories: Memories, settings: Settings, notify: Callable[[str], None]) -> None:
-        owner = hashlib.sha256(repr((str(memories.database.path), memories.user)).encode()).hexdigest()[:16]
+        owner = hashlib.sha256(repr((memories.database.name, memories.user)).encode()).hexdigest()[:16]
         folder = settings.home / "indexes"
         self.memories = memories
         self.embedder = embedder_named(settings.memory.embedding_model) if settings.memory.by_meaning else None
-        self.indexes = {shelf: Index(memories, shelf, folder / f"{owner}-{shelf}", notify) for shelf in SHELVES}
+        self.indexes: dict[Shelf, Index] = {}
+        for shelf in SHELVES:
+            # Not by the database's address, which each machine may write in its own way.
+            name = f"forethought-{hashlib.sha256(memories.user.encode()).hexdigest()[:24]}-{shelf}"
+            remote = partial(vectors_at, settings, name) if settings.memory.vectors_url else None
+            self.indexes[shelf] = Index(memories, shelf, folder / f"{owner}-{shelf}", notify, remote)
         self.notify = notify
 
     def find(self, query: str, limit: int, shelves: Iterable[Shelf] = SHELVES) -> list[Hit]:

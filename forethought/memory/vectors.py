@@ -5,6 +5,8 @@ write changes a stamp, and a process that finds another's stamp opens the files 
 """
 
 import secrets
+import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -17,18 +19,8 @@ from forethought.storage.memories import Position
 _AT_ONCE = 4000
 
 
-class Vectors:
+class ChromaVectors(ABC):
     """Keys are those of `Keywords`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._client: Any = None
-        self._open_collection: Any = None
-        self._stamp = ""
-
-    @property
-    def exists(self) -> bool:
-        return (self.folder / "chroma.sqlite3").exists()
 
     @property
     def model(self) -> str | None:
@@ -58,6 +50,32 @@ class Vectors:
         found = self._collection().query([vector], n_results=limit, include=["distances"])
         return {int(key): 1 - far for key, far in zip(found["ids"][0], found["distances"][0], strict=True)}
 
+    @abstractmethod
+    def _collection(self) -> Any: ...
+
+    def _for_writing(self) -> Any:
+        return self._collection()
+
+
+def cosine_collection(client: Any, name: str) -> Any:
+    return client.get_or_create_collection(name, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None)
+
+
+class Vectors(ChromaVectors):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._client: Any = None
+        self._open_collection: Any = None
+        self._stamp = ""
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "chroma.sqlite3").exists()
+
+    def erase(self) -> None:
+        self.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
@@ -70,10 +88,7 @@ class Vectors:
             self.close()
             self._client, self._stamp, self._open_collection = _open(self.folder), stamp, None
         if self._open_collection is None:
-            cosine = {"hnsw": {"space": "cosine"}}
-            self._open_collection = self._client.get_or_create_collection(
-                "passages", configuration=cosine, embedding_function=None
-            )
+            self._open_collection = cosine_collection(self._client, "passages")
         return self._open_collection
 
     def _for_writing(self) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import exists, select
 
 from forethought.config.settings import ContextMode, Settings
 from forethought.memory.text import cut, one_line
@@ -13,7 +13,8 @@ from forethought.state.recalled import Turn
 from forethought.state.run import Run
 from forethought.storage.database import Database
 from forethought.storage.runs import Runs
-from forethought.storage.tables import runs, summaries
+from forethought.storage.summaries import Summary, summaries_of
+from forethought.storage.tables import runs
 
 # So many turns must have left the window before a model call is spent on them.
 SUMMARISED_AT_ONCE = 6
@@ -66,11 +67,11 @@ class Window:
 def read_window(database: Database, user: str, thread_id: str, before: int, settings: Settings) -> Window:
     if before <= 1:
         return Window([], [], [], "", set())
-    room, row = room_for(settings), None
+    room, row = room_for(settings), Summary()
     if summarises := settings.memory.has("summaries"):
         with database.read() as connection:
-            row = connection.execute(select(summaries).filter_by(thread_id=thread_id, user=user)).first()
-    unsummarised = min(before - 1 - (row.last_turn if row else 0), room.turns + MOST_BEHIND) if summarises else 0
+            row = summaries_of(database, user).get(connection, thread_id)
+    unsummarised = min(before - 1 - row.last_turn, room.turns + MOST_BEHIND) if summarises else 0
     turns = Runs(database, user).of_thread(thread_id, max(unsummarised, room.turns), before)
     turns = [turn for turn in turns if turn.answer and not (turn.halt and turn.halt.kind == "blocked")]
     history: list[Turn] = []
@@ -81,19 +82,17 @@ def read_window(database: Database, user: str, thread_id: str, before: int, sett
             break
         history.insert(0, shown)
     older, recent = turns[: len(turns) - len(history)], turns[len(turns) - len(history) :]
-    behind = [turn for turn in older if summarises and turn.number > (row.last_turn if row else 0)]
-    marks = {*(row.marks if row else ()), *(mark for turn in behind + recent for mark in turn.marks)}
-    return Window(recent, history, behind, row.text if row else "", marks)
+    behind = [turn for turn in older if summarises and turn.number > row.last_turn]
+    marks = {*row.marks, *(mark for turn in behind + recent for mark in turn.marks)}
+    return Window(recent, history, behind, row.text, marks)
 
 
 def store_summary(database: Database, user: str, last: Run, text: str, marks: set[Mark]) -> None:
     with database.write() as connection:
         # The thread may have been deleted while the model wrote.
         if connection.scalar(select(exists().where(runs.c.id == last.id))):
-            key = {"thread_id": last.thread_id, "user": user}
-            connection.execute(delete(summaries).filter_by(**key))
-            values = {"last_turn": last.number, "text": text, "marks": sorted(marks)}
-            connection.execute(insert(summaries), key | values)
+            summary = Summary(last_turn=last.number, text=text, marks=sorted(marks))
+            summaries_of(database, user).put(connection, last.thread_id, summary)
 
 
 def gist(turn: Run) -> str:

@@ -4,14 +4,17 @@ from pathlib import Path
 
 from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
-from forethought.errors import InputError
+from forethought.errors import InputError, NotFound
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[Path]:
     """The workspace's first. A folder's own folders are left out, since they hold sub-recipes."""
-    if folder is not None and not Path(folder).is_dir():
+    if settings.confined:
+        # A recipe can name programs, so a member has only the operator's.
+        folder = settings.home / "recipes"
+    elif folder is not None and not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder. Check the path.")
     usual = [settings.workspace / ".forethought" / "recipes", settings.workspace / "recipes", settings.home / "recipes"]
     files = [file for place in ([Path(folder)] if folder else usual) for file in sorted(place.glob("*"))]
@@ -20,10 +23,13 @@ def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[P
 
 def find_recipe(name: str | Path, settings: Settings) -> Path:
     path = Path(name)
-    if path.suffix.lower() in SUFFIXES or len(path.parts) != 1 or len(path.name) > 200 or path.is_file():
+    if settings.confined:
+        if path in recipe_files(settings):
+            return path
+    elif path.suffix.lower() in SUFFIXES or len(path.parts) != 1 or len(path.name) > 200 or path.is_file():
         return path.resolve()
     known = {file.stem.lower(): file for file in reversed(recipe_files(settings))}
-    if path.name.lower() not in known:
+    if str(path).lower() not in known:
         hint = did_you_mean(path.name, known) or " `forethought recipe list` lists them."
-        raise InputError(f'There is no recipe "{name}".{hint}')
+        raise NotFound(f'There is no recipe "{name}".{hint}')
     return known[path.name.lower()]

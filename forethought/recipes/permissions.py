@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select
 
+from forethought.config.settings import LOCAL_USER, Settings
 from forethought.errors import ToolError
 from forethought.recipes.format import Fields
 from forethought.recipes.templates import Rendering
@@ -96,3 +97,8 @@ class Grants:
         """Every grant of the file, whatever its version."""
         with self.database.write() as connection:
             return connection.execute(delete(recipe_grants).filter_by(user=self.user, file=str(file))).rowcount
+
+
+def grants_of(database: Database, user: str, settings: Settings) -> Grants:
+    """A member cannot loosen the policy, so the grants that count for them are the operator's."""
+    return Grants(database, LOCAL_USER if settings.confined else user)

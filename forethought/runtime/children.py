@@ -16,14 +16,15 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Listener
 from forethought.execution.calls import Job, Prepared
 from forethought.recipes.children import child_recipe
-from forethought.recipes.permissions import Grants
+from forethought.recipes.permissions import grants_of
 from forethought.recipes.tools import PHASE
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
-from forethought.state.ledger import INSIDE, Entry, Reply, copies_for, cut_short, restarts_in
+from forethought.state.ledger import ENDED, INSIDE, Entry, Reply, copies_for, cut_short, restarts_in
+from forethought.state.limits import Usage
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
-from forethought.state.run import Run
+from forethought.state.run import Dispatch, Run
 from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.ledger import read_entries
 from forethought.tools.base import Tool
@@ -44,6 +45,8 @@ class Lineage:
     # Those of the parent recipe's own servers.
     tools: list[Tool]
     replies: list[Reply]
+    # Set if it is for the workers, and not to be run here.
+    dispatch: Dispatch | None = None
 
 
 # Starts the thread's run from the recipe, or goes on with the one that it has.
@@ -59,13 +62,39 @@ class Children:
     tools: Mapping[str, Tool]
     lent_tools: list[Tool]
     run_child: RunChild
+    # Whether other workers may take them.
+    spreads: bool
     _turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    _with_workers: set[str] = field(default_factory=set)
+
+    async def wake(self) -> None:
+        """Charge what workers have used for its sub-tasks, and take up the steps that need wait for them no longer."""
+        keeper, runs = self.keeper, self.records.runs
+        rows = [row for row in keeper.ledger.entries.values() if row.awaits and row.status not in ENDED]
+        if not (rows or keeper.run.charged):
+            return
+        # In this order, one that has come to rest is charged in full.
+        busy, children = await in_thread(lambda: (runs.busy_children(keeper.run.id), runs.children(keeper.run.id)))
+        self._with_workers.clear()
+        self._with_workers.update(busy)
+        keeper.budget.add(keeper.run.uncharged(children))
+        await keeper.save(charged=keeper.run.charged | {one.thread_id: one.usage for one in children if one.dispatch})
+        rested = [row for row in rows if row.awaits == "workers" and self._thread_for(row) not in busy]
+        admitted = [row for row in rows if row.awaits == "room"][: self._room]
+        await keeper.ledger.save(*(row.change(status="pending") for row in [*rested, *admitted]))
+
+    @property
+    def _room(self) -> int:
+        most = self.settings.limits.parallel_steps if self.settings.planning.parallel else 1
+        return max(most - len(self._with_workers), 0)
 
     async def attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
         """The step's row once the sub-task rests: done, waiting, denied, or failed with no `ended_at` yet."""
         entry = prepared.entry
         if not any(sub.name == entry.tool and sub.one_at_a_time for sub in self.keeper.run.recipe.sub_recipes):
-            return await self._attempt(prepared, job, event_id)
+            # A timeout needs the parent to watch, and its servers' connections cannot travel.
+            stays = not self.spreads or job.step.timeout or self.lent_tools or entry.awaits == "workers"
+            return await (self._attempt if stays else self._hand_over)(prepared, job, event_id)
         async with self._turns[entry.tool]:
             others = [row for row in self.keeper.ledger.entries.values() if row.is_own and row.tool == entry.tool]
             held = [row for other in others if other.key != entry.key for row in self._rows_inside(other)]
@@ -73,12 +102,31 @@ class Children:
                 return entry.change(status="pending" if any(row.reply for row in held) else "waiting")
             return await self._attempt(prepared, job, event_id)
 
+    async def _hand_over(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
+        entry, thread, keeper = prepared.entry, self._thread_for(prepared.entry), self.keeper
+        if not self._room and thread not in self._with_workers:
+            return entry.change(status="waiting", awaits="room")
+        self._with_workers.add(thread)
+        before = await in_thread(self.records.runs.latest, thread)
+        # What it has used in this run's own process has been charged as it went.
+        used = before.usage if before and not before.dispatch else Usage()
+        await keeper.save(charged={thread: used} | keeper.run.charged)
+        try:
+            await self._drive(thread, prepared, event_id, Dispatch(round=entry.round, event_id=event_id))
+        except (InputError, ToolError) as error:
+            self._with_workers.discard(thread)
+            return entry.change(status="failed", error=str(error), awaits=None)
+        return entry.change(status="waiting", awaits="workers")
+
     async def _attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
-        entry, thread, problem = prepared.entry, self._thread_for(prepared.entry), None
+        entry, thread, problem = prepared.entry.change(awaits=None), self._thread_for(prepared.entry), None
+        if prepared.entry.awaits == "workers" and thread in self._with_workers:
+            return prepared.entry.change(status="waiting")
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(job.step.timeout):
-                    await self._drive(thread, prepared, event_id)
+                    if prepared.entry.awaits != "workers":
+                        await self._drive(thread, prepared, event_id)
         except (InputError, ToolError) as error:
             problem = str(error)
         finally:
@@ -96,9 +144,13 @@ class Children:
         run, restarts = self.keeper.run, restarts_in(self.keeper.ledger.entries)
         return f"{run.thread_id[:150]}~{hashlib.sha256(f'{run.id} {entry.key} {restarts}'.encode()).hexdigest()[:10]}"
 
-    async def _drive(self, thread: str, prepared: Prepared, event_id: str) -> None:
+    async def _drive(self, thread: str, prepared: Prepared, event_id: str, dispatch: Dispatch | None = None) -> None:
         keeper, entry = self.keeper, prepared.entry
-        ledger, journal, grants = keeper.ledger, keeper.journal, Grants(self.records.database, self.records.user)
+        ledger, journal, grants = (
+            keeper.ledger,
+            keeper.journal,
+            grants_of(self.records.database, self.records.user, self.settings),
+        )
         lineage = Lineage(
             settings=keeper.run.recipe.settings,
             budget=keeper.budget,
@@ -108,6 +160,7 @@ class Children:
             grants=ledger.grants,
             tools=self.lent_tools,
             replies=[row.reply for row in self._rows_inside(entry) if row.reply],
+            dispatch=dispatch,
         )
 
         def recipe() -> Recipe:
@@ -121,6 +174,8 @@ class Children:
         child = await in_thread(self.records.runs.latest, thread)
         if child is None:
             return None, entry, []
+        if thread in (charged := self.keeper.run.charged) and not child.dispatch:
+            self.keeper.note(charged=charged | {thread: child.usage})
         rows = await in_thread(read_entries, self.records.database, child.id)
         rows |= {row.key: row for row in cut_short(rows.values())}
         copies = [copy if may_ask else copy.change(ask=None) for copy in copies_for(entry, rows.values())]

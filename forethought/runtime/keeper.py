@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from forethought.errors import RunCancelled
+from forethought.errors import RunCancelled, StorageUnavailable
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.runtime.afterwork import Job
@@ -16,7 +17,6 @@ from forethought.storage.ledger import StepLedger
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
-WATCH_SECONDS = 0.1
 HEARTBEAT_SECONDS = 2
 
 T = TypeVar("T")
@@ -48,7 +48,12 @@ class RunKeeper:
         async with self._saving:
             self.note(**changes, usage=self.budget.usage)
             self._saved_at = time.monotonic()
-            await in_thread(self._runs.save, self.lease, self.run, self.journal.take_unsaved())
+            events = self.journal.take_unsaved()
+            try:
+                await in_thread(self._runs.save, self.lease, self.run, events)
+            except StorageUnavailable:
+                self.journal.put_back(events)
+                raise
 
     async def check_cancel(self) -> None:
         if await in_thread(self._runs.cancel_requested, self.run.id):
@@ -58,11 +63,13 @@ class RunKeeper:
         """Runs beside the graph until it is cancelled."""
         try:
             while True:
-                await asyncio.sleep(WATCH_SECONDS)
-                await self.check_cancel()
-                await self.ledger.show_reads()
-                if self.journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
-                    await self.save()
+                await asyncio.sleep(self.lease.database.backend.poll_seconds)
+                # To stop the run for that would put the effects that are under way in doubt.
+                with suppress(StorageUnavailable):
+                    await self.check_cancel()
+                    await self.ledger.show_reads()
+                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
+                        await self.save()
                 self.budget.check_time()
         except Exception as error:
             self._halt(error)

@@ -3,19 +3,22 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from forethought.config.loading import load_settings
 from forethought.config.settings import Settings
-from forethought.errors import InputError, ThreadBusy
+from forethought.config.team import TeamSettings
+from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.event import Event
 from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
-from forethought.state.run import Halt, Result, Run, SubTask
-from forethought.storage.database import Database, database_path, in_thread
+from forethought.state.run import Halt, Result, Run, RunStatus, SubTask
+from forethought.storage.database import Database, in_thread, open_database
 from forethought.storage.feed import Feed
 from forethought.storage.firings import Firings
 from forethought.storage.ledger import StepLedger, read_entries
@@ -26,17 +29,20 @@ from forethought.storage.schedules import Schedules
 from forethought.storage.threads import Lease, Threads
 from forethought.storage.watchers import Watchers
 
-LOCAL_USER = "local"
+if TYPE_CHECKING:
+    from forethought.storage.checkpoint_stores import CheckpointStore
+
 CANCELLED = "The run was cancelled."
 
 
 class Records:
     """Its methods block, except `hold`."""
 
-    def __init__(self, settings: Settings, user: str) -> None:
+    def __init__(self, settings: Settings, user: str, shared: Database | None = None) -> None:
         self.user = user
         self._settings = settings
-        self.database = Database(database_path(settings.home, settings.database_url))
+        self.database = (shared or open_database(settings)).for_user(user)
+        self._is_shared = shared is not None
         self.threads = Threads(self.database, user)
         self.runs = Runs(self.database, user)
         self.memories = Memories(self.database, user)
@@ -45,6 +51,16 @@ class Records:
         self.schedules = Schedules(self.database, user)
         self.firings = Firings(self.database, user)
         self.watchers = Watchers(self.database, user)
+
+    @cached_property
+    def checkpoints(self) -> "CheckpointStore":
+        from forethought.storage.checkpoint_stores import checkpoint_store
+
+        return checkpoint_store(self.database)
+
+    def close(self) -> None:
+        if not self._is_shared:
+            self.database.close()
 
     @asynccontextmanager
     async def hold(
@@ -60,18 +76,19 @@ class Records:
             for lease in taken:
                 await in_thread(lease.release)
 
-    def begin(self, lease: Lease, recipe: Recipe, hosted: bool) -> Run:
+    def begin(self, lease: Lease, recipe: Recipe, quotas: TeamSettings | None = None, **fields: Any) -> Run:
+        """`fields` are those of `Run`."""
         last = self.runs.latest(lease.thread_id)
         if last and last.recipe.parent:
             raise InputError(f'Thread "{lease.thread_id}" is a sub-task of "{last.recipe.parent.thread_id}". Use that.')
         if last and last.resumable:
-            if hosted:
+            if fields.get("hosted"):
                 # The host has already dropped what was waiting, by sending a new message.
                 self._finish_cancelled(lease, last)
             elif last.unfinished or pending_in(read_entries(self.database, last.id).values()):
                 raise ThreadBusy(f'Thread "{lease.thread_id}" has an unfinished run. Resume it or cancel it first.')
-        run = Run(thread_id=lease.thread_id, number=last.number + 1 if last else 1, recipe=recipe, hosted=hosted)
-        self.runs.add(lease, run)
+        run = Run(thread_id=lease.thread_id, number=last.number + 1 if last else 1, recipe=recipe, **fields)
+        self.runs.add(lease, run, quotas)
         return run
 
     def turn(self, thread_id: str, number: int | None = None) -> Run:
@@ -79,7 +96,7 @@ class Records:
         self.threads.title(thread_id)
         found = self.runs.of_thread(thread_id, limit=1, before=None if number is None else number + 1)
         if not found or number not in (None, found[0].number):
-            raise InputError(f'Thread "{thread_id}" has no turn {1 if number is None else number}.')
+            raise NotFound(f'Thread "{thread_id}" has no turn {1 if number is None else number}.')
         return found[0]
 
     def result(self, run: Run) -> Result:
@@ -87,7 +104,7 @@ class Records:
         entries = read_entries(self.database, run.id)
         if owned:
             run = run.model_copy(update={"status": "running"})
-        elif run.status == "running" and not run.hosted:
+        elif run.status == "running" and not (run.hosted or run.dispatch):
             run = run.model_copy(update={"status": "interrupted"})
             entries |= {entry.key: entry for entry in cut_short(entries.values())}
         return self.with_subtasks(result_of(run, entries))
@@ -114,8 +131,20 @@ class Records:
         return [event for events in by_run.values() for event in events]
 
     def end_children(self, run: Run) -> None:
-        for child in (child for child in self.runs.children(run.id) if child.unfinished):
+        """Raises `ThreadBusy` while a worker has one, which has then been told to stop."""
+        children = [child for child in self.runs.children(run.id) if child.unfinished]
+        for child in (child for child in children if child.dispatch):
+            self.runs.request_cancel(child.id)
+        for child in children:
             self.cancel_idle(child.thread_id, child.number)
+
+    def give_up(self, lease: Lease, cause: str) -> None:
+        """End the thread's run as failed, in such a way that a resume goes on from where it is."""
+        run = self.turn(lease.thread_id)
+        ledger = StepLedger(lease, run.id)
+        ledger.save_now(cut_short(ledger.entries.values()), [])
+        halt = Halt(kind="settings", message=self.masked(cause), node="")
+        self._end(lease, run, ledger, "failed", halt.message, halt)
 
     def masked(self, text: str) -> str:
         """For text that is stored outside a run."""
@@ -139,14 +168,19 @@ class Records:
             if child.recipe.parent and (step := ledger.entries.get(child.recipe.parent.step)):
                 ledger.save_now(copies_for(step, read_entries(self.database, child.id).values()), [])
         ledger.save_now(abandon(run.plan, ledger.entries, CANCELLED), [])
+        answer = self._screened(report(CANCELLED, run.plan, ledger.entries), run.recipe)
+        run = run.model_copy(update={"usage": run.usage.plus(run.uncharged(self.runs.children(run.id)))})
+        self._end(lease, run, ledger, "cancelled", answer, Halt(kind="cancelled", message=CANCELLED, node=""))
+
+    def _end(self, lease: Lease, run: Run, ledger: StepLedger, status: RunStatus, answer: str, halt: Halt) -> None:
         ending = {
-            "status": "cancelled",
-            "answer": self._screened(report(CANCELLED, run.plan, ledger.entries), run.recipe),
-            "halt": Halt(kind="cancelled", message=CANCELLED, node=""),
+            "status": status,
+            "answer": answer,
+            "halt": halt,
             "marks": marks_with(run.marks, ledger.entries),
             "ended_at": time.time(),
         }
-        event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": "cancelled"})
+        event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": status})
         self.runs.save(lease, run.model_copy(update=ending), [event])
 
     def _screened(self, answer: str, recipe: Recipe) -> str:

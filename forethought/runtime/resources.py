@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from forethought.config.settings import Settings
 from forethought.connections.catalogue import Catalogue, web_tools
 from forethought.connections.names import kept_apart
 from forethought.deliberation.constraints import denials, planning_for
-from forethought.errors import InputError
+from forethought.errors import InputError, ThreadBusy
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
 from forethought.execution.servers import may_start_servers
@@ -25,6 +26,7 @@ from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.runtime.screen import Screen
 from forethought.runtime.services import Equipment, Services, build_services, new_keeper
+from forethought.safety.confinement import confinement
 from forethought.safety.text import screen_text
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
@@ -77,6 +79,8 @@ class Resources:
         tools = collect_tools(own, recipe.builtins, [*web_tools(settings), subtask_tool()])
         if recipe.builtin_tools is not None:
             tools = {name: tool for name, tool in tools.items() if not tool.builtin or name in recipe.builtin_tools}
+        if confinement(settings) and "shell" in tools and tools["shell"].builtin:
+            tools["shell"] = replace(tools["shell"], is_hidden=True)
         sources = self.catalogue.sources(settings, recipe)
         private = self.catalogue.own_sources(settings, recipe, scope) if scope else []
         lent = lineage.tools if lineage and recipe.parent and recipe.parent.lends_tools else []
@@ -96,7 +100,7 @@ class Resources:
         if recipe.instructions:
             settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
         settings.planning = planning_for(settings, recipe)
-        rules = [*settings.policy.rules, *recipe.permissions, *denials(settings.planning)]
+        rules = [*settings.policy.rules, *recipe.permissions, *denials(settings.planning), *confinement(settings)]
         settings.policy = settings.policy.model_copy(update={"rules": rules})
         return settings
 
@@ -151,7 +155,9 @@ class Resources:
         if run.recipe.servers:
             await in_thread(self.catalogue.release, run.id)
         if run.status != "failed" and services.has_subtasks:
-            await in_thread(self.records.end_children, run)
+            # One that another worker has will end by itself.
+            with suppress(ThreadBusy):
+                await in_thread(self.records.end_children, run)
 
     def models_outside_a_run(self, settings: Settings) -> Models:
         """Their calls are not traced."""

@@ -44,6 +44,7 @@ from forethought.state.ledger import Entry
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger
+from forethought.storage.servers import Postgres
 from forethought.storage.threads import Lease
 from forethought.tools.base import Tool
 from forethought.tools.workspace import Workspace
@@ -62,6 +63,7 @@ class Services:
     planner: Planner
     deliberator: Deliberator
     executor: Executor
+    children: Children
     learner: Learner
     notes: NoteTaking
     # Whether the recipe's own servers have been started.
@@ -124,7 +126,7 @@ def build_services(
     journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
     screen = Screen(settings.policy.text, journal)
     models = Models(pool, settings, journal, budget, screen)
-    workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe))
+    workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe), settings.confined)
     provenance = Provenance(workspace, settings.trusted, records.database)
     gate = Gate(settings, run.recipe, workspace, ledger, journal, models)
 
@@ -141,7 +143,8 @@ def build_services(
     router = Router(tools, shapes, settings, failure_rates, pool.notify)
     tools = router.with_search() | {tool.name: tool for tool in (phase_tool(), asking_tool())}
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
-    children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child)
+    spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
+    children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, mask, children.attempt)
     planner = Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load)
     tracks = tool_records.tracks if settings.learning.has("tools") else lambda names: {}
@@ -161,6 +164,7 @@ def build_services(
         planner=planner,
         deliberator=Deliberator(planner, scorer, Providers(tools, attempts), settings, run.recipe.params, journal),
         executor=Executor(attempts, tools, run.recipe, settings.planning.parallel),
+        children=children,
         learner=Learner(user, learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
         notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
         has_servers=has.of_servers is not None,

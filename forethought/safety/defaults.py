@@ -19,6 +19,9 @@ from forethought.tools.workspace import Workspace
 # Through these a step could approve itself, or have its own words kept as the user's.
 _PERSONS_COMMANDS = {
     "trust",
+    "keys",
+    "migrate",
+    "serve",
     "resume",
     "memory",
     "prompts",

@@ -49,10 +49,14 @@ class Gate:
 
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)
+        if self.settings.confined and verdict.rule == "private address":
+            return replace(verdict, action="deny")
         if verdict.action == "deny":
             return verdict
         if entry.approved == entry.fingerprint:
-            return Verdict("allow", "approval", "A person approved these arguments.", by_user=True)
+            # A member's word does not open the server's own network, which an address may turn out to be in.
+            is_enough = not (self.settings.confined and call.is_builtin("fetch_url", "http_request"))
+            return Verdict("allow", "approval", "A person approved these arguments.", is_enough or verdict.by_user)
         verdict = await self._by_principles(call, entry, verdict)
         if verdict.action == "deny":
             return verdict

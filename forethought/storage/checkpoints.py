@@ -1,60 +1,40 @@
-"""LangGraph's SQLite saver, fenced by the thread's lease."""
+"""The graph's checkpointer: whichever store holds the checkpoints, fenced by the thread's lease."""
 
-import sqlite3
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from forethought.state.plan import Fallback, Plan, Step
-from forethought.state.recalled import Advice, Recalled, Turn
-from forethought.state.recipe import Recipe
-from forethought.state.run import Confidence, Halt
+from forethought.storage.checkpoint_stores import CheckpointStore
 from forethought.storage.database import Database, in_thread
-from forethought.storage.threads import FENCE, Lease
+from forethought.storage.threads import Lease
 
-# The import path of each of these is part of the stored format.
-STORED_CLASSES = (Advice, Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
+T = TypeVar("T")
 
 
-class FencedSaver(SqliteSaver):
+class FencedSaver(BaseCheckpointSaver[str]):
     """It works from any event loop, as the UI and `run_sync` need, by doing its work in threads."""
 
-    def __init__(self, database: Database, lease_of: Callable[[RunnableConfig], Lease]) -> None:
-        allowed = [(stored.__module__, stored.__name__) for stored in STORED_CLASSES]
-        super().__init__(database.connect(), serde=JsonPlusSerializer(allowed_msgpack_modules=allowed))
+    def __init__(self, database: Database, store: CheckpointStore, lease_of: Callable[[RunnableConfig], Lease]) -> None:
+        super().__init__(serde=store.serde)
         self._database = database
+        self._store = store
         self._lease_of = lease_of
-        self._writer = threading.local()
-        self.setup()
 
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        with self.lock, closing(self.conn.cursor()) as cursor:
-            if not transaction:
-                yield cursor
-                return
-            lease: Lease = self._writer.lease
-            with self._database.write_lock, self.conn:
-                cursor.execute("BEGIN IMMEDIATE")
-                lease.verify(cursor.execute(FENCE, lease.fence_values).rowcount)
-                yield cursor
+    # PostgreSQL's saver numbers versions in the same way.
+    get_next_version = SqliteSaver.get_next_version
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await in_thread(self.get_tuple, config)
+        def read() -> CheckpointTuple | None:
+            with self._database.read() as connection:
+                return self._store.saver(connection).get_tuple(config)
 
-    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
-        for checkpoint in await in_thread(lambda: list(self.list(config, **options))):
-            yield checkpoint
+        return await in_thread(read)
 
     async def aput(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
-        saved: RunnableConfig = await self._as(self._lease_of(config), lambda: self.put(config, *args, **kwargs))
-        return saved
+        return await in_thread(self._write, config, lambda saver: saver.put(config, *args, **kwargs))
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -62,22 +42,18 @@ class FencedSaver(SqliteSaver):
         # One node runs at a time, so its update is in the checkpoint that follows at once. Only a node has a path.
         if task_path and not any(channel in WRITES_IDX_MAP for channel, _ in writes):
             return
-        await self._as(self._lease_of(config), lambda: self.put_writes(config, writes, task_id, task_path))
+        await in_thread(self._write, config, lambda saver: saver.put_writes(config, writes, task_id, task_path))
 
     async def keep_last(self, lease: Lease) -> None:
         """Drop the thread's older checkpoints. Its history is in the runs and the journal."""
 
         def prune() -> None:
-            older = "checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"
-            with self.cursor() as cursor:
-                for table in ("writes", "checkpoints"):
-                    cursor.execute(f"DELETE FROM {table} WHERE thread_id = :id AND {older}", {"id": lease.thread_id})
+            with lease.write() as connection:
+                self._store.keep_last(connection, lease.thread_id)
 
-        await self._as(lease, prune)
+        await in_thread(prune)
 
-    async def _as(self, lease: Lease, write: Callable[[], Any]) -> Any:
-        def fenced() -> Any:
-            self._writer.lease = lease
-            return write()
-
-        return await in_thread(fenced)
+    def _write(self, config: RunnableConfig, write: Callable[[BaseCheckpointSaver[str]], T]) -> T:
+        lease = self._lease_of(config)
+        with lease.write() as connection:
+            return write(self._store.saver(connection, lease.epoch))

@@ -1,23 +1,31 @@
-"""One SQLite file that many threads and processes share."""
+"""The database that holds the records, whichever it is."""
 
 import asyncio
-import sqlite3
+import copy
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 
-from filelock import FileLock
-from sqlalchemy import Connection, create_engine, inspect, make_url, text
+from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from forethought.errors import InputError
-from forethought.storage.tables import REVISION
+from forethought.config.extras import needing
+from forethought.config.settings import Settings
+from forethought.errors import InputError, StorageUnavailable
+from forethought.storage.owners import SILENCE_SECONDS
+from forethought.storage.schema import bring_up_to_date, moved_to
+from forethought.storage.servers import CONNECT_SECONDS, Mysql, Postgres
+from forethought.storage.sqlite import Sqlite
 
-BUSY_SECONDS = 60
-# Alembic keeps the migration under way in globals, so two databases of one process take turns.
-_ALEMBIC = threading.Lock()
+if TYPE_CHECKING:
+    from redis import Redis
+
+_SERVERS: dict[str, type[Postgres | Mysql]] = {
+    **dict.fromkeys(("postgresql", "postgres"), Postgres),
+    **dict.fromkeys(("mysql", "mariadb"), Mysql),
+}
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,70 +49,98 @@ async def to_the_end(work: Awaitable[T]) -> T:
         raise
 
 
-def database_path(home: Path, url: str | None) -> Path:
+def locate(home: Path, url: str | None) -> Path | URL:
     if url is None:
         return home / "forethought.db"
-    try:
+    with suppress(ArgumentError, ValueError):
         parsed = make_url(url)
-    except ArgumentError:
-        parsed = None
-    if not parsed or parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise InputError("FORETHOUGHT_DATABASE_URL must name a SQLite file, as in sqlite:////data/forethought.db.")
-    return Path(str(parsed.database))
+        if parsed.get_backend_name() in _SERVERS and parsed.database:
+            return parsed
+        if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            return Path(str(parsed.database))
+    raise InputError(
+        "A database's URL, as in FORETHOUGHT_DATABASE_URL, is postgresql://USER:PASSWORD@HOST/NAME, the same with "
+        "mysql://, or sqlite:////PATH."
+    )
+
+
+def open_database(settings: Settings) -> "Database":
+    database = Database(locate(settings.home, settings.database_url), settings.pool.takeover_seconds)
+    if target := database.moved_to:
+        database.close()
+        raise InputError(f"The records in {database.name} have moved to {target}. Set FORETHOUGHT_DATABASE_URL to it.")
+    if settings.redis_url:
+        database.use_redis(settings.redis_url)
+    return database
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        # Writers of one process queue here, since SQLite's own wait is a series of sleeps.
-        self.write_lock = threading.Lock()
-        self._engine = create_engine(f"sqlite:///{path}", creator=self.connect, max_overflow=-1)
+    def __init__(self, location: Path | URL, takeover_seconds: float = SILENCE_SECONDS) -> None:
+        self.takeover_seconds = takeover_seconds
+        self.backend: Sqlite | Postgres | Mysql
+        if isinstance(location, Path):
+            self.backend = Sqlite(location)
+        else:
+            self.backend = _SERVERS[location.get_backend_name()](location, patience=takeover_seconds / 4)
+        self.name = self.backend.name
+        self.redis: Redis | None = None
+        self._outages = self.backend.outages
+        self._user = ""
+        # Writers of one process queue here, since SQLite's own wait is a series of sleeps, and a server's holds a
+        # connection.
+        self._write_lock = threading.Lock()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._migrate()
-        except (OSError, DatabaseError) as error:
-            cause = getattr(error, "orig", error)
-            raise InputError(f"The database {path} cannot be opened: {cause}. Check FORETHOUGHT_HOME.") from error
+        except (OSError, DatabaseError, StorageUnavailable) as error:
+            setting = "FORETHOUGHT_HOME" if isinstance(location, Path) else "FORETHOUGHT_DATABASE_URL"
+            raise InputError(f"The database {self.name} cannot be opened: {_cause(error)}. Check {setting}.") from error
 
-    def connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        connection.execute("PRAGMA synchronous=NORMAL")
-        # SQLite's own knows only ASCII, so a search would tell "École" from "école".
-        connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
-        return connection
+    def for_user(self, user: str) -> Self:
+        """The same connections. What it writes is in turn with that user's other writes."""
+        own = copy.copy(self)
+        own._user = user
+        if not isinstance(self.backend, Sqlite):
+            own._write_lock = threading.Lock()
+        return own
 
-    def read(self) -> Connection:
-        return self._engine.connect()
+    def use_redis(self, url: str) -> None:
+        with needing("redis", "Redis"):
+            import redis
+
+        try:
+            self.redis = redis.Redis.from_url(url, socket_timeout=CONNECT_SECONDS)
+            self.redis.ping()
+        except (ValueError, redis.RedisError) as error:
+            raise InputError(f"Redis cannot be used: {_cause(error)}. Check FORETHOUGHT_REDIS_URL.") from None
+        self._outages += (redis.RedisError,)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self.backend.engine.connect() as connection:
+                yield connection
+        except self._outages as error:
+            raise StorageUnavailable(f"The storage does not answer: {_cause(error)}.") from error
 
     @contextmanager
     def write(self, durable: bool = False) -> Iterator[Connection]:
         """Every commit outlives a killed process. A `durable` one outlives a power cut too."""
-        with self.write_lock, self._engine.connect() as connection:
-            driver = connection.connection.driver_connection
-            assert driver is not None
-            driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-            # Take the lock first: a read that later turns into a write fails without waiting.
-            driver.execute("BEGIN IMMEDIATE")
-            with connection.begin():
+        with self._write_lock, self.read() as connection:
+            self.backend.begin(connection, self._user, durable)
+            with connection.get_transaction() or connection.begin():
                 yield connection
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.engine.dispose()
+        if self.redis:
+            self.redis.close()
 
     def _migrate(self) -> None:
-        with FileLock(f"{self.path}.lock"):
-            with self.read() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                versioned = inspect(connection).has_table("alembic_version")
-                revision = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else ""
-            if revision > REVISION:
-                raise InputError(f"{self.path} was written by a newer Forethought. Upgrade to open it.")
-            if revision == REVISION:
-                return
-            from alembic import command
-            from alembic.config import Config
+        with self.backend.setting_up():
+            bring_up_to_date(self)
+        with self.read() as connection:
+            self.moved_to = moved_to(connection)
 
-            with _ALEMBIC, self.write() as connection:
-                config = Config(attributes={"connection": connection})
-                config.set_main_option("script_location", "forethought.storage:migrations")
-                command.upgrade(config, "head")
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0].rstrip(".")

@@ -13,8 +13,9 @@ from forethought.storage.threads import threads_within
 PRUNED_AT_ONCE = 5000
 
 
-def last_position(connection: Connection) -> int:
-    return connection.scalar(select(func.max(events.c.position))) or 0
+def last_position(connection: Connection, user: str) -> int:
+    """Only one user's events are stored in the order of their positions, since only their writes are in turn."""
+    return connection.scalar(select(func.max(events.c.position)).where(events.c.user == user)) or 0
 
 
 class Feed:
@@ -26,7 +27,7 @@ class Feed:
 
     def end(self) -> int:
         with self._database.read() as connection:
-            return last_position(connection)
+            return last_position(connection, self._user)
 
     def page(
         self, after: int, limit: int, types: Collection[str] | None = None, thread: str | None = None
@@ -40,10 +41,10 @@ class Feed:
         else:
             query = query.where((events.c.thread_id == thread) | events.c.thread_id.in_(threads_within(thread)))
         with self._database.read() as connection:
-            if (end := last_position(connection)) <= after:
+            if (end := last_position(connection, self._user)) <= after:
                 return [], after
             rows = connection.execute(query.where(events.c.position <= end).order_by(events.c.position).limit(limit))
-            found = list(map(event_in, rows))
+            found = [event_in(row).model_copy(update={"user": self._user}) for row in rows]
         return found, found[-1].offset if len(found) == limit else end
 
     def prune(self, before: float, up_to: int) -> int:

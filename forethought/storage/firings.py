@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, u
 from forethought.errors import ThreadBusy
 from forethought.state.background import Firing, FiringStatus, Schedule
 from forethought.state.event import new_id
+from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
 from forethought.storage.owners import is_alive, this_process
 from forethought.storage.schedules import schedule_in
@@ -127,14 +128,14 @@ class Firings:
     def _add(self, connection: Connection, name: str, due: float, status: FiringStatus, detail: str = "") -> int:
         row = {"user": self._user, "schedule": name, "due": due, "status": status, "detail": detail, "tries": 0}
         row |= {"thread": f"{name}-{new_id()[:8]}", "token": new_id(), "not_before": 0, "has_run": False}
-        return int(connection.execute(insert(firings).returning(firings.c.id), row).scalar_one())
+        return new_id_of(connection.execute(insert(firings), row))
 
     def _take(self, connection: Connection, seen: Claim) -> Claim | None:
         if self._is_under_way(connection, seen.schedule.name, ("running",)):
             return None
         claim = Claim(seen.id, new_id(), seen.schedule, seen.thread, seen.tries + 1, seen.has_run, seen.is_a_retry)
         values = {"status": "running", "token": claim.token, "tries": claim.tries, "ended_at": None}
-        values |= {"owner": this_process(), "heartbeat": time.time()} | (
+        values |= {"owner": this_process(self._database.takeover_seconds), "heartbeat": time.time()} | (
             {} if seen.tries else {"started_at": time.time()}
         )
         return claim if self._change(connection, seen, **values) else None

@@ -7,6 +7,8 @@ from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
+_NOT_COPIED = {"dispatch": None, "request_digest": ""}
+
 
 def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     """Gives the last copy. It has every effect of the source on record, later ones too, and no approval."""
@@ -23,7 +25,7 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
             # Only the source has the checkpoint to go on from, so the copy is over for good.
             entries |= {entry.key: entry for entry in abandon(turn.plan, entries, "It had not run before the fork.")}
             halt = None
-        copy = turn.model_copy(update={**place, "recipe": recipe, "halt": halt, "hosted": False})
+        copy = turn.model_copy(update={**place, "recipe": recipe, "halt": halt, "hosted": False, **_NOT_COPIED})
         runs.add(lease, copy)
         StepLedger(lease, copy.id).save_now(list(entries.values()), [])
         moved = {"thread_id": lease.thread_id, "run_id": copy.id}

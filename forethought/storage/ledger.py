@@ -22,7 +22,7 @@ _CLAIM = _UPDATE.where(ledger.c.status == "pending")
 
 def read_entries(database: Database, run_id: str) -> dict[str, Entry]:
     with database.read() as connection:
-        bodies = connection.scalars(select(ledger.c.body).where(ledger.c.run_id == run_id))
+        bodies = connection.scalars(select(ledger.c.body).where(ledger.c.run_id == run_id).order_by(ledger.c.key))
         return {entry.key: entry for entry in map(Entry.model_validate_json, bodies)}
 
 
@@ -126,4 +126,5 @@ class StepLedger:
 
 
 def _columns(entry: Entry) -> dict[str, Any]:
-    return {"status": entry.status, "effect": entry.effect, "body": entry.model_dump_json(exclude_defaults=True)}
+    body = entry.model_dump_json(exclude_defaults=True)
+    return {"status": entry.status, "effect": entry.effect, "tool": entry.tool, "body": body}

@@ -9,8 +9,10 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, u
 
 from forethought.state.memories import Kind, Memory, Shelf
 from forethought.state.relations import usual_wording
+from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
-from forethought.storage.tables import gaps, memories, memory_changes, preferences, summaries
+from forethought.storage.summaries import summaries_of
+from forethought.storage.tables import gaps, memories, memory_changes, preferences
 
 # SQLite takes a limited number of values in one statement.
 _AT_ONCE = 5000
@@ -52,9 +54,8 @@ class Memories:
         wins = holder is None or _rank(memory) >= _rank(holder)
         keys = {"user": self.user, "slot": slot, "shelf": memory.shelf, "current": wins}
         keys |= {"subject_key": entities[0][:200], "object_key": entities[1][:200]}
-        id = connection.execute(insert(memories), memory.model_dump(exclude={"id"}) | keys).inserted_primary_key
-        assert id is not None
-        memory = memory.model_copy(update={"id": id[0], "current": wins})
+        id = new_id_of(connection.execute(insert(memories), memory.model_dump(exclude={"id"}) | keys))
+        memory = memory.model_copy(update={"id": id, "current": wins})
         if wins and holder:
             self._set_current(connection, holder, False)
         if wins:
@@ -89,7 +90,8 @@ class Memories:
     def forget_all(self) -> None:
         with self.database.write() as connection:
             self.drop(connection, self._mine)
-            for table in (gaps, preferences, summaries):
+            summaries_of(self.database, self.user).erase_all(connection)
+            for table in (gaps, preferences):
                 connection.execute(delete(table).where(table.c.user == self.user))
 
     def latest(self, kind: Kind | None = None, limit: int | None = None) -> list[Memory]:

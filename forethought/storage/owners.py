@@ -7,12 +7,13 @@ from typing import Any
 import psutil
 from sqlalchemy import Row
 
-# An owner that has written nothing for this long is taken to be paused or lost.
+# Unless it has named a time of its own, an owner that has written nothing for this long is taken to be paused or lost.
 SILENCE_SECONDS = 60
+BEATS_IN_A_SILENCE = 6
 
 
-def this_process() -> dict[str, Any]:
-    return _process(None)
+def this_process(silence: float) -> dict[str, Any]:
+    return _process(None) | ({} if silence == SILENCE_SECONDS else {"silence": silence})
 
 
 def _process(pid: int | None) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def _process(pid: int | None) -> dict[str, Any]:
 
 def is_alive(row: Row[Any]) -> bool:
     """For a row with an `owner` and a `heartbeat`."""
-    if row.owner is None or time.time() - row.heartbeat > SILENCE_SECONDS:
+    if row.owner is None or time.time() - row.heartbeat > row.owner.get("silence", SILENCE_SECONDS):
         return False
     if row.owner["host"] != socket.gethostname():
         return True

@@ -1,4 +1,4 @@
-"""How far each webhook and notification has got through the journal."""
+"""How far each webhook, notification and broker has got through the journal."""
 
 import time
 
@@ -16,7 +16,7 @@ LONGEST_PAUSE = 3600
 
 
 class Receiver(BaseModel):
-    # "webhooks.NAME" or "notifications.NAME".
+    # "webhooks.NAME", "notifications.NAME" or "brokers.NAME".
     name: str
     # It has had every event of its types up to this offset.
     position: int
@@ -27,7 +27,7 @@ class Receiver(BaseModel):
 
 
 def receiver_names(settings: Settings) -> list[str]:
-    return [f"{kind}.{name}" for kind in ("webhooks", "notifications") for name in getattr(settings, kind)]
+    return [f"{kind}.{name}" for kind in ("webhooks", "notifications", "brokers") for name in getattr(settings, kind)]
 
 
 class Receivers:
@@ -46,7 +46,8 @@ class Receivers:
             rows = connection.execute(query).all()
         if len(rows) < len(names):
             with self._database.write() as connection:
-                start = {"position": last_position(connection), "failures": 0, "not_before": 0, "error": ""}
+                end = last_position(connection, self._user)
+                start = {"position": end, "failures": 0, "not_before": 0, "error": ""}
                 for name in set(names) - {row.name for row in connection.execute(query)}:
                     connection.execute(insert(receivers), {"user": self._user, "name": name, **start})
                 rows = connection.execute(query).all()

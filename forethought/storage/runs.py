@@ -4,10 +4,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
 
+from forethought.config.team import TeamSettings
+from forethought.errors import ThreadBusy
 from forethought.state.event import Event
 from forethought.state.limits import Usage
 from forethought.state.run import Run
 from forethought.storage.database import Database
+from forethought.storage.owners import is_alive
+from forethought.storage.quotas import check_quotas
 from forethought.storage.tables import events, runs, threads
 from forethought.storage.threads import Lease
 
@@ -24,6 +28,8 @@ def _columns(run: Run) -> dict[str, Any]:
         "status": run.status,
         "request": run.recipe.request,
         "answer": run.answer,
+        "dispatched": run.dispatch is not None,
+        "usage": run.usage.model_dump(),
         "body": run.model_dump_json(exclude_defaults=True),
     }
 
@@ -39,7 +45,7 @@ def _append(connection: Connection, place: dict[str, str], new: list[Event], cop
     rows = []
     for number, event in enumerate(new, last + 1):
         event.number = number
-        body = event.model_dump_json(exclude_none=True, exclude={"offset"})
+        body = event.model_dump_json(exclude_none=True, exclude={"offset", "user"})
         rows.append({**place, **event.model_dump(include=_EVENT_COLUMNS), "copied": copied, "body": body})
     connection.execute(insert(events), rows)
 
@@ -51,11 +57,15 @@ class Runs:
         self._database = database
         self._user = user
 
-    def add(self, lease: Lease, run: Run) -> None:
+    def add(self, lease: Lease, run: Run, quotas: TeamSettings | None = None) -> None:
         fixed = {"id": run.id, "number": run.number, "root_id": run.id, "started_at": run.started_at}
         if parent := run.recipe.parent:
             fixed |= {"parent_id": parent.run_id, "root_id": parent.root_id}
         with lease.write() as connection:
+            if run.request_digest and connection.scalar(select(runs.c.id).filter_by(id=run.id)):
+                raise ThreadBusy("A request with this idempotency key has just started its run.")
+            if quotas:
+                check_quotas(connection, self._user, quotas)
             connection.execute(insert(runs), {**lease.row_values, **fixed, **_columns(run), "cancel_requested": False})
 
     def save(self, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False) -> None:
@@ -123,6 +133,16 @@ class Runs:
     def request_cancel(self, run_id: str) -> None:
         with self._database.write() as connection:
             connection.execute(update(runs).where(runs.c.id == run_id).values(cancel_requested=True))
+
+    def busy_children(self, run_id: str) -> set[str]:
+        """The threads of its sub-tasks that workers have, or are to take."""
+        query = select(runs.c.status, threads).join_from(runs, threads, threads.c.id == runs.c.thread_id)
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(runs.c.parent_id == run_id, runs.c.dispatched))
+            return {row.id for row in rows if row.status == "running" or is_alive(row)}
+
+    def family(self, root_id: str) -> list[Run]:
+        return self._where(runs.c.root_id == root_id)
 
     def cancel_requested(self, run_id: str) -> bool:
         with self._database.read() as connection:

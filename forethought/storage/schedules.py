@@ -4,14 +4,16 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from forethought.config.documents import did_you_mean
-from forethought.errors import InputError
+from forethought.errors import InputError, NotFound, QuotaExceeded
 from forethought.state.background import Schedule
 from forethought.storage.database import Database
 from forethought.storage.owners import is_alive, this_process
 from forethought.storage.tables import firings, schedules, workers
+
+EVERYONE = ""
 
 
 def schedule_in(row: Row[Any]) -> Schedule:
@@ -37,11 +39,13 @@ class Schedules:
         with self._database.read() as connection:
             return self._get(connection, name)
 
-    def add(self, schedule: Schedule) -> None:
+    def add(self, schedule: Schedule, most: int | None = None) -> None:
         key = {"user": self._user, "name": schedule.name}
         with self._database.write() as connection:
             if connection.scalar(select(schedules.c.name).filter_by(**key)):
                 raise InputError(f'There is a schedule "{schedule.name}" already. Update it, or choose another name.')
+            if most and (connection.scalar(select(func.count()).where(schedules.c.user == self._user)) or 0) >= most:
+                raise QuotaExceeded(f"You may have {most} schedules. Remove one first.")
             connection.execute(insert(schedules), key | _columns(schedule))
 
     def change(self, name: str, change: Callable[[Schedule], Schedule]) -> Schedule:
@@ -65,20 +69,21 @@ class Schedules:
             history = delete(firings).filter_by(user=self._user, schedule=name).where(firings.c.status != "running")
             connection.execute(history)
 
-    def report_alive(self, worker: str) -> None:
+    def report_alive(self, worker: str, for_everyone: bool) -> None:
         with self._database.write() as connection:
             gone = [row.id for row in connection.execute(select(workers)) if not is_alive(row)]
             connection.execute(delete(workers).where(workers.c.id.in_([worker, *gone])))
-            row = {"id": worker, "user": self._user, "owner": this_process(), "heartbeat": time.time()}
-            connection.execute(insert(workers), row)
+            row = {"id": worker, "user": EVERYONE if for_everyone else self._user, "heartbeat": time.time()}
+            connection.execute(insert(workers), {**row, "owner": this_process(self._database.takeover_seconds)})
 
     def report_gone(self, worker: str) -> None:
         with self._database.write() as connection:
             connection.execute(delete(workers).filter_by(id=worker))
 
     def has_worker(self) -> bool:
+        query = select(workers).where(workers.c.user.in_([self._user, EVERYONE]))
         with self._database.read() as connection:
-            return any(map(is_alive, connection.execute(select(workers).filter_by(user=self._user)).all()))
+            return any(map(is_alive, connection.execute(query).all()))
 
     def _get(self, connection: Connection, name: str) -> Schedule:
         mine = schedules.c.user == self._user
@@ -86,7 +91,7 @@ class Schedules:
         if row := connection.execute(select(schedules).where(mine, schedules.c.name == name)).first():
             return schedule_in(row)
         hint = did_you_mean(name, connection.scalars(select(schedules.c.name).where(mine)))
-        raise InputError(f'There is no schedule "{name}".{hint or " `forethought schedule list` lists them."}')
+        raise NotFound(f'There is no schedule "{name}".{hint or " `forethought schedule list` lists them."}')
 
 
 def _columns(schedule: Schedule) -> dict[str, Any]:

@@ -3,21 +3,22 @@
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, inspect, or_, select, text, update
+from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, or_, select, text, update
 
-from forethought.errors import InputError, ThreadBusy
+from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
 from forethought.storage.memories import Memories
 from forethought.storage.owners import is_alive, this_process
+from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import memories, metadata, runs, threads
 
-FENCE = "UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch"
+_FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,6 @@ class Lease:
     epoch: int
 
     @property
-    def fence_values(self) -> dict[str, Any]:
-        return {"now": time.time(), "id": self.thread_id, "epoch": self.epoch}
-
-    @property
     def row_values(self) -> dict[str, str]:
         return {"thread_id": self.thread_id, "user": self.user}
 
@@ -44,7 +41,8 @@ class Lease:
     @contextmanager
     def write(self, durable: bool = False) -> Iterator[Connection]:
         with self.database.write(durable) as connection:
-            self.verify(connection.exec_driver_sql(FENCE, self.fence_values).rowcount)
+            fenced = connection.execute(_FENCE, {"now": time.time(), "id": self.thread_id, "epoch": self.epoch})
+            self.verify(fenced.rowcount)
             yield connection
 
     def release(self) -> None:
@@ -70,7 +68,7 @@ class Threads:
         """Become the owner. With a title, a thread that does not exist is created."""
         _check_id(thread_id)
         now = time.time()
-        owned = {"owner": this_process(), "heartbeat": now, "updated_at": now}
+        owned = {"owner": this_process(self._database.takeover_seconds), "heartbeat": now, "updated_at": now}
         with self._database.write() as connection:
             row = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
             if row is None and title is not None:
@@ -101,7 +99,7 @@ class Threads:
         turn = runs.alias()
         last = select(func.max(turn.c.number)).where(turn.c.thread_id == threads.c.id).scalar_subquery()
         query = (
-            select(threads, runs.c.status, runs.c.number)
+            select(threads, runs.c.status, runs.c.number, runs.c.dispatched)
             .join_from(threads, runs, (runs.c.thread_id == threads.c.id) & (runs.c.number == last))
             .where(threads.c.user == self._user, runs.c.parent_id.is_(None) | (threads.c.id == search))
             .order_by(threads.c.updated_at.desc())
@@ -116,7 +114,7 @@ class Threads:
                 ThreadInfo(
                     thread_id=row.id,
                     title=row.title,
-                    status="interrupted" if row.status == "running" and not is_alive(row) else row.status,
+                    status="interrupted" if _is_left(row) else row.status,
                     turns=row.number,
                     updated_at=row.updated_at,
                     forked_from=row.forked_from,
@@ -129,19 +127,19 @@ class Threads:
         with self._database.write() as connection:
             connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title))
 
-    def delete(self, thread_id: str) -> None:
+    def delete(self, thread_id: str, erase_checkpoints: Callable[[Connection, str], None]) -> None:
         """With the threads of its sub-tasks."""
         with self.take(thread_id).write() as connection:
             for one in {thread_id, *connection.scalars(threads_within(thread_id))}:
                 self._erase(connection, one)
+                erase_checkpoints(connection, one)
+                summaries_of(self._database, self._user).erase(connection, one)
 
     def _erase(self, connection: Connection, thread_id: str) -> None:
         Memories(self._database, self._user).drop(connection, memories.c.thread_id == thread_id)
         for table in metadata.tables.values():
             if "thread_id" in table.c:
                 connection.execute(delete(table).where(table.c.thread_id == thread_id))
-        for name in {"checkpoints", "writes"} & set(inspect(connection).get_table_names()):
-            connection.execute(text(f"DELETE FROM {name} WHERE thread_id = :id"), {"id": thread_id})
         connection.execute(delete(threads).where(threads.c.id == thread_id))
 
     def _row(self, thread_id: str) -> Row[Any]:
@@ -154,10 +152,14 @@ class Threads:
         return row
 
 
+def _is_left(row: Row[Any]) -> bool:
+    return row.status == "running" and not row.dispatched and not is_alive(row)
+
+
 def _check_id(thread_id: str) -> None:
     if not re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}", thread_id):
         raise InputError("A thread id has 1 to 200 characters, and no control characters.")
 
 
-def _no_such_thread(thread_id: str) -> InputError:
-    return InputError(f'There is no thread "{thread_id}". `forethought threads` lists them.')
+def _no_such_thread(thread_id: str) -> NotFound:
+    return NotFound(f'There is no thread "{thread_id}". `forethought threads` lists them.')

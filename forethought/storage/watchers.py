@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert, select
 from forethought.config.documents import did_you_mean
 from forethought.errors import InputError
 from forethought.state.background import Proposal, Watcher
+from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
 from forethought.storage.tables import proposals, watched_files, watchers
 
@@ -59,7 +60,7 @@ class Watchers:
                 return None
             connection.execute(insert(watched_files), key)
             row = {"user": self._user, "body": proposal.model_dump_json()}
-            return int(connection.execute(insert(proposals).returning(proposals.c.id), row).scalar_one())
+            return new_id_of(connection.execute(insert(proposals), row))
 
     def proposals(self) -> list[Proposal]:
         with self._database.read() as connection:
@@ -69,9 +70,10 @@ class Watchers:
     def take(self, id: int) -> Proposal:
         """Removes it, so that of two people who accept it at once only one runs it."""
         with self._database.write() as connection:
-            taking = delete(proposals).filter_by(user=self._user, id=id).returning(proposals.c.body)
-            if not 0 < id < 2**63 or (body := connection.scalar(taking)) is None:
+            query = select(proposals.c.body).filter_by(user=self._user, id=id)
+            if not 0 < id < 2**63 or (body := connection.scalar(query)) is None:
                 raise InputError(f"There is no proposal {id}. `forethought inbox` lists them.")
+            connection.execute(delete(proposals).filter_by(id=id))
         return Proposal.model_validate_json(body).model_copy(update={"id": id})
 
     def put_back(self, proposal: Proposal) -> None:

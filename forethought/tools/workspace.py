@@ -28,6 +28,8 @@ class Workspace:
     home: Path
     # The agent's own files that are neither in the home nor in .forethought.
     own_files: frozenset[Path] = frozenset()
+    # Whether it is a member's, beside those of the rest of a team.
+    confined: bool = False
 
     def resolve(self, path: str) -> Path:
         """The real place of a path, refused if it is outside the workspace."""

@@ -5,9 +5,15 @@ import subprocess
 from forethought.errors import ToolRefused
 from forethought.tools.workspace import Workspace
 
-CONFINED = (
-    *("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+_BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_ALL_FILES = ("--ro-bind", "/", "/")
+# All that a member sees of the machine.
+_PROGRAMS = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd", "/etc/group"),
+)
+_SCRATCH = (
+    *("--dev", "/dev", "--proc", "/proc"),
     # Other programs' sockets live in these two, and a read-only mount would not stop a connection.
     *("--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"),
 )
@@ -35,14 +41,20 @@ def sandbox_arguments(workspace: Workspace) -> list[str]:
             mounts.append((file, ["--ro-bind", str(file), str(file)]))
     if home.exists():
         mounts.append((home, ["--tmpfs", str(home)]))
+    shown: tuple[str, ...] = _ALL_FILES
+    if workspace.confined:
+        mounts.append((root.parent, ["--tmpfs", str(root.parent)]))
+        shown = tuple(argument for path in _PROGRAMS for argument in ("--ro-bind-try", path, path))
     # An inner mount must follow the one that holds it.
     mounts.sort(key=lambda mount: len(mount[0].parts))
-    return [*CONFINED, *(argument for _, arguments in mounts for argument in arguments), "--chdir", str(root), "--"]
+    own = (argument for _, arguments in mounts for argument in arguments)
+    return [*_BWRAP, *shown, *_SCRATCH, *own, "--chdir", str(root), "--"]
 
 
 def _problem() -> str | None:
     try:
-        trial = subprocess.run([*CONFINED, "true"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+        command = [*_BWRAP, *_ALL_FILES, *_SCRATCH, "true"]
+        trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     except FileNotFoundError:
         return "bwrap is not on the PATH"
     except (OSError, subprocess.TimeoutExpired) as error:

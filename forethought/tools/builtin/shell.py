@@ -61,6 +61,8 @@ def _run(script: str, context: StepContext, stop: threading.Event) -> tuple[int,
         for name, value in os.environ.items()
         if not (SECRET_NAME.search(name) or SECRET_VALUE.search(value))
     }
+    if context.workspace.confined:
+        environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(context.workspace.root)}
     # Both streams, escaped as JSON, should fit in one result.
     limit = min(MAX_OUTPUT_BYTES, context.result_bytes // 4)
     try:

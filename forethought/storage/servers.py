@@ -1,0 +1,119 @@
+"""PostgreSQL and MySQL. Each write takes a lock on its user, so that one user's writes are in turn, as in SQLite."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, Dialect, create_engine, event, exc, text
+
+from forethought.config.extras import needing
+
+CONNECT_SECONDS = 10
+KEPT_CONNECTIONS, MOST_CONNECTIONS = 4, 10
+_SET_UP = 0
+
+
+class _Server:
+    poll_seconds = 0.5
+
+    def __init__(self, url: URL, patience: float, **connect_args: Any) -> None:
+        """`patience` is how long to wait for a server that has gone, and for a writer that has stalled."""
+        self.name = URL.create(url.get_backend_name(), None, None, url.host, url.port, url.database).render_as_string()
+        self._patience = patience
+        self._has_connected = False
+        self.engine = create_engine(
+            url,
+            # A read then takes one round trip, and a write begins its own transaction.
+            isolation_level="AUTOCOMMIT",
+            pool_pre_ping=True,
+            pool_size=KEPT_CONNECTIONS,
+            max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
+            hide_parameters=True,
+            connect_args={"connect_timeout": CONNECT_SECONDS, **connect_args},
+        )
+        driver = self.engine.dialect.loaded_dbapi
+        self.outages: tuple[type[Exception], ...] = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+        self.outages += (driver.OperationalError, driver.InterfaceError)
+        event.listen(self.engine, "do_connect", self._connect)
+
+    def _connect(self, dialect: Dialect, record: object, args: list[Any], options: dict[str, Any]) -> Any:
+        """Rides out a restart. A wrong address fails at once, since it has never worked."""
+        deadline = time.monotonic() + self._patience * self._has_connected
+        while True:
+            try:
+                connection = dialect.connect(*args, **options)
+            except self.outages:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.2)
+            else:
+                self._has_connected = True
+                return connection
+
+
+class Postgres(_Server):
+    def __init__(self, url: URL, patience: float) -> None:
+        self.dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        with needing("postgres", "PostgreSQL"):
+            super().__init__(url.set(drivername="postgresql+psycopg"), patience, client_encoding="utf8")
+
+    def begin(self, connection: Connection, user: str, durable: bool) -> None:
+        from psycopg.errors import LockNotAvailable
+
+        key = int.from_bytes(hashlib.sha256(user.encode()).digest()[:8]) >> 1
+        wait = f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
+        while True:
+            try:
+                connection.exec_driver_sql(f"BEGIN; {wait}; SELECT pg_advisory_xact_lock({key})")
+                return
+            except exc.OperationalError as error:
+                if not isinstance(error.orig, LockNotAvailable):
+                    raise
+            connection.rollback()
+            connection.execute(_END_STALLED_WRITER, {"key": key, "seconds": self._patience})
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        with self.engine.connect() as connection:
+            # A session that waited for the lock would block the holder's CREATE INDEX CONCURRENTLY for good.
+            while not connection.scalar(text(f"SELECT pg_try_advisory_lock({_SET_UP})")):
+                time.sleep(0.1)
+            try:
+                yield
+            finally:
+                connection.exec_driver_sql(f"SELECT pg_advisory_unlock({_SET_UP})")
+
+
+# A process that is paused in a transaction holds its user's lock. PostgreSQL's own timeout for idle transactions
+# does not see one that is paused in a pipeline.
+_END_STALLED_WRITER = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = :key
+        AND datname = current_database() AND wait_event_type = 'Client'
+        AND state_change < now() - make_interval(secs => :seconds)
+""")
+
+
+class Mysql(_Server):
+    def __init__(self, url: URL, patience: float) -> None:
+        # The server then closes the connection of a process that is paused in a transaction.
+        session = f"SET SESSION wait_timeout = {max(round(patience), 2)}"
+        with needing("mysql", "MySQL"):
+            super().__init__(url.set(drivername="mysql+pymysql"), patience, charset="utf8mb4", init_command=session)
+
+    def begin(self, connection: Connection, user: str, durable: bool) -> None:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        connection.exec_driver_sql("BEGIN")
+        locking = "INSERT INTO write_locks VALUES (%s) ON DUPLICATE KEY UPDATE digest = digest"
+        connection.exec_driver_sql(locking, (hashlib.sha256(user.encode()).digest(),))
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        with self.engine.connect() as connection:
+            connection.detach()
+            connection.exec_driver_sql("SET SESSION wait_timeout = DEFAULT")
+            connection.exec_driver_sql("SELECT GET_LOCK(DATABASE(), 3600)")
+            connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS write_locks (digest BINARY(32) PRIMARY KEY)")
+            yield

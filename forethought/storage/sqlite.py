@@ -1,0 +1,42 @@
+"""One SQLite file that many threads and processes share."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import Connection, create_engine
+
+BUSY_SECONDS = 60
+
+
+class Sqlite:
+    poll_seconds = 0.1
+    outages: tuple[type[Exception], ...] = ()
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self.engine = create_engine(f"sqlite:///{path}", creator=self._connect, max_overflow=-1)
+
+    def begin(self, connection: Connection, user: str, durable: bool) -> None:
+        driver = connection.connection.driver_connection
+        assert driver is not None
+        driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+        # Take the lock first: a read that later turns into a write fails without waiting.
+        driver.execute("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        Path(self.name).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with FileLock(f"{self.name}.lock"):
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            yield
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.name, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA synchronous=NORMAL")
+        # SQLite's own knows only ASCII, so a search would tell "École" from "école".
+        connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
+        return connection

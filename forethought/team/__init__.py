@@ -1,0 +1,1 @@
+"""Many users on one database: its members, the queue of their runs, and the workers that serve them all."""
