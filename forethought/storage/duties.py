@@ -34,16 +34,16 @@ class Duties:
     def to_prune(self) -> set[str]:
         return self._users(select(threads.c.user))
 
-    def unattended_runs(self) -> list[tuple[str, str, bool]]:
-        """Runs that are for workers, that none has, and that wait for no sub-task: user, thread, if it is one."""
+    def unattended_runs(self) -> list[tuple[str, str]]:
+        """The user and thread of each run that is for the workers, that none has, and that waits for no sub-task."""
         child = runs.alias()
         waits = select(child.c.id).where(
             child.c.parent_id == runs.c.id, child.c.dispatched, child.c.status == "running"
         )
-        query = select(threads, runs.c.parent_id).join_from(runs, threads, threads.c.id == runs.c.thread_id)
+        query = select(threads).join_from(runs, threads, threads.c.id == runs.c.thread_id)
         with self._database.read() as connection:
             rows = connection.execute(query.where(*_FOR_WORKERS, ~waits.exists()).order_by(runs.c.started_at))
-            return [(row.user, row.id, row.parent_id is not None) for row in rows if not is_alive(row)]
+            return [(row.user, row.id) for row in rows if not is_alive(row)]
 
     def runs_by_status(self) -> dict[str, int]:
         with self._database.read() as connection:

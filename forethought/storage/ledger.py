@@ -31,6 +31,10 @@ def _inheritance_id(thread_id: str) -> str:
     return "fork-" + hashlib.sha256(thread_id.encode()).hexdigest()[:24]
 
 
+def read_inherited(database: Database, thread_id: str) -> list[Entry]:
+    return list(read_entries(database, _inheritance_id(thread_id)).values())
+
+
 class StepLedger:
     """A run's rows, for its owner. Nobody else can write them, so they are read once and kept."""
 
@@ -42,7 +46,7 @@ class StepLedger:
         # Reads that are under way, and whose rows do not say so yet.
         self._unshown: set[str] = set()
         self._saving = asyncio.Lock()
-        self.inherited = list(read_entries(lease.database, _inheritance_id(lease.thread_id)).values())
+        self.inherited = read_inherited(lease.database, lease.thread_id)
         with lease.database.read() as connection:
             bodies = connection.scalars(select(grants.c.body).where(grants.c.thread_id == lease.thread_id))
             self.grants = [Rule.model_validate_json(body) for body in bodies]

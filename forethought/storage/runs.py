@@ -141,9 +141,6 @@ class Runs:
             rows = connection.execute(query.where(runs.c.parent_id == run_id, runs.c.dispatched))
             return {row.id for row in rows if row.status == "running" or is_alive(row)}
 
-    def family(self, root_id: str) -> list[Run]:
-        return self._where(runs.c.root_id == root_id)
-
     def cancel_requested(self, run_id: str) -> bool:
         with self._database.read() as connection:
             return bool(connection.scalar(_CANCEL_REQUESTED, {"run": run_id}))
