@@ -17,6 +17,8 @@ from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.storage.database import Database
 from forethought.storage.sqlite import Sqlite
 
+pytest_plugins = ["tests.services"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 # As the command line does.
