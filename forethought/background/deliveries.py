@@ -71,6 +71,7 @@ class Deliveries:
             types, at_once, send = self._route(receiver.name, settings)
             while more:
                 events, end = await in_thread(self._records.feed.page, receiver.position, BATCH, types)
+                events = [event.model_copy(update={"user": self._records.user}) for event in events]
                 for start in range(0, len(events), at_once):
                     async with asyncio.timeout(SEND_SECONDS):
                         await send(some := events[start : start + at_once])

@@ -44,7 +44,7 @@ class Feed:
             if (end := last_position(connection, self._user)) <= after:
                 return [], after
             rows = connection.execute(query.where(events.c.position <= end).order_by(events.c.position).limit(limit))
-            found = [event_in(row).model_copy(update={"user": self._user}) for row in rows]
+            found = list(map(event_in, rows))
         return found, found[-1].offset if len(found) == limit else end
 
     def prune(self, before: float, up_to: int) -> int:
