@@ -26,8 +26,8 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         builtins=False,
         instructions="",
         persona="",
-        # Nothing would live to recall its notes.
-        memory={"extraction": False},
+        # Nothing would live to recall its notes, and a server's vectors are the user's own.
+        memory={"extraction": False, "vectors_url": None},
         model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format},
         fallback_models=[],
         planning=bench.conditions.settings.get("planning"),
@@ -35,7 +35,7 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         limits={"model_calls": bench.conditions.max_calls},
         home=bench.home,
     )
-    # FORETHOUGHT_DATABASE_URL would lead to the user's own threads and memories.
+    # These would lead to the user's own threads and memories. Brokers are fed only from that database, by its workers.
     agent.settings.database_url = agent.settings.redis_url = None
 
     def watch(event: Event) -> None:

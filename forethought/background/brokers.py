@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from string import Template
 from typing import Any
+from urllib.parse import urlsplit
 
 from forethought.config.extras import needing
 from forethought.config.settings import Settings
 from forethought.config.team import Broker
 from forethought.config.variables import read_variables
 from forethought.connections.web import credential
-from forethought.errors import ForethoughtError
+from forethought.errors import ForethoughtError, InputError
 from forethought.state.event import Event
+from forethought.storage.redis_server import connect_to_redis
 from forethought.tools.threads import run_in_daemon_thread
 
 REPLY_SECONDS = 10
@@ -28,10 +29,7 @@ async def publish(broker: Broker, settings: Settings, events: list[Event]) -> No
 
 
 def _to_redis(broker: Broker, events: list[Event]) -> None:
-    with needing("redis", "Redis"):
-        from redis import Redis
-
-    with Redis.from_url(str(broker.url), socket_timeout=REPLY_SECONDS) as client, client.pipeline() as pipe:
+    with connect_to_redis(str(broker.url)) as client, client.pipeline() as pipe:
         for event in events:
             if broker.kind == "redis_streams":
                 pipe.xadd(broker.topic, {"event": event.model_dump_json()})
@@ -44,9 +42,13 @@ def _to_rabbitmq(broker: Broker, events: list[Event]) -> None:
     with needing("rabbitmq", "RabbitMQ"):
         import pika
 
-    parameters = pika.URLParameters(str(broker.url))
+    url = str(broker.url)
+    # After a bare / ? or # in the password, its start would pass for the host and port, which pika logs.
+    if not url.startswith(("amqp://", "amqps://")) or urlsplit(url).netloc.count("@") != url.count("@"):
+        raise InputError("A URL of RabbitMQ is amqp://USER:PASSWORD@HOST/VHOST, with the password percent-encoded.")
+    parameters = pika.URLParameters(url)
     parameters.blocked_connection_timeout = REPLY_SECONDS
-    with closing(pika.BlockingConnection(parameters)) as connection:
+    with pika.BlockingConnection(parameters) as connection:
         channel = connection.channel()
         channel.confirm_delivery()
         channel.exchange_declare(broker.topic, "topic", durable=True)

@@ -84,7 +84,8 @@ class Index:
                 yield
         except Exception as error:
             if self.remote and not isinstance(error, ForethoughtError | sqlite3.Error):
-                raise BrokenIndex(f"The memory's vectors cannot be used: {error}. Check memory.vectors_url.") from error
+                cause = str(error).partition("\n")[0].rstrip(".?")
+                raise BrokenIndex(f"The memory's vectors cannot be used: {cause}. Check memory.vectors_url.") from error
             if not isinstance(error, OSError | sqlite3.Error) and not type(error).__module__.startswith("chromadb"):
                 raise
             raise BrokenIndex(

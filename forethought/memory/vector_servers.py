@@ -6,6 +6,7 @@ from typing import Any
 
 from forethought.config.extras import needing
 from forethought.config.settings import Settings
+from forethought.errors import InputError
 from forethought.memory.text import MOST_PASSAGES
 from forethought.memory.vectors import ChromaVectors, cosine_collection
 from forethought.storage.memories import Position
@@ -17,7 +18,11 @@ _AT_ONCE = 500
 
 def vectors_at(settings: Settings, name: str) -> "ChromaServerVectors | QdrantVectors":
     kind, _, url = str(settings.memory.vectors_url).partition("+")
-    key = settings.keys.get(f"{kind.upper()}_API_KEY")
+    variable = f"{kind.upper()}_API_KEY"
+    # The clients' errors quote the URL.
+    if "@" in url:
+        raise InputError(f"memory.vectors_url may hold no password. Put the server's key in {variable}.")
+    key = settings.keys.get(variable)
     client = _client(kind, url, key.get_secret_value() if key else None)
     return ChromaServerVectors(client, name) if kind == "chroma" else QdrantVectors(client, name)
 
@@ -32,7 +37,7 @@ def _client(kind: str, url: str, key: str | None) -> Any:
     with needing("qdrant", "Qdrant"):
         from qdrant_client import QdrantClient
 
-    return QdrantClient(url, api_key=key)
+    return QdrantClient(url, api_key=key, check_compatibility=False)
 
 
 class ChromaServerVectors(ChromaVectors):
@@ -67,20 +72,26 @@ class QdrantVectors:
         return Position(known.get("number", 0), float(known.get("at", 0)))
 
     def remove(self, memories: Collection[int]) -> None:
-        keys = [id * MOST_PASSAGES + number for id in memories for number in range(MOST_PASSAGES)]
-        if keys and self.exists:
-            self._client.delete(self._name, keys)
+        from qdrant_client.models import FieldCondition, Filter, MatchAny
+
+        if memories and self.exists:
+            theirs = FieldCondition(key="memory", match=MatchAny(any=list(memories)))
+            self._client.delete(self._name, Filter(must=[theirs]))
 
     def add(self, keys: list[int], vectors: list[Any], position: Position, model: str) -> None:
-        from qdrant_client.models import Distance, PointStruct, VectorParams
+        from qdrant_client.models import Distance, PayloadSchemaType, PointStruct, VectorParams
 
         if not self.exists:
             if not keys:
                 return
             size = len(vectors[0])
             self._client.create_collection(self._name, {"meaning": VectorParams(size=size, distance=Distance.COSINE)})
-        pairs = zip(keys, vectors, strict=True)
-        points = [PointStruct(id=key, vector={"meaning": list(map(float, vector))}) for key, vector in pairs]
+            # A server in strict mode filters only by what is indexed.
+            self._client.create_payload_index(self._name, "memory", PayloadSchemaType.INTEGER)
+        points = [
+            PointStruct(id=key, vector={"meaning": list(map(float, vector))}, payload={"memory": key // MOST_PASSAGES})
+            for key, vector in zip(keys, vectors, strict=True)
+        ]
         known = {"number": position.number, "at": repr(position.at), "model": model}
         points.append(PointStruct(id=_MARKER, vector={}, payload=known))
         for start in range(0, len(points), _AT_ONCE):

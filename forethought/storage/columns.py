@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     ColumnElement,
     CursorResult,
@@ -17,6 +18,7 @@ from sqlalchemy import (
     func,
 )
 from sqlalchemy.dialects import mysql
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.types import TypeEngine
 
 # What is left of MySQL's longest key beside a user's and a watcher's names.
@@ -47,6 +49,15 @@ class Words(TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return without_nul(value) if value and dialect.name == "postgresql" else value
+
+
+class Json(JSON):
+    """MySQL's own type sorts keys and MariaDB's refuses 32 levels, so there it is text."""
+
+
+@compiles(Json, "mysql", "mariadb")
+def _as_text(*args: Any, **kwargs: Any) -> str:
+    return "LONGTEXT COLLATE utf8mb4_bin"
 
 
 def without_nul(text: str) -> str:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from forethought.config.extras import needing
 from forethought.config.settings import Settings
 from forethought.errors import InputError, StorageUnavailable
 from forethought.storage.owners import SILENCE_SECONDS
+from forethought.storage.redis_server import connect_to_redis
 from forethought.storage.schema import bring_up_to_date, moved_to
-from forethought.storage.servers import CONNECT_SECONDS, Mysql, Postgres
+from forethought.storage.servers import Mysql, Postgres
 from forethought.storage.sqlite import Sqlite
 
 if TYPE_CHECKING:
@@ -54,28 +54,37 @@ def locate(home: Path, url: str | None) -> Path | URL:
         return home / "forethought.db"
     with suppress(ArgumentError, ValueError):
         parsed = make_url(url)
-        if parsed.get_backend_name() in _SERVERS and parsed.database:
+        # With a bare @ in the password, the rest of it would pass for the host or the name, and be shown.
+        if parsed.get_backend_name() in _SERVERS and parsed.database and "@" not in f"{parsed.host}{parsed.database}":
             return parsed
         if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             return Path(str(parsed.database))
     raise InputError(
         "A database's URL, as in FORETHOUGHT_DATABASE_URL, is postgresql://USER:PASSWORD@HOST/NAME, the same with "
-        "mysql://, or sqlite:////PATH."
+        "mysql://, or sqlite:////PATH. In a password, write @ as %40."
     )
 
 
 def open_database(settings: Settings) -> "Database":
+    # With the records in a server, whatever first wrote to the home would leave it open to other users.
+    with suppress(OSError):
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     database = Database(locate(settings.home, settings.database_url), settings.pool.takeover_seconds)
     if target := database.moved_to:
         database.close()
         raise InputError(f"The records in {database.name} have moved to {target}. Set FORETHOUGHT_DATABASE_URL to it.")
     if settings.redis_url:
-        database.use_redis(settings.redis_url)
+        try:
+            database.use_redis(settings.redis_url)
+        except InputError:
+            database.close()
+            raise
     return database
 
 
 class Database:
-    def __init__(self, location: Path | URL, takeover_seconds: float = SILENCE_SECONDS) -> None:
+    def __init__(self, location: Path | URL, takeover_seconds: float = SILENCE_SECONDS, setting: str = "") -> None:
+        """`setting` is where the location was given, if not in the usual variable."""
         self.takeover_seconds = takeover_seconds
         self.backend: Sqlite | Postgres | Mysql
         if isinstance(location, Path):
@@ -92,7 +101,7 @@ class Database:
         try:
             self._migrate()
         except (OSError, DatabaseError, StorageUnavailable) as error:
-            setting = "FORETHOUGHT_HOME" if isinstance(location, Path) else "FORETHOUGHT_DATABASE_URL"
+            setting = setting or ("FORETHOUGHT_HOME" if isinstance(location, Path) else "FORETHOUGHT_DATABASE_URL")
             raise InputError(f"The database {self.name} cannot be opened: {_cause(error)}. Check {setting}.") from error
 
     def for_user(self, user: str) -> Self:
@@ -104,15 +113,10 @@ class Database:
         return own
 
     def use_redis(self, url: str) -> None:
-        with needing("redis", "Redis"):
-            import redis
+        self.redis = connect_to_redis(url)
+        from redis import RedisError
 
-        try:
-            self.redis = redis.Redis.from_url(url, socket_timeout=CONNECT_SECONDS)
-            self.redis.ping()
-        except (ValueError, redis.RedisError) as error:
-            raise InputError(f"Redis cannot be used: {_cause(error)}. Check FORETHOUGHT_REDIS_URL.") from None
-        self._outages += (redis.RedisError,)
+        self._outages += (RedisError,)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

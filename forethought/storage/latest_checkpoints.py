@@ -103,12 +103,14 @@ class _Saver(BaseCheckpointSaver[str]):
         self._store, self._connection, self._epoch = store, connection, epoch
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        record = self._loaded(self._store.get(self._connection, config["configurable"]["thread_id"]))
-        if not (checkpoint := record.get("checkpoint")):
+        record = self._record(self._store.get(self._connection, config["configurable"]["thread_id"]))
+        if "checkpoint" not in record:
             return None
-        writes = [tuple(write) for _, write in sorted(record["writes"].get(checkpoint["id"], {}).items())]
+        checkpoint, metadata = self._loaded(record["checkpoint"])
+        own = record["writes"].get(checkpoint["id"], {})
+        writes = [tuple(self._loaded(write)) for _, write in sorted(own.items())]
         parent = _at(config, record["parent"]) if record["parent"] else None
-        return CheckpointTuple(_at(config, checkpoint["id"]), checkpoint, record["metadata"], parent, writes)
+        return CheckpointTuple(_at(config, checkpoint["id"]), checkpoint, metadata, parent, writes)
 
     def put(
         self,
@@ -121,7 +123,7 @@ class _Saver(BaseCheckpointSaver[str]):
             # Its writes may have come before it.
             writes = {id: own for id, own in record["writes"].items() if id >= checkpoint["id"]}
             parent = config["configurable"].get("checkpoint_id")
-            record.update(checkpoint=checkpoint, metadata=metadata, parent=parent, writes=writes)
+            record.update(checkpoint=self._dumped([checkpoint, metadata]), parent=parent, writes=writes)
 
         self._change(config, replace)
         return _at(config, checkpoint["id"])
@@ -132,21 +134,28 @@ class _Saver(BaseCheckpointSaver[str]):
         def add(record: dict[str, Any]) -> None:
             own = record["writes"].setdefault(config["configurable"]["checkpoint_id"], {})
             for number, (channel, value) in enumerate(writes):
-                own[f"{task_id} {WRITES_IDX_MAP.get(channel, number):04}"] = (task_id, channel, value)
+                own[f"{task_id} {WRITES_IDX_MAP.get(channel, number):04}"] = self._dumped([task_id, channel, value])
 
         self._change(config, add)
 
     def _change(self, config: RunnableConfig, change: Callable[[dict[str, Any]], None]) -> None:
         def changed(stored: bytes | None) -> bytes:
-            change(record := self._loaded(stored))
-            kind, data = self.serde.dumps_typed(record)
-            return b" ".join([kind.encode(), data])
+            change(record := self._record(stored))
+            return self._dumped(record)
 
         self._store.change(self._connection, config["configurable"]["thread_id"], self._epoch, changed)
 
-    def _loaded(self, stored: bytes | None) -> dict[str, Any]:
-        kind, _, data = (stored or b"").partition(b" ")
-        return dict(self.serde.loads_typed((kind.decode(), data))) if stored else {"writes": {}}
+    def _record(self, stored: bytes | None) -> dict[str, Any]:
+        """The graph's values in it stay as bytes, so that a write neither rebuilds nor alters them."""
+        return dict(self._loaded(stored)) if stored else {"writes": {}}
+
+    def _dumped(self, value: Any) -> bytes:
+        kind, data = self.serde.dumps_typed(value)
+        return b" ".join([kind.encode(), data])
+
+    def _loaded(self, stored: bytes) -> Any:
+        kind, _, data = stored.partition(b" ")
+        return self.serde.loads_typed((kind.decode(), data))
 
 
 def _at(config: RunnableConfig, checkpoint_id: str) -> RunnableConfig:

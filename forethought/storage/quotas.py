@@ -17,7 +17,8 @@ def check_quotas(connection: Connection, user: str, quotas: TeamSettings) -> Non
     if (connection.scalar(select(func.count()).where(*own, runs.c.status == "running")) or 0) >= quotas.running:
         raise QuotaExceeded(f"You may have {quotas.running} runs under way. Wait for one to end, or cancel one.")
     if most := quotas.tokens_per_day:
-        tokens = runs.c.usage["input_tokens"].as_integer() + runs.c.usage["output_tokens"].as_integer()
+        # An integer from JSON has only 32 bits in PostgreSQL.
+        tokens = runs.c.usage["input_tokens"].as_float() + runs.c.usage["output_tokens"].as_float()
         # A fork's turns are copies, with their source's number and start time.
         each = select(func.max(tokens).label("tokens")).where(*own, runs.c.started_at > time.time() - DAY)
         once = each.group_by(runs.c.started_at, runs.c.number).subquery()

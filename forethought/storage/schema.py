@@ -20,9 +20,10 @@ def bring_up_to_date(database: "Database") -> None:
         tables = set(inspect(connection).get_table_names())
         versioned = "alembic_version" in tables
         revision = (versioned and connection.scalar(text("SELECT version_num FROM alembic_version"))) or ""
+        is_foreign = not revision and any(_differs(connection, name) for name in tables & set(metadata.tables))
     if revision == REVISION:
         return
-    if revision and not (revision.isdecimal() and len(revision) == len(REVISION)):
+    if is_foreign or (revision and not (revision.isdecimal() and len(revision) == len(REVISION))):
         raise InputError(f"{database.name} belongs to another program. Name an empty database.")
     if revision > REVISION:
         raise InputError(f"{database.name} was written by a newer Forethought. Upgrade to open it.")
@@ -37,6 +38,11 @@ def bring_up_to_date(database: "Database") -> None:
         else:
             metadata.create_all(connection)
             command.stamp(config, "head")
+
+
+def _differs(connection: Connection, table: str) -> bool:
+    """One of ours may be there without a revision, since MySQL commits each table as it is made."""
+    return {column["name"] for column in inspect(connection).get_columns(table)} != set(metadata.tables[table].c.keys())
 
 
 def moved_to(connection: Connection) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Dialect, create_engine, event, exc, text
 
 from forethought.config.extras import needing
+from forethought.errors import InputError
 
 CONNECT_SECONDS = 10
 KEPT_CONNECTIONS, MOST_CONNECTIONS = 4, 10
@@ -44,6 +45,8 @@ class _Server:
         while True:
             try:
                 connection = dialect.connect(*args, **options)
+            except TypeError as error:
+                raise InputError(f"The URL of {self.name} has an option that its driver lacks: {error}.") from None
             except self.outages:
                 if time.monotonic() >= deadline:
                     raise
@@ -63,10 +66,10 @@ class Postgres(_Server):
         from psycopg.errors import LockNotAvailable
 
         key = int.from_bytes(hashlib.sha256(user.encode()).digest()[:8]) >> 1
-        wait = f"SET LOCAL lock_timeout = {round(self._patience * 1000)}"
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {round(self._patience * 1000)}"
         while True:
             try:
-                connection.exec_driver_sql(f"BEGIN; {wait}; SELECT pg_advisory_xact_lock({key})")
+                connection.exec_driver_sql(f"{begin}; SELECT pg_advisory_xact_lock({key})")
                 return
             except exc.OperationalError as error:
                 if not isinstance(error.orig, LockNotAvailable):
@@ -100,6 +103,8 @@ class Mysql(_Server):
     def __init__(self, url: URL, patience: float) -> None:
         # The server then closes the connection of a process that is paused in a transaction.
         session = f"SET SESSION wait_timeout = {max(round(patience), 2)}"
+        # In a lax mode, a key that is too long would be cut short in silence.
+        session += ", sql_mode = 'STRICT_ALL_TABLES'"
         with needing("mysql", "MySQL"):
             super().__init__(url.set(drivername="mysql+pymysql"), patience, charset="utf8mb4", init_command=session)
 

@@ -1,8 +1,8 @@
 """The tables as they are now. A change here needs a migration, and a new `REVISION`."""
 
-from sqlalchemy import JSON, Boolean, Column, Index, MetaData, Table
+from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
-from forethought.storage.columns import Bytes, Real, Whole, Words
+from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
 REVISION = "0005"
 
@@ -17,7 +17,7 @@ threads = Table(
     Column("forked_from", Words(200)),
     Column("updated_at", Real, nullable=False),
     Column("epoch", Whole, nullable=False),
-    Column("owner", JSON(none_as_null=True)),
+    Column("owner", Json(none_as_null=True)),
     Column("heartbeat", Real),
     Index("threads_by_user", "user", "updated_at"),
 )
@@ -37,7 +37,7 @@ runs = Table(
     Column("started_at", Real, nullable=False),
     Column("cancel_requested", Boolean, nullable=False),
     Column("dispatched", Boolean, nullable=False),
-    Column("usage", JSON, nullable=False),
+    Column("usage", Json, nullable=False),
     Column("body", Words(), nullable=False),
     Index("runs_by_thread", "thread_id", "number", unique=True),
     Index("runs_by_parent", "parent_id"),
@@ -126,7 +126,7 @@ result_shapes = Table(
     metadata,
     Column("user", Words(200), primary_key=True),
     Column("tool", Words(64), primary_key=True),
-    Column("shape", JSON, nullable=False),
+    Column("shape", Json, nullable=False),
 )
 
 memories = Table(
@@ -150,7 +150,7 @@ memories = Table(
     Column("run_id", Words(32)),
     Column("at", Real, nullable=False),
     Column("confidence", Real, nullable=False),
-    Column("marks", JSON, nullable=False),
+    Column("marks", Json, nullable=False),
     *(
         Index(f"memories_by_{by}", "user", by)
         for by in ("kind", "shelf", "slot", "run_id", "subject_key", "object_key")
@@ -177,7 +177,7 @@ summaries = Table(
     Column("user", Words(200), nullable=False),
     Column("last_turn", Whole, nullable=False),
     Column("text", Words(), nullable=False),
-    Column("marks", JSON, nullable=False),
+    Column("marks", Json, nullable=False),
 )
 
 preferences = Table(
@@ -230,7 +230,7 @@ outcomes = Table(
     Column("tokens", Whole, nullable=False),
     Column("template_id", Words(16)),
     Column("reused", Boolean, nullable=False),
-    Column("variants", JSON, nullable=False),
+    Column("variants", Json, nullable=False),
     Index("outcomes_by_user", "user", "at"),
 )
 
@@ -245,7 +245,7 @@ tool_calls = Table(
     Column("succeeded", Boolean, nullable=False),
     Column("seconds", Real, nullable=False),
     # The values that its tunable parameters had.
-    Column("tuned", JSON, nullable=False),
+    Column("tuned", Json, nullable=False),
     Index("tool_calls_by_tool", "user", "tool"),
 )
 
@@ -267,8 +267,8 @@ operations = Table(
     Column("user", Words(200), primary_key=True),
     Column("name", Words(64), primary_key=True),
     Column("api", Words(64), nullable=False),
-    Column("registry", JSON, nullable=False),
-    Column("operation", JSON, nullable=False),
+    Column("registry", Json, nullable=False),
+    Column("operation", Json, nullable=False),
     Column("version", Words(32), nullable=False),
     Column("approved", Words(32)),
     Column("relevance", Whole),
@@ -308,7 +308,7 @@ firings = Table(
     Column("tries", Whole, nullable=False),
     Column("not_before", Real, nullable=False),
     Column("token", Words(32), nullable=False),
-    Column("owner", JSON),
+    Column("owner", Json),
     Column("heartbeat", Real),
     Column("started_at", Real),
     Column("ended_at", Real),
@@ -323,7 +323,7 @@ workers = Table(
     metadata,
     Column("id", Words(32), primary_key=True),
     Column("user", Words(200), nullable=False),
-    Column("owner", JSON, nullable=False),
+    Column("owner", Json, nullable=False),
     Column("heartbeat", Real, nullable=False),
 )
 
