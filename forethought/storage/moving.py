@@ -19,8 +19,8 @@ _MOVED = [table for table in metadata.sorted_tables if table not in (moves, work
 _CHANGES = ("INSERT", "UPDATE", "DELETE")
 
 
-def move(source: Database, target: Database) -> dict[str, int]:
-    """Gives the rows of each table. After a crash, the same call finishes the move."""
+def move(source: Database, target: Database) -> dict[str, int] | None:
+    """Gives the rows of each table, or None if they have moved. After a crash, the same call finishes the move."""
     if source.moved_to not in (None, target.name):
         raise InputError(f"The records in {source.name} have moved to {source.moved_to} already.")
     old_store, new_store = checkpoint_store(source), checkpoint_store(target)
@@ -28,7 +28,7 @@ def move(source: Database, target: Database) -> dict[str, int]:
         new.exec_driver_sql(f"LOCK TABLE {', '.join(table.name for table in [*_MOVED, moves])} IN EXCLUSIVE MODE")
         id = old.scalar(select(moves.c.id).filter_by(target=target.name))
         if id and new.scalar(select(moves.c.id).filter_by(id=id)):
-            return _counts(old)
+            return None
         if used := [name for name, count in _counts(new).items() if count]:
             raise InputError(f"{target.name} already has {used[0]}, and two homes are not merged. Name an empty one.")
         id = id or _retire(source, target.name)
@@ -46,7 +46,8 @@ def move(source: Database, target: Database) -> dict[str, int]:
 
 def _retire(source: Database, target: str) -> str:
     with source.write(durable=True) as connection:
-        for row in filter(is_alive, [*connection.execute(select(threads)), *connection.execute(select(workers))]):
+        owners = [*connection.execute(select(threads)), *connection.execute(select(workers))]
+        if row := next(filter(is_alive, owners), None):
             raise InputError(f"Process {row.owner['pid']} is at work in {source.name}. Stop it, and migrate again.")
         connection.execute(insert(moves), {"id": (id := new_id()), "target": target})
         # These stop a process that has the file open already.
