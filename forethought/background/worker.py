@@ -12,7 +12,7 @@ from forethought.background.firing import FiringRunner
 from forethought.background.times import turn_of
 from forethought.background.watching import Watching
 from forethought.config.settings import Settings
-from forethought.errors import ForethoughtError, InputError
+from forethought.errors import ForethoughtError, InputError, StorageUnavailable
 from forethought.state.background import Schedule
 from forethought.state.event import new_id
 from forethought.storage.database import in_thread
@@ -99,7 +99,8 @@ class Worker:
             await end([starting, *loops])
             posts = self._posts.values()
             await end([*self._runs, *(t for post in posts for t in [*post.deliveries.under_way, *post.watching.tasks])])
-            await in_thread(records.schedules.report_gone, self._id)
+            with suppress(StorageUnavailable):
+                await in_thread(records.schedules.report_gone, self._id)
 
     async def _load_settings(self) -> None:
         self._settings = await self._read_settings()

@@ -8,12 +8,14 @@ from forethought.cli import (
     inbox,
     learning,
     memory,
+    migrating,
     prompts,
     recipes,
     running,
     schedules,
     serving,
     setup,
+    team,
     threads,
     tools,
     ui,
@@ -32,9 +34,11 @@ for command in (running.run, running.chat, running.resume, running.cancel, threa
     app.command()(command)
 for other in (learning.feedback, ui.ui, serving.mcp, serving.a2a, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
-for long_lived in (schedules.worker, events.events):
+for long_lived in (team.serve, team.worker, events.events):
     app.command()(long_lived)
+app.command()(migrating.migrate)
 app.add_typer(threads.app, name="threads")
+app.add_typer(team.keys, name="keys")
 app.add_typer(recipes.app, name="recipe")
 app.add_typer(schedules.app, name="schedule")
 app.add_typer(inbox.watch, name="watch")

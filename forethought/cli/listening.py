@@ -14,6 +14,10 @@ def listen(host: str, port: int, password: str, variable: str) -> socket.socket:
     if (password or not is_loopback(host)) and len(password) < SHORTEST_PASSWORD:
         cause = "The password is too short" if password else f'Other machines can reach "{host}", so it needs a sign-in'
         raise InputError(f"{cause}. Set {variable} to at least {SHORTEST_PASSWORD} characters.")
+    return open_port(host, port)
+
+
+def open_port(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

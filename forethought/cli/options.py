@@ -20,6 +20,7 @@ McpConfig = Annotated[
 Recipe = Annotated[str | None, Option("--recipe", metavar="FILE", help="Run a recipe, by its path or its name.")]
 Params = Annotated[list[str] | None, Option("--params", metavar="KEY=VALUE", help="A parameter. Repeatable.")]
 Port = Annotated[int, Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
+Url = Annotated[str | None, Option("--url", metavar="URL", help="The address that callers use, if another.")]
 NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]
 Review = Annotated[bool, Option("--review", help="Show each plan for approval before any of it runs.")]

@@ -137,32 +137,6 @@ def history(
     show_items(call(lambda agent: agent.schedules.history(name, limit)), as_json, row, "It has not been due yet.")
 
 
-def worker() -> None:
-    """Run the schedules, watch the folders, and deliver notifications and webhooks."""
-    import asyncio
-    import gc
-    import signal
-
-    from forethought.cli.output import log_to_stderr
-
-    async def work(agent: "Agent") -> None:
-        stop = asyncio.Event()
-        working = asyncio.ensure_future(agent.schedules.work(stop))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(
-                number, lambda: working.cancel() if stop.is_set() else stop.set()
-            )
-        say(f"Working for {agent.settings.home}. Ctrl-C lets the runs end, and a second one leaves them.")
-        await asyncio.wait([working])
-        if not working.cancelled():
-            working.result()
-
-    log_to_stderr("INFO")
-    # Python's own threshold. The one that speeds a command's start lets garbage pile up in a process that stays.
-    gc.set_threshold(700)
-    call(work)
-
-
 def _next(schedule: "Schedule") -> str:
     from forethought.background.times import local_time
 

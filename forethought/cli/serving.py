@@ -30,7 +30,7 @@ def mcp(
         model, tools or [], workspace, mcp_servers=mcp_config, builtins=not no_builtins, persona=persona, notify=say
     )
     with closing(agent), suppress(KeyboardInterrupt):
-        mcp_server(agent).run(show_banner=False, log_level="ERROR")
+        mcp_server(lambda: agent).run(show_banner=False, log_level="ERROR")
 
 
 def a2a(
@@ -38,7 +38,7 @@ def a2a(
     host: Annotated[
         str, Option(metavar="ADDRESS", help=f"Any but a loopback address needs {TOKEN_VARIABLE}.")
     ] = "127.0.0.1",
-    url: Annotated[str | None, Option("--url", metavar="URL", help="The address that callers use, if another.")] = None,
+    url: options.Url = None,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,

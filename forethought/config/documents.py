@@ -59,7 +59,7 @@ def _parse_json(text: str, path: str, max_depth: int) -> Any:
 
     try:
         document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=refuse_constant)
-        if not _deeper_than(document, max_depth):
+        if not deeper_than(document, max_depth):
             return document
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}.") from None
@@ -70,11 +70,11 @@ def _parse_json(text: str, path: str, max_depth: int) -> Any:
     raise InputError(f"{path}: values are nested more than {max_depth} levels deep. Flatten them.")
 
 
-def _deeper_than(value: Any, levels: int) -> bool:
+def deeper_than(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
     children = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children)
+    return levels == 0 or any(deeper_than(child, levels - 1) for child in children)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

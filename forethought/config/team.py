@@ -1,11 +1,13 @@
 """The settings of a team's server, and of the brokers that get its events."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from forethought.config.services import Variable, WebAddress
+from forethought.errors import InputError
 
 
 class Oidc(BaseModel):
@@ -19,6 +21,15 @@ class Oidc(BaseModel):
     # For the app's sign-in.
     client_id: str | None = None
     client_secret_variable: Variable = "OIDC_CLIENT_SECRET"
+
+    def user_in(self, claims: Mapping[str, Any]) -> str:
+        claim = self.user_claim
+        if not isinstance(user := claims.get(claim), str):
+            raise InputError(f'Your sign-in has no "{claim}". Ask whoever runs the server about team.oidc.user_claim.')
+        # Some providers write it as text.
+        if claim == "email" and str(claims.get("email_verified")).lower() == "false":
+            raise InputError(f"The address {user} is not verified. Verify it with your provider, and sign in again.")
+        return user
 
 
 class TeamSettings(BaseModel):

@@ -67,8 +67,8 @@ class Attempts:
         self.budget.check_time()
         if not prepared.entry.started_at and not prepared.call.tool.is_subtask:
             self.budget.start_step()
-        # `until` counts its timeout from the first poll, across restarts.
-        started = (job.step.until and prepared.entry.started_at) or time.time()
+        # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
+        started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
         marks = self.provenance.of_call(prepared.call)
         entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started)
         await self.ledger.claim(entry)

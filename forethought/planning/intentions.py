@@ -18,6 +18,8 @@ def intended_effects(
 ) -> list[str]:
     """The tools that the model named as its action, or whose verb and subject the request has, and no step calls."""
     effects, called, named = effects_of(tools), {step.tool for step in steps}, ordered_effects(tools, request)
+    handed_on = [step for step in steps if step.tool in tools and tools[step.tool].is_subtask]
+    called |= {name for step in handed_on for name in ordered_effects(tools, str(step.args.get("task", "")))}
     builtins = {name for name in effects if tools[name].builtin}
     # Of several tools with one verb, such as send_mail and send_text, the model may choose.
     verbs_used = {verb for name in called & effects for verb in words(name)[:1]}

@@ -12,6 +12,7 @@ from a2a.server.tasks import InMemoryTaskStore
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forethought import Agent
@@ -21,9 +22,16 @@ from forethought.tools.addresses import is_loopback
 MOST_BYTES = 2_000_000
 
 
+def a2a_routes(
+    agent: Agent, url: str, path: str, needs_token: bool, owner: str = ""
+) -> tuple[list[Route], DefaultRequestHandler]:
+    card = _card(agent.settings.callers.scope, url, needs_token)
+    handler = DefaultRequestHandler(TaskTaker(agent, owner), InMemoryTaskStore(), card)
+    return [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, path, enable_v0_3_compat=True)], handler
+
+
 def a2a_app(agent: Agent, url: str, token: str, on_ready: Callable[[], None]) -> ASGIApp:
-    card = _card(agent.settings.callers.scope, url, bool(token))
-    handler = DefaultRequestHandler(TaskTaker(agent), InMemoryTaskStore(), card)
+    routes, handler = a2a_routes(agent, url, "/", bool(token))
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -33,7 +41,6 @@ def a2a_app(agent: Agent, url: str, token: str, on_ready: Callable[[], None]) ->
         # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
         agent.close()
 
-    routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)]
     app = Starlette(routes=routes, lifespan=lifespan)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:

@@ -26,8 +26,9 @@ _ENDINGS = {
 
 
 class TaskTaker(AgentExecutor):
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, owner: str) -> None:
         self._agent = agent
+        self._owner = owner
         self._running = 0
         # The thread of each task that has a run which has not ended.
         self._threads: dict[str, str] = {}
@@ -58,20 +59,20 @@ class TaskTaker(AgentExecutor):
         try:
             if context.current_task is not None:
                 await task.start_work()
-                return await self._reply(_thread_of(task), text)
+                return await self._reply(self._thread_of(task), text)
             if len(texts) < len(message.parts):
                 raise InputError("This agent takes only text.")
             if self._running > MOST_RUNNING or len(self._threads) >= MOST_OPEN:
                 raise InputError("This agent is busy. Try again later.")
-            if _thread_of(task) in self._threads.values():
+            if self._thread_of(task) in self._threads.values():
                 raise InputError("An earlier task of this context has not ended.")
-            self._threads[task.task_id] = _thread_of(task)
+            self._threads[task.task_id] = self._thread_of(task)
             if not await self._agent.is_in_scope(text):
                 raise InputError(
                     f"This agent takes only these tasks: {(await self._agent.setup.settings()).callers.scope}"
                 )
             await task.start_work()
-            return await self._agent.run(text, _thread_of(task), dry_run=plan_only)
+            return await self._agent.run(text, self._thread_of(task), dry_run=plan_only)
         finally:
             self._running -= 1
 
@@ -110,10 +111,10 @@ class TaskTaker(AgentExecutor):
     async def _may_approve(self) -> bool:
         return (await self._agent.setup.settings()).callers.may_approve
 
-
-def _thread_of(task: TaskUpdater) -> str:
-    """A caller chooses its context's id, and must not reach the user's own threads with it."""
-    return f"a2a-{hashlib.sha256(task.context_id.encode()).hexdigest()[:16]}"
+    def _thread_of(self, task: TaskUpdater) -> str:
+        """A caller chooses its context's id, and must not reach the user's own threads with it, nor another's."""
+        named = "\n".join(filter(None, [self._owner, task.context_id]))
+        return f"a2a-{hashlib.sha256(named.encode()).hexdigest()[:16]}"
 
 
 async def _say(task: TaskUpdater, state: TaskState, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, Literal
@@ -30,14 +30,17 @@ class Remembered(BaseModel):
     untrusted: bool
 
 
-def mcp_server(agent: Agent) -> FastMCP[Any]:
+def mcp_server(agent: Callable[[], Agent]) -> FastMCP[Any]:
     server: FastMCP[Any] = FastMCP("forethought", _INSTRUCTIONS, version=version("forethought"))
 
     @server.tool
     async def run_task(context: Context, task: str, thread_id: str | None = None, dry_run: bool = False) -> Report:
         """Plan and run a task, and give the answer with its sources. A thread_id goes on with that conversation."""
         with _told():
-            return await _reported(agent.run(task, thread_id, dry_run=dry_run), context)
+            if thread_id is not None and agent().settings.confined:
+                # Ids are shared by a whole team, so no member chooses a new one.
+                await agent().history(thread_id, limit=0)
+            return await _reported(agent().run(task, thread_id, dry_run=dry_run), context)
 
     @server.tool
     async def answer_approval(
@@ -50,30 +53,30 @@ def mcp_server(agent: Agent) -> FastMCP[Any]:
         """Settle what a waiting task has pending. `text` is the answer to its question, or why a step is rejected."""
         with _told():
             seen_at = time.time()
-            result, settings = await agent.threads.result(thread_id), await agent.setup.settings()
+            result, settings = await agent().threads.result(thread_id), await agent().setup.settings()
             chosen = _steps_for(decision, steps, result, settings.callers.may_approve)
             settled = Decision(action=decision, steps=chosen, text=text)
-            return await _reported(agent.resume(thread_id, settled, as_of=seen_at), context)
+            return await _reported(agent().resume(thread_id, settled, as_of=seen_at), context)
 
     @server.tool(annotations=_READS)
     async def task_status(thread_id: str) -> Report:
         """Say how a thread's latest task stands."""
         with _told():
-            return report_of(await agent.threads.result(thread_id))
+            return report_of(await agent().threads.result(thread_id))
 
     @server.tool(annotations=_READS)
     async def search_memory(query: str, limit: int = 5) -> list[Remembered]:
         """Search what Forethought remembers, by meaning and by keyword."""
         with _told():
-            hits = await agent.memory.search(query, limit)
+            hits = await agent().memory.search(query, limit)
         return [Remembered.model_validate(hit, from_attributes=True) for hit in hits]
 
     @server.tool(annotations=_READS)
     async def read_trace(thread_id: str, turn: int | None = None, after: int = 0) -> list[dict[str, Any]]:
         """Give a thread's plans, gate decisions, model calls and tool calls, 200 at a time from the number `after`."""
         with _told():
-            await agent.threads.result(thread_id, turn)
-            events = await agent.threads.events(thread_id, turn, after)
+            await agent().threads.result(thread_id, turn)
+            events = await agent().threads.events(thread_id, turn, after)
         # The prompts would fill the caller's context.
         shown = [event for event in events if event.type not in ("node", "step.status")][:MOST_EVENTS]
         return [event.model_dump(mode="json", exclude={"data": {"prompt"}}, exclude_none=True) for event in shown]

@@ -47,7 +47,7 @@ class Duties:
 
     def runs_by_status(self) -> dict[str, int]:
         with self._database.read() as connection:
-            return dict(connection.execute(select(runs.c.status, func.count()).group_by(runs.c.status)).tuples().all())
+            return dict(connection.execute(select(runs.c.status, func.count()).group_by(runs.c.status)).all())
 
     def workers_alive(self) -> int:
         with self._database.read() as connection:

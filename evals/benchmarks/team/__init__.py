@@ -1,0 +1,1 @@
+"""Benchmarks of a team's server and workers, as real processes on PostgreSQL."""

@@ -1,0 +1,105 @@
+"""Stands before every route: it lets in only a member, and only at their rate."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from forethought.config.settings import LOCAL_USER
+from forethought.errors import ForethoughtError, QuotaExceeded
+from forethought.server.api.docs_page import DOCS_PATH, docs_page
+from forethought.server.api.errors import problem, reply_to
+from forethought.server.api.tokens import Tokens
+from forethought.storage.database import in_thread
+from forethought.storage.keys import is_a_user_name
+from forethought.team.member import Member
+from forethought.team.team import Team
+
+HEALTH_PATH = "/health"
+RECHECK_SECONDS = 5
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+@dataclass
+class Visit:
+    member: Member
+    _token: str = field(repr=False)
+    _tokens: Tokens
+    # How many each member has open in this process.
+    streams: Counter[str]
+    _checked_at: float = field(default_factory=time.monotonic)
+
+    async def is_still_welcome(self) -> bool:
+        """A stream may outlast its token."""
+        if time.monotonic() - self._checked_at < RECHECK_SECONDS:
+            return True
+        self._checked_at = time.monotonic()
+        return await in_thread(self._tokens.user_of, self._token) == self.member.user
+
+
+class Access:
+    def __init__(self, app: ASGIApp, team: Team) -> None:
+        self._app = app
+        self._team = team
+        self._tokens = Tokens(team.keys, team.settings.team.oidc)
+        self._rate = RateLimitItemPerMinute(team.settings.team.requests_per_minute)
+        self._limiter = MovingWindowRateLimiter(MemoryStorage())
+        self._streams: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+            try:
+                refusal = await self._admit(Request(scope))
+            except ForethoughtError as error:
+                refusal = reply_to(Request(scope), error)
+        await (refusal or self._app)(scope, receive, send)
+
+    async def _admit(self, request: Request) -> Response | None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        user = await in_thread(self._tokens.user_of, token.strip()) if scheme.lower() == "bearer" else None
+        if user is None or user == LOCAL_USER or not is_a_user_name(user):
+            if request.scope["path"] == DOCS_PATH:
+                # A browser cannot send a token before it has been asked for one.
+                return docs_page(401, _CHALLENGE)
+            return problem(401, "A valid API key or OIDC token is needed, as: Authorization: Bearer TOKEN", _CHALLENGE)
+        if not self._limiter.hit(self._rate, user):
+            seconds = max(math.ceil(self._limiter.get_window_stats(self._rate, user).reset_time - time.time()), 1)
+            return problem(429, f"You may send {self._rate.amount} requests a minute.", {"Retry-After": str(seconds)})
+        request.state.visit = Visit(await self._team.member(user), token.strip(), self._tokens, self._streams)
+        return None
+
+
+def member_in(request: Request) -> Member:
+    visit: Visit = request.state.visit
+    return visit.member
+
+
+async def _member(request: Request) -> Member:
+    return member_in(request)
+
+
+async def _streaming_visit(request: Request) -> AsyncIterator[Visit]:
+    visit: Visit = request.state.visit
+    user, most = visit.member.user, visit.member.settings.team.streams
+    if visit.streams[user] >= most:
+        raise QuotaExceeded(f"You may have {most} streams open. Close one.")
+    visit.streams[user] += 1
+    try:
+        yield visit
+    finally:
+        visit.streams[user] -= 1
+
+
+Me = Annotated[Member, Depends(_member)]
+Streaming = Annotated[Visit, Depends(_streaming_visit)]
