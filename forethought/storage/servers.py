@@ -14,6 +14,7 @@ from forethought.errors import InputError
 CONNECT_SECONDS = 10
 KEPT_CONNECTIONS, MOST_CONNECTIONS = 4, 10
 _SET_UP = 0
+_LARGE = 250_000
 
 
 class _Server:
@@ -107,6 +108,7 @@ class Mysql(_Server):
         session += ", sql_mode = 'STRICT_ALL_TABLES'"
         with needing("mysql", "MySQL"):
             super().__init__(url.set(drivername="mysql+pymysql"), patience, charset="utf8mb4", init_command=session)
+        event.listen(self.engine, "before_cursor_execute", _refuse_what_is_too_large)
 
     def begin(self, connection: Connection, user: str, durable: bool) -> None:
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
@@ -122,3 +124,12 @@ class Mysql(_Server):
             connection.exec_driver_sql("SELECT GET_LOCK(DATABASE(), 3600)")
             connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS write_locks (digest BINARY(32) PRIMARY KEY)")
             yield
+
+
+def _refuse_what_is_too_large(connection: Connection, cursor: Any, statement: str, values: Any, *more: Any) -> None:
+    """MySQL would hang up, which looks like an outage and would be tried again without end."""
+    if isinstance(values, dict) and any(isinstance(v, str | bytes) and len(v) > _LARGE for v in values.values()):
+        cursor.execute("SELECT @@max_allowed_packet")
+        [most] = cursor.fetchone()
+        if (size := len(cursor.mogrify(statement, values).encode(errors="replace"))) >= most:
+            raise InputError(f"MySQL takes {most:,} bytes at once, and this is {size:,}. Raise max_allowed_packet.")

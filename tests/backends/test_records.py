@@ -149,3 +149,11 @@ def test_json_keeps_its_depth_and_order_and_numbers_their_size(database, workspa
     assert records.feed.page(2**62, 10) == ([], 2**62)
     assert records.feed.prune(time.time() + 1, 2**62) == 2
     assert Keys(database).user_of(Keys(database).create("Ann 🦉")) == "Ann 🦉"
+
+
+@pytest.mark.parametrize("records_in", ["mysql"], indirect=True)
+async def test_an_edit_too_large_for_mysql_is_not_made_and_is_no_outage(workspace):
+    (workspace / "large").write_bytes(before := b"a" * 20_000_000)
+    async with agent_for(workspace) as agent:
+        assert "max_allowed_packet" in (await call(agent, "write_file", path="large", content="x")).error
+    assert (workspace / "large").read_bytes() == before
