@@ -11,6 +11,7 @@ from forethought.config.settings import Settings
 from forethought.config.sources import validated
 from forethought.errors import InputError
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.operations import Candidate
 from forethought.storage.database import in_thread
 from forethought.storage.operations import Operations
@@ -43,12 +44,14 @@ class Apis:
         credentials: Mapping[str, str] | None = None,
     ) -> list[Candidate]:
         """Import a file or a URL. `credentials` names a variable for each security scheme."""
+        refuse_to_members(await self._settings(), "import an API")
         given = {"spec": str(spec), "base_url": base_url, "credentials": credentials}
         registry = validated(Registry, {key: value for key, value in given.items() if value}, "The import")
         return await self._import(registry, name, Path())
 
     async def scan(self) -> Scan:
         """Import every API again, and those of the `registries` setting."""
+        refuse_to_members(await self._settings(), "import an API")
         stored, settings = await in_thread((await self._store()).all), await self._settings()
         registries = {one.api: Registry.model_validate(one.registry) for one in stored} | settings.registries
         seen, scan = {(one.name, one.version) for one in stored}, Scan([], [])
@@ -71,6 +74,7 @@ class Apis:
 
     async def approve(self, *operations: str | Candidate) -> list[Candidate]:
         """A `Candidate` is approved as it was when it was read, so a change since then still needs approval."""
+        refuse_to_members(await self._settings(), "approve an API's operations")
         named = await self._named([one for one in operations if isinstance(one, str)])
         versions = {one.name: one.version for one in [*named, *operations] if isinstance(one, Candidate)}
         await in_thread((await self._store()).set, "approved", versions)

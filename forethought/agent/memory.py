@@ -14,6 +14,7 @@ from forethought.memory.graph import Dialect, Graph, as_statements, read_graph
 from forethought.memory.search import Search
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.memories import MEMORY_CHARACTERS, Gap, Hit, Kind, Memory
@@ -80,6 +81,8 @@ class UserMemory:
         return await in_thread(read_graph, (await self._records()).memories)
 
     async def cypher(self, query: str) -> builtins.list[dict[str, Any]]:
+        # The engine runs in this process, and can read files.
+        refuse_to_members(await self._settings(), "run a Cypher query")
         return await in_thread(run_cypher, await self.graph(), _encodable(query))
 
     async def export(self, database: Dialect = "neo4j") -> str:

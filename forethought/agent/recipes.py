@@ -102,6 +102,7 @@ class Recipes:
         from forethought.recipes.finding import find_recipe
         from forethought.recipes.permissions import Grants
 
+        refuse_to_members(self._settings, "revoke a recipe's permissions")
         records, path = await self._records(), await in_thread(find_recipe, recipe, self._settings)
         if not await in_thread(Grants(records.database, records.user).revoke, path):
             raise InputError(f"{path} has no grant.")

@@ -3,7 +3,7 @@
 import asyncio
 import builtins
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from forethought.config.settings import Settings
 from forethought.config.sources import validated
 from forethought.events.journal import Listener
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Firing, Schedule, Task
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 _ALTERNATIVES: tuple[dict[str, Any], ...] = (
     {"request": "", "recipe": None, "plan": None},
     {"every": None, "cron": None},
+)
+_MEMBERS_FIELDS = frozenset(
+    {"request", "recipe", "params", "every", "cron", "timezone", "missed", "retries", "backoff", "approval_timeout"}
 )
 
 
@@ -40,6 +44,7 @@ class Schedules:
 
         from forethought.background.times import first_due, zone_named
 
+        self._check_fields(fields)
         given = await in_thread(self._tasks.with_full_paths, {"name": name, "request": request, **fields})
         defaults = await self._tasks.defaults() | {"timezone": get_localzone_name() or "UTC"}
         schedule = validated(Schedule, defaults | given, "The schedule")
@@ -56,6 +61,7 @@ class Schedules:
         """It counts from the next run. A run that is under way, or is to be retried, keeps its request."""
         from forethought.background.times import first_due, zone_named
 
+        self._check_fields(fields)
         changes = await in_thread(self._tasks.with_full_paths, fields)
         for group in (group for group in _ALTERNATIVES if any(changes.get(field) for field in group)):
             changes = group | changes
@@ -120,7 +126,12 @@ class Schedules:
         """Be a worker until `stop` is set or the task is cancelled."""
         from forethought.background.worker import Worker
 
+        refuse_to_members(self._tasks.settings, "start a worker")
         await Worker(await self._post(), self._settings).work(stop or asyncio.Event())
+
+    def _check_fields(self, fields: Iterable[str]) -> None:
+        if others := sorted(set(fields) - _MEMBERS_FIELDS):
+            refuse_to_members(self._tasks.settings, f"set a schedule's {', '.join(others)}")
 
     async def _post(self) -> "Post":
         from forethought.background.worker import Post

@@ -39,6 +39,7 @@ class Setup:
         """Put the key of a model's provider in the home's .env, which only the user can read. Gives its variable."""
         from forethought.models.endpoint import Endpoint
 
+        refuse_to_members(await self.settings(), "set a model's key")
         variable = Endpoint.named(model, await self.settings()).key_variable
         if not re.fullmatch(r"\w+", variable, re.ASCII):
             raise InputError(f'"{model}" does not start with a provider. Write provider:name.')
@@ -49,6 +50,7 @@ class Setup:
 
     async def policy(self) -> str:
         """The text of the home's policy file."""
+        refuse_to_members(await self.settings(), "read the policy file")
         path = await in_thread(sources.yaml_file, self._home, "policy")
         return await in_thread(lambda: read_text(path) if path.is_file() else "")
 
@@ -56,6 +58,7 @@ class Setup:
         """Replace the home's policy file, if the text is a sound policy."""
         from forethought.config.yaml_values import parse_yaml
 
+        refuse_to_members(await self.settings(), "change the policy")
         if len(text.encode()) > MAX_BYTES:
             raise InputError(f"A policy may have {MAX_BYTES:,} bytes. Make it smaller.")
         document = parse_yaml(text, "The policy", MAX_DEPTH, MAX_BYTES)
@@ -63,6 +66,7 @@ class Setup:
         await in_thread(lambda: rewrite(sources.yaml_file(self._home, "policy"), lambda: text))
 
     async def trust(self, trusted: bool = True) -> None:
+        refuse_to_members(await self.settings(), "trust a workspace")
         await in_thread(set_trusted, self._home, self._workspace, trusted)
 
     async def personas(self) -> list[str]:

@@ -11,6 +11,7 @@ from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.events.journal import Listener
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Schedule, Task
 from forethought.state.recipe import Recipe
 from forethought.state.run import Result
@@ -88,6 +89,9 @@ class Tasks:
             raise InputError("It was added by a program with its own tools or model. Run it from that program.")
 
     def _recipe(self, driver: "Driver", task: Task, added: dict[str, Any], notify: Callable[[str], None]) -> Recipe:
+        if not task.settings.get("confined"):
+            # An agent that was not confined stored it under the member's name.
+            refuse_to_members(self.settings, "run or change work that was stored outside the team")
         base = task.as_recipe().model_copy(update=added)
         if not task.recipe:
             return base

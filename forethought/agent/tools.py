@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from forethought.config.documents import did_you_mean
 from forethought.errors import InputError
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.plan import Effect
 from forethought.state.recipe import Recipe
 from forethought.storage.database import in_thread
@@ -59,6 +60,7 @@ class Tools:
         """Opens a browser at an MCP server's OAuth page, and stores the tokens."""
         resources = await self._resources()
         settings = await in_thread(resources.settings_for, self._recipe)
+        refuse_to_members(settings, "log in to an MCP server")
         servers = await in_thread(resources.catalogue.servers, settings, self._recipe)
         entry = servers.get(server, f'No MCP server is called "{server}".{did_you_mean(server, servers)}')
         if isinstance(entry, str):
@@ -73,6 +75,7 @@ class Tools:
 
         resources = await self._resources()
         settings = await in_thread(resources.settings_for, self._recipe)
+        refuse_to_members(settings, "have an MCP server written")
         code, tools = await write_server(resources.models_outside_a_run(settings), description)
         return await in_thread(save_server, code, tools, Path(folder).resolve() if folder else settings.workspace)
 

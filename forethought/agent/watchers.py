@@ -9,6 +9,7 @@ from forethought.agent.tasks import Tasks
 from forethought.config.sources import validated
 from forethought.errors import InputError
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Watcher
 from forethought.storage.database import in_thread
 
@@ -22,6 +23,7 @@ class Watchers:
         """`fields` are those of `Watcher`. The files that are there already are not proposed."""
         from forethought.background.folders import files_of
 
+        refuse_to_members(self._tasks.settings, "have a folder watched")
         given = await in_thread(
             self._tasks.with_full_paths, {"name": name, "folder": folder, "request": request, **fields}
         )
