@@ -7,37 +7,68 @@ from typing import Any
 
 import streamlit as st
 
-from forethought import ForethoughtError
+from forethought import ForethoughtError, InputError
 from forethought.ui import pages
+from forethought.ui.components.account import draw_sign_in
 from forethought.ui.components.html import callout
 from forethought.ui.components.sidebar import draw_sidebar
 from forethought.ui.markup import ASSETS
+from forethought.ui.members import Members
 from forethought.ui.runner import Runner, sentence
 from forethought.ui.site import Page, Site
 
 
-def find_pages() -> dict[str, Page]:
+def find_pages(for_members: bool = False) -> dict[str, Page]:
     modules = {name: import_module(f"{pages.__name__}.{name}") for _, name, _ in pkgutil.iter_modules(pages.__path__)}
     found = {name: module.PAGE for name, module in modules.items() if hasattr(module, "PAGE")}
-    return dict(sorted(found.items(), key=lambda item: item[1].order))
+    offered = [(name, page) for name, page in found.items() if page.for_members or not for_members]
+    return dict(sorted(offered, key=lambda item: item[1].order))
 
 
-def draw_app(runner: Runner) -> None:
-    icon = (ASSETS / "icon.svg").read_text(encoding="utf-8")
-    st.set_page_config(page_title="Forethought", page_icon=icon, layout="wide")
-    st.html(ASSETS / "app.css")
-    st.logo((ASSETS / "logo.svg").read_text(encoding="utf-8"), icon_image=icon)
+def draw_app(runner: Runner, member: str | None = None) -> None:
+    _draw_frame()
+    st.logo(_picture("logo"), icon_image=_picture("icon"))
     menu: dict[str, Any] = {}
-    site = Site(runner, menu)
-    for name, page in find_pages().items():
+    site = Site(runner, menu, member)
+    for name, page in find_pages(for_members=member is not None).items():
         draw = partial(_draw_page, page, site)
         menu[name] = st.Page(draw, title=page.title, icon=f":material/{page.icon}:", url_path=name, default=not menu)
     st.navigation(list(menu.values()), position="top").run()
 
 
+def draw_team_app(members: Members) -> None:
+    if not st.user.is_logged_in:
+        _draw_door("")
+        return
+    try:
+        user = members.sign_in.user_of(st.user)
+        runner = members.admit(user, st.context.cookies)
+    except InputError as error:
+        _draw_door(str(error))
+    else:
+        draw_app(runner, user)
+
+
 def show_error(error: Exception) -> bool:
     callout(sentence(error))
     return True
+
+
+def _draw_frame() -> None:
+    st.set_page_config(page_title="Forethought", page_icon=_picture("icon"), layout="wide")
+    st.html(ASSETS / "app.css")
+
+
+def _picture(name: str) -> str:
+    return (ASSETS / f"{name}.svg").read_text(encoding="utf-8")
+
+
+def _draw_door(refusal: str) -> None:
+    """At the address of each page, so that a link to one does not say that it is missing."""
+    _draw_frame()
+    draw, names = partial(draw_sign_in, refusal), list(find_pages(for_members=True))
+    doors = [st.Page(draw, title="Sign in", url_path=name, default=name == names[0]) for name in names]
+    st.navigation(doors, position="hidden").run()
 
 
 def _draw_page(page: Page, site: Site) -> None:

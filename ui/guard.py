@@ -12,9 +12,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forethought.tools.addresses import is_loopback
 from forethought.ui.markup import ASSETS, render
+from forethought.ui.members import Members
 
 FORM_BYTES = 4096
 WRONG_PASSWORD_SECONDS = 1
+# Streamlit itself gives downloads to anyone, and takes uploads from anyone.
+MEMBERS_PATHS = ("/media/", "/_stcore/upload_file/", "/_stcore/metrics")
 # Streamlit's own scripts need the two "unsafe" words. No address but the app's own is allowed.
 CONTENT_POLICY = (
     "default-src 'self' data: blob:; script-src 'self' blob: 'unsafe-inline' 'unsafe-eval'; "
@@ -23,10 +26,14 @@ CONTENT_POLICY = (
 
 
 class Guard:
-    """With a password, any host name is served after a sign-in. Without one, only a loopback name is."""
+    """With a password, any host name is served after a sign-in. Without one, only a loopback name is.
 
-    def __init__(self, app: ASGIApp, password: str, port: int) -> None:
+    With `members`, only the name in `app_url` is, and Streamlit sees to the sign-in.
+    """
+
+    def __init__(self, app: ASGIApp, password: str, port: int, members: Members | None = None) -> None:
         self._app = app
+        self._members = members
         self._password = password.encode(errors="replace")
         # Cookies ignore ports, so two apps on one machine need two names.
         self._cookie = f"forethought_{port}"
@@ -51,10 +58,12 @@ class Guard:
         connection = HTTPConnection(scope)
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         # A page elsewhere can point its own name at 127.0.0.1, or open a socket to this port.
-        if not self._password and not is_loopback(_name_in(host)):
+        if not (self._password or self._members or is_loopback(_name_in(host))):
             return PlainTextResponse("This app answers only at a local address, such as 127.0.0.1.", 403)
         if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
             return PlainTextResponse("This app takes no requests from other sites.", 403)
+        if self._members:
+            return _refusal_in_a_team(connection, self._members)
         token = connection.cookies.get(self._cookie, "")
         if not self._password or hmac.compare_digest(token.encode(), self._token.encode()):
             return None
@@ -78,6 +87,15 @@ class Guard:
         secure = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax", secure=secure)
         return response
+
+
+def _refusal_in_a_team(connection: HTTPConnection, members: Members) -> Response | None:
+    origin = members.sign_in.origin
+    if connection.headers.get("host", "").lower() != urlsplit(origin).netloc:
+        return PlainTextResponse(f"This app answers only at {origin}, which is its app_url setting.", 403)
+    if connection.scope["path"].startswith(MEMBERS_PATHS) and not members.has_admitted(connection.cookies):
+        return PlainTextResponse("Sign in first.", 401)
+    return None
 
 
 def _sign_in_form(wrong: bool) -> Response:

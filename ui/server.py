@@ -6,7 +6,10 @@ from contextlib import asynccontextmanager, chdir, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from starlette.types import ASGIApp
+
 from forethought.ui.guard import Guard
+from forethought.ui.members import Members
 from forethought.ui.runner import Runner
 
 PASSWORD_VARIABLE = "FORETHOUGHT_UI_PASSWORD"
@@ -50,29 +53,60 @@ _OPTIONS: dict[str, Any] = {
 
 def serve(runner: Runner, listener: socket.socket, password: str, on_ready: Callable[[], None]) -> None:
     """Blocks until Ctrl-C."""
+    _configure(listener)
+    from forethought.ui.app import draw_app
+
+    with closing(runner), suppress(KeyboardInterrupt):
+        # A faulty tool file or database is reported here, not at the first request.
+        runner.call(runner.agent.tools.list())
+        app = _app(lambda: draw_app(runner), on_ready, runner.close)
+        _run(Guard(app, password, listener.getsockname()[1]), listener)
+
+
+def serve_team(members: Members, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Blocks until Ctrl-C."""
+    _configure(listener)
+    from forethought.ui.app import draw_team_app
+
+    with closing(members), suppress(KeyboardInterrupt):
+        app = _app(lambda: draw_team_app(members), on_ready, members.close, members.sign_in.secrets())
+        _run(Guard(app, "", listener.getsockname()[1], members), listener)
+
+
+def _configure(listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     # Streamlit reads .streamlit/ in the current folder, which may be a workspace that is not trusted.
     with chdir(Path(__file__).parent):
-        import streamlit as st
-        import uvicorn
         from streamlit.web.bootstrap import load_config_options
 
         load_config_options(_OPTIONS | {"server.address": host, "server.port": port})
-    from forethought.ui.app import draw_app, show_error
+
+
+def _app(
+    draw: Callable[[], None],
+    on_ready: Callable[[], None],
+    close: Callable[[], None],
+    secrets: dict[str, Any] | None = None,
+) -> ASGIApp:
+    import streamlit as st
+
+    from forethought.ui.app import show_error
 
     @asynccontextmanager
     async def lifespan(app: object) -> AsyncIterator[None]:
         on_ready()
         yield
         # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
-        runner.close()
+        close()
 
     def script() -> None:
-        draw_app(runner)
+        draw()
 
-    with closing(runner), suppress(KeyboardInterrupt):
-        # A faulty tool file or database is reported here, not at the first request.
-        runner.call(runner.agent.tools.list())
-        app = Guard(st.App(script, lifespan=lifespan, on_script_error=show_error), password, port)
-        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
-        uvicorn.Server(config).run(sockets=[listener])
+    return st.App(script, secrets=secrets, lifespan=lifespan, on_script_error=show_error)
+
+
+def _run(app: Guard, listener: socket.socket) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
+    uvicorn.Server(config).run(sockets=[listener])

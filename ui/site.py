@@ -17,6 +17,8 @@ class Site:
     runner: Runner
     # Streamlit's pages, by the names of their modules.
     pages: Mapping[str, Any]
+    # Who is signed in to a team's app.
+    member: str | None = None
 
     @property
     def thread(self) -> str | None:
@@ -48,3 +50,5 @@ class Page:
     draw: Callable[[Site], None]
     # Its place in the menu.
     order: int = 50
+    # Whether a team's app has it.
+    for_members: bool = False

@@ -25,7 +25,7 @@ def site(workspace, monkeypatch):
     # AppTest leaves its script as `__main__`, which the processes of later tests would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     with closing(Runner(lambda notify: Agent(ScriptedModel([]), workspace=workspace), print)) as runner:
-        site = SimpleNamespace(runner=runner, went=[])
+        site = SimpleNamespace(member=None, runner=runner, went=[])
         site.go = lambda page, **query: site.went.append(query["thread"])
         site.open = lambda name: AppTest.from_function(_script, args=(name, site), default_timeout=120).run()
         site.ends = lambda thread: wait_for(lambda: runner.call(runner.agent.threads.result(thread)).status == "done")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,8 +31,10 @@ def draw_cards(runner: Runner, result: Result, as_of: float) -> None:
             diff = runner.call(runner.agent.outputs.preview(result.thread_id, pending.step))
             steps = [s for s in result.plan.steps if s.id in pending.args["steps"]] if _is_review(pending) else None
             show("card", pending=pending, diff=diff, steps=steps)
-            controls = {"approval": _approval, "question": _question, "in_doubt": _doubt}[pending.kind]
-            if decision := controls(pending, key):
+            approval = partial(_approval, may_allow=not runner.agent.settings.confined)
+            controls: dict[str, Callable[[Pending, str], Decision | None]]
+            controls = {"approval": approval, "question": _question, "in_doubt": _doubt}
+            if decision := controls[pending.kind](pending, key):
                 decide(decision)
     approvals = [pending for pending in shown if pending.kind == "approval"]
     if len(approvals) > 1 and st.button(f"Approve these {len(approvals)}", key=f"all-{_key(result, *approvals)}"):
@@ -62,14 +65,14 @@ def _is_review(pending: Pending) -> bool:
     return pending.step.startswith("plan/") and pending.rule == "review"
 
 
-def _approval(pending: Pending, key: str) -> Decision | None:
+def _approval(pending: Pending, key: str, may_allow: bool) -> Decision | None:
     decision, chosen = partial(Decision, steps=[pending.step]), None
     edited: dict[str, str] | None = None
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Approve", type="primary", key=f"approve-{key}"):
             chosen = decision(action="approve")
         if not _is_review(pending):
-            if st.button("Allow for this thread", key=f"allow-{key}"):
+            if may_allow and st.button("Allow for this thread", key=f"allow-{key}"):
                 chosen = decision(action="allow")
             if pending.args and "server/" not in pending.step:
                 with st.popover("Edit"):

@@ -19,7 +19,8 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".json": "json", ".sql": "sq
 
 @st.fragment
 def draw_files(runner: Runner, result: Result) -> None:
-    files, key = _files(runner, result.thread_id, result.turn, result.run_id, result.status), result.run_id
+    workspace, key = str(runner.agent.settings.workspace), result.run_id
+    files = _files(runner, workspace, result.thread_id, result.turn, result.run_id, result.status)
     if not files:
         return
     label = f"Wrote {counted(len(files), 'file')}"
@@ -70,6 +71,9 @@ def _draw_text(path: Path) -> None:
 
 
 @st.cache_data(ttl=60, max_entries=200, show_spinner=False)
-def _files(_runner: Runner, thread: str, turn: int, run_id: str, status: str) -> dict[str, Path]:
-    """Finding what a command wrote takes a walk of the workspace, which is too slow for every rerun."""
+def _files(_runner: Runner, workspace: str, thread: str, turn: int, run_id: str, status: str) -> dict[str, Path]:
+    """Finding what a command wrote takes a walk of the workspace, which is too slow for every rerun.
+
+    The cache is the whole server's, and `workspace` keeps each member's part to them.
+    """
     return _runner.call(_runner.agent.outputs.files(thread, turn))

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from forethought.ui.components.account import draw_account
 from forethought.ui.components.html import show_live
 from forethought.ui.site import Site
 
@@ -9,6 +10,8 @@ THREADS_AT_ONCE = 40
 
 
 def draw_sidebar(site: Site) -> None:
+    if site.member:
+        draw_account(site.member)
     if st.button("New thread", icon=":material/add:", width="stretch"):
         site.go("chat")
     _thread_list(site)

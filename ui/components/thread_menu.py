@@ -18,7 +18,7 @@ def draw_thread_menu(site: Site, thread: ThreadInfo) -> None:
             title = st.text_input("Title", thread.title, max_chars=200)
             renamed = st.form_submit_button("Rename", icon=":material/edit:")
         forked = st.button("Fork", icon=":material/call_split:")
-        if st.button("Save as a recipe", icon=":material/menu_book:"):
+        if not site.member and st.button("Save as a recipe", icon=":material/menu_book:"):
             site.go("recipes", file=str(call(site.runner.agent.recipes.save(thread_id))))
         with st.expander("Export", icon=":material/download:", key=f"export-{thread_id}", on_change="rerun") as fold:
             if fold.open:

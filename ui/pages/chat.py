@@ -20,8 +20,8 @@ WATCH_SECONDS = 1.5
 
 def draw(site: Site) -> None:
     runner, as_of = site.runner, time.time()
-    is_first_page = not site.thread and not st.session_state.get("local_model_accepted")
-    if is_first_page and (obstacle := runner.call(runner.agent.setup.model_obstacle())):
+    may_set_up = not (site.thread or site.member or st.session_state.get("local_model_accepted"))
+    if may_set_up and (obstacle := runner.call(runner.agent.setup.model_obstacle())):
         draw_model_setup(runner, obstacle)
         return
     thread, turns = _load(site) if site.thread else (None, [])
@@ -97,4 +97,4 @@ def _watch(site: Site, shown: Result) -> None:
         st.rerun()
 
 
-PAGE = Page("Chat", "forum", draw, order=0)
+PAGE = Page("Chat", "forum", draw, order=0, for_members=True)

@@ -57,4 +57,4 @@ def _watch(site: Site, shown: tuple[list[Result], list[Proposal]]) -> None:
         st.rerun()
 
 
-PAGE = Page("Inbox", "inbox", draw, order=2)
+PAGE = Page("Inbox", "inbox", draw, order=2, for_members=True)

@@ -21,7 +21,8 @@ _QUERY = "MATCH (a)-[r:RELATES]->(b) RETURN a.name, r.relation, b.name LIMIT 25"
 
 def draw(site: Site) -> None:
     st.title("Knowledge", anchor=False)
-    for tab, section in zip(st.tabs(["Graph", "Cypher", "Gaps"], key="section"), (_graph, _cypher, _gaps), strict=True):
+    sections = {"Graph": _graph, **({"Export": _export} if site.member else {"Cypher": _cypher}), "Gaps": _gaps}
+    for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
         with tab, errors_shown():
             section(site)
 
@@ -51,6 +52,11 @@ def _cypher(site: Site) -> None:
             st.dataframe(flattened(rows), hide_index=True, placeholder="")
         elif asked:
             st.caption("No rows.")
+    _export(site)
+
+
+def _export(site: Site) -> None:
+    call, memory = site.runner.call, site.runner.agent.memory
     if st.toggle("Export the graph"):
         with st.container(horizontal=True):
             offer("For Neo4j", call(memory.export("neo4j")), "graph.cypher", "neo4j", "secondary")
@@ -67,4 +73,4 @@ def _gaps(site: Site) -> None:
             act(site, "Close", key, memory.close_gap, gap.id)
 
 
-PAGE = Page("Knowledge", "hub", draw, order=35)
+PAGE = Page("Knowledge", "hub", draw, order=35, for_members=True)

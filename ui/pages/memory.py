@@ -10,6 +10,7 @@ from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.items import act, item, shown_count, some
 from forethought.ui.components.model_form import save_changes
 from forethought.ui.markup import ago, counted
+from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 
 _KINDS = {"All": None, "Notes": "note", "Facts": "fact", "Causes": "cause", "Episodes": "episode"}
@@ -67,11 +68,8 @@ def _memory(site: Site, one: Memory) -> None:
 
 def _profile(site: Site) -> None:
     runner, memory = site.runner, site.runner.agent.memory
-    current = (runner.call(runner.agent.setup.settings()).persona or "").lower() or None
-    personas = [None, *runner.call(runner.agent.setup.personas())]
-    persona = st.selectbox("Persona", personas, personas.index(current), format_func=lambda name: name or "None")
-    if persona != current:
-        save_changes(runner, {"persona": persona})
+    if not site.member:
+        _persona(runner)
     with (
         st.form("prefer", clear_on_submit=True, border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
@@ -84,6 +82,14 @@ def _profile(site: Site) -> None:
     for name, value in some(list(runner.call(memory.profile()).items()), "profile", "No preference is set."):
         with item(f"preference-{name}", f"{name}: {value}"):
             act(site, "Remove", f"preference-{name}", memory.set_preference, name)
+
+
+def _persona(runner: Runner) -> None:
+    current = (runner.call(runner.agent.setup.settings()).persona or "").lower() or None
+    personas = [None, *runner.call(runner.agent.setup.personas())]
+    persona = st.selectbox("Persona", personas, personas.index(current), format_func=lambda name: name or "None")
+    if persona != current:
+        save_changes(runner, {"persona": persona})
 
 
 def _plans(site: Site) -> None:
@@ -99,7 +105,8 @@ def _plans(site: Site) -> None:
 
 def _prompts(site: Site) -> None:
     learning = site.runner.agent.learning
-    st.caption("Add, propose and try variants with `forethought prompts`.")
+    if not site.member:
+        st.caption("Add, propose and try variants with `forethought prompts`.")
     for one in site.runner.call(learning.variants()):
         key, record = f"{one.prompt}-{one.label}", f"reward {one.mean_reward or 0:.2f} over {counted(one.runs, 'run')}"
         badges = {one.prompt: "info", "pinned" if one.pinned else one.status: "good"}
@@ -111,4 +118,4 @@ def _prompts(site: Site) -> None:
                 act(site, "Remove", key, learning.remove_variant, one.name)
 
 
-PAGE = Page("Memory", "psychology", draw, order=30)
+PAGE = Page("Memory", "psychology", draw, order=30, for_members=True)

@@ -128,4 +128,4 @@ def _bars(title: str, points: list[dict[str, Any]], when: dict[str, Any], colour
         draw_chart(points, {"type": "bar", "clip": True}, x=when, y=total, color=kind)
 
 
-PAGE = Page("Monitor", "monitoring", draw, order=20)
+PAGE = Page("Monitor", "monitoring", draw, order=20, for_members=True)

@@ -20,7 +20,9 @@ def draw(site: Site) -> None:
         st.title("Recipes", anchor=False)
         if not recipes:
             folder = site.runner.agent.settings.workspace / "recipes"
-            callout(f"There are no recipes yet. Put files in {folder}, or save a thread as one from its menu.", "info")
+            own = f"Put files in {folder}, or save a thread as one from its menu."
+            advice = "Whoever runs the server adds them." if site.member else own
+            callout(f"There are no recipes yet. {advice}", "info")
             return
         labels = {
             file: f"{one_line(one.title or 'Not valid', 70)} · {_place(site, file)}" for file, one in recipes.items()
@@ -36,6 +38,8 @@ def draw(site: Site) -> None:
 
 
 def _place(site: Site, file: str) -> str:
+    if site.member:
+        return Path(file).name
     root = site.runner.agent.settings.workspace
     return str(Path(file).relative_to(root) if Path(file).is_relative_to(root) else file)
 
@@ -72,6 +76,8 @@ def _permissions(site: Site, asked: Grant) -> None:
     call, recipes = site.runner.call, site.runner.agent.recipes
     with st.container(border=True, key="permissions"):
         show("permissions", asked=asked)
+        if site.member:
+            return
         # The key ties the button to what was shown, so a click does not grant a file that has changed meanwhile.
         key = uuid.uuid5(uuid.NAMESPACE_URL, asked.model_dump_json()).hex
         if st.button("Revoke" if asked.granted else "Grant for this version", key=key):
@@ -79,4 +85,4 @@ def _permissions(site: Site, asked: Grant) -> None:
             st.rerun()
 
 
-PAGE = Page("Recipes", "menu_book", draw, order=4)
+PAGE = Page("Recipes", "menu_book", draw, order=4, for_members=True)

@@ -76,4 +76,4 @@ def _add(site: Site) -> None:
             st.rerun()
 
 
-PAGE = Page("Schedules", "schedule", draw, order=5)
+PAGE = Page("Schedules", "schedule", draw, order=5, for_members=True)

@@ -57,4 +57,4 @@ def _waterfall(runner: Runner, thread: str, turn: int) -> None:
     offer("JSONL", "".join(f"{event.model_dump_json()}\n" for event in events), "trace.jsonl", "jsonl", "secondary")
 
 
-PAGE = Page("Trace", "timeline", draw, order=10)
+PAGE = Page("Trace", "timeline", draw, order=10, for_members=True)
