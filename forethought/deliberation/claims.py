@@ -16,7 +16,9 @@ _OUTWARD = words(
     "delete post publish upload deploy install restart submit commit push"
 )
 _ON_FILES = words("write save create edit update fix change move rename remove append")
-_COMPOSING = set(words("write draft compose translate rewrite reword proofread pretend sort rank arrange"))
+_COMPOSING = set(words("write draft compose translate rewrite reword proofread pretend"))
+_SORTING = set(words("sort rank arrange"))
+_SENDING = set(words("send email mail text message forward"))
 _IRREGULAR = {"send": "sent", "pay": "paid", "buy": "bought", "write": "wrote|written", "sell": "sold", "set": "set"}
 
 _ADVERBS = r"(?:(?:just|now|also|already|successfully|then) )*"
@@ -48,9 +50,13 @@ class Claims:
         verbs = _verbs(own - done) - {word for name in done for word in words(name)}
         on_files = set() if done else set(_ON_FILES) - verbs
         verbs |= set() if done else set(_OUTWARD)
-        # In a letter that it drafts, "I" is the user.
-        if (orders := orders_in(self.request)) & _COMPOSING - verbs and not _FILE.search(self.request):
-            return []
+        if (orders := orders_in(self.request)) & _SORTING:
+            # "I have ordered them by size."
+            verbs -= {"order"} - orders
+        if orders & _COMPOSING - verbs and not _FILE.search(self.request):
+            # In a letter that it drafts, "I" is the user. So only what else was ordered can be claimed.
+            actions = orders | _SENDING if orders & _SENDING else orders
+            verbs, on_files = verbs & actions, on_files & actions - _COMPOSING
         return [sentence for sentence in sentences(answer) if any(self._claimed(sentence, orders, verbs, on_files))]
 
     def _claimed(self, sentence: str, orders: set[str], verbs: set[str], on_files: set[str]) -> Iterator[str]:

@@ -115,6 +115,13 @@ async def test_a_claim_that_the_model_sticks_to_is_cut_from_the_answer(workspace
         ("Sort 3, 1, 2.", "I have ordered them by size: 1, 2, 3.", False),
         ("Write a poem.", "I wrote you a poem.", False),
         ("Draft a letter to the shop.", "I ordered a lamp in May.", False),
+        ("Sort these and email them.", "I have emailed them.", True),
+        ("Sort these and email them.", "I have ordered them by size.", False),
+        ("Sort 3, 1, 2.", "I have emailed them.", True),
+        ("Rank the lamps and order the best.", "I have ordered the best.", True),
+        ("Draft a letter and email it.", "I have sent it.", True),
+        ("Draft a letter and email it.", "I ordered a lamp in May.", False),
+        ("Write a poem and save it.", "I saved it to poem.txt.", True),
     ],
 )
 def test_a_claim_is_told_from_a_report_a_quotation_and_a_denial(request_, said, is_claim):
