@@ -117,6 +117,7 @@ def _as_steps(outline: list[Outlined], situation: Situation, entries: Mapping[st
     own = {"round": plan.round + 1, "marks": marks_with(situation.recalled.marks, entries), "on_error": "replan"}
     # A small model often names no needs at all. Where the request speaks of an order, that order then holds.
     is_chain = is_in_turn(situation.request) and not any(phase.needs for phase in outline)
+    effects, rules = _effects_so_far(plan, entries), rules_in(situation.request)
     steps: list[Step] = []
     follows: dict[str, list[Step]] = {}
     for phase in outline:
@@ -126,7 +127,7 @@ def _as_steps(outline: list[Outlined], situation: Situation, entries: Mapping[st
         earlier = list({one.id: one for step in needed for one in [*follows[step.id], step]}.values())
         taken.add(name := free_id(phase.title.lower(), taken))
         follows[name] = earlier
-        call = _call(phase, [*finished, *earlier], _effects_so_far(plan, entries), situation.request)
+        call = _call(phase, [*finished, *earlier], effects, rules)
         after = [step.id for step in needed]
         steps.append(Step.model_validate({"id": name, "phase": phase.title, "after": after, **call, **own}))
     return steps
@@ -139,10 +140,10 @@ def _needed(phase: Outlined, before: list[Step], finished: list[Step]) -> list[S
     return [step for step in before if str(step.phase).casefold() in titles or not titles <= known]
 
 
-def _call(phase: Outlined, earlier: list[Step], effects: str, goal: str) -> dict[str, Any]:
+def _call(phase: Outlined, earlier: list[Step], effects: str, goal_rules: list[str]) -> dict[str, Any]:
     if phase.is_a_persons:
         return {"tool": ASK, "args": {"task": join([phase.task])}}
-    rules = [one_line(rule, RULE_CHARACTERS) for rule in rules_in(goal) if rule not in phase.task][:MOST_RULES]
+    rules = [one_line(rule, RULE_CHARACTERS) for rule in goal_rules if rule not in phase.task][:MOST_RULES]
     given = {"task": phase.task, "done_when": phase.done_when, "rules": rules or None, "tools": phase.tools}
     args = map_texts({name: value for name, value in given.items() if value is not None}, lambda text: join([text]))
     summaries: dict[str, str] = {}

@@ -2,6 +2,8 @@
 
 import re
 
+from forethought.memory.text import sentences
+
 _CHOICE = re.compile(
     r"\b(if|unless|whether|whichever|depending|otherwise|except|in case|only (when|those|the ones)"
     r"|(low|high|cheap|larg|small|bigg|warm|cold|long|short|fast|near|few|heavi|light|earli)e(r|st)"
@@ -46,7 +48,7 @@ def statements_in(request: str) -> str:
 
 def rules_in(request: str) -> list[str]:
     """The sentences that forbid something or set a bound."""
-    return [part.strip() for part in re.split(r"(?<=[.?!])\s|\n", request) if _RULE.search(_QUOTED.sub("", part))]
+    return [part for part in sentences(request) if _RULE.search(_QUOTED.sub("", part))]
 
 
 def file_tool_ordered(request: str) -> str | None:
