@@ -12,6 +12,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from forethought import Agent, ScriptedModel, tool
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 
 # id: (seconds, inputs). In waves this would take 7 s; its critical path is 4 s.
@@ -90,6 +91,7 @@ async def long_thread(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     with TemporaryDirectory() as temporary:
         asyncio.run(uneven_dag(Path(temporary)))
         start_up()

@@ -21,6 +21,7 @@ import numpy as np
 
 from forethought.config.loading import load_settings
 from forethought.config.settings import LOCAL_USER
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 from forethought.memory.embedder import Embedder
 from forethought.memory.relevant import relevant
@@ -74,6 +75,7 @@ def measure(sizes: Sequence[int]) -> list[tuple[float, float, float]]:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     largest = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
     small, large = measure([largest // 10, largest])
     show_ratio(f"recall among {largest:,} / among {largest // 10:,}", large[0], small[0], "ms", 3)

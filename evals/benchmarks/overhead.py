@@ -17,6 +17,7 @@ from uuid import uuid4
 
 from typing_extensions import TypedDict
 
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 
 # Steps in the chain: timed runs, and the target.
@@ -127,6 +128,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     if len(sys.argv) > 1:
         print(asyncio.run(_work_alone(sys.argv[1])))
     else:

@@ -11,6 +11,7 @@ import numpy as np
 
 from forethought import Agent
 from forethought.config.settings import MemorySettings
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.memory.embedder import embedder_named
 from forethought.memory.text import terms
 
@@ -64,6 +65,7 @@ async def measure(folder: Path, *scenarios: str) -> dict[str, dict[str, list[boo
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     if len(sys.argv) != 2:
         sys.exit("Name the folder that holds BFCL_v4_memory.json.")
     results = asyncio.run(measure(Path(sys.argv[1])))

@@ -14,6 +14,7 @@ from typing import Any
 from forethought.config.loading import load_settings
 from forethought.errors import ToolError
 from forethought.evals.attempt import attempt
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 from forethought.evals.cases import Case, Stage
 from forethought.evals.model_source import LiveSource, ModelSource
@@ -98,4 +99,5 @@ def main(part: str) -> None:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     main(sys.argv[1] if len(sys.argv) > 1 else "test")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from forethought import Agent, ScriptedModel
 from forethought.config.loading import load_settings
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 from forethought.evals.bfcl.cases import bfcl_cases
 from forethought.evals.bfcl.rules import tool_name
@@ -76,6 +77,7 @@ def main(folder: Path, part: str) -> None:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     if len(sys.argv) < 2:
         sys.exit("Name the folder that holds BFCL_v4_simple_python.json, and then tuning or test.")
     main(Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "test")

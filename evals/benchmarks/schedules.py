@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from forethought import Agent
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 
 SCHEDULES = 4
@@ -74,6 +75,7 @@ async def _sample(agent: Agent, worker: psutil.Process, runs: int) -> list[Figur
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     samples, early, width = asyncio.run(measure(count)), count // 10, max(int(count * WINDOW), 1)
     for place, (name, unit) in enumerate([("memory", "MB"), ("threads", ""), ("open files", "")]):

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, sync_playwright
 
 from forethought import Agent, ScriptedModel
+from forethought.evals.benchmarks.apart import leave_servers_alone
 from forethought.evals.benchmarks.ratios import show_ratio
 
 SHORT, LONG = 10, 200
@@ -74,4 +75,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    leave_servers_alone()
     main()

@@ -207,6 +207,9 @@ class Driver:
         run = services.keeper.run
         snapshot = await self._graph.aget_state(_config(run.thread_id))
         if snapshot.values.get("run_id") != run.id:
+            if services.entries:
+                # To plan afresh would repeat what its steps have done.
+                raise InputError(f'The checkpoint of thread "{run.thread_id}" is lost. Check redis_url, or cancel it.')
             # The process died before the run's first checkpoint.
             return AgentInput()
         halt = snapshot.values.get("halt")

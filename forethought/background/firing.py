@@ -61,7 +61,10 @@ class FiringRunner:
             raise
         except Exception as error:
             cause = str(error) if isinstance(error, ForethoughtError) else f"{type(error).__name__}: {error}"
-            await in_thread(self._fail, claim, cause, may_retry=not isinstance(error, _Taken))
+            if isinstance(error, _Taken) and not await in_thread(self._run_of, claim):
+                await in_thread(self._settle, claim)
+            else:
+                await in_thread(self._fail, claim, cause, may_retry=not isinstance(error, _Taken))
             raise
         finally:
             beating.cancel()

@@ -12,7 +12,8 @@ from forethought.config.extras import needing
 from forethought.errors import InputError
 
 CONNECT_SECONDS = 10
-KEPT_CONNECTIONS, MOST_CONNECTIONS = 4, 10
+# All are kept, since each new one is a process that the server must start.
+CONNECTIONS = 10
 _SET_UP = 0
 _LARGE = 250_000
 
@@ -30,8 +31,8 @@ class _Server:
             # A read then takes one round trip, and a write begins its own transaction.
             isolation_level="AUTOCOMMIT",
             pool_pre_ping=True,
-            pool_size=KEPT_CONNECTIONS,
-            max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
+            pool_size=CONNECTIONS,
+            max_overflow=0,
             hide_parameters=True,
             connect_args={"connect_timeout": CONNECT_SECONDS, **connect_args},
         )

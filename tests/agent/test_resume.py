@@ -127,3 +127,14 @@ async def test_resuming_without_the_tools_of_the_run_names_them_and_changes_noth
         with pytest.raises(InputError, match="look, pay"):
             await agent.resume("t", Decision(action="approve"))
         assert pending(await agent.threads.result("t")) == {"pay": "approval"}
+
+
+async def test_a_run_whose_checkpoint_is_lost_does_not_start_again(workspace):
+    bank = Bank()
+    async with agent_for(workspace, bank.tools, [plan(("p", "pay", {"to": "Ann"}))]) as agent:
+        waiting, records = await agent.run("Pay Ann."), await agent._records()
+        with records.database.write() as connection:
+            records.checkpoints.erase(connection, waiting.thread_id)
+        with pytest.raises(InputError, match="is lost"):
+            await agent.resume(waiting.thread_id, APPROVE)
+        assert (await agent.cancel(waiting.thread_id)).status == "cancelled" and bank.paid == []

@@ -6,7 +6,7 @@ Takes the name of a measure and the URL of an empty database, on a PostgreSQL on
 import asyncio
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -71,7 +71,7 @@ async def load(database_url: str, count: int = 300, idle_seconds: float = 30) ->
 
 
 @contextmanager
-def _used(database_url: str, processes: dict[str, psutil.Process]) -> Iterator[dict[str, float]]:
+def _used(database_url: str, processes: Mapping[str, psutil.Process]) -> Iterator[dict[str, float]]:
     engine = create_engine(make_url(database_url).set(drivername="postgresql+psycopg"), poolclass=NullPool)
 
     def read() -> dict[str, float]:

@@ -35,6 +35,7 @@ async def measure(database_url: str, restart: list[str], count: int, calm_second
     tally, tickets = Tally(), [[f"T{n}a", f"T{n}b"] if n % PARENTS == 0 else [f"T{n}"] for n in range(count)]
     async with rig(database_url, 0.2, {"runs": 8, "takeover_seconds": TAKEOVER_SECONDS}) as team:
         workers = [team.start("worker") for _ in range(WORKERS)]
+        supervising = asyncio.create_task(_supervise(team, workers))
         async with asyncio.TaskGroup() as group:
             striking = group.create_task(_strike(team, workers, tally, random.Random(seed), calm_seconds))
             group.create_task(_restart(team, restart, count // 3, tally))
@@ -45,11 +46,19 @@ async def measure(database_url: str, restart: list[str], count: int, calm_second
         await asyncio.sleep(2)
         for number, run in enumerate(runs):
             tally.endings[(await _settled(team, number, run, tally))["status"]] += 1
+        supervising.cancel()
         for member in range(len(team.members)):
             events = await team.ask(member, "GET", "/v1/events?types=run.resumed&follow=false")
             tally.taken_over += events.text.count("taken_over")
         tally.orders.update(team.outside.orders[ticket] for own in tickets for ticket in own)
     return tally
+
+
+async def _supervise(team: Rig, workers: list[psutil.Popen]) -> None:
+    """As systemd would. A worker that starts while the database is away ends too."""
+    while True:
+        await asyncio.sleep(0.2)
+        workers[:] = [worker if worker.poll() is None else team.start("worker") for worker in workers]
 
 
 async def _strike(team: Rig, workers: list[psutil.Popen], tally: Tally, chance: random.Random, calm: float) -> None:
@@ -67,11 +76,11 @@ async def _strike(team: Rig, workers: list[psutil.Popen], tally: Tally, chance: 
         while True:
             await asyncio.sleep(chance.uniform(0, 2 * calm))
             place, blow = chance.randrange(WORKERS), chance.choice(["killed", "paused", "paused past a takeover"])
+            if workers[place].poll() is not None:
+                continue
             tally.blows[blow] += 1
             if blow == "killed":
                 workers[place].kill()
-                workers[place].wait()
-                workers[place] = team.start("worker")
             else:
                 pauses.create_task(pause(workers[place], TAKEOVER_SECONDS * (0.4 if blow == "paused" else 2)))
 

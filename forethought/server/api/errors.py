@@ -37,7 +37,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, {**later, **(headers or {})})
 
 
-def reply_to(request: Request, error: Exception) -> JSONResponse:
+async def reply_to(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return problem(422, " ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}." for one in error.errors()))
     return problem(next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503), str(error))
