@@ -113,7 +113,7 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
 
 
 def _announce_waiting(services: Services) -> None:
-    pending = [ask.model_dump(exclude={"args"}) for ask in pending_in(services.entries.values())]
+    pending = [ask.model_dump(exclude={"args", "asked_at"}) for ask in pending_in(services.entries.values())]
     services.journal.record("run.waiting", pending=pending)
 
 

@@ -13,7 +13,7 @@ REPORT_EXCERPT = 300
 
 def pending_in(entries: Iterable[Entry]) -> list[Pending]:
     return [
-        Pending(step=e.key, kind=e.ask.kind, tool=e.tool, args=e.args, reason=e.ask.reason, rule=e.ask.rule)
+        Pending(step=e.key, tool=e.tool, args=e.args, asked_at=e.ask.at, **e.ask.model_dump(exclude={"at"}))
         for e in entries
         if e.ask
     ]

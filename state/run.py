@@ -133,6 +133,7 @@ class Pending(BaseModel):
     args: dict[str, Any]
     reason: str
     rule: str = ""
+    asked_at: float = 0
 
 
 class Result(BaseModel):

@@ -41,7 +41,7 @@ def draw_team_app(members: Members) -> None:
         _draw_door("")
         return
     try:
-        user = members.sign_in.user_of(st.user)
+        user = members.sign_in.oidc.user_in(st.user)
         runner = members.admit(user, st.context.cookies)
     except InputError as error:
         _draw_door(str(error))

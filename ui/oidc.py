@@ -2,7 +2,6 @@
 
 import hmac
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -34,15 +33,6 @@ class SignIn:
             "cookie_secret": hmac.new(self.client_secret.encode(), purpose.encode(), "sha256").hexdigest(),
         }
         return {"auth": auth}
-
-    def user_of(self, claims: Mapping[str, Any]) -> str:
-        claim = self.oidc.user_claim
-        if not isinstance(user := claims.get(claim), str):
-            raise InputError(f'Your sign-in has no "{claim}". Ask whoever runs the server about team.oidc.user_claim.')
-        # Some providers write it as text.
-        if claim == "email" and str(claims.get("email_verified")).lower() == "false":
-            raise InputError(f"The address {user} is not verified. Verify it with your provider, and sign in again.")
-        return user
 
 
 def take_sign_in(settings: Settings) -> SignIn | None:

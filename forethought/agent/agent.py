@@ -32,6 +32,7 @@ from forethought.errors import InputError, ThreadBusy
 from forethought.memory.search import Search
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
+from forethought.safety.confinement import refuse_to_members
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
@@ -168,6 +169,8 @@ class Agent:
             raise InputError("Give a request, a plan file or a recipe, and not two of them.")
         if len(request) > REQUEST_CHARACTERS:
             raise InputError(f"A request may have {REQUEST_CHARACTERS} characters. Put the text in a file and name it.")
+        if plan is not None or options.get("yes"):
+            refuse_to_members(self.settings, "run a plan file, or approve every step at once")
         prompt = request.encode(errors="replace").decode()
         made = self._recipe.model_copy(update={"prompt": prompt, "params": dict(params or {}), **options})
         if recipe is not None:
@@ -211,6 +214,8 @@ class Agent:
         """
         as_of = as_of or time.time()
         overrides = {name: _plain(value) for name, value in {"limits": limits, "model": model}.items() if value}
+        if overrides:
+            refuse_to_members(self.settings, "change a run's model or limits")
         return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event, retry)
 
     async def cancel(self, thread: str) -> Result:

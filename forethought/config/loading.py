@@ -37,17 +37,18 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     home, trusted, left_out = _find_home(None if confined else workspace, home or flags.get("home"))
     places = {"home": home, "workspace": workspace, "trusted": trusted}
 
-    policy, left_out_rules = _merged_policy(home, workspace, trusted, flags.pop("policy", Policy()))
-    below = _file_choices(home, home / ".env", expand=True)
     # A member writes the workspace's files, and has no say in the settings.
-    local = [] if confined else _file_choices(workspace / ".forethought", workspace / ".env", expand=trusted)
+    own_folder = home if confined else workspace / ".forethought"
+    policy, left_out_rules = _merged_policy(home, own_folder, trusted, flags.pop("policy", Policy()))
+    below = _file_choices(home, home / ".env", expand=True)
+    local = [] if confined else _file_choices(own_folder, workspace / ".env", expand=trusted)
     above = sources.from_variables(os.environ, "the environment") + sources.from_mapping(flags, "the options")
     # The home may be the workspace or its .forethought folder, and its files are then the user's own.
     local = [choice for choice in local if choice not in below]
     if not trusted:
         local, origins = sift_choices(local, Settings.model_validate(sources.nest(below + above) | places))
         left_out += origins
-        servers = workspace / ".forethought" / "mcp.json"
+        servers = own_folder / "mcp.json"
         left_out += [f"the MCP servers in {servers}"] * (servers.is_file() and servers.parent != home)
 
     command = f"forethought trust {shlex.quote(str(workspace))}"
@@ -110,8 +111,8 @@ def _file_choices(folder: Path, env_file: Path, expand: bool) -> list[Choice]:
     return config + sources.from_variables(variables, str(env_file))
 
 
-def _merged_policy(home: Path, workspace: Path, trusted: bool, given: Any) -> tuple[Policy, list[str]]:
-    own_file, local_file = sources.yaml_file(home, "policy"), sources.yaml_file(workspace / ".forethought", "policy")
+def _merged_policy(home: Path, local_folder: Path, trusted: bool, given: Any) -> tuple[Policy, list[str]]:
+    own_file, local_file = sources.yaml_file(home, "policy"), sources.yaml_file(local_folder, "policy")
     own = sources.read_policy(own_file) if own_file.is_file() else Policy()
     local = sources.read_policy(local_file) if local_file.is_file() and local_file != own_file else Policy()
     local, left_out = (local, []) if trusted else sift_policy(local, local_file)

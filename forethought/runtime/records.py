@@ -81,6 +81,8 @@ class Records:
         last = self.runs.latest(lease.thread_id)
         if last and last.recipe.parent:
             raise InputError(f'Thread "{lease.thread_id}" is a sub-task of "{last.recipe.parent.thread_id}". Use that.')
+        if last and last.charged and self.threads.has_work_with_workers(lease.thread_id):
+            raise ThreadBusy(f'Thread "{lease.thread_id}" has sub-tasks under way. Wait or cancel.')
         if last and last.resumable:
             if fields.get("hosted"):
                 # The host has already dropped what was waiting, by sending a new message.
@@ -132,7 +134,8 @@ class Records:
 
     def end_children(self, run: Run) -> None:
         """Raises `ThreadBusy` while a worker has one, which has then been told to stop."""
-        children = [child for child in self.runs.children(run.id) if child.unfinished]
+        # One that a limit has stopped may have sub-tasks of its own with the workers.
+        children = [c for c in self.runs.children(run.id) if c.unfinished or (c.resumable and c.charged)]
         for child in (child for child in children if child.dispatch):
             self.runs.request_cancel(child.id)
         for child in children:
@@ -143,7 +146,11 @@ class Records:
         run = self.turn(lease.thread_id)
         ledger = StepLedger(lease, run.id)
         ledger.save_now(cut_short(ledger.entries.values()), [])
-        halt = Halt(kind="settings", message=self.masked(cause), node="")
+        try:
+            cause = self.masked(cause)
+        except InputError as error:
+            cause = str(error)
+        halt = Halt(kind="settings", message=cause, node="")
         self._end(lease, run, ledger, "failed", halt.message, halt)
 
     def masked(self, text: str) -> str:

@@ -33,6 +33,7 @@ from forethought.state.run import Run
 from forethought.storage.database import in_thread
 from forethought.storage.ledger import read_entries
 from forethought.storage.operations import Operations
+from forethought.storage.quotas import note_spending
 from forethought.storage.threads import Lease
 from forethought.tools.base import Tool
 from forethought.tools.loading import collect_tools, load_tool_file
@@ -139,6 +140,9 @@ class Resources:
             watcher.cancel()
             await asyncio.wait([watcher])
             await services.keeper.save()
+            if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
+                used = services.keeper.run.usage.minus(run.usage)
+                await in_thread(note_spending, self.records.database, self.records.user, used)
         self.afterwork.add(services.keeper.afterwards)
 
     async def with_servers(self, services: Services) -> Services:

@@ -93,7 +93,9 @@ def _spellings(secrets: Iterable[str]) -> list[str]:
 
 def _secret_values(settings: Settings) -> Iterator[str]:
     yield from (key.get_secret_value() for key in settings.keys.values())
-    env_files = (read_env_file(folder / ".env") for folder in (settings.workspace, settings.home))
+    # A member's is not the server's to read.
+    folders = [settings.home] if settings.confined else [settings.workspace, settings.home]
+    env_files = (read_env_file(folder / ".env") for folder in folders)
     options = settings.model_settings.options
     for variables in (os.environ, *env_files, options, options.get("default_headers") or {}):
         for name, value in variables.items():

@@ -12,6 +12,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import Connection, text
 
 from forethought.config.extras import needing
+from forethought.state.graph import AgentInput
 from forethought.state.plan import Fallback, Plan, Step
 from forethought.state.recalled import Advice, Recalled, Turn
 from forethought.state.recipe import Recipe
@@ -20,7 +21,7 @@ from forethought.storage.database import Database
 from forethought.storage.servers import Mysql, Postgres
 
 # The import path of each of these is part of the stored format.
-STORED_CLASSES = (Advice, Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
+STORED_CLASSES = (Advice, AgentInput, Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
 
 
 def checkpoint_store(database: Database) -> "CheckpointStore":

@@ -2,11 +2,14 @@
 
 import time
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from forethought.config.team import TeamSettings
 from forethought.errors import QuotaExceeded
-from forethought.storage.tables import runs
+from forethought.state.event import new_id
+from forethought.state.limits import Usage
+from forethought.storage.database import Database
+from forethought.storage.tables import runs, spending
 
 DAY = 86_400
 
@@ -18,9 +21,13 @@ def check_quotas(connection: Connection, user: str, quotas: TeamSettings) -> Non
         raise QuotaExceeded(f"You may have {quotas.running} runs under way. Wait for one to end, or cancel one.")
     if most := quotas.tokens_per_day:
         # An integer from JSON has only 32 bits in PostgreSQL.
-        tokens = runs.c.usage["input_tokens"].as_float() + runs.c.usage["output_tokens"].as_float()
-        # A fork's turns are copies, with their source's number and start time.
-        each = select(func.max(tokens).label("tokens")).where(*own, runs.c.started_at > time.time() - DAY)
-        once = each.group_by(runs.c.started_at, runs.c.number).subquery()
-        if (connection.scalar(select(func.sum(once.c.tokens))) or 0) >= most:
+        recent = select(func.sum(spending.c.tokens)).where(spending.c.user == user, spending.c.at > time.time() - DAY)
+        if (connection.scalar(recent) or 0) >= most:
             raise QuotaExceeded(f"Your runs of the last 24 hours have used your {most:,} tokens. Try again later.")
+
+
+def note_spending(database: Database, user: str, used: Usage) -> None:
+    if tokens := used.input_tokens + used.output_tokens:
+        with database.write() as connection:
+            connection.execute(delete(spending).where(spending.c.user == user, spending.c.at < time.time() - DAY))
+            connection.execute(insert(spending), {"id": new_id(), "user": user, "at": time.time(), "tokens": tokens})

@@ -376,6 +376,17 @@ api_keys = Table(
     Column("created_at", Real, nullable=False),
 )
 
+# The tokens that members' runs have used in the last day. It outlives their threads.
+spending = Table(
+    "spending",
+    metadata,
+    Column("id", Words(32), primary_key=True),
+    Column("user", Words(200), nullable=False),
+    Column("at", Real, nullable=False),
+    Column("tokens", Whole, nullable=False),
+    Index("spending_by_user", "user", "at"),
+)
+
 # A move of all records to another database. Its source has a row with the target's name, and the target one without.
 moves = Table(
     "moves",

@@ -91,6 +91,12 @@ class Threads:
     def is_owned(self, thread_id: str) -> bool:
         return is_alive(self._row(thread_id))
 
+    def has_work_with_workers(self, thread_id: str) -> bool:
+        """Its run, or a sub-task at any depth. Nobody need hold the thread meanwhile."""
+        busy = threads_within(thread_id).where(runs.c.dispatched, runs.c.status == "running")
+        with self._database.read() as connection:
+            return connection.scalar(busy.limit(1)) is not None
+
     def title(self, thread_id: str) -> str:
         return str(self._row(thread_id).title)
 
@@ -129,6 +135,9 @@ class Threads:
 
     def delete(self, thread_id: str, erase_checkpoints: Callable[[Connection, str], None]) -> None:
         """With the threads of its sub-tasks."""
+        self._row(thread_id)
+        if self.has_work_with_workers(thread_id):
+            raise ThreadBusy(f'Thread "{thread_id}" is with the workers. Wait or cancel.')
         with self.take(thread_id).write() as connection:
             for one in {thread_id, *connection.scalars(threads_within(thread_id))}:
                 self._erase(connection, one)

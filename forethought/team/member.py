@@ -26,7 +26,7 @@ TWIN_SECONDS = 2
 
 
 class Member(Agent):
-    """It is confined to its own workspace. Unless it is not `queued`, the workers do its runs."""
+    """It is confined to its own workspace. If it is `queued`, the workers do its runs, and call no `on_event`."""
 
     _FIXED: ClassVar[dict[str, Any]] = {"confined": True}
 

@@ -21,7 +21,9 @@ with needing("postgres", "PostgreSQL"):
     from procrastinate import App, JobContext, PsycopgConnector
     from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
     from procrastinate.jobs import Status
+    from procrastinate.manager import JobManager
     from psycopg import AsyncConnection
+    from psycopg.errors import RaiseException
 
 CONNECTIONS = 3
 # A job that waits for its thread's lock is announced by nothing when that is free.
@@ -39,6 +41,7 @@ class PostgresQueue:
             conninfo=server.dsn, configure=_commit_at_once, timeout=CONNECT_SECONDS, min_size=1, max_size=CONNECTIONS
         )
         self._app = App(connector=connector)
+        self._app.job_manager = _Jobs(connector)
         self._task = self._app.task(name="advance", pass_context=True)(self._do)
         self._opening = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
@@ -123,6 +126,16 @@ class PostgresQueue:
             for job in stalled:
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
         self._done_earlier, self._done = self._done, set()
+
+
+class _Jobs(JobManager):
+    async def finish_job_by_id_async(self, job_id: int, status: Status, delete_job: bool) -> None:
+        """A job may be gone: any worker deletes those of one that is silent."""
+        try:
+            await super().finish_job_by_id_async(job_id, status, delete_job)
+        except ConnectorException as error:
+            if not isinstance(error.__cause__, RaiseException):
+                raise
 
 
 async def _commit_at_once(connection: AsyncConnection) -> None:

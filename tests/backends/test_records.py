@@ -19,7 +19,7 @@ from forethought.state.recipe import Recipe
 from forethought.storage.database import open_database
 from forethought.storage.duties import Duties
 from forethought.storage.keys import Keys
-from forethought.storage.quotas import check_quotas
+from forethought.storage.quotas import check_quotas, note_spending
 from forethought.storage.tables import preferences, result_shapes
 from tests.execution.kit import agent_for, answer, call, plan
 
@@ -140,6 +140,7 @@ def test_json_keeps_its_depth_and_order_and_numbers_their_size(database, workspa
     records = Records(load_settings(workspace), "ann", database)
     lease = records.threads.take("t", "A title")
     run = records.begin(lease, Recipe(), usage=Usage(input_tokens=2**31, output_tokens=2**31))
+    note_spending(database, "ann", run.usage)
     with database.read() as connection:
         check_quotas(connection, "ann", TeamSettings(tokens_per_day=2**32 + 1))
         with pytest.raises(QuotaExceeded):

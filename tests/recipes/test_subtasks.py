@@ -319,3 +319,19 @@ async def test_a_grant_ends_when_a_sub_recipe_changes_whose_path_is_a_template(r
         assert (await agent.run(recipe=file, params={"x": "c"})).status == "waiting" and said[1].endswith(
             "--params x=c"
         )
+
+
+async def test_an_action_that_sub_tasks_were_told_to_take_is_not_owed_by_their_parent(workspace):
+    ordered = []
+
+    def order(ticket: str) -> str:
+        """Place an order."""
+        ordered.append(ticket)
+        return "placed"
+
+    handing_on = plan(*((f"s{n}", "subtask", {"task": f"Order A{n}."}) for n in (1, 2)))
+    replies = {f"Order A{n}.": [plan(("s1", "order", {"ticket": f"A{n}"})), "Placed."] for n in (1, 2)}
+    model = ScriptedModel([handing_on, *[by_request(replies)] * 4, "Both are placed."])
+    async with Agent(model, [order], workspace) as agent:
+        result = await agent.run("Order A1 and A2. Use sub-tasks.", yes=True)
+    assert (result.answer, sorted(ordered)) == ("Both are placed.", ["A1", "A2"])

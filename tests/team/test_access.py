@@ -8,6 +8,7 @@ from fastmcp import Client as McpClient
 
 from forethought.server.api import access
 from forethought.server.api.app import api_app
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.execution.kit import Bank, answer, plan, step
 from tests.team.provider import Provider
 
@@ -102,6 +103,8 @@ async def test_a_member_s_run_stays_in_their_workspace_and_has_no_shell(serve, o
     (folder / "own.txt").write_text("mine")
     (folder / ".forethought").mkdir()
     (folder / ".forethought" / "policy.yaml").write_text("rules: [{action: allow, tool: shell}]")
+    (folder / ".forethought" / "policy.yml").write_text("[")
+    (folder / ".env").write_bytes(b"\xff")
     (bobs := served.team.workspace_of("bob") / "secret.txt").write_text(SECRET)
     assert "mine" in (await ann.run(recipe="read", params={"it": "own.txt"}))["answer"]
     refused = [("read", "../bob/secret.txt"), ("read", str(bobs)), ("read", "../../config.yaml")]
@@ -138,10 +141,10 @@ async def test_oidc_tokens(serve):
             assert (await served.client(token=token).get("/v1/memories")).status_code == 401
 
 
-async def test_a_provider_that_is_down_is_told_from_a_bad_token(serve, service):
+async def test_a_provider_that_is_down_is_told_from_a_bad_token(serve, service, caplog):
     served = await serve(team={"oidc": {"issuer": service(lambda request: (500, {})).url, "audience": "api"}})
     reply = await served.client(token="a.b.c").get("/v1/threads")
-    assert reply.status_code == 503 and "team.oidc.issuer" in reply.text
+    assert reply.status_code == 503 and "team.oidc.issuer" in caplog.text
     assert (await served.client("ann").get("/v1/threads")).status_code == 200
 
 
@@ -188,3 +191,27 @@ async def test_a2a_acts_for_the_member_who_calls(serve):
     assert "result" in await call(ann, "GetTask", id=tasks[0]["id"])
     assert "error" in await call(bob, "GetTask", id=tasks[0]["id"])
     assert SECRET not in str(await call(bob, "ListTasks"))
+
+
+@pytest.mark.skipif(not sandbox_works(), reason="needs bubblewrap, with user namespaces")
+async def test_a_member_s_sandbox_shows_only_their_workspace_and_makes_no_link(serve, operators_recipe, home, tmp_path):
+    tries = {
+        "own": "echo mine > a.txt && cat a.txt",
+        "other": f"cat {tmp_path}/shared/bob/b.txt",
+        "home": f"cat {home}/config.yaml",
+        "variable": "printenv FORETHOUGHT_HOME",
+        "link": "ln -s a.txt b.txt",
+        "namespace": "unshare --user true",
+    }
+    operators_recipe("sh", plan=[step(id, "shell", {"command": f"sh {id}.sh", "check": False}) for id in tries])
+    served = await serve(sandbox=True, team={"workspaces": str(tmp_path / "shared")})
+    (served.team.workspace_of("bob") / "b.txt").write_text(SECRET)
+    # In scripts, which the gate does not read.
+    for id, line in tries.items():
+        (served.team.workspace_of("ann") / f"{id}.sh").write_text(line)
+    ann = served.client("ann")
+    run = await ann.run(recipe="sh")
+    while run["pending"]:
+        run = (await ann.decide(run, "approve")).json()
+    worked = [one["id"] for one in run["plan"]["steps"] if one["result"] and one["result"]["exit_code"] == 0]
+    assert worked == ["own"] and SECRET not in str(run)

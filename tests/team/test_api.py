@@ -172,10 +172,17 @@ async def test_quotas_of_runs_schedules_and_streams(serve):
             await asyncio.sleep(0.05)
 
 
-async def test_the_quota_of_tokens(serve):
+def spending_of(team):
+    with team.database.read() as connection:
+        return connection.exec_driver_sql("SELECT * FROM spending").all()
+
+
+async def test_the_quota_of_tokens_outlives_a_deleted_thread(serve):
     served = await serve([answer("Hello."), answer("Hello.")], team={"tokens_per_day": 1})
     ann = served.client("ann")
     await ann.run("Hi")
+    await until(lambda: spending_of(served.team))
+    await ann.delete(f"/v1/threads/{(await ann.get('/v1/threads')).json()[0]['thread_id']}")
     refused = await ann.post("/v1/runs", json={"request": "Hi"})
     assert refused.status_code == 429 and "tokens" in refused.text
     assert (await served.client("bob").run("Hi"))["status"] == "done"

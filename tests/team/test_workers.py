@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from forethought import Decision, ScriptedModel
+from forethought import Decision, ScriptedModel, ThreadBusy
 from forethought.background.worker import end
 from forethought.team import queued_driver
 from forethought.team.team import Team
@@ -185,3 +185,20 @@ async def test_a_scheduled_run_that_waits_is_approved_by_its_member(teams):
         await ann.resume(waiting.thread_id, Decision(action="approve"))
         await until_read(lambda: ann.schedules.history("rent"), lambda found: found[0].status == "done")
     assert bank.paid == ["A"]
+
+
+async def test_a_thread_whose_sub_tasks_are_at_work_is_neither_deleted_nor_continued(teams):
+    paid = []
+    team = await teams([held_pay(paid, asyncio.Event())])
+    async with working(team):
+        ann = await team.member("ann")
+        thread, records = (await ann.submit(recipe="parent")).thread_id, await ann._records()
+        await until(lambda: paid)
+        async with records.hold(thread) as lease:
+            records.give_up(lease, "Its worker died.")
+        for attempt in (ann.threads.delete(thread), ann.submit("Hi", thread)):
+            with pytest.raises(ThreadBusy):
+                await attempt
+        assert (await ann.cancel(thread)).status == "cancelled"
+        await ann.threads.delete(thread)
+    assert len(paid) == 1

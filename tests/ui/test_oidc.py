@@ -53,11 +53,11 @@ def test_without_the_extra_the_command_that_installs_it_is_given(sign_in, monkey
 
 def test_the_user_is_the_claim_and_only_an_address_needs_verifying(sign_in):
     claims = {"sub": "42", "email": "ann@example.com", "email_verified": "false"}
-    assert sign_in().user_of(claims) == "42"
+    assert sign_in().oidc.user_in(claims) == "42"
     with pytest.raises(InputError, match="not verified"):
-        sign_in(user_claim="email").user_of(claims)
+        sign_in(user_claim="email").oidc.user_in(claims)
     with pytest.raises(InputError, match='no "nickname"'):
-        sign_in(user_claim="nickname").user_of(claims)
+        sign_in(user_claim="nickname").oidc.user_in(claims)
 
 
 def test_members_lack_the_pages_that_change_what_is_shared():

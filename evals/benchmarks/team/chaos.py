@@ -39,7 +39,7 @@ async def measure(database_url: str, restart: list[str], count: int, calm_second
         async with asyncio.TaskGroup() as group:
             striking = group.create_task(_strike(team, workers, tally, random.Random(seed), calm_seconds))
             group.create_task(_restart(team, restart, count // 3, tally))
-            runs = [await team.submit(n, f"Order {' and '.join(own)}.") for n, own in enumerate(tickets)]
+            runs = [await team.submit(n, _request_for(own)) for n, own in enumerate(tickets)]
             runs = [await team.rested(n, run) for n, run in enumerate(runs)]
             striking.cancel()
         # A worker that was paused just before its call still makes it, so doubts are settled once all are awake.
@@ -52,6 +52,10 @@ async def measure(database_url: str, restart: list[str], count: int, calm_second
             tally.taken_over += events.text.count("taken_over")
         tally.orders.update(team.outside.orders[ticket] for own in tickets for ticket in own)
     return tally
+
+
+def _request_for(tickets: list[str]) -> str:
+    return f"Order {' and '.join(tickets)}." + (" Use sub-tasks." if tickets[1:] else "")
 
 
 async def _supervise(team: Rig, workers: list[psutil.Popen]) -> None:

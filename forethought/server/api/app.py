@@ -14,7 +14,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from forethought.errors import ForethoughtError, StorageUnavailable
+from forethought.errors import ForethoughtError
 from forethought.server.api import docs_page, events, memories, recipes, runs, schedules, threads
 from forethought.server.api.access import HEALTH_PATH, Access
 from forethought.server.api.agents import MCP_PATH, A2aEndpoint, mcp_endpoint
@@ -61,10 +61,7 @@ def api_app(team: Team, url: str | None = None) -> FastAPI:
     @app.get(HEALTH_PATH, responses={503: DESCRIBED[503]}, tags=["server"])
     def read_health() -> Health:
         """Whether the database answers. It needs no token."""
-        try:
-            duties.workers_alive()
-        except StorageUnavailable:
-            raise StorageUnavailable("The database does not answer.") from None
+        duties.workers_alive()
         return Health()
 
     app.include_router(guarded)

@@ -1,5 +1,6 @@
 """Errors as replies. Each has a `detail` that names the cause."""
 
+import logging
 from collections.abc import Mapping
 
 from fastapi.exceptions import RequestValidationError
@@ -40,4 +41,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 async def reply_to(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return problem(422, " ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}." for one in error.errors()))
-    return problem(next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503), str(error))
+    if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
+        return problem(status, str(error))
+    # A driver's message names hosts and users.
+    logging.getLogger("forethought.server").warning("%s", error)
+    return problem(503, "The database or another service does not answer. The server's log has the cause.")

@@ -1,6 +1,5 @@
 """Starting a run, following it, settling what it asks, and stopping it."""
 
-import time
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Response
@@ -69,7 +68,7 @@ async def resume_run(thread_id: str, given: Resumption, me: Me, response: Respon
     if any(one.args is not None and one.action != "approve" for one in given.decisions):
         raise InputError("New arguments go only with approve.")
     decisions = [Decision(steps=[one.step], **one.model_dump(exclude={"step"})) for one in given.decisions]
-    as_of = min(given.as_of or 0, time.time())
+    as_of = given.as_of or 0
     return await _after(
         wait, await me.submit_decisions(thread_id, *decisions, as_of=as_of, retry=given.retry), me, response
     )

@@ -1,7 +1,6 @@
 """What the routes have in common."""
 
 import json
-import time
 from typing import Annotated, Self
 
 from fastapi import Query
@@ -36,8 +35,8 @@ class Body(BaseModel):
 
 
 class Run(Result):
-    as_of: float = Field(default_factory=time.time, description="When this was read. A decision on it quotes that.")
+    as_of: float = Field(description="When the latest of what is pending was asked. Decisions quote it.")
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        return cls(**dict(result))
+        return cls(**dict(result), as_of=max((ask.asked_at for ask in result.pending), default=0))

@@ -3,6 +3,7 @@
 import subprocess
 
 from forethought.errors import ToolRefused
+from forethought.tools.builtin.no_links import without_links
 from forethought.tools.workspace import Workspace
 
 _BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
@@ -48,7 +49,8 @@ def sandbox_arguments(workspace: Workspace) -> list[str]:
     # An inner mount must follow the one that holds it.
     mounts.sort(key=lambda mount: len(mount[0].parts))
     own = (argument for _, arguments in mounts for argument in arguments)
-    return [*_BWRAP, *shown, *_SCRATCH, *own, "--chdir", str(root), "--"]
+    command = [*_BWRAP, *shown, *_SCRATCH, *own, "--chdir", str(root), "--"]
+    return without_links(command) if workspace.confined else command
 
 
 def _problem() -> str | None:

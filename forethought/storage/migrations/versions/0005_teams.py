@@ -25,3 +25,11 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Float(), nullable=False),
     )
     op.create_table("moves", sa.Column("id", sa.String(32), primary_key=True), sa.Column("target", sa.Text()))
+    op.create_table(
+        "spending",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("user", sa.String(200), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+    )
+    op.create_index("spending_by_user", "spending", ["user", "at"])
