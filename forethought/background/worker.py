@@ -22,8 +22,9 @@ from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.storage.receivers import receiver_names
 
 POLL_SECONDS = 0.2
-# How often each chore is done.
-SECONDS_BETWEEN = {"settings": 5, "catch up": 1, "watch": 0.5, "deliver": 0.5, "prune": 3600}
+PRUNE_SECONDS = 3600
+# How often each chore is done, times the database's pace.
+SECONDS_BETWEEN = {"settings": 5, "catch up": 1, "watch": 0.5, "deliver": 0.5}
 
 _LOGGER = logging.getLogger("forethought.worker")
 
@@ -83,9 +84,10 @@ class Worker:
             "catch up": lambda: self._for_each(duties.to_catch_up, lambda post: in_thread(post.runner.catch_up)),
             "watch": lambda: self._for_each(duties.to_watch, lambda post: post.watching.look()),
             "deliver": lambda: self._for_each(behind, lambda post: post.deliveries.start(self._settings)),
-            "prune": self._prune,
         }
-        loops = [asyncio.create_task(repeat(name, chore, SECONDS_BETWEEN[name])) for name, chore in chores.items()]
+        pace = records.database.backend.pace
+        loops = [asyncio.create_task(repeat(name, do, SECONDS_BETWEEN[name] * pace)) for name, do in chores.items()]
+        loops.append(asyncio.create_task(repeat("prune", self._prune, PRUNE_SECONDS)))
         beat = records.database.takeover_seconds / BEATS_IN_A_SILENCE
         loops.append(asyncio.create_task(repeat("heartbeat", self._report_alive, beat)))
         starting = asyncio.create_task(repeat("start runs", self._start_runs, 0))
@@ -130,7 +132,7 @@ class Worker:
         self._has_room.clear()
         await self._for_each(self._duties.to_start, self._start_runs_of)
         with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_SECONDS):
+            async with asyncio.timeout(POLL_SECONDS * self._own.records.database.backend.pace):
                 await self._has_room.wait()
 
     async def _start_runs_of(self, post: Post) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from itertools import count
 from typing import Any, TypeVar
 
 from forethought.errors import RunCancelled, StorageUnavailable
@@ -14,6 +15,7 @@ from forethought.runtime.records import CANCELLED
 from forethought.state.run import Run
 from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.ledger import StepLedger
+from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
@@ -61,14 +63,17 @@ class RunKeeper:
 
     async def watch(self) -> None:
         """Runs beside the graph until it is cancelled."""
+        database = self.lease.database
+        heartbeat = min(HEARTBEAT_SECONDS * database.backend.pace, database.takeover_seconds / BEATS_IN_A_SILENCE)
         try:
-            while True:
-                await asyncio.sleep(self.lease.database.backend.poll_seconds)
+            for turn in count(1):
+                await asyncio.sleep(database.backend.poll_seconds)
                 # To stop the run for that would put the effects that are under way in doubt.
                 with suppress(StorageUnavailable):
-                    await self.check_cancel()
+                    if turn % database.backend.pace == 0:
+                        await self.check_cancel()
                     await self.ledger.show_reads()
-                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > HEARTBEAT_SECONDS:
+                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > heartbeat:
                         await self.save()
                 self.budget.check_time()
         except Exception as error:

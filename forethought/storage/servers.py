@@ -20,6 +20,8 @@ _LARGE = 250_000
 
 class _Server:
     poll_seconds = 0.5
+    # Whatever else is done again and again is done so much less often, since many processes share the server.
+    pace = 4
 
     def __init__(self, url: URL, patience: float, **connect_args: Any) -> None:
         """`patience` is how long to wait for a server that has gone, and for a writer that has stalled."""

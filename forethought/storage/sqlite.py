@@ -13,6 +13,7 @@ BUSY_SECONDS = 60
 
 class Sqlite:
     poll_seconds = 0.1
+    pace = 1
     outages: tuple[type[Exception], ...] = ()
 
     def __init__(self, path: Path) -> None:
