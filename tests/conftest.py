@@ -24,7 +24,7 @@ settings.load_profile("seeded")
 # As the command line does.
 gc.set_threshold(50_000)
 
-SLOW_FOLDERS = "ui cli evals team backends connections graphs execution memory server background".split()
+SLOW_FOLDERS = {"ui", "cli", "evals", "team", "backends", "connections", "graphs", "execution", "memory", "server"}
 
 
 def pytest_collection_modifyitems(items):
