@@ -12,4 +12,4 @@ def test_a_key_is_shown_once_and_listed_until_it_is_revoked(forethought, home):
     assert forethought("keys", "revoke", listed["id"]).returncode == 0
     assert json.loads(forethought("keys", "list", "--json").stdout) == []
     again = forethought("keys", "revoke", listed["id"])
-    assert again.returncode == 2 and listed["id"] in again.stderr
+    assert again.returncode == 2 and "no key with that id" in again.stderr

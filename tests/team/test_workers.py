@@ -13,6 +13,7 @@ from forethought.team import queued_driver
 from forethought.team.team import Team
 from forethought.team.working import work
 from tests.background.conftest import until as until_read
+from tests.deliberation.kit import Script, Shop, get, phases, plan, verdict
 from tests.execution.kit import Bank, pending, statuses, step, until
 
 NAME = {"key": "to", "input_type": "string", "requirement": "required", "description": "Whom"}
@@ -78,6 +79,17 @@ async def test_sub_tasks_spread_across_workers(teams):
         assert (await ann.result_of(started.run_id)).status == "running"
         go.set()
         assert (await ann.result_of(started.run_id, 60)).status == "done"
+
+
+async def test_phases_take_turns_on_the_one_place_that_their_parent_has_left(teams):
+    shop, outline = Shop(), phases(("Find", "Find order A1.", []), ("Check", "Check order B2.", ["Find"]))
+    script = Script(
+        goal=[outline], find=[plan(get("A1")), "Found.", verdict()], check=[plan(get("B2")), "Fine.", verdict()]
+    )
+    team = await teams(shop.tools, [script] * 7)
+    async with working(team), asyncio.timeout(60):
+        result = await (await team.member("ann")).run("Do this in two phases: find order A1, then check order B2.")
+    assert (result.status, shop.calls, result.usage.model_calls) == ("done", ["get A1", "get B2"], 7)
 
 
 async def test_a_sub_task_asks_through_its_parent(teams):

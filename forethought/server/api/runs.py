@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Response
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from forethought import Decision, InputError, Result
 from forethought.server.api.access import Me
@@ -15,6 +15,8 @@ _UNDER_WAY: dict[int | str, dict[str, Any]] = {202: {"model": Run, "description"
 
 
 class NewRun(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"request": "What is 17% of 340?"}]})
+
     request: str = ""
     recipe: str | None = Field(None, description="The name of one of the server's recipes, in place of a request.")
     params: dict[str, JsonValue] = Field({}, description="The recipe's parameters.")
