@@ -19,7 +19,6 @@ from forethought.state.run import Result, Run
 from forethought.storage.database import in_thread
 from forethought.storage.firings import Claim
 from forethought.storage.ledger import read_entries
-from forethought.storage.owners import BEATS_IN_A_SILENCE
 
 LONGEST_BACKOFF = 6 * 3600
 # A run that takes its worker down with it is given up after so many more tries.
@@ -87,7 +86,7 @@ class FiringRunner:
 
     async def _beat(self, claim: Claim) -> None:
         while True:
-            await asyncio.sleep(self.records.database.takeover_seconds / BEATS_IN_A_SILENCE)
+            await asyncio.sleep(self.records.database.beat_seconds)
             with suppress(StorageUnavailable):
                 await in_thread(self.records.firings.change, claim, heartbeat=time.time())
 

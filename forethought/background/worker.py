@@ -18,7 +18,6 @@ from forethought.state.event import new_id
 from forethought.storage.database import in_thread
 from forethought.storage.duties import Duties
 from forethought.storage.firings import Claim
-from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.storage.receivers import receiver_names
 
 POLL_SECONDS = 0.2
@@ -88,8 +87,7 @@ class Worker:
         pace = records.database.backend.pace
         loops = [asyncio.create_task(repeat(name, do, SECONDS_BETWEEN[name] * pace)) for name, do in chores.items()]
         loops.append(asyncio.create_task(repeat("prune", self._prune, PRUNE_SECONDS)))
-        beat = records.database.takeover_seconds / BEATS_IN_A_SILENCE
-        loops.append(asyncio.create_task(repeat("heartbeat", self._report_alive, beat)))
+        loops.append(asyncio.create_task(repeat("heartbeat", self._report_alive, records.database.beat_seconds)))
         starting = asyncio.create_task(repeat("start runs", self._start_runs, 0))
         try:
             await stop.wait()

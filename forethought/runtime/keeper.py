@@ -15,7 +15,6 @@ from forethought.runtime.records import CANCELLED
 from forethought.state.run import Run
 from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.ledger import StepLedger
-from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
@@ -64,7 +63,7 @@ class RunKeeper:
     async def watch(self) -> None:
         """Runs beside the graph until it is cancelled."""
         database = self.lease.database
-        heartbeat = min(HEARTBEAT_SECONDS * database.backend.pace, database.takeover_seconds / BEATS_IN_A_SILENCE)
+        heartbeat = min(HEARTBEAT_SECONDS * database.backend.pace, database.beat_seconds)
         try:
             for turn in count(1):
                 await asyncio.sleep(database.backend.poll_seconds)

@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from forethought.config.settings import Settings
 from forethought.errors import InputError, StorageUnavailable
-from forethought.storage.owners import SILENCE_SECONDS
+from forethought.storage.owners import BEATS_IN_A_SILENCE, SILENCE_SECONDS
 from forethought.storage.redis_server import connect_to_redis
 from forethought.storage.schema import bring_up_to_date, moved_to
 from forethought.storage.servers import Mysql, Postgres
@@ -86,6 +86,7 @@ class Database:
     def __init__(self, location: Path | URL, takeover_seconds: float = SILENCE_SECONDS, setting: str = "") -> None:
         """`setting` is where the location was given, if not in the usual variable."""
         self.takeover_seconds = takeover_seconds
+        self.beat_seconds = takeover_seconds / BEATS_IN_A_SILENCE
         self.backend: Sqlite | Postgres | Mysql
         if isinstance(location, Path):
             self.backend = Sqlite(location)

@@ -13,7 +13,6 @@ from forethought.config.settings import PoolSettings
 from forethought.errors import StorageUnavailable
 from forethought.storage.checkpoint_stores import driver_of
 from forethought.storage.database import Database, in_thread
-from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.storage.servers import CONNECT_SECONDS, Postgres
 from forethought.team.queues import Advance
 
@@ -66,7 +65,7 @@ class PostgresQueue:
 
     async def work(self, advance: Advance, pool: PoolSettings, stop: asyncio.Event) -> None:
         self._advance, self._room = advance, asyncio.Semaphore(pool.runs)
-        beat = pool.takeover_seconds / BEATS_IN_A_SILENCE
+        beat = self._database.beat_seconds
         freeing = asyncio.create_task(repeat("free stalled jobs", lambda: self._free(pool.takeover_seconds), beat))
         taking = asyncio.create_task(repeat("take jobs", lambda: self._take_jobs(pool, beat), POLL_SECONDS))
         try:

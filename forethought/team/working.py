@@ -9,7 +9,6 @@ from forethought.background.worker import Post, Worker, end, repeat
 from forethought.errors import ForethoughtError, ThreadBusy
 from forethought.storage.database import in_thread
 from forethought.storage.duties import Duties
-from forethought.storage.owners import BEATS_IN_A_SILENCE
 from forethought.team.team import Team
 
 _LOGGER = logging.getLogger("forethought.worker")
@@ -21,15 +20,13 @@ async def work(team: Team, stop: asyncio.Event) -> None:
     async def post_of(user: str) -> Post:
         return await (await team.member(user)).post()
 
-    pool = team.settings.pool
     with closing(await in_thread(team.operator)) as operator:
         background = Worker(await operator.schedules._post(), operator.setup.settings, post_of)
-        beat = pool.takeover_seconds / BEATS_IN_A_SILENCE
-        sweeping = asyncio.create_task(repeat("sweep", partial(_sweep, team), beat))
+        sweeping = asyncio.create_task(repeat("sweep", partial(_sweep, team), team.database.beat_seconds))
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(background.work(stop))
-                group.create_task(team.queue.work(partial(_advance, team), pool, stop))
+                group.create_task(team.queue.work(partial(_advance, team), team.settings.pool, stop))
         finally:
             await end([sweeping])
 
