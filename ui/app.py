@@ -14,6 +14,7 @@ from forethought.ui.components.html import callout
 from forethought.ui.components.sidebar import draw_sidebar
 from forethought.ui.markup import ASSETS
 from forethought.ui.members import Members
+from forethought.ui.navigation import finish_leaving, is_leaving
 from forethought.ui.runner import Runner, sentence
 from forethought.ui.site import Page, Site
 
@@ -29,9 +30,8 @@ def draw_app(runner: Runner, member: str | None = None) -> None:
     _draw_frame()
     st.logo(_picture("logo"), icon_image=_picture("icon"))
     menu: dict[str, Any] = {}
-    site = Site(runner, menu, member)
     for name, page in find_pages(for_members=member is not None).items():
-        draw = partial(_draw_page, page, site)
+        draw = partial(_draw_page, page, Site(runner, menu, name, member))
         menu[name] = st.Page(draw, title=page.title, icon=f":material/{page.icon}:", url_path=name, default=not menu)
     st.navigation(list(menu.values()), position="top").run()
 
@@ -72,6 +72,9 @@ def _draw_door(refusal: str) -> None:
 
 
 def _draw_page(page: Page, site: Site) -> None:
+    if is_leaving():
+        finish_leaving(site.pages)
+        return
     with st.sidebar:
         draw_sidebar(site)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from forethought import ThreadInfo
+from forethought.ui.navigation import leave_for
 from forethought.ui.runner import Runner
 
 RECENT_THREADS = 50
@@ -17,6 +18,8 @@ class Site:
     runner: Runner
     # Streamlit's pages, by the names of their modules.
     pages: Mapping[str, Any]
+    # The name of the page that is being drawn.
+    current: str
     # Who is signed in to a team's app.
     member: str | None = None
 
@@ -39,7 +42,9 @@ class Site:
         return None
 
     def go(self, page: str, **query: str) -> None:
-        st.switch_page(self.pages[page], query_params=query)
+        if page == self.current:
+            st.switch_page(self.pages[page], query_params=query)
+        leave_for(page, query)
 
 
 @dataclass(frozen=True)

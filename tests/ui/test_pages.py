@@ -12,6 +12,18 @@ from tests.ui.served import Server, answer, plan, until
 
 SQL = "SELECT region, sum(amount) AS total FROM data GROUP BY region ORDER BY region"
 
+KEEP_THE_SIDEBAR_S_TIMER = """
+const every = setInterval;
+setInterval = (call, ms) => every(ms === 3000 ? (window.refresh = call) : call, ms);
+"""
+# The browser is kept busy, so that it refreshes before it has heard what the server made of the click.
+CLICK_AND_REFRESH_LATE = """async (link) => {
+  link.click();
+  await new Promise((resolve) => setTimeout(resolve, 5));
+  for (const until = Date.now() + 1500; Date.now() < until; );
+  window.refresh();
+}"""
+
 
 def test_rows_files_and_the_plan_can_be_seen_and_downloaded(server, new_tab):
     (server.workspace / "sales.csv").write_text("region,amount\nNorth,2\nNorth,3\n=South(),4\n")
@@ -228,6 +240,18 @@ def test_on_a_phone_every_page_fits_and_the_sidebar_makes_way(server, new_tab):
     tab.threads.first.click()
     expect(tab.page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
     tab.expect_answer("zzz")
+
+
+def test_a_timed_refresh_of_the_page_that_was_left_does_not_blank_the_next(server, new_tab):
+    server.run("Echo left", "left", plan(("say", "echo", {"text": "left"})), "It was left.")
+    tab, crashes = new_tab(server, "_stcore/health"), []
+    tab.page.on("pageerror", lambda error: crashes.append(error.message))
+    tab.page.add_init_script(KEEP_THE_SIDEBAR_S_TIMER)
+    tab.page.goto(f"{server.url}/settings")
+    expect(tab.page.locator(".stForm").first).to_be_visible()
+    tab.threads.filter(has_text="Echo left").evaluate(CLICK_AND_REFRESH_LATE)
+    tab.expect_answer("It was left.")
+    assert crashes == []
 
 
 def test_with_no_model_the_first_page_sets_one_up(endpoint, new_tab, tmp_path):
