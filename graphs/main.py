@@ -28,7 +28,8 @@ RECURSION_LIMIT = 100_000
 
 
 def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | None = None) -> Graph:
-    graph = StateGraph(AgentState, input_schema=AgentInput)
+    """With no checkpointer, it is for a host that brings its own."""
+    graph, is_hosted = StateGraph(AgentState, input_schema=AgentInput), checkpointer is None
     routed = [
         (screening, routes.after_screening),
         (connecting, routes.after_connecting),
@@ -43,9 +44,9 @@ def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | N
         (confidence_check, routes.after_confidence_check),
     ]
     for node, route in routed:
-        graph.add_node(node.__name__, wrap(node, resources))
+        graph.add_node(node.__name__, wrap(node, resources, is_hosted))
         graph.add_conditional_edges(node.__name__, route)
-    graph.add_node("knowledge_extraction", wrap(knowledge_extraction, resources))
+    graph.add_node("knowledge_extraction", wrap(knowledge_extraction, resources, is_hosted))
     graph.add_edge(START, "screening")
     graph.add_edge("knowledge_extraction", END)
     return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)

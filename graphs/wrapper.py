@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
+from pydantic import BaseModel
 
 from forethought.errors import (
     InputError,
@@ -15,6 +16,7 @@ from forethought.errors import (
     ModelUnavailable,
     RunCancelled,
     TextBlocked,
+    ThreadBusy,
     UnreadableReply,
 )
 from forethought.execution.dispatch import brief
@@ -45,12 +47,16 @@ _UNSTOPPABLE = ("screening", "confidence_check", "knowledge_extraction")
 _DECISIONS = ("status", "problems", "confidence", "halt")
 
 
-def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, Update]]:
+def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Coroutine[Any, Any, Update]]:
+    """`Agent` holds a thread for the whole run. Under a host, Studio or a parent graph, each node takes it."""
     name = node.__name__
 
     async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
         thread_id = str(config.get("configurable", {}).get("thread_id") or state.thread_id or new_id())
-        async with _services(resources, thread_id, state, starts_run=name == "screening") as services:
+        serving = (
+            _hosted(resources, thread_id, state, name == "screening") if is_hosted else _held(resources, thread_id)
+        )
+        async with serving as services:
             try:
                 update = await _journaled(node, state, services)
             except GraphInterrupt:
@@ -61,26 +67,30 @@ def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, 
             await _record(update, state, services)
             if services.keeper.run.ended_at and name == "confidence_check":
                 await resources.let_go(services)
-            return update
+        if is_hosted:
+            # A host's checkpointer does not know our classes, and would warn of them or refuse them.
+            return {key: value.model_dump() if isinstance(value, BaseModel) else value for key, value in update.items()}
+        return update
 
     return wrapped
 
 
 @asynccontextmanager
-async def _services(
-    resources: Resources, thread_id: str, state: AgentState, starts_run: bool
-) -> AsyncIterator[Services]:
-    """`Agent` holds a thread for the whole run. Under any other host, such as Studio, each node takes it."""
-    if thread_id in resources.active:
-        resources.active[thread_id] = await resources.with_servers(resources.active[thread_id])
-        yield resources.active[thread_id]
-        return
+async def _held(resources: Resources, thread_id: str) -> AsyncIterator[Services]:
+    resources.active[thread_id] = await resources.with_servers(resources.active[thread_id])
+    yield resources.active[thread_id]
+
+
+@asynccontextmanager
+async def _hosted(resources: Resources, thread_id: str, state: AgentState, starts_run: bool) -> AsyncIterator[Services]:
     recipe = _recipe_in(state) if starts_run else None
     async with resources.own(thread_id, recipe.request if recipe else None) as lease:
         if recipe:
             run = await in_thread(resources.records.begin, lease, recipe, hosted=True)
         else:
             run = await in_thread(resources.records.turn, thread_id)
+            if run.id != state.run_id:
+                raise ThreadBusy(f'A later run has taken over thread "{thread_id}", so this one has stopped.')
         async with resources.serve(lease, run) as services:
             yield services
 

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
     from forethought.agent.diagnosis import Finding
     from forethought.agent.driver import Driver
+    from forethought.agent.subgraph import Subgraph
     from forethought.runtime.resources import Resources
 
 CANCEL_WAIT_SECONDS = 10
@@ -158,9 +159,9 @@ class Agent:
     async def _recipe_for(
         self,
         request: str,
-        plan: str | Path | None,
-        recipe: str | Path | None,
-        params: Mapping[str, Any] | None,
+        plan: str | Path | None = None,
+        recipe: str | Path | None = None,
+        params: Mapping[str, Any] | None = None,
         **options: bool,
     ) -> Recipe:
         if not request.strip() and plan is None and recipe is None:
@@ -238,6 +239,12 @@ class Agent:
         records = await self._records()
         await in_thread(records.threads.title, thread)
         return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit)])
+
+    def graph(self) -> "Subgraph":
+        """This agent as a compiled graph that takes and gives `messages`, to be a node of another LangGraph graph."""
+        from forethought.agent.subgraph import build_subgraph
+
+        return build_subgraph(self._load().resources, self._recipe_for)
 
     async def command(self, message: str) -> str | None:
         """Carries out a chat's `/set_preference` or `/remember`, and gives the reply. None for any other message."""

@@ -187,7 +187,7 @@ class Driver:
     async def _check_resumable(self, run: Run, lineage: Lineage | None) -> None:
         thread, parent = run.thread_id, run.recipe.parent
         if run.hosted:
-            raise InputError(f'Thread "{thread}" was started in Studio, which alone has its checkpoints.')
+            raise InputError(f'Thread "{thread}" was started in Studio or in another graph. Resume it there.')
         if run.is_with_workers:
             raise ThreadBusy(f'Thread "{thread}" is with the workers. Wait or cancel.')
         if parent and not lineage:
