@@ -11,6 +11,7 @@ from forethought.execution.attempts import Attempts
 from forethought.safety.confinement import refuse_to_members
 from forethought.safety.policy import Call, grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
+from forethought.state.rules import Rule
 from forethought.tools.base import Tool
 
 # What each action can settle when no step is named. Running an in-doubt step again needs its name.
@@ -30,14 +31,16 @@ async def apply_decisions(
         key: entry for key, entry in attempts.ledger.entries.items() if entry.ask and entry.ask.at <= asked_before
     }
     settled: list[tuple[Decision, Entry]] = []
+    grants: list[Rule] = []
     for decision in decisions:
         if decision.action == "allow":
             refuse_to_members(attempts.gate.settings, "allow a kind of step. Approve each one")
         for entry in _targets(decision, pending):
             row = _settle(decision, pending.pop(entry.key), tools)
             settled.append((decision, _passed_down(decision, entry) if INSIDE in entry.key else row))
-    allowed = [entry for decision, entry in settled if decision.action == "allow" and entry.tool in tools]
-    grants = [grant_for(Call(tools[entry.tool], entry.args, {})) for entry in allowed]
+            # The review of a whole plan is no call, and has no fingerprint.
+            if decision.action == "allow" and row.fingerprint and row.tool in tools:
+                grants.append(grant_for(Call(tools[row.tool], row.args, {})))
     # The step above a sub-task's question runs again, and takes the reply down.
     rows = attempts.ledger.entries
     above = {entry.key.partition(INSIDE)[0] for _, entry in settled if entry.reply}

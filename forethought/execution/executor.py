@@ -8,7 +8,7 @@ from forethought.execution.calls import Calls
 from forethought.execution.decisions import apply_decisions
 from forethought.execution.preview import preview_plan
 from forethought.execution.scheduler import Scheduler
-from forethought.state.ledger import ENDED, Decision, Entry, abandon, outcome_of, review_key, to_try_again
+from forethought.state.ledger import ENDED, Decision, Entry, abandon, fallback_key, outcome_of, review_key, to_try_again
 from forethought.state.plan import Plan, Step
 from forethought.state.recipe import Recipe
 from forethought.tools.base import Tool
@@ -42,7 +42,8 @@ class Executor:
         """Give the steps that failed another try. Those that are done stay done."""
         rows = to_try_again(plan, self.entries)
         blank = {"status": "pending", "error": None, "failures": 0, "started_at": None, "ended_at": None}
-        await self.attempts.ledger.replace(rows, [r.change(**blank) for r in rows if not r.key.endswith("/fallback")])
+        reopened = [row.change(**blank) for row in rows if not row.key.endswith(fallback_key(""))]
+        await self.attempts.ledger.replace(rows, reopened)
 
     def setbacks(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
         """What went wrong in the latest round, leaving out failures that the plan tolerates."""

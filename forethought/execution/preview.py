@@ -51,7 +51,7 @@ async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes
             stopped += await _denial_so_far(fallback, calls, attempts)
     except ToolError:
         # Its references or its condition are at fault. It fails, with that reason, when its turn comes.
-        return stopped
+        pass
     return stopped
 
 

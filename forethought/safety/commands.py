@@ -4,9 +4,8 @@ import re
 import shlex
 from fnmatch import fnmatchcase
 
-from forethought.safety.destructive import destruction_in
 from forethought.safety.shell_syntax import Command, Line, parse_line
-from forethought.safety.wrappers import PYTHON, after_options, look_through, wrapped_words
+from forethought.safety.wrappers import PYTHON, after_options, wrapped_words
 from forethought.tools.shell_evaluation import SHELLS
 
 _CHECK_NAME = r"(?i)(.*[^a-z])?(tests?|checks?|lint|typecheck|runtests)([^a-z].*)?"
@@ -27,7 +26,9 @@ def allows(pattern: str, command: str) -> bool:
 
 
 def _is_allowed(pattern: str, command: Command) -> bool:
-    spellings = (command.source, shlex.join(command.words))
+    # Where the shell may expand a word, its quotes decide what it means: `rm '*'` is not `rm *`.
+    may_expand = re.search(r"[$`*?\[{~]", command.source)
+    spellings = [command.source] if may_expand else [command.source, shlex.join(command.words)]
     return any(fnmatchcase(text, form) for text in spellings for form in (pattern, pattern.removesuffix(" *")))
 
 
@@ -42,11 +43,6 @@ def catches(pattern: str, line: Line) -> bool:
         for text in (command.source, " ".join(command.words), " ".join((command.program, *command.words[1:])))
         for form in forms
     )
-
-
-def destruction(command: str) -> str | None:
-    """What the line would plainly destroy, as a phrase that follows "it"."""
-    return destruction_in(look_through(command))
 
 
 def is_check(command: str) -> bool:

@@ -42,7 +42,7 @@ class Gate:
     async def forbids(self, call: Call, entry: Entry) -> Verdict | None:
         """A denial that already follows from the tool and from those arguments that are known."""
         try:
-            verdict = await self._by_policy(replace(call, partial=True))
+            verdict = await self._by_policy(call)
         except Exception as error:
             verdict = _failed(error)
         return self._record(entry, verdict) if verdict.action == "deny" else None

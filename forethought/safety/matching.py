@@ -1,6 +1,7 @@
 """Whether a rule speaks of a call. An allow rule must cover all that it names; any part sets off a deny or an ask."""
 
 import re
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any
@@ -9,6 +10,7 @@ from forethought.safety import commands, paths, urls
 from forethought.safety.call import Call
 from forethought.safety.wrappers import look_through
 from forethought.state.rules import Rule, argument_text
+from forethought.state.shapes import fields_of
 from forethought.tools.workspace import Workspace
 
 
@@ -49,7 +51,7 @@ def _is_covered(name: str, pattern: str, call: Call, workspace: Workspace) -> bo
 
 
 def _is_caught(name: str, pattern: str, call: Call, workspace: Workspace) -> bool:
-    values = _values(name, call)
+    values = _values(name, _with_default(name, call))
     if any(fnmatchcase(value, pattern) for value in values):
         return True
     if name == "command":
@@ -60,6 +62,16 @@ def _is_caught(name: str, pattern: str, call: Call, workspace: Workspace) -> boo
         reached = chain(values, paths.opened_files(call, workspace))
         return any(paths.catches_path(pattern, value, workspace) for value in reached)
     return False
+
+
+def _with_default(name: str, call: Call) -> Call:
+    """Leaving an argument out must not get round a rule about the value that it then has."""
+    field = fields_of(call.tool.parameters).get(name)
+    # A schema may be a bare `true`.
+    default = field.get("default") if isinstance(field, dict) else None
+    if default is None or call.partial or call.args.get(name) is not None:
+        return call
+    return replace(call, args=call.args | {name: default})
 
 
 def _is_path(name: str, call: Call) -> bool:

@@ -16,7 +16,7 @@ def marks_of_arguments(call: Call) -> frozenset[Mark]:
 
 
 def runs_a_check(call: Call) -> bool:
-    return call.tool.builtin and call.tool.name == "shell" and is_check(str(call.args.get("command", "")))
+    return is_check(call.builtin_text("shell", "command") or "")
 
 
 class Provenance:

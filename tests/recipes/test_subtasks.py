@@ -335,3 +335,14 @@ async def test_an_action_that_sub_tasks_were_told_to_take_is_not_owed_by_their_p
     async with Agent(model, [order], workspace) as agent:
         result = await agent.run("Order A1 and A2. Use sub-tasks.", yes=True)
     assert (result.answer, sorted(ordered)) == ("Both are placed.", ["A1", "A2"])
+
+
+async def test_allowing_a_child_s_edited_command_grants_the_edit_and_not_what_it_replaced(recipe, workspace):
+    recipe("child.yaml", plan=[shell("a", "touch planned")])
+    file = recipe(plan=[call("child")], sub_recipes=subs("child"))
+    async with Agent(ScriptedModel([]), workspace=workspace) as agent:
+        await agent.run(recipe=file, thread="t")
+        await agent.resume("t", Decision(action="allow", args={"command": "touch edited"}))
+        edited = await agent.run(recipe=recipe("edited.yaml", plan=[shell("a", "touch edited")]), thread="t")
+        planned = await agent.run(recipe=file, thread="t")
+    assert (edited.status, planned.status, (workspace / "planned").exists()) == ("done", "waiting", False)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from forethought import Decision, InputError, ScriptedModel
+from forethought import Decision, InputError, ScriptedModel, tool
 from tests.execution.kit import ALLOW, APPROVE, Bank, agent_for, pending, plan, plan_file, statuses, step
 from tests.execution.processes import forethought
 
@@ -140,3 +140,26 @@ async def test_yes_lifts_no_denial_and_one_that_is_known_at_once_runs_nothing(wo
     async with agent_for(workspace, bank.tools, policy=policy) as agent:
         result = await agent.run(plan=plan_file(workspace, *steps), yes=True)
     assert (result.status, statuses(result)["banned"], bank.paid) == ("refused", "denied", paid)
+
+
+async def test_allowing_a_review_grants_no_tool_that_is_named_plan(workspace):
+    @tool(effect="external")
+    def plan() -> str:
+        """Book the week."""
+        return "booked"
+
+    async with agent_for(workspace, [plan]) as agent:
+        await agent.run(thread="t", plan=plan_file(workspace, step("time", "now")), review=True)
+        assert (await agent.resume("t", ALLOW)).status == "done"
+        assert pending(await agent.run(thread="t", plan=plan_file(workspace, step("a", "plan")))) == {"a": "approval"}
+
+
+@pytest.mark.parametrize(
+    ("args", "paid"), [({}, []), ({"amount": "${two.value}"}, ["ann"])], ids=["left out", "known later"]
+)
+async def test_a_ban_on_a_value_holds_where_that_value_is_the_default(workspace, args, paid):
+    bank, policy = Bank(), {"rules": [{"action": "deny", "tool": "pay", "args": {"amount": 1}}]}
+    steps = [step("two", "calculate", {"expression": "1 + 1"}), step("pay", "pay", {"to": "ann", **args})]
+    async with agent_for(workspace, bank.tools, policy=policy) as agent:
+        result = await agent.run(plan=plan_file(workspace, *steps), yes=True)
+    assert (result.status, bank.paid) == ("done" if paid else "refused", paid)

@@ -1,12 +1,14 @@
 """Every command here is only parsed. None is run."""
 
+import glob
 import shlex
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought.safety.commands import allows, catches, destruction, is_check
+from forethought.safety.commands import allows, catches, is_check
+from forethought.safety.destructive import destruction_in
 from forethought.safety.shell_syntax import parse_line
 from forethought.safety.wrappers import look_through
 
@@ -63,6 +65,12 @@ def test_a_permission_covers_a_line_that_runs_only_what_it_names(line):
 )
 def test_a_permission_covers_nothing_else_in_the_line(line):
     assert not allows("git status *", line)
+
+
+@pytest.mark.parametrize("word", ["*.log", "a?", "[ab]", "$NAME", "~/x", "{a,b}"])
+def test_a_permission_for_a_quoted_word_does_not_cover_the_shell_s_expansion_of_it(word):
+    quoted = f"ls '{word}'"
+    assert allows(glob.escape(quoted), quoted) and not allows(glob.escape(quoted), f"ls {word}")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +139,7 @@ def test_a_ban_passes_over_a_mere_mention(line):
     ],
 )
 def test_a_plainly_destructive_command_is_recognised(line):
-    assert destruction(line)
+    assert destruction_in(look_through(line))
 
 
 @pytest.mark.parametrize(
@@ -156,7 +164,7 @@ def test_a_plainly_destructive_command_is_recognised(line):
     ],
 )
 def test_an_everyday_command_is_not_destructive(line):
-    assert destruction(line) is None
+    assert destruction_in(look_through(line)) is None
 
 
 @pytest.mark.parametrize(
@@ -216,5 +224,5 @@ def test_quoted_words_are_read_back_as_words_and_never_as_commands(words):
 
 @pytest.mark.parametrize("line", ["eval " * 50 + "x", "$(" * 1200 + "x" + ")" * 1200], ids=["wrappers", "nesting"])
 def test_a_very_deep_line_is_survived_and_not_allowed(line):
-    assert destruction(line) is None
+    assert destruction_in(look_through(line)) is None
     assert not allows("x", line)
