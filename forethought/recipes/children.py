@@ -40,13 +40,13 @@ def child_recipe(
     parent = Parent(thread_id=run.thread_id, run_id=run.id, root_id=root, step=step, depth=depth)
     fresh: dict[str, Any] = {name: getattr(Recipe(), name) for name in _NOT_INHERITED}
     base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
-    if call.tool.name == PHASE:
+    if call.is_builtin(PHASE):
         goal, given = run.recipe.request, {name: call.args[name] for name in ("done_when", "earlier")}
         phase = Phase(goal=goal, rules=call.args.get("rules", []), **given)
-        has_none: dict[str, Any] = {"only_tools": []} if call.args.get("tools") == [] else {}
-        return base.model_copy(update=_ad_hoc(call.args, tools) | has_none | {"phase": phase})
+        return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools"), tools) | {"phase": phase})
     if call.tool.builtin:
-        return base.model_copy(update=_ad_hoc(call.args, tools))
+        # A model may write an empty list for an argument that it has no use for.
+        return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools") or None, tools))
 
     sub = next(sub for sub in run.recipe.sub_recipes if sub.name == call.tool.name)
     file = RecipeFile(Path(sub.file))
@@ -63,11 +63,12 @@ def child_recipe(
     return recipe.model_copy(update={"plan": plan, "parent": parent.model_copy(update=own)})
 
 
-def _ad_hoc(args: Mapping[str, Any], tools: Mapping[str, Tool]) -> dict[str, Any]:
+def _ad_hoc(args: Mapping[str, Any], names: Any, tools: Mapping[str, Tool]) -> dict[str, Any]:
+    """With None for `names`, it has its parent's tools."""
     prompt = "\n\n".join(as_text(args[name]) for name in ("task", "data") if args.get(name))
     if not 0 < len(prompt.strip()) <= REQUEST_CHARACTERS:
         raise ToolError(f"A sub-task has 1 to {REQUEST_CHARACTERS} characters, with its data.")
-    if not (names := args.get("tools")):
+    if names is None:
         return {"prompt": prompt}
     names = list(map(as_text, names if isinstance(names, list) else [names]))
     for name in (name for name in names if name not in tools):

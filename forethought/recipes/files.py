@@ -41,13 +41,14 @@ class Rendered:
 class RecipeFile:
     """Making one reads the file, and raises if the parameters that it declares cannot be told."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, opened: "dict[Path, RecipeFile] | None" = None) -> None:
         self.path = path.resolve()
+        # Shared with its sub-recipes, so that each is read once, and a grant is checked against that very reading.
+        self._opened = {} if opened is None else opened
         self._template = template = Template(self.path)
         is_composed = len(template.sources) > 1
         blank = template.render(self._with_folder({}), strict=False) if is_composed else Rendering(template.text, [])
-        self._blank = map_texts(self._parse(blank.text), blank.filled)
-        self.outline = validated(Outline, self._blank, str(self.path))
+        self.outline = validated(Outline, map_texts(self._parse(blank.text), blank.filled), str(self.path))
         if problems := list(self._problems()):
             raise InputError("\n".join(f"{self.path}: {problem}" for problem in problems))
 
@@ -86,6 +87,11 @@ class RecipeFile:
             raise InputError(f'{self.path}: the sub-recipe "{entry.name}" is not at {path}. Check its `path`.')
         return path.resolve()
 
+    def sub_recipe_file(self, entry: SubRecipeEntry) -> "RecipeFile":
+        if (path := self.sub_recipe_path(entry)) not in self._opened:
+            self._opened[path] = RecipeFile(path, self._opened)
+        return self._opened[path]
+
     def version(self, seen: set[Path] | None = None) -> str:
         """Changes with the file, what it includes and its sub-recipes, and not with their line endings."""
         seen = set() if seen is None else seen
@@ -93,8 +99,8 @@ class RecipeFile:
         parts = list(self._template.sources.values())
         for entry in self.outline.sub_recipes:
             try:
-                if (path := self.sub_recipe_path(entry)) not in seen:
-                    parts.append(RecipeFile(path).version(seen))
+                if (sub := self.sub_recipe_file(entry)).path not in seen:
+                    parts.append(sub.version(seen))
             except InputError:
                 parts.append("unreadable")
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

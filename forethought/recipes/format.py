@@ -109,6 +109,10 @@ class Outline(_Section):
     persona: Text | None = None
 
 
+def _allowing(rule: Any) -> Any:
+    return {"action": "allow", **rule} if isinstance(rule, dict) else rule
+
+
 class Fields(Outline):
     extensions: list[Extension] | None = None
     settings: ModelChoice = ModelChoice()
@@ -117,8 +121,4 @@ class Fields(Outline):
     planning: PlanningSettings = PlanningSettings()
     confidence: ConfidenceSettings = ConfidenceSettings()
     limits: Limits = Limits()
-    permissions: list[Annotated[Rule, BeforeValidator(lambda rule: _allowing(rule))]] = []
-
-
-def _allowing(rule: Any) -> Any:
-    return {"action": "allow", **rule} if isinstance(rule, dict) else rule
+    permissions: list[Annotated[Rule, BeforeValidator(_allowing)]] = []

@@ -23,17 +23,15 @@ def permissions_of(file: RecipeFile, fields: Fields) -> Permissions:
     versions = [file.version()]
     for entry in fields.sub_recipes:
         with suppress(InputError):
-            versions.append(RecipeFile(file.sub_recipe_path(entry)).version())
+            versions.append(file.sub_recipe_file(entry).version())
     version = hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
     return Permissions(file.path, version, rules_asked_for(fields, toolset_of(fields.extensions or []).servers))
 
 
 def grant_command(path: Path, given: Mapping[str, Any]) -> str:
+    command = ["forethought", "recipe", "grant", str(path)]
     params = [word for key, value in given.items() for word in ("--params", f"{key}={value}")]
-    is_short = len(as_text(params)) < 500
-    return shlex.join(["forethought", "recipe", "grant", str(path), *params * is_short]) + " --params ..." * (
-        not is_short
-    )
+    return shlex.join(command + params) if len(as_text(params)) < 500 else f"{shlex.join(command)} --params ..."
 
 
 def sub_recipe(parent: RecipeFile, entry: SubRecipeEntry, grants: Grants | None, notices: list[str]) -> SubRecipe:
@@ -49,7 +47,7 @@ def sub_recipe(parent: RecipeFile, entry: SubRecipeEntry, grants: Grants | None,
         one_at_a_time=entry.sequential_when_repeated,
     )
     try:
-        file = RecipeFile(path)
+        file = parent.sub_recipe_file(entry)
         fields = file.validate(entry.values)
     except InputError as error:
         notices.append(f'The sub-recipe "{entry.name}" will fail if it is called. {error}')

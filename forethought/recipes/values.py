@@ -34,9 +34,5 @@ def doubts_about(file: RecipeFile, given: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _text(value: Any) -> str:
-    is_json = isinstance(value, bool | dict | list)
-    return (
-        (json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value))
-        .encode(errors="replace")
-        .decode()
-    )
+    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | dict | list) else str(value)
+    return text.encode(errors="replace").decode()
