@@ -66,11 +66,12 @@ class ToolRecords:
                     tool=tool,
                     calls=calls,
                     successes=successes,
-                    median_seconds=median(call.seconds for call in self._latest(connection, tool)),
-                    is_failing=errs_too_often([call.succeeded for call in self._latest(connection, tool)]),
+                    median_seconds=median(call.seconds for call in latest),
+                    is_failing=errs_too_often([call.succeeded for call in latest]),
                     defaults={name: _best(past) for name, past in self._rewards(connection, tool).items()},
                 )
                 for tool, calls, successes in connection.execute(counts.group_by(_calls.tool)).all()
+                if (latest := self._latest(connection, tool))
             ]
 
     def tracks(self, tools: Iterable[str]) -> dict[str, Track]:

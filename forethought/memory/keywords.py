@@ -11,9 +11,12 @@ from forethought.storage.memories import Position
 MOST_TERMS = 32
 # A word in more passages than this tells little, and ranking by it takes longer as memory grows.
 COMMON = 1000
-_TABLES = """
+# What the best match of words adds to a cosine.
+KEYWORD_WEIGHT = 0.3
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+_TABLES = f"""
     PRAGMA secure_delete = ON;
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, tokenize = 'porter unicode61 remove_diacritics 2');
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, tokenize = '{TOKENIZER}');
     CREATE TABLE IF NOT EXISTS position AS SELECT 0 AS number, 0.0 AS at;
 """
 

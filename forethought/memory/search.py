@@ -8,6 +8,7 @@ from typing import get_args
 from forethought.config.settings import Settings
 from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.memory.index import Index
+from forethought.memory.keywords import KEYWORD_WEIGHT
 from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import vectors_at
 from forethought.state.memories import Hit, Shelf
@@ -16,8 +17,6 @@ from forethought.storage.memories import Memories
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 CANDIDATES = 50
 QUERY_CHARACTERS = 2000
-# What the best match of words adds to a cosine.
-KEYWORD_WEIGHT = 0.3
 
 
 class Search:

@@ -1,5 +1,6 @@
 """Reads what the planner should see before it plans: AGENTS.md, and the tables and folders that the request names."""
 
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,7 @@ MOST_FILES = 2000
 
 
 def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
-    if not (workspace.root / "AGENTS.md").is_file() or not may_read("AGENTS.md"):
+    if not _is_readable(workspace.root / "AGENTS.md") or not may_read("AGENTS.md"):
         return ""
     with workspace.resolve("AGENTS.md").open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(GUIDANCE_CHARACTERS).strip()
@@ -31,7 +32,7 @@ def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
 def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> dict[str, str]:
     """A table is named by its path, or by its file's stem, as "sales" names data/sales.csv."""
     spelled = [word.rstrip(".") for word in re.findall(r"[\w./-]+", text[:20_000])]
-    paths = [word for word in spelled if Path(word).suffix.lower() in TABLE_SUFFIXES and len(word) < 250]
+    paths = [word for word in spelled if Path(word).suffix.lower() in TABLE_SUFFIXES]
     words = f" {_words(text)} "
     for pattern in ("*", "[!.]*/*"):
         for file in islice(workspace.root.glob(pattern), MOST_FILES):
@@ -42,7 +43,7 @@ def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[s
     tables: dict[str, str] = {}
     for path in dict.fromkeys(paths):
         file = workspace.root / path
-        if len(tables) < MOST_TABLES and file.is_file() and file.stat().st_size <= MOST_BYTES and may_read(path):
+        if len(tables) < MOST_TABLES and _is_readable(file) and file.stat().st_size <= MOST_BYTES and may_read(path):
             try:
                 tables[path] = describe_table(workspace, path)
             except ToolError as error:
@@ -55,7 +56,7 @@ def list_named_folders(workspace: Workspace, text: str, may_list: Callable[[str]
     folders: dict[str, list[str]] = {}
     for word in _possible_paths(text):
         folder, pattern = workspace.root / word, f"{word}/*"
-        if len(folders) < MOST_FOLDERS and folder.is_dir() and may_list(pattern):
+        if len(folders) < MOST_FOLDERS and os.access(folder, os.R_OK) and folder.is_dir() and may_list(pattern):
             with suppress(OSError, ToolError):
                 if len(list(islice(folder.iterdir(), MOST_LISTED + 1))) <= MOST_LISTED:
                     folders[word] = find_files(workspace, pattern)
@@ -63,8 +64,13 @@ def list_named_folders(workspace: Workspace, text: str, may_list: Callable[[str]
 
 
 def named_files(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> list[str]:
-    paths = [word for word in _possible_paths(text) if "." in word and (workspace.root / word).is_file()]
+    paths = [word for word in _possible_paths(text) if "." in word and _is_readable(workspace.root / word)]
     return list(filter(may_read, paths[:MOST_LISTED]))
+
+
+def _is_readable(file: Path) -> bool:
+    """`Path.is_file` raises for a name that is too long or a folder that is closed, and a request may name either."""
+    return os.access(file, os.R_OK) and file.is_file()
 
 
 def _possible_paths(text: str) -> list[str]:

@@ -4,19 +4,18 @@ import hashlib
 import re
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from forethought.config.settings import Settings
 from forethought.memory.embedder import Embedder, NoEmbeddings, embedder_named
+from forethought.memory.keywords import KEYWORD_WEIGHT, TOKENIZER
 from forethought.memory.text import terms
 from forethought.state.shapes import fields_of
 from forethought.tools.base import Tool
 
 MOST_TERMS = 64
-# What the best match of words adds to a cosine.
-KEYWORD_WEIGHT = 0.3
 # A word counts for this much in a tool's name, its description and its parameters.
 COLUMN_WEIGHTS = (2.0, 1.0, 0.5)
 
@@ -49,9 +48,7 @@ def _columns(tool: Tool) -> tuple[str, str, str]:
 
 def _by_keyword(tools: Sequence[Tool], texts: Sequence[str]) -> list[dict[str, float]]:
     with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(
-            "CREATE VIRTUAL TABLE tools USING fts5(a, b, c, tokenize = 'porter unicode61 remove_diacritics 2')"
-        )
+        index.execute(f"CREATE VIRTUAL TABLE tools USING fts5(a, b, c, tokenize = '{TOKENIZER}')")
         index.executemany("INSERT INTO tools VALUES (?, ?, ?)", map(_columns, tools))
         ranked = f"SELECT rowid, -bm25(tools, {', '.join(map(str, COLUMN_WEIGHTS))}) FROM tools WHERE tools MATCH ?"
         found = []
@@ -88,13 +85,15 @@ def _kept_vectors(passages: list[str], embed: Embedder, file: Path) -> list[Any]
 
 
 def _exchange(file: Path, new: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-    with suppress(sqlite3.OperationalError):
-        try:
-            file.parent.mkdir(mode=0o700, exist_ok=True)
-            with closing(sqlite3.connect(file)) as cache, cache:
-                cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-                cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", new.items())
-                return dict(cache.execute("SELECT key, vector FROM vectors"))
-        except sqlite3.DatabaseError:
-            file.unlink(missing_ok=True)
+    try:
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        with closing(sqlite3.connect(file)) as cache, cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", new.items())
+            return dict(cache.execute("SELECT key, vector FROM vectors"))
+    except (sqlite3.OperationalError, OSError):
+        # It is busy or out of reach, and may well be sound.
+        pass
+    except sqlite3.DatabaseError:
+        file.unlink(missing_ok=True)
     return {}

@@ -13,7 +13,7 @@ from forethought.memory.extraction import Passage, prose_in
 from forethought.memory.gaps import close_answered, gap_in, open_gap
 from forethought.memory.wording import statements
 from forethought.state.ledger import Entry
-from forethought.state.memories import MEMORY_CHARACTERS, OBSERVED, SAID, Memory
+from forethought.state.memories import MEMORY_CHARACTERS, OBSERVED, SAID, Gap, Memory
 from forethought.state.references import map_texts
 from forethought.state.run import Run
 from forethought.storage.memories import Memories
@@ -55,13 +55,8 @@ class TurnKeeper:
 
     def worth_reading(self, run: Run, entries: Collection[Entry]) -> list[Passage]:
         """The texts that are substantial enough for a model call. A plan file needs no model, and gets none."""
-        if (
-            run.halt
-            or run.recipe.plan
-            or run.recipe.parent
-            or run.recipe.schedule
-            or not self.settings.has("extraction")
-        ):
+        recipe = run.recipe
+        if run.halt or recipe.plan or recipe.parent or recipe.schedule or not self.settings.has("extraction"):
             return []
         told, result = self._told(run), prose_in(entries)
         passages = [Passage(told, SAID, [])] * bool(told) + ([result] if result else [])
@@ -78,7 +73,7 @@ class TurnKeeper:
 
     def _mind_gaps(self, connection: Connection, run: Run, entries: Collection[Entry]) -> None:
         if gap := gap_in(run, entries):
-            open_gap(connection, self.memories.user, type(gap)(**self.mask(gap.model_dump())))
+            open_gap(connection, self.memories.user, Gap(**self.mask(gap.model_dump())))
             self.journal.record("gap.opened", kind=gap.kind, detail=gap.detail)
         elif run.status == "done" and (closed := close_answered(connection, self.memories.user, run)):
             self.journal.record("gap.closed", gaps=closed)

@@ -393,3 +393,9 @@ async def test_the_tone_follows_the_users_unless_it_is_neutral_or_quoted(workspa
         await agent.run("hey, what's up?")
         await agent.run("Why is it so frustrating?")
     assert "writes casually" in model.prompts[0] and "sounds upset" in model.prompts[1]
+
+
+async def test_a_word_that_is_too_long_to_name_a_file_is_no_table(workspace):
+    async with agent_for(workspace, replies=[OK]) as agent:
+        result = await agent.run("请看看" * 30 + "sales.csv")
+    assert result.answer == "Noted."
