@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from apscheduler.triggers.cron import CronTrigger
@@ -58,7 +58,8 @@ def next_after(schedule: Schedule, moment: float) -> float | None:
         start = datetime.fromtimestamp(schedule.next_due or moment, UTC)
         interval = IntervalTrigger(seconds=schedule.every, start_date=start, timezone=UTC)
         return float(interval.get_next_fire_time(None, after).timestamp())
-    triggers, is_hourly = _cron(schedule.cron or "", zone_named(schedule.timezone))
+    zone = zone_named(schedule.timezone)
+    triggers, is_hourly = _cron(schedule.cron or "", zone)
     times = []
     for trigger in triggers:
         found = trigger.get_next_fire_time(None, after)
@@ -66,6 +67,11 @@ def next_after(schedule: Schedule, moment: float) -> float | None:
         while found and found.fold and not is_hourly:
             found = trigger.get_next_fire_time(None, found.astimezone(UTC) + timedelta(seconds=1))
         times += [found.timestamp()] if found else []
+    # Once clocks have gone forward, APScheduler no longer sees the times of the skipped hour. The old clock shows them.
+    old, new = (at.astimezone(zone).utcoffset() or timedelta() for at in (after - timedelta(hours=2), after))
+    for trigger in _cron(schedule.cron or "", timezone(old))[0] if old < new else []:
+        found = trigger.get_next_fire_time(None, after)
+        times += [found.timestamp()] if found and found.replace(tzinfo=zone).utcoffset() == old else []
     return min(times, default=None)
 
 
@@ -81,7 +87,7 @@ def zone_named(name: str) -> ZoneInfo:
         raise InputError(f'There is no time zone "{name}".{hint}') from None
 
 
-def _cron(line: str, zone: ZoneInfo) -> tuple[list[CronTrigger], bool]:
+def _cron(line: str, zone: tzinfo) -> tuple[list[CronTrigger], bool]:
     """The triggers of which any makes it due, and whether it is due in every hour."""
     fields = line.lower().replace("?", "*").split()
     if len(fields) not in (5, 6):
