@@ -7,6 +7,8 @@ from string import Template
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic_core import to_json
+
 from forethought.config.extras import needing
 from forethought.config.settings import Settings
 from forethought.config.team import Broker
@@ -18,6 +20,9 @@ from forethought.storage.redis_server import connect_to_redis
 from forethought.tools.threads import run_in_daemon_thread
 
 REPLY_SECONDS = 10
+# Kafka takes about a megabyte. An event that a broker refused would hold up all that follow it, for good.
+MOST_BYTES = 900_000
+SMALL_BYTES = 10_000
 
 
 async def publish(broker: Broker, settings: Settings, events: list[Event]) -> None:
@@ -28,19 +33,34 @@ async def publish(broker: Broker, settings: Settings, events: list[Event]) -> No
     await run_in_daemon_thread(partial(_PUBLISHERS[broker.kind], filled, events))
 
 
+def _body(event: Event) -> bytes:
+    if len(whole := event.model_dump_json().encode()) <= MOST_BYTES:
+        return whole
+    small = {name: value for name, value in event.data.items() if len(to_json(value)) <= SMALL_BYTES}
+    data = small | {"too_large": [name for name in event.data if name not in small]}
+    return event.model_copy(update={"data": data}).model_dump_json().encode()
+
+
 def _to_redis(broker: Broker, events: list[Event]) -> None:
     with connect_to_redis(str(broker.url)) as client, client.pipeline() as pipe:
+        from redis import ResponseError
+
         for event in events:
             if broker.kind == "redis_streams":
-                pipe.xadd(broker.topic, {"event": event.model_dump_json()})
+                pipe.xadd(broker.topic, {"event": _body(event)})
             else:
-                pipe.publish(broker.topic, event.model_dump_json())
-        pipe.execute()
+                pipe.publish(broker.topic, _body(event))
+        try:
+            pipe.execute()
+        except ResponseError as error:
+            # What comes before the cause quotes the command, and with it the event.
+            raise _refused("Redis", str(error).rpartition("caused error: ")[2]) from None
 
 
 def _to_rabbitmq(broker: Broker, events: list[Event]) -> None:
     with needing("rabbitmq", "RabbitMQ"):
         import pika
+        from pika.exceptions import ChannelClosedByBroker, NackError
 
     url = str(broker.url)
     # After a bare / ? or # in the password, its start would pass for the host and port, which pika logs.
@@ -51,10 +71,15 @@ def _to_rabbitmq(broker: Broker, events: list[Event]) -> None:
     with pika.BlockingConnection(parameters) as connection:
         channel = connection.channel()
         channel.confirm_delivery()
-        channel.exchange_declare(broker.topic, "topic", durable=True)
-        for event in events:
-            about = pika.BasicProperties("application/json", delivery_mode=2, message_id=event.id)
-            channel.basic_publish(broker.topic, event.type, event.model_dump_json().encode(), about)
+        try:
+            channel.exchange_declare(broker.topic, "topic", durable=True)
+            for event in events:
+                about = pika.BasicProperties("application/json", delivery_mode=2, message_id=event.id)
+                channel.basic_publish(broker.topic, event.type, _body(event), about)
+        except ChannelClosedByBroker as error:
+            raise _refused("RabbitMQ", error.reply_text) from None
+        except NackError:
+            raise _refused("RabbitMQ", "a queue refused one, perhaps because it is full") from None
 
 
 def _to_kafka(broker: Broker, events: list[Event]) -> None:
@@ -65,11 +90,15 @@ def _to_kafka(broker: Broker, events: list[Event]) -> None:
     usual = {"enable.idempotence": True, "message.timeout.ms": REPLY_SECONDS * 1000, "log_level": 0}
     producer, outcomes = Producer({"bootstrap.servers": str(broker.url), **usual, **broker.options}), list[Any]()
     for event in events:
-        body, key = event.model_dump_json().encode(), event.thread_id.encode()
+        body, key = _body(event), event.thread_id.encode()
         producer.produce(broker.topic, body, key, on_delivery=lambda error, _: outcomes.append(error))
     unsent = producer.flush(REPLY_SECONDS + 1)
     if (error := next(filter(None, outcomes), None)) or unsent:
-        raise ForethoughtError(f"Kafka did not take the events: {error.str() if error else 'no reply'}.")
+        raise _refused("Kafka", error.str() if error else "no reply")
+
+
+def _refused(broker: str, cause: str) -> ForethoughtError:
+    return ForethoughtError(f"{broker} did not take the events: {cause.rstrip('.')}.")
 
 
 _PUBLISHERS: dict[str, Callable[[Broker, list[Event]], None]] = {

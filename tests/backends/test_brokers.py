@@ -80,6 +80,16 @@ def received(take, count):
     return list(map(Event.model_validate_json, bodies))
 
 
+async def error_in_delivering(workspace, *contents):
+    async with Agent(workspace=workspace) as agent:
+        await agent.events.receivers()
+        for data in contents:
+            (await agent._records()).runs.announce(Event(type="run.ended", thread_id="t", run_id="r", data=data))
+        await agent.events.deliver()
+        [receiver] = await agent.events.receivers()
+    return receiver.error
+
+
 @pytest.mark.parametrize("kind", NOWHERE)
 async def test_a_broker_gets_every_event_in_order_after_an_outage_and_again_after_a_lost_reply(
     kind, request, workspace, recipe, configure, unique, closed_port, monkeypatch, caplog
@@ -134,9 +144,39 @@ async def test_a_receiver_s_error_names_the_way_out(
     configure(brokers={"bus": {"kind": kind, "url": url.format(closed_port)}})
     if lacking:
         monkeypatch.setitem(sys.modules, lacking, None)
-    async with Agent(workspace=workspace) as agent:
-        await agent.events.receivers()
-        (await agent._records()).runs.announce(Event(type="run.ended", thread_id="t", run_id="r"))
-        await agent.events.deliver()
-        [receiver] = await agent.events.receivers()
-    assert message in receiver.error and "hunter2" not in receiver.error
+    error = await error_in_delivering(workspace, {})
+    assert message in error and "hunter2" not in error
+
+
+async def test_an_event_that_is_too_large_for_kafka_goes_without_its_bulk(kafka, workspace, configure, unique):
+    url, take = kafka
+    configure(brokers={"bus": {"kind": "kafka", "url": url, "topic": unique}})
+    assert await error_in_delivering(workspace, {"status": "done", "answer": "x" * 1_000_000}, {"answer": "y"}) == ""
+    assert [one.data for one in received(take, 2)] == [{"status": "done", "too_large": ["answer"]}, {"answer": "y"}]
+
+
+async def test_redis_s_refusal_is_told_without_the_event(redis_url, workspace, configure, unique):
+    from redis import Redis
+
+    with Redis.from_url(redis_url) as client:
+        client.set(unique, "no stream")
+    configure(brokers={"bus": {"kind": "redis_streams", "url": redis_url, "topic": unique}})
+    error = await error_in_delivering(workspace, {})
+    assert "WRONGTYPE" in error and "XADD" not in error
+
+
+async def test_rabbitmq_s_refusals_are_told(rabbitmq_url, workspace, configure, unique, monkeypatch):
+    import pika
+
+    monkeypatch.setattr(receivers, "LONGEST_PAUSE", 0)
+    configure(brokers={"bus": {"kind": "rabbitmq", "url": rabbitmq_url, "topic": unique}})
+    with pika.BlockingConnection(pika.URLParameters(rabbitmq_url)) as connection:
+        channel = connection.channel()
+        channel.exchange_declare(unique, "fanout")
+        assert "inequivalent arg" in await error_in_delivering(workspace, {})
+        channel.exchange_delete(unique)
+        channel.exchange_declare(unique, "topic", durable=True)
+        channel.queue_declare(unique, exclusive=True, arguments={"x-max-length": 1, "x-overflow": "reject-publish"})
+        channel.queue_bind(unique, unique, "#")
+        assert "full" in await error_in_delivering(workspace, {})
+        channel.exchange_delete(unique)
