@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
-from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator
 
+from forethought.models.shapes import target_of
 from forethought.state.shapes import Schema, fields_of, items_of, types_of
 
 MOST_LEVELS = 5
@@ -27,16 +27,7 @@ def follow(node: Any, root: Any) -> dict[str, Any]:
             return {}
         if not isinstance(node.get("$ref"), str):
             return node
-        node = _target(node["$ref"], root) | {key: value for key, value in node.items() if key != "$ref"}
-    return {}
-
-
-def _target(reference: str, root: Any) -> dict[str, Any]:
-    with suppress(LookupError, TypeError, ValueError):
-        for part in reference.split("/")[1:]:
-            key = unquote(part).replace("~1", "/").replace("~0", "~")
-            root = root[int(key)] if isinstance(root, list) else root[key]
-        return root if reference.startswith("#") and isinstance(root, dict) else {}
+        node = target_of(node["$ref"], root) | {key: value for key, value in node.items() if key != "$ref"}
     return {}
 
 

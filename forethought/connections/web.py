@@ -1,4 +1,4 @@
-"""`http_request` and `web_search`. They are built in, and need the settings."""
+"""`http_request`, and the credentials that tools read from variables."""
 
 import asyncio
 from collections.abc import Mapping

@@ -1,6 +1,8 @@
 """Reduces a JSON schema to the few shapes that the reply formats deal in."""
 
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 Schema = dict[str, Any]
 
@@ -21,6 +23,16 @@ def simplify(schema: Schema) -> Schema:
     References are written out, up to where they recur. Bounds are dropped: the caller checks the reply anyway.
     """
     return _simplify(schema, schema, ())
+
+
+def target_of(reference: str, root: Any) -> Schema:
+    """What a `$ref` points to within its document. {} if it leads nowhere, or to another file."""
+    with suppress(LookupError, TypeError, ValueError):
+        for part in reference.split("/")[1:]:
+            key = unquote(part).replace("~1", "/").replace("~0", "~")
+            root = root[int(key)] if isinstance(root, list) else root[key]
+        return root if reference.startswith("#") and isinstance(root, dict) else {}
+    return {}
 
 
 def branches(schema: Schema) -> list[Schema]:
@@ -44,7 +56,7 @@ def _simplify(node: Any, root: Schema, seen: tuple[str, ...]) -> Schema:
     note = {"description": node["description"]} if node.get("description") else {}
     if "$ref" in node:
         reference = node["$ref"]
-        return note if reference in seen else _simplify(_follow(reference, root), root, (*seen, reference)) | note
+        return note if reference in seen else _simplify(target_of(reference, root), root, (*seen, reference)) | note
     if len(node.get("allOf", ())) == 1 and "properties" not in node:
         return _simplify(node["allOf"][0], root, seen) | note
     if choices := _choices(node):
@@ -83,10 +95,3 @@ def _values(node: Schema) -> list[Any]:
 def _has_fixed_keys(node: Schema) -> bool:
     others = node.get("additionalProperties")
     return bool(node.get("properties")) or others is False or ("properties" in node and others is None)
-
-
-def _follow(reference: str, root: Schema) -> Any:
-    target: Any = root if reference.startswith("#") else None
-    for part in reference.split("/")[1:]:
-        target = target.get(part) if isinstance(target, dict) else None
-    return target

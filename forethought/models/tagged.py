@@ -25,10 +25,7 @@ def instructions(schema: Schema) -> str:
 
 
 def read_tagged(text: str, schema: Schema) -> Any:
-    start = text.find("<reply>")
-    if start < 0:
-        raise UnreadableReply("it has no <reply> tag")
-    return _Reader(text, start + len("<reply>")).value("reply", branches(simplify(schema)))
+    return _Reader(text, text.index("<reply>") + len("<reply>")).value("reply", branches(simplify(schema)))
 
 
 def _outline(name: str, schema: Schema) -> str:

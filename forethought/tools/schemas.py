@@ -11,6 +11,8 @@ import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
 
+from forethought.models.shapes import target_of
+
 HOLDS_SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
 HOLDS_DATA = ("default", "const", "enum", "examples", "required")
 # A discriminator's mapping points into $defs.
@@ -27,7 +29,7 @@ def plain_schema(schema: dict[str, Any]) -> dict[str, Any]:
             return node
         plain: dict[str, Any] = {}
         if reference := node.get("$ref"):
-            target = _follow(schema, reference)
+            target = target_of(reference, schema)
             if reference not in open_references:
                 plain = expand(target, (*open_references, reference))
             elif "type" in target:
@@ -41,12 +43,6 @@ def plain_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
     expanded: dict[str, Any] = expand(schema, ())
     return expanded
-
-
-def _follow(schema: dict[str, Any], reference: str) -> dict[str, Any]:
-    for key in reference.split("/")[1:]:
-        schema = schema.get(key.replace("~1", "/").replace("~0", "~"), {})
-    return schema
 
 
 def result_schema_of(annotation: Any) -> dict[str, Any] | None:

@@ -28,7 +28,8 @@ class ToolSignature:
         try:
             checked = self.arguments_model.model_validate(arguments)
         except ValidationError as error:
-            raise wrong_arguments(self.name, error) from None
+            problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+            raise ToolError(f"Wrong arguments for {self.name}. {'; '.join(problems)}.") from None
         by_position, by_name = [], dict(checked.model_extra or {})
         for parameter in _named_parameters(self.signature):
             value = context if _is_context(parameter) else getattr(checked, _field_name(parameter))
@@ -37,11 +38,6 @@ class ToolSignature:
             else:
                 by_name[parameter.name] = value
         return by_position, by_name
-
-
-def wrong_arguments(tool_name: str, error: ValidationError) -> ToolError:
-    problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-    return ToolError(f"Wrong arguments for {tool_name}. {'; '.join(problems)}.")
 
 
 def read_signature(function: Callable[..., Any]) -> ToolSignature:

@@ -1,12 +1,12 @@
 """Steps that ask the model or the user."""
 
-import json
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
 from forethought.errors import NeedsAnswer, ToolError
+from forethought.state.references import as_text
 from forethought.tools.base import StepContext
 from forethought.tools.functions import tool
 
@@ -19,12 +19,8 @@ class Answer(TypedDict):
     answer: str
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 @tool(effect="read")
-async def think(context: StepContext, task: str, data: Annotated[str, BeforeValidator(_as_text)] = "") -> Thought:
+async def think(context: StepContext, task: str, data: Annotated[str, BeforeValidator(as_text)] = "") -> Thought:
     """Have the model summarise, extract or write text from earlier results."""
     if context.think is None:
         raise ToolError("think needs a model, and this run has none. Choose one with --model.")

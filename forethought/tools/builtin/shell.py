@@ -9,11 +9,9 @@ from typing_extensions import TypedDict
 
 from forethought.errors import ToolError
 from forethought.tools.base import StepContext
-from forethought.tools.builtin.sandbox import sandbox_arguments, sandbox_works
+from forethought.tools.builtin.sandbox import sandbox_arguments
 from forethought.tools.functions import tool
 from forethought.tools.threads import run_in_daemon_thread
-
-__all__ = ["sandbox_works", "shell"]
 
 MAX_OUTPUT_BYTES = 1_000_000
 MAX_COMMAND_BYTES = 120_000

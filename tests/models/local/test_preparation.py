@@ -9,7 +9,8 @@ import pytest
 from filelock import FileLock
 
 from forethought.errors import ModelMisconfigured, ModelUnavailable, RunCancelled
-from forethought.models.local import is_ready, local_model_status, prepare
+from forethought.models.local import is_ready, local_model_status
+from forethought.models.local.preparation import prepare
 from tests.models.local.checkpoint import write_checkpoint
 
 COMMIT = "a" * 40

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from forethought.errors import ToolError, ToolRefused
-from forethought.tools.builtin.shell import sandbox_works
+from forethought.tools.builtin.sandbox import sandbox_works
 from forethought.tools.shell_binding import Value, bind_command
 
 # A child, an orphan, a child in a process group of its own, and the shell.
