@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Literal
@@ -18,6 +18,10 @@ QUICK_WAIT = 0.2
 _OVERFLOW = re.compile(r"exceed_context_size|context[ _](length|size|window)|(prompt|input) is too long", re.I)
 _UNKNOWN_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|no such) model|not a valid model|\bmodel\b.{0,80}(not found|not exist)", re.I
+)
+_SPENT = re.compile(
+    r"insufficient_quota|credit.balance|spend_limit_(exceeded|reached)|usage_limit_exceeded|API usage limits"
+    r"|billing_not_active"
 )
 _FORMAT = re.compile(r"response_format|json.schema|grammar|\btools?\b|tool.(choice|call)|structured output", re.I)
 
@@ -42,11 +46,13 @@ class Failure:
 def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failure:
     # By class name, since each SDK has its own classes and its own copy of httpx.
     classes = {base.__name__ for cause in _causes(error) for base in type(cause).__mro__}
-    status = getattr(error, "status_code", None)
-    status = status if isinstance(status, int) else 0
+    status = _status(error)
     name, said = endpoint.name, describe(error, settings)
     text = f"{error} {getattr(error, 'body', '')}"
 
+    # First, since Anthropic says so with the status of a faulty request, and OpenAI with that of a rate limit.
+    if _SPENT.search(text):
+        return Failure("lasting", f"{name} failed ({said}).")
     if status in (400, 403, 422, 500, 501) and "logprobs" in said.lower():
         return Failure("rejected", f"{name} rejected the request ({said}).")
     if status in (401, 403) or classes & {"ModelAuthenticationError", "ModelPermissionDeniedError"}:
@@ -75,10 +81,10 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
     if "IncompleteStreamError" in classes:
         return Failure("passing", f"The reply of {name} stopped halfway.")
     busy = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False)
-    # An error inside a stream has no status: the response began with 200.
     broken = not status and classes & {"TransportError", "ConnectionError", "APIError"}
-    if (busy or broken) and "insufficient_quota" not in text:
-        return Failure("passing", f"{name} failed ({said}).", _retry_after(error))
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    if (busy or broken) and headers.get("x-should-retry") != "false":
+        return Failure("passing", f"{name} failed ({said}).", _retry_after(headers))
     advice = (
         f" Check that OPENAI_BASE_URL ({endpoint.address}) is an OpenAI-compatible API." if endpoint.base_url else ""
     )
@@ -94,8 +100,14 @@ def describe(error: Exception, settings: Settings) -> str:
     for key in filter(None, (secret.get_secret_value() for secret in settings.keys.values())):
         # Whole words only, since a server that needs no key is often given one such as "x".
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
-    status = getattr(error, "status_code", None)
+    status = _status(error)
     return (f"HTTP {status}: " if status else "") + " ".join(text.split())[:240].rstrip(".")
+
+
+def _status(error: Exception) -> int:
+    """0 if it has none. Nor has an error inside a stream, though Anthropic's client gives it the stream's 200."""
+    status = getattr(error, "status_code", None)
+    return status if isinstance(status, int) and status != 200 else 0
 
 
 def _unreachable(endpoint: Endpoint) -> str:
@@ -107,11 +119,11 @@ def _unreachable(endpoint: Endpoint) -> str:
     return f"{endpoint.name} cannot be reached. Check the network{also}."
 
 
-def _retry_after(error: Exception) -> float | None:
-    header = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
-    if re.fullmatch(r"\d+(\.\d+)?", header):
-        return float(header)
-    date = parsedate_tz(header)
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) / a_second
+    date = parsedate_tz(headers.get("retry-after", ""))
     return max(0, mktime_tz(date) - time.time()) if date else None
 
 

@@ -28,7 +28,9 @@ def formats_of(chat: "BaseChatModel", endpoint: Endpoint) -> list[str]:
     from langchain_core.language_models import BaseChatModel
 
     has_tools = type(chat).bind_tools is not BaseChatModel.bind_tools
-    able = {"json_schema": bool(endpoint.dialect), "tools": has_tools, "xml": True}
+    # Some of Anthropic's models refuse a request that forces a tool call.
+    can_be_forced = (chat.profile or {}).get("tool_choice") is not False
+    able = {"json_schema": bool(endpoint.dialect), "tools": has_tools and can_be_forced, "xml": True}
     return [name for name, can in able.items() if can]
 
 
@@ -56,8 +58,7 @@ def with_note(prompt: Prompt, note: str) -> Prompt:
 
 def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any]:
     """Raises UnreadableReply with a clause that says what is wrong."""
-    tags = text.find("<reply>")
-    in_tags = format == "xml" and tags >= 0 and not text.startswith("{")
+    in_tags = format == "xml" and "<reply>" in text and not text.startswith("{")
     problem = "it is not in the form that was asked for"
     for found in [tagged.read_tagged(text, schema)] if in_tags else _json_objects(text):
         if not isinstance(found, dict):

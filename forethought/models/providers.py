@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from forethought.config.settings import Settings
@@ -31,6 +32,12 @@ def build_chat(
     if provider in ("openai", "azure_openai", "anthropic"):
         # A connection kept alive past its event loop prints a traceback when the client is collected.
         arguments["default_headers"] = {"Connection": "close"}
+    if provider in ("openai", "azure_openai"):
+        # A reasoning model, or a small machine, may be silent for longer than the two minutes that are the default.
+        arguments["stream_chunk_timeout"] = None
+    if provider == "litellm":
+        # Its LangChain class hands neither `timeout` nor `max_retries` on to the client below.
+        arguments |= {"request_timeout": settings.model_settings.timeout, "model_kwargs": {"max_retries": 0}}
     # The cascade does the retrying, so that every attempt is counted and traced.
     arguments |= {"max_retries": 0, "timeout": settings.model_settings.timeout} | settings.model_settings.options
     try:
@@ -49,6 +56,9 @@ def build_chat(
             f"{endpoint.name} could not be set up ({describe(error, settings)}). "
             f"Check {endpoint.key_variable} and model_settings.options."
         ) from error
+    if provider == "litellm":
+        # Otherwise each error prints advice on standard output, in the middle of an answer or of `--json`.
+        vars(import_module("litellm"))["suppress_debug_info"] = True
     return chat
 
 
@@ -77,8 +87,6 @@ def _compatible_arguments(url: str, key: str, model: str, profile: Profile) -> d
         "stream_usage": True,
         "require_finish_signal": True,
         "use_responses_api": False,
-        # A small machine may read a long prompt for minutes before the first word.
-        "stream_chunk_timeout": None,
     }
     if re.match(r"gpt-[5-9]|o\d", model):
         # OpenAI's reasoning models, behind a gateway, refuse both a temperature and the older name of the cap.

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
 _REFUSED = {"refusal", "content_filter"}
+# The classes and codes of errors that a content filter causes. One that stops the prompt comes as an HTTP 400.
+_FILTERED = {
+    *("ContentFilterFinishReasonError", "ContentPolicyViolationError"),
+    *("content_filter", "content_policy_violation", "cyber_policy", "misalignment_policy_violation"),
+}
 
 # Each token of a reply, with the probability that the model gave it.
 Odds = list[tuple[str, float]]
@@ -90,10 +95,10 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
             reply.odds = _odds(message)
             _take(message, reply)
     except Exception as error:
-        # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
-        if type(error).__name__ == "ContentFilterFinishReasonError":
+        if _FILTERED & {type(error).__name__, str(getattr(error, "code", ""))}:
             reply.finish_reasons.add("content_filter")
         elif type(error).__name__ == "LengthFinishReasonError":
+            # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.
             _take_cut_off(vars(error)["completion"], reply)
         else:
             raise

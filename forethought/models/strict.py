@@ -1,6 +1,7 @@
 """Rewrites a schema to fit OpenAI's or Anthropic's constrained decoding, and turns the reply back."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,16 +13,27 @@ ANTHROPIC_UNIONS = 16
 OPENAI_PROPERTIES = 5000
 OPENAI_ENUM_VALUES = 1000
 OPENAI_DEPTH = 10
+OPENAI_CHARACTERS = 120_000
+OPENAI_SHORT_ENUM = 250
+OPENAI_LONG_ENUM_CHARACTERS = 15_000
+# Lookarounds and backreferences, which constrained decoding cannot follow.
+_BEYOND_A_GRAMMAR = re.compile(r"\(\?<?[=!]|\\[1-9]")
 
 
 def for_openai(schema: Schema) -> Schema | None:
     """None if the schema is past OpenAI's limits."""
     strict = _close(simplify(schema), all_required=True)
     nodes = list(_walk(strict))
+    names = [name for node, _ in nodes for name in node.get("properties", ())]
+    enums = [list(map(str, node["enum"])) for node, _ in nodes if "enum" in node]
+    literals = "".join(names) + "".join(map("".join, enums))
     fits = (
-        sum(len(node.get("properties", ())) for node, _ in nodes) <= OPENAI_PROPERTIES
-        and sum(len(node.get("enum", ())) for node, _ in nodes) <= OPENAI_ENUM_VALUES
+        len(names) <= OPENAI_PROPERTIES
+        and sum(map(len, enums)) <= OPENAI_ENUM_VALUES
         and max(depth for _, depth in nodes) <= OPENAI_DEPTH
+        and len(literals) <= OPENAI_CHARACTERS
+        and all(len(enum) <= OPENAI_SHORT_ENUM or len("".join(enum)) <= OPENAI_LONG_ENUM_CHARACTERS for enum in enums)
+        and not {'"', "\n"} & set(literals)
     )
     return strict if fits and "properties" in strict else None
 
@@ -49,7 +61,7 @@ def _close(schema: Schema, all_required: bool) -> Schema:
     if "items" in schema:
         return schema | {"items": _close(schema["items"], all_required)}
     if "properties" not in schema:
-        return schema
+        return {key: part for key, part in schema.items() if key != "pattern" or not _BEYOND_A_GRAMMAR.search(part)}
     properties = {name: _close(part, all_required) for name, part in schema["properties"].items()}
     required = schema["required"]
     if all_required:

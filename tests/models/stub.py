@@ -20,6 +20,8 @@ class Fault:
     message: str = "Something went wrong."
     type: str = "error"
     retry_after: float | str | None = None
+    code: str | None = None
+    headers: dict | None = None
 
 
 @dataclass
@@ -112,7 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, reply.body)
         elif isinstance(reply, Fault):
             headers = {} if reply.retry_after is None else {"Retry-After": str(reply.retry_after)}
-            self._send(reply.status, {"error": {"message": reply.message, "type": reply.type}}, headers)
+            error = {"message": reply.message, "type": reply.type, "code": reply.code}
+            self._send(reply.status, {"error": error}, headers | (reply.headers or {}))
         elif request.get("stream") and stub.streams:
             self._stream(request, reply)
         else:

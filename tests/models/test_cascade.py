@@ -3,6 +3,7 @@ import gc
 import json
 import socket
 import sys
+from types import SimpleNamespace
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
@@ -134,6 +135,20 @@ async def test_a_reply_that_is_cut_off_is_never_returned(way):
     assert run.traced("output_tokens") == [10]
 
 
+def completion(finish_reason, **message):
+    choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": None, **message}}
+    return Raw({"id": "c", "object": "chat.completion", "created": 0, "model": "small", "choices": [choice]})
+
+
+@pytest.mark.parametrize(
+    "reply", [completion("stop", refusal="No."), completion("content_filter"), Fault(400, code="content_filter")]
+)
+async def test_what_a_model_or_its_filter_declines_is_not_sent_again(reply):
+    with Stub([reply]) as stub, pytest.raises(UnreadableReply, match="declined"):
+        await Run(stub).models.fill(PROMPT, SCHEMA)
+    assert len(stub.requests) == 1
+
+
 async def test_streamed_text_grows_and_leaves_out_the_thinking():
     seen = []
     with Stub(["<think> let me see </think> It is blue."]) as stub:
@@ -171,11 +186,12 @@ async def test_tokens_are_estimated_where_the_endpoint_counts_none():
 
 
 async def test_retries_back_off_and_honour_retry_after(waits):
-    with Stub([Fault(500), Fault(503), Fault(429, retry_after=7), "Blue."]) as stub:
-        run = Run(stub)
+    finer = Fault(429, retry_after=1, headers={"Retry-After-Ms": 250})
+    with Stub([Fault(500), Fault(503), Fault(429, retry_after=7), finer, "Blue."]) as stub:
+        run = Run(stub, model_settings={"retries": 4})
         assert await run.models.write(PROMPT) == "Blue."
-    assert waits == [0.5, 1, 7]
-    assert run.budget.usage.model_calls == len(stub.requests) == 4
+    assert waits == [0.5, 1, 7, 0.25]
+    assert run.budget.usage.model_calls == len(stub.requests) == 5
 
 
 @pytest.mark.parametrize(
@@ -184,6 +200,11 @@ async def test_retries_back_off_and_honour_retry_after(waits):
         Fault(429, retry_after=3600),
         Fault(429, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"),
         Fault(429, type="insufficient_quota"),
+        Fault(429, code="project_spend_limit_exceeded"),
+        Fault(429, code="enforced_spend_limit_reached"),
+        Fault(400, "Your credit balance is too low to access the Anthropic API."),
+        Fault(400, "You have reached your specified API usage limits."),
+        Fault(500, headers={"X-Should-Retry": "false"}),
     ],
 )
 async def test_a_model_that_will_be_away_for_long_is_not_waited_for(fault, waits):
@@ -201,6 +222,25 @@ async def test_a_stream_that_stops_halfway_starts_again(cleanly, waits):
         assert await run.models.write(PROMPT, seen.append) == "Blue."
     assert seen == ["It", "It is", "Blue."]
     assert run.traced("reply") == ["It is", "Blue."]
+
+
+async def test_an_error_inside_anthropics_stream_is_tried_again(service, waits):
+    event = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}\n\n'
+    server = service(lambda request: (200, event, {"Content-Type": "text/event-stream"}))
+    chosen = {"retries": 1, "options": {"base_url": server.url}}
+    run = Run(model="anthropic:claude-sonnet-4-6", keys={"ANTHROPIC_API_KEY": "sk-a"}, model_settings=chosen)
+    with pytest.raises(ModelUnavailable, match=r"failed \(Overloaded\)"):
+        await run.models.write(PROMPT, [].append)
+    assert len(server.requests) == 2
+
+
+async def test_a_hosted_model_may_be_silent_for_the_whole_timeout(monkeypatch):
+    monkeypatch.setenv("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0.000001")
+    with Stub(["Blue."]) as stub:
+        chosen = {"retries": 0, "options": {"base_url": stub.url}}
+        run = Run(model="openai:gpt-5", keys={"OPENAI_API_KEY": "sk-a"}, model_settings=chosen)
+        assert await run.models.write(PROMPT, [].append) == "Blue."
+    assert not {"temperature", "max_tokens", "logprobs"} & stub.requests[0].keys()
 
 
 async def test_a_dropped_connection_is_tried_again(waits):
@@ -287,6 +327,21 @@ async def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     with pytest.raises(ModelMisconfigured, match=r"pip install 'forethought\[litellm\]'"):
         await Run(model="litellm:openai/gpt-4o").models.write(PROMPT)
+
+
+async def test_litellm_is_kept_from_retrying_and_printing_by_itself(monkeypatch):
+    given, litellm = {}, SimpleNamespace(suppress_debug_info=False)
+
+    def build(model, **arguments):
+        given.update(arguments)
+        return FakeListChatModel(responses=["Blue."])
+
+    monkeypatch.setattr("langchain.chat_models.init_chat_model", build)
+    monkeypatch.setitem(sys.modules, "litellm", litellm)
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    await Run(model="litellm:openai/gpt-4o", model_settings={"timeout": 900}).models.write(PROMPT)
+    assert (given["request_timeout"], given["model_kwargs"]) == (900, {"max_retries": 0})
+    assert litellm.suppress_debug_info
 
 
 async def test_retries_stop_at_the_limit_on_calls(waits):

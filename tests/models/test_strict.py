@@ -1,6 +1,7 @@
 import json
 
 import jsonschema
+import pytest
 from anthropic import transform_schema
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,6 +72,30 @@ def test_anthropics_limits_are_kept():
     assert not for_anthropic(with_optional(16, union))
 
 
+def choices(count, size):
+    return {"enum": [f"{number:0{size}}" for number in range(count)]}
+
+
+@pytest.mark.parametrize(
+    ("within", "past"),
+    [
+        (choices(1000, 4), choices(1001, 4)),
+        (choices(250, 60), choices(251, 60)),
+        (choices(100, 1199), choices(100, 1200)),
+        ({"enum": ["5 inches"]}, {"enum": ['5"']}),
+        ({"enum": ["a b"]}, {"enum": ["a\nb"]}),
+    ],
+)
+def test_openais_limits_are_kept(within, past):
+    assert for_openai(record("a", a=within)) and not for_openai(record("a", a=past))
+
+
+def test_a_pattern_that_openai_refuses_is_left_out():
+    plain = {"type": "string", "pattern": "^(?:a|b)+$"}
+    schema = record("a b", a=plain, b={"type": "string", "pattern": r"^(?!\.).+$"})
+    assert for_openai(schema)["properties"] == {"a": plain, "b": {"type": "string"}}
+
+
 async def test_openai_gets_the_strict_schema_and_no_temperature():
     with Stub([planned("read", path="a.txt", limit=None)]) as stub:
         options = {"options": {"base_url": stub.url}}
@@ -113,3 +138,11 @@ async def test_a_schema_past_anthropics_limits_goes_by_tool_call_for_that_call_o
     assert stub.requests[0]["tool_choice"] == {"type": "any"}
     assert stub.requests[1]["output_config"]["format"]["schema"] == transform_schema(for_anthropic(SCHEMA))
     assert all(cost > 0 for cost in run.traced("cost"))
+
+
+async def test_a_model_that_refuses_a_forced_tool_call_is_not_sent_one():
+    with AnthropicStub() as stub:
+        options = {"options": {"base_url": stub.url}}
+        run = Run(model="anthropic:claude-sonnet-5-5", keys={"ANTHROPIC_API_KEY": "sk-a"}, model_settings=options)
+        assert await run.models.fill(PROMPT, with_optional(25, {"type": "string"})) == PLAN
+    assert run.traced("format") == ["xml"]
