@@ -23,8 +23,13 @@ PING_SECONDS = 10
 LOGIN_SECONDS = 300
 STDERR_SHOWN = 1000
 STDERR_KEPT = 1_000_000
-# The client makes this error up from an HTTP status, such as a gateway's 504, so the server may have acted.
-_FROM_A_STATUS = "Server returned an error response"
+# The client makes these errors up, for a gateway's 504 or a reply that it cannot read, so the server may have acted.
+# Only their wording tells them from a server's own.
+_MADE_UP = (
+    *("Server returned an error response", "server answered a request with 202", "Unexpected content type"),
+    *("Failed to parse JSON response", "Failed to parse SSE message", "SSE stream ", "HTTP request failed"),
+    "Server response contains undecodable text",
+)
 
 
 class Connection:
@@ -98,12 +103,12 @@ class Connection:
         try:
             async with asyncio.timeout(PING_SECONDS):
                 if list_again:
-                    self.tools = await client.list_tools(cache_mode="refresh")
+                    self.tools = await _tools_of(client)
                 else:
                     await client.ping()
         except Exception as error:
             # The latest protocol has no ping, and a server that says so is alive.
-            return isinstance(error, MCPError) and error.code == mcp_types.METHOD_NOT_FOUND
+            return _is_unknown_method(error)
         return True
 
     async def _start(self, seconds: float, on_login: Callable[[str], None] | None = None) -> Client[Any]:
@@ -113,7 +118,7 @@ class Connection:
             self._client = client = new_client(self.name, self.server, self._home, self._stderr, on_login)
             async with asyncio.timeout(seconds):
                 await client.__aenter__()  # type: ignore[no-untyped-call]
-                self.tools = await client.list_tools()
+                self.tools = await _tools_of(client)
         except Exception as error:
             await self._stop()
             is_slow = isinstance(error, TimeoutError)
@@ -145,8 +150,24 @@ class Connection:
         return str(without_secrets(text, [*self.server.env.values(), *headers, query]))
 
 
+async def _tools_of(client: Client[Any]) -> list[mcp_types.Tool]:
+    try:
+        listed = await client.list_tools(cache_mode="refresh")
+    except MCPError as error:
+        if not _is_unknown_method(error):
+            raise
+        # A server may have only resources or prompts.
+        return []
+    # A list that changes between its pages may name a tool twice.
+    return list({tool.name: tool for tool in listed}.values())
+
+
+def _is_unknown_method(error: Exception) -> bool:
+    return isinstance(error, MCPError) and error.code == mcp_types.METHOD_NOT_FOUND
+
+
 def _is_an_answer(error: Exception) -> bool:
-    is_lost = isinstance(error, ConnectionClosedError | RequestTimeoutError) or str(error) == _FROM_A_STATUS
+    is_lost = isinstance(error, ConnectionClosedError | RequestTimeoutError) or str(error).startswith(_MADE_UP)
     return isinstance(error, SessionNotFoundError) or (isinstance(error, MCPError) and not is_lost)
 
 

@@ -30,7 +30,8 @@ def tool_of(listed: mcp_types.Tool, connection: Connection, hub: Hub) -> Tool:
     async def run(arguments: dict[str, Any], context: StepContext) -> Any:
         reply = await hub.run(hub.call(connection, listed.name, as_declared(arguments, parameters)))
         if reply.is_error:
-            raise ToolError(as_text(_content(reply))[:ERROR_CHARACTERS] or "The tool failed, and did not say why.")
+            said = _content(reply) or reply.structured_content or "The tool failed, and did not say why."
+            raise ToolError(as_text(said)[:ERROR_CHARACTERS])
         if reply.structured_content is None:
             return _content(reply)
         return reply.structured_content.get("result") if is_wrapped else reply.structured_content
