@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from email import message_from_bytes
 from urllib.parse import unquote
 
 import pytest
@@ -166,6 +167,35 @@ async def test_an_effect_is_in_doubt_when_the_server_may_have_acted(agent, spec,
     server = service(lambda request: reply)
     await approve_all(agent, spec(url=server.url))
     assert (await call(agent, "addNodes", body=[])).status == status and len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("code", "status"), [(301, "failed"), (307, "failed"), (303, "done"), (204, "done")])
+async def test_a_request_that_is_sent_elsewhere_is_not_taken_for_done(agent, spec, service, code, status):
+    server = service(lambda request: (code, b"", {"Location": "/nodes/"}))
+    await approve_all(agent, spec(url=server.url))
+    ended = await call(agent, "addNodes", body=[])
+    assert (ended.status, len(server.requests)) == (status, 1)
+    assert ended.result == {"status": code, "location": "/nodes/"} if status == "done" else "/nodes/" in ended.error
+
+
+async def test_the_fields_of_a_form_are_encoded_as_the_document_says(agent, spec, server):
+    thing, texts = {"type": "object"}, {"type": "array", "items": TEXT}
+    media_type = "application/x-www-form-urlencoded"
+    form = body({"properties": {"plain": thing, "deep": thing, "each": texts, "joined": texts}}, media_type)
+    form["content"][media_type]["encoding"] = {"deep": {"style": "deepObject"}, "joined": {"explode": False}}
+    files = {"type": "array", "items": TEXT | {"format": "binary"}}
+    parts = body({"properties": {"about": thing, "files": files, "note": {}}}, "multipart/form-data")
+    await approve_all(agent, spec({"/a": {"post": {"requestBody": form}, "put": {"requestBody": parts}}}))
+    await call(agent, "post_a", plain={"a": 1}, deep={"a": [{"b": 2}]}, each=["x", "y"], joined=["x", "y"])
+    await call(agent, "put_a", about={"a": 1}, files=["one", "two"], note=None)
+    posted, put = server.requests
+    assert unquote(posted.body) == 'plain={"a":1}&deep[a][0][b]=2&each=x&each=y&joined=x,y'
+    sent = message_from_bytes(f"Content-Type: {put.headers['Content-Type']}\n\n".encode() + put.body).get_payload()
+    assert [(part.get_filename(), part.get_content_type(), part.get_payload()) for part in sent] == [
+        (None, "application/json", '{"a":1}'),
+        ("files", "application/octet-stream", "one"),
+        ("files", "application/octet-stream", "two"),
+    ]
 
 
 async def test_swagger_forms_and_lists(agent, workspace, server):

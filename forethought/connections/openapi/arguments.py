@@ -6,7 +6,7 @@ from typing import Any
 
 from forethought.connections.schemas import NOTE_CHARACTERS, follow, listed, short_text, simplified
 from forethought.state.operations import Parameter, Place
-from forethought.state.shapes import Schema, fields_of, without_null
+from forethought.state.shapes import Schema, fields_of, types_of, without_null
 
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
@@ -23,6 +23,12 @@ def preferred_media_type(offered: Iterable[Any]) -> str:
         return [name.startswith("application/json"), "json" in name, name.startswith(FORM), name.startswith(MULTIPART)]
 
     return max(map(str, offered), key=rank, default="")
+
+
+def form_field(name: str, is_object: bool, encoding: Node) -> Parameter:
+    """An object in a form is JSON text, unless the document gives it a style."""
+    style = str(encoding.get("style") or ("json" if is_object and "explode" not in encoding else "form"))
+    return Parameter(name=name, place="field", style=style, explode=bool(encoding.get("explode", style == "form")))
 
 
 class Arguments:
@@ -86,13 +92,22 @@ class Arguments:
             self._add(Parameter(name="body", place="body"), schema if has_fields else {"type": "string"}, is_required)
             return
         originals = follow(follow(holder.get("schema"), self._document).get("properties"), self._document)
+        encodings = follow(holder.get("encoding"), self._document)
         for name, field in fields_of(whole).items():
-            original = follow(originals.get(name), self._document)
-            is_file = media_type.startswith(MULTIPART) and bool(
-                original.get("format") == "binary" or original.get("contentMediaType")
-            )
-            parameter = Parameter(name=name, place="file" if is_file else "field")
+            parameter = Parameter(name=name, place="field")
+            if media_type.startswith(MULTIPART) and self._is_file(originals.get(name)):
+                parameter = Parameter(name=name, place="file")
+            elif media_type.startswith(FORM):
+                parameter = form_field(name, "object" in types_of(field), follow(encodings.get(name), self._document))
             self._add(parameter, field, is_required and name in whole.get("required", []))
+
+    def _is_file(self, given: Any) -> bool:
+        schema = follow(given, self._document)
+        # Version 3.1 writes a list of files as a list of anything.
+        if schema.get("items") == {}:
+            return True
+        schema = follow(schema.get("items", schema), self._document)
+        return schema.get("format") == "binary" or "contentMediaType" in schema
 
     def _add(self, parameter: Parameter, schema: Schema, is_required: bool) -> None:
         argument = parameter.name

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from forethought.config.settings import Settings
 from forethought.config.variables import read_variables
-from forethought.connections.openapi.arguments import FORM, MULTIPART
+from forethought.connections.openapi.arguments import FORM, MULTIPART, form_field
 from forethought.connections.openapi.styles import as_pairs, as_segment, escaped, scalar
 from forethought.connections.requests import Request, readable_text
 from forethought.connections.schemas import as_declared
@@ -19,6 +19,9 @@ from forethought.state.references import as_text
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.http import basic_authorization
 
+# Unlike a 302 or a 303, which often follow a success, these say that the request belongs elsewhere.
+MOVED = (301, 307, 308)
+
 Given = list[tuple[Parameter, Any]]
 
 
@@ -26,6 +29,10 @@ def tool_of(name: str, api: str, operation: Operation, settings: Settings) -> To
     async def run(arguments: dict[str, Any], context: StepContext) -> Any:
         request = build_request(operation, arguments, await asyncio.to_thread(read_variables, settings))
         answer = await request.send(context)
+        if answer.response.status_code in MOVED:
+            to = answer.response.headers.get("location", "no address")
+            moved = f"{request.method} {request.url} answered {answer.status}, which leads to {to}"
+            raise ToolError(request.masked(f"{moved}. If the API has moved, import it again with --base-url."))
         if (data := answer.json()) is not None:
             return request.masked(data)
         place = {"location": answer.response.headers["location"]} if "location" in answer.response.headers else {}
@@ -110,19 +117,25 @@ def _body(operation: Operation, given: Given) -> tuple[dict[str, str], bytes]:
         return {"Content-Type": media_type}, json.dumps(content, ensure_ascii=False).encode()
     if not isinstance(content, dict) or not media_type.startswith((FORM, MULTIPART)):
         return {"Content-Type": media_type}, as_text(content).encode()
-    fields = [(Parameter(name=name, place="field"), value) for name, value in content.items()] if is_whole else given
+    if is_whole:
+        given = [(form_field(name, isinstance(value, dict), {}), value) for name, value in content.items()]
     if media_type.startswith(FORM):
-        return {"Content-Type": media_type}, _form(fields).encode()
-    return _multipart(fields)
+        return {"Content-Type": media_type}, _form(given).encode()
+    return _multipart(given)
 
 
 def _multipart(given: Given) -> tuple[dict[str, str], bytes]:
     import httpx
 
+    def part(parameter: Parameter, item: Any) -> tuple[str | None, bytes, str | None]:
+        file_name = parameter.name if parameter.place == "file" else None
+        return file_name, scalar(item).encode(), "application/json" if isinstance(item, dict | list) else None
+
     parts = [
-        (one.name, (one.name if one.place == "file" else None, scalar(item).encode()))
+        (one.name, part(one, item))
         for one, value in given
         for item in (value if isinstance(value, list) else [value])
+        if item is not None
     ]
     written = httpx.Request("POST", "/", files=parts)
     return {"Content-Type": written.headers.get("Content-Type", MULTIPART)}, written.read()

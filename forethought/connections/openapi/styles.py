@@ -22,8 +22,8 @@ def scalar(value: Any) -> str:
 def as_pairs(parameter: Parameter, value: Any, escape: Escape) -> list[str]:
     """Each is `name=value`."""
     name = escape(parameter.name)
-    if parameter.style == "deepObject" and isinstance(value, dict):
-        return [f"{name}%5B{escape(key)}%5D={escape(scalar(inner))}" for key, inner in value.items()]
+    if parameter.style == "deepObject":
+        return _in_brackets(name, value, escape)
     parts = _parts(parameter, value, escape)
     if not parameter.explode:
         return [f"{name}={_SEPARATORS.get(parameter.style, ',').join(parts)}"]
@@ -37,6 +37,14 @@ def as_segment(parameter: Parameter, value: Any, escape: Escape) -> str:
     if parameter.style == "label":
         return "." + ("." if parameter.explode else ",").join(parts)
     return _SEPARATORS.get(parameter.style, ",").join(parts)
+
+
+def _in_brackets(name: str, value: Any, escape: Escape) -> list[str]:
+    """OpenAPI defines one level of an object. Servers that use this style read deeper ones, and lists, alike."""
+    if not isinstance(value, dict | list):
+        return [f"{name}={escape(scalar(value))}"]
+    entries = value.items() if isinstance(value, dict) else enumerate(value)
+    return [pair for key, inner in entries for pair in _in_brackets(f"{name}%5B{escape(str(key))}%5D", inner, escape)]
 
 
 def _parts(parameter: Parameter, value: Any, escape: Escape) -> list[str]:
