@@ -7,7 +7,7 @@ from typing import Any
 
 from forethought.config import sources
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
-from forethought.config.loading import load_settings, save_settings
+from forethought.config.loading import load_settings, save_settings, trusting_home
 from forethought.config.personas import persona_files
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
@@ -67,7 +67,7 @@ class Setup:
 
     async def trust(self, trusted: bool = True) -> None:
         refuse_to_members(await self.settings(), "trust a workspace")
-        await in_thread(set_trusted, self._home, self._workspace, trusted)
+        await in_thread(lambda: set_trusted(trusting_home(self._home, self._workspace), self._workspace, trusted))
 
     async def personas(self) -> list[str]:
         return list(await in_thread(persona_files, self._home))

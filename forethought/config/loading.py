@@ -82,6 +82,16 @@ def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     rewrite(path, merged)
 
 
+def trusting_home(home: Path, workspace: Path) -> Path:
+    """The home whose record says if the workspace is trusted: the usual one, if .env leads from there to `home`."""
+    usual = default_home()
+    if home != usual and is_trusted(usual, workspace):
+        named = sources.read_env_file(workspace / ".env", expand=True).get("FORETHOUGHT_HOME")
+        if named and _real(named, workspace) == home:
+            return usual
+    return home
+
+
 def _real(path: str | Path, start: Path = Path()) -> Path:
     try:
         return (start / Path(path).expanduser()).resolve()
@@ -96,7 +106,7 @@ def _find_home(workspace: Path | None, given: Path | None) -> tuple[Path, bool, 
         raise InputError(f"The home {home} is not a folder. Set FORETHOUGHT_HOME to one.")
     if workspace is None:
         return home, False, []
-    trusted = is_trusted(home, workspace)
+    trusted = is_trusted(trusting_home(home, workspace), workspace)
     named = sources.read_env_file(workspace / ".env", expand=trusted).get("FORETHOUGHT_HOME")
     if named and not trusted:
         return home, False, [f"FORETHOUGHT_HOME in {workspace / '.env'}"]

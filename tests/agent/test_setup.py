@@ -83,3 +83,16 @@ async def test_a_missing_key_is_named_until_it_is_saved(agent):
     assert "ANTHROPIC_API_KEY" in await agent.setup.model_obstacle()
     await agent.setup.save_key("anthropic:claude", "key")
     assert await agent.setup.model_obstacle() is None
+
+
+async def test_a_trusted_workspace_that_names_its_home_stays_trusted_until_it_is_revoked(workspace, monkeypatch):
+    monkeypatch.delenv("FORETHOUGHT_HOME")
+    monkeypatch.setenv("HOME", str(workspace.parent))
+    monkeypatch.setenv("XDG_DATA_HOME", str(workspace.parent / "data"))
+    (workspace / ".env").write_text("FORETHOUGHT_HOME=../mine\nFORETHOUGHT_INSTRUCTIONS=Be brief.")
+    await Agent(workspace=workspace).setup.trust()
+    agent = Agent(workspace=workspace)
+    for_a_run = await agent.setup.settings()
+    assert (for_a_run.home.name, for_a_run.trusted, for_a_run.instructions) == ("mine", True, "Be brief.")
+    await agent.setup.trust(False)
+    assert not Agent(workspace=workspace).settings.trusted
