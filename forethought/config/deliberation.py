@@ -12,7 +12,8 @@ When = Annotated[
     # YAML reads a bare `off` as false.
     BeforeValidator(lambda given: {False: "off", True: "always"}[given] if isinstance(given, bool) else given),
 ]
-Name = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
+# A count in the pattern would take tens of milliseconds to compile, at the start of every command.
+Name = Annotated[str, StringConstraints(pattern=r"^[\w-]+$", max_length=64)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

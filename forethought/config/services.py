@@ -83,14 +83,19 @@ class Webhook(_Section):
     types: list[str] = ["*"]
 
 
-class Notification(_Section):
-    # An Apprise URL. One that holds a password or a token belongs in a variable.
+class Addressed(_Section):
+    # One that holds a password or a token belongs in a variable.
     url: str | None = None
     url_variable: Variable | None = None
-    on: list[Literal["waiting", "failed", "done"]] = ["waiting", "failed", "done"]
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
         if bool(self.url) == bool(self.url_variable):
             raise ValueError("needs either a url or a url_variable")
         return self
+
+
+class Notification(Addressed):
+    """The address is an Apprise URL."""
+
+    on: list[Literal["waiting", "failed", "done"]] = ["waiting", "failed", "done"]

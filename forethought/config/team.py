@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from forethought.config.services import Variable, WebAddress
+from forethought.config.services import Addressed, Variable, WebAddress
 from forethought.errors import InputError
 
 
@@ -47,22 +47,13 @@ class TeamSettings(BaseModel):
     tokens_per_day: PositiveInt | None = None
 
 
-class Broker(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Broker(Addressed):
+    """For Kafka, the address is the list of bootstrap servers."""
 
     kind: Literal["redis_streams", "redis_pubsub", "rabbitmq", "kafka"]
-    # One that holds a password belongs in a variable. For Kafka it is the list of bootstrap servers.
-    url: str | None = None
-    url_variable: Variable | None = None
     # The stream, channel, exchange or topic.
-    topic: str = Field("forethought.events", pattern=r"^[\w.-]{1,200}$")
+    topic: str = Field("forethought.events", pattern=r"^[\w.-]+$", max_length=200)
     # Names of event types, or globs of them.
-    types: list[str] = ["*"]
+    types: list[str] = Field(default=["*"])
     # For Kafka: librdkafka's properties. A value may be `${VARIABLE}`.
-    options: dict[str, str] = {}
-
-    @model_validator(mode="after")
-    def _has_one_address(self) -> Self:
-        if bool(self.url) == bool(self.url_variable):
-            raise ValueError("needs either a url or a url_variable")
-        return self
+    options: dict[str, str] = Field(default={})
