@@ -17,7 +17,7 @@ from forethought.agent.inbox import Inbox
 from forethought.agent.learning import Learning
 from forethought.agent.memory import UserMemory
 from forethought.agent.outputs import Outputs
-from forethought.agent.recipes import Recipes
+from forethought.agent.recipes import Recipes, bind_file
 from forethought.agent.schedules import Schedules
 from forethought.agent.setup import Setup
 from forethought.agent.tasks import Tasks
@@ -131,7 +131,7 @@ class Agent:
         self.watchers = Watchers(self._records, tasks)
         self.inbox = Inbox(self._records, tasks)
         self.events = Events(self._records, self.setup.settings)
-        self.threads = Threads(self._records, self._driver, self.memory.scrub)
+        self.threads = Threads(self._records, self._driver, self.memory._scrub)
         self._opening = threading.RLock()
         self._open_records: Records | None = None
         self._open_driver: Driver | None = None
@@ -175,7 +175,7 @@ class Agent:
         prompt = request.encode(errors="replace").decode()
         made = self._recipe.model_copy(update={"prompt": prompt, "params": dict(params or {}), **options})
         if recipe is not None:
-            bound = await in_thread(self.recipes.bind, await self._records(), recipe, made.params, made)
+            bound = await in_thread(bind_file, await self._records(), self.settings, recipe, made.params, made)
             for warning in bound.warnings:
                 self._notify(warning)
             made = bound.recipe

@@ -63,16 +63,13 @@ class UserMemory:
         for id in ids:
             await self.history(id)
         gone = await in_thread((await self._records()).memories.forget, ids)
-        await self.scrub()
+        await self._scrub()
         return gone
 
     async def forget_all(self) -> None:
         """Every memory, gap, summary and preference. Threads and what was learned from them stay."""
         await in_thread((await self._records()).memories.forget_all)
         await in_thread((await self._search()).erase)
-
-    async def scrub(self) -> None:
-        await in_thread((await self._search()).scrub)
 
     async def reindex(self) -> None:
         await in_thread((await self._search()).rebuild)
@@ -116,6 +113,9 @@ class UserMemory:
     async def settle(self) -> None:
         """Wait for those. Leaving `async with` does so too."""
         await self._afterwork.settle()
+
+    async def _scrub(self) -> None:
+        await in_thread((await self._search()).scrub)
 
     async def _search(self) -> Search:
         return Search((await self._records()).memories, await self._settings(), self._notify)

@@ -76,13 +76,13 @@ class Recipes:
         """The file's fields, with the values filled in. Nothing runs."""
         from forethought.recipes.values import values_for
 
-        file = await in_thread(self._read, recipe)
+        file = await in_thread(_read, recipe, self._settings)
         return await in_thread(
             lambda: file.render(values_for(file, params or {}, _from(Path(), self._settings))).document
         )
 
     async def permissions(self, recipe: str | Path, params: Mapping[str, Any] | None = None) -> Grant:
-        bound = await in_thread(self.bind, await self._records(), recipe, params or {}, self._base)
+        bound = await in_thread(bind_file, await self._records(), self._settings, recipe, params or {}, self._base)
         return Grant(
             file=str(bound.asked.file), version=bound.asked.version, rules=bound.asked.rules, granted=bound.granted
         )
@@ -122,29 +122,12 @@ class Recipes:
 
         return await in_thread(save)
 
-    def bind(
-        self, records: Records, recipe: str | Path, params: Mapping[str, Any], base: Recipe, folder: Path = Path()
-    ) -> "Bound":
-        """For `Agent`. A `file` parameter is relative to `folder`. It blocks."""
-        from forethought.recipes.binding import bind
-        from forethought.recipes.permissions import grants_of
-
-        settings = load_settings(Path(base.workspace or "."), self._settings.home, base.settings)
-        grants = grants_of(records.database, records.user, settings)
-        return bind(self._read(recipe), params, base, settings, grants, _from(folder, settings))
-
-    def _read(self, recipe: str | Path) -> "RecipeFile":
-        from forethought.recipes.files import RecipeFile
-        from forethought.recipes.finding import find_recipe
-
-        return RecipeFile(find_recipe(recipe, self._settings))
-
     def _describe(self, recipe: str | Path) -> RecipeInfo:
         from forethought.recipes.extensions import toolset_of
         from forethought.recipes.overrides import overrides_of
         from forethought.recipes.sub_recipes import sub_recipe
 
-        file = self._read(recipe)
+        file = _read(recipe, self._settings)
         fields = file.validate()
         notices: builtins.list[str] = toolset_of(fields.extensions or []).notices
         for entry in (entry for entry in file.outline.sub_recipes if "{" not in file.in_its_folder(entry.path)):
@@ -157,6 +140,25 @@ class Recipes:
             has_plan=fields.plan is not None,
             notices=notices + overrides_of(fields, self._settings, may_raise=True)[1],
         )
+
+
+def bind_file(
+    records: Records, own: Settings, recipe: str | Path, params: Mapping[str, Any], base: Recipe, folder: Path = Path()
+) -> "Bound":
+    """`own` are the agent's settings, and a `file` parameter is relative to `folder`. It blocks."""
+    from forethought.recipes.binding import bind
+    from forethought.recipes.permissions import grants_of
+
+    settings = load_settings(Path(base.workspace or "."), own.home, base.settings)
+    grants = grants_of(records.database, records.user, settings)
+    return bind(_read(recipe, own), params, base, settings, grants, _from(folder, settings))
+
+
+def _read(recipe: str | Path, settings: Settings) -> "RecipeFile":
+    from forethought.recipes.files import RecipeFile
+    from forethought.recipes.finding import find_recipe
+
+    return RecipeFile(find_recipe(recipe, settings))
 
 
 def _from(folder: Path, settings: Settings) -> Callable[[str], Path]:

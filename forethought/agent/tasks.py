@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forethought.agent.recipes import Recipes
+from forethought.agent.recipes import Recipes, bind_file
 from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import InputError
@@ -95,7 +95,7 @@ class Tasks:
         base = task.as_recipe().model_copy(update=added)
         if not task.recipe:
             return base
-        bound = self.recipes.bind(driver.resources.records, task.recipe, task.params, base, Path(task.workspace))
+        bound = bind_file(driver.resources.records, self.settings, task.recipe, task.params, base, Path(task.workspace))
         for warning in bound.warnings:
             notify(warning)
         return bound.recipe

@@ -1,4 +1,4 @@
-"""`forethought schedule` and `forethought worker`."""
+"""`forethought schedule`."""
 
 from contextlib import closing
 from functools import partial

@@ -1,7 +1,7 @@
 """What lives as long as the process, and how a run's services are drawn from it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -47,23 +47,23 @@ class Resources:
         settings: Settings,
         records: Records,
         pool: ModelPool,
-        tools: Iterable[Tool] = (),
-        model_options: Mapping[str, Any] | None = None,
-        afterwork: Afterwork | None = None,
-        mcp_servers: Mapping[str, McpServer] | None = None,
+        tools: Iterable[Tool],
+        model_options: Mapping[str, Any],
+        afterwork: Afterwork,
+        mcp_servers: Mapping[str, McpServer],
     ) -> None:
         self.records = records
         self.pool = pool
-        self.afterwork = afterwork or Afterwork()
-        self.catalogue = Catalogue(Operations(records.database, records.user), mcp_servers or {}, pool.notify)
+        self.afterwork = afterwork
+        self.catalogue = Catalogue(Operations(records.database, records.user), mcp_servers, pool.notify)
         # The runs that an `Agent` is driving, by thread.
         self.active: dict[str, Services] = {}
         # The driver, which stands above the graph, puts its own here.
-        self.run_child: RunChild = _no_children
+        self.run_child: RunChild
         self._settings = settings
         self._tools = list(tools)
         # These may hold a key, so they stay in memory while the other overrides are stored with the recipe.
-        self._model_options = dict(model_options or {})
+        self._model_options = dict(model_options)
         self._tool_files: dict[Path, tuple[float, list[Tool]]] = {}
 
     @property
@@ -182,7 +182,3 @@ class Resources:
         if (known := self._tool_files.get(file)) is None or known[0] != changed:
             known = self._tool_files[file] = changed, load_tool_file(file)
         return known[1]
-
-
-async def _no_children(thread: str, recipe: Callable[[], Recipe], lineage: Lineage) -> None:
-    raise InputError("This graph was built without a driver, so it cannot run sub-tasks.")
