@@ -11,6 +11,7 @@ from forethought.storage.tables import REVISION, metadata, moves
 if TYPE_CHECKING:
     from forethought.storage.database import Database
 
+FIRST_REVISION = "0005"
 # Alembic keeps the migration under way in globals, so two databases of one process take turns.
 _ALEMBIC = threading.Lock()
 
@@ -27,6 +28,8 @@ def bring_up_to_date(database: "Database") -> None:
         raise InputError(f"{database.name} belongs to another program. Name an empty database.")
     if revision > REVISION:
         raise InputError(f"{database.name} was written by a newer Forethought. Upgrade to open it.")
+    if revision and revision < FIRST_REVISION:
+        raise InputError(f"{database.name} is from before the first release, and cannot be upgraded. Name a new one.")
     from alembic import command
     from alembic.config import Config
 

@@ -1,14 +1,10 @@
 import asyncio
 import re
-import sqlite3
 from pathlib import Path
 
 import pytest
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import create_engine
 
-from forethought import Agent, Event, InputError, ScriptedModel
+from forethought import Agent, InputError, ScriptedModel
 from forethought.events.kinds import EVENT_TYPES
 
 ROOT = Path(__file__).parents[2]
@@ -84,25 +80,3 @@ async def test_retention_drops_old_events_but_not_a_waiting_run_s_and_numbers_go
         assert await agent.events.prune() == len(before) - 1 and await stored(agent, "waits") == waiting
         await agent.run("Hello", "old")
         assert [one.number for one in await stored(agent, "old")][:2] == [len(before), len(before) + 1]
-
-
-async def test_events_from_before_there_were_offsets_get_them_in_order(home):
-    home.mkdir()
-    engine = create_engine(f"sqlite:///{home / 'forethought.db'}")
-    with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "forethought.storage:migrations")
-        command.upgrade(config, "0003")
-    engine.dispose()
-    old = [
-        Event(type="node", thread_id=t, run_id="r", number=n, at=at)
-        for t, n, at in [("b", 1, 5), ("b", 2, 1), ("a", 1, 7)]
-    ]
-    with sqlite3.connect(home / "forethought.db") as database:
-        rows = [(one.thread_id, one.number, one.model_dump_json(exclude={"offset"})) for one in reversed(old)]
-        database.executemany(
-            "INSERT INTO events (thread_id, number, body, user, run_id, type) VALUES (?, ?, ?, 'local', 'r', 'node')",
-            rows,
-        )
-    async with Agent() as agent:
-        assert await stored(agent) == [one.model_copy(update={"offset": n}) for n, one in enumerate(old, 1)]

@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture
 def migrated_once():
-    """Here every database is made by the migrations."""
+    """Here every database is made afresh."""

@@ -1,15 +1,15 @@
+import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import create_engine, inspect
+import pytest
+from sqlalchemy import inspect
 
-from forethought.state.ledger import Entry
-from forethought.state.limits import Usage
-from forethought.state.recipe import Recipe
-from forethought.state.run import Run
+from forethought import InputError
 from forethought.storage.database import Database
-from forethought.storage.statistics import read_statistics
+from forethought.storage.tables import REVISION
+
+RELEASE_1 = (Path(__file__).parent / "release_1.sql").read_text()
 
 
 def schema_of(database):
@@ -29,26 +29,20 @@ def schema_of(database):
         }
 
 
-def test_a_home_of_revision_0004_gets_the_schema_of_a_new_one_and_keeps_its_figures(tmp_path):
-    run = Run(thread_id="t", number=1, recipe=Recipe(), status="done", usage=Usage(input_tokens=7))
-    entry = Entry(key="a", step_id="a", tool="shell", round=1)
-    engine = create_engine(f"sqlite:///{tmp_path}/old.db")
-    with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "forethought.storage:migrations")
-        command.upgrade(config, "0004")
-        connection.exec_driver_sql(
-            "INSERT INTO runs (id, root_id, thread_id, user, number, status, request, started_at, cancel_requested, "
-            "body) VALUES ('r', 'r', 't', 'local', 1, 'done', '', 1, 0, ?)",
-            (run.model_dump_json(exclude_defaults=True),),
-        )
-        connection.exec_driver_sql(
-            "INSERT INTO ledger (run_id, key, thread_id, user, status, effect, body) "
-            "VALUES ('r', 'a', 't', 'local', 'done', 'write', ?)",
-            (entry.model_dump_json(exclude_defaults=True),),
-        )
-    engine.dispose()
-    with closing(Database(tmp_path / "old.db")) as old, closing(Database(tmp_path / "new.db")) as new:
+def database_from(script, folder):
+    with closing(sqlite3.connect(folder / "old.db")) as connection:
+        connection.executescript(script)
+    return Database(folder / "old.db")
+
+
+def test_the_migrations_give_a_database_of_release_1_the_schema_of_a_new_one(tmp_path):
+    with closing(database_from(RELEASE_1, tmp_path)) as old, closing(Database(tmp_path / "new.db")) as new:
         assert schema_of(old) == schema_of(new)
-        figures = read_statistics(old, "local", 0)
-    assert (figures.runs[0].usage, figures.tools[0].tool) == (run.usage, "shell")
+        with new.read() as connection:
+            assert connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == REVISION
+
+
+@pytest.mark.parametrize(("revision", "cause"), [("0004", "before the first release"), ("9999", "newer Forethought")])
+def test_a_revision_that_this_release_does_not_know_is_refused(tmp_path, revision, cause):
+    with pytest.raises(InputError, match=cause):
+        database_from(RELEASE_1.replace("0005", revision), tmp_path)
