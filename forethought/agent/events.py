@@ -44,7 +44,7 @@ class Events:
                 await asyncio.sleep(records.database.backend.poll_seconds)
 
     async def receivers(self) -> list[Receiver]:
-        """How each webhook and notification is doing."""
+        """How each webhook, notification and broker is doing."""
         return await in_thread((await self._records()).receivers.enrol, await self._settings())
 
     async def need_delivery(self) -> bool:

@@ -127,18 +127,21 @@ class Schedules:
         from forethought.background.worker import Worker
 
         refuse_to_members(self._tasks.settings, "start a worker")
-        await Worker(await self._post(), self._settings).work(stop or asyncio.Event())
+        await Worker(await post_for(self), self._settings).work(stop or asyncio.Event())
 
     def _check_fields(self, fields: Iterable[str]) -> None:
         if others := sorted(set(fields) - _MEMBERS_FIELDS):
             refuse_to_members(self._tasks.settings, f"set a schedule's {', '.join(others)}")
 
-    async def _post(self) -> "Post":
-        from forethought.background.worker import Post
-
-        return Post(await self._runner(), partial(self._tasks.can_run, await self._tasks.driver()))
-
     async def _runner(self) -> "FiringRunner":
         from forethought.background.firing import FiringRunner
 
-        return FiringRunner(await self._records(), self._tasks.carry_on)
+        return FiringRunner(await self._records(), self._tasks.carry_on, self._tasks.settings)
+
+
+async def post_for(schedules: Schedules) -> "Post":
+    """What a worker does for the agent that has these schedules. As a method, it would be part of the public API."""
+    from forethought.background.worker import Post
+
+    tasks = schedules._tasks
+    return Post(await schedules._runner(), partial(tasks.can_run, await tasks.driver()))

@@ -8,8 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from forethought.background.faults import as_told
 from forethought.background.times import local_time
-from forethought.errors import ForethoughtError, StorageUnavailable, ThreadBusy
+from forethought.config.settings import Settings
+from forethought.errors import ForethoughtError, InputError, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.memory.text import one_line
 from forethought.runtime.records import Records
@@ -37,6 +39,7 @@ _LOGGER = logging.getLogger("forethought.worker")
 class FiringRunner:
     records: Records
     carry_on: CarryOn
+    settings: Settings
     # After the machine has slept, their heartbeats are old although they are alive.
     _held: set[int] = field(default_factory=set)
 
@@ -59,7 +62,10 @@ class FiringRunner:
             await in_thread(lambda: firings.change(claim, **again, has_run=self._run_of(claim) is not None))
             raise
         except Exception as error:
-            cause = str(error) if isinstance(error, ForethoughtError) else f"{type(error).__name__}: {error}"
+            if isinstance(error, ForethoughtError):
+                cause = str(await in_thread(as_told, error, self.settings))
+            else:
+                cause = f"{type(error).__name__}: {error}"
             if isinstance(error, _Taken) and not await in_thread(self._run_of, claim):
                 await in_thread(self._settle, claim)
             else:
@@ -155,5 +161,5 @@ class FiringRunner:
             _LOGGER.warning("%s %s: %s", claim.thread, status, detail)
 
 
-class _Taken(ForethoughtError):
+class _Taken(InputError):
     """A person has done something else with the firing's thread."""

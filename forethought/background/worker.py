@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from forethought.background.deliveries import Deliveries
@@ -92,9 +92,7 @@ class Worker:
         try:
             await stop.wait()
             await end([starting])
-            if self._runs:
-                _LOGGER.info("Waiting up to %d s for %d runs.", self._settings.pool.drain_seconds, len(self._runs))
-                await asyncio.wait(self._runs, timeout=self._settings.pool.drain_seconds)
+            await drain(self._runs, self._settings.pool.drain_seconds)
         finally:
             await end([starting, *loops])
             posts = self._posts.values()
@@ -167,6 +165,12 @@ async def repeat(name: str, chore: Callable[[], Awaitable[object]], seconds: flo
             last_error = str(error)
             await asyncio.sleep(1)
         await asyncio.sleep(seconds)
+
+
+async def drain(runs: Collection[asyncio.Task[None]], seconds: float) -> None:
+    if runs:
+        _LOGGER.info("Waiting up to %d s for %d runs.", seconds, len(runs))
+        await asyncio.wait(runs, timeout=seconds)
 
 
 async def end(tasks: list[asyncio.Task[None]]) -> None:

@@ -1,1 +1,1 @@
-"""Serves the agent to other programs, through the public API alone."""
+"""Serves the agent to other programs: over MCP, A2A and a team's HTTP API."""

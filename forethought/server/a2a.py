@@ -41,7 +41,7 @@ def a2a_app(agent: Agent, url: str, token: str, on_ready: Callable[[], None]) ->
         # uvicorn ends the process after a SIGTERM, before any `finally` of ours.
         agent.close()
 
-    app = Starlette(routes=routes, lifespan=lifespan)
+    app = Starlette(routes=routes, lifespan=lifespan, max_body_size=MOST_BYTES)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         refusal = _refusal(Request(scope), token) if scope["type"] == "http" else None
@@ -58,8 +58,6 @@ def _refusal(request: Request, token: str) -> PlainTextResponse | None:
         return None
     if token and not hmac.compare_digest(request.headers.get("authorization", "").encode(), f"Bearer {token}".encode()):
         return PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})
-    if not 0 < int(request.headers.get("content-length", 0)) <= MOST_BYTES:
-        return PlainTextResponse(f"A request must give its length, of at most {MOST_BYTES:,} bytes.", 413)
     return None
 
 
@@ -70,7 +68,11 @@ def _card(scope: str, url: str, needs_token: bool) -> types.AgentCard:
         name="Forethought",
         description=does,
         version=version("forethought"),
-        supported_interfaces=[types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")],
+        supported_interfaces=[
+            # Only with the second does the card have the fields that a client of 0.3 needs.
+            types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version=protocol)
+            for protocol in ("1.0", "0.3")
+        ],
         capabilities=types.AgentCapabilities(streaming=True),
         security_schemes={"bearer": bearer} if needs_token else {},
         security_requirements=[types.SecurityRequirement(schemes={"bearer": types.StringList()})] * needs_token,

@@ -2,20 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastmcp import Context, FastMCP
 from fastmcp.exceptions import ToolError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from forethought import Agent, Decision, ForethoughtError, Result
+from forethought.background.faults import as_told
 from forethought.server.reports import Report, for_the_user, open_to_callers, report_of
+from forethought.storage.database import in_thread
 
 PROGRESS_SECONDS = 5
 MOST_EVENTS = 200
+_Number = Annotated[int, Field(ge=0, lt=2**31)]
 _READS = {"readOnlyHint": True}
 _INSTRUCTIONS = (
     "Forethought plans a task, checks the plan and runs it in the user's workspace. If a task comes back as waiting, "
@@ -31,12 +34,14 @@ class Remembered(BaseModel):
 
 
 def mcp_server(agent: Callable[[], Agent]) -> FastMCP[Any]:
-    server: FastMCP[Any] = FastMCP("forethought", _INSTRUCTIONS, version=version("forethought"))
+    server: FastMCP[Any] = FastMCP(
+        "forethought", _INSTRUCTIONS, version=version("forethought"), mask_error_details=True
+    )
 
     @server.tool
     async def run_task(context: Context, task: str, thread_id: str | None = None, dry_run: bool = False) -> Report:
         """Plan and run a task, and give the answer with its sources. A thread_id goes on with that conversation."""
-        with _told():
+        async with _told(agent()):
             if thread_id is not None and agent().settings.confined:
                 # Ids are shared by a whole team, so no member chooses a new one.
                 await agent().history(thread_id, limit=0)
@@ -51,7 +56,7 @@ def mcp_server(agent: Callable[[], Agent]) -> FastMCP[Any]:
         text: str = "",
     ) -> Report:
         """Settle what a waiting task has pending. `text` is the answer to its question, or why a step is rejected."""
-        with _told():
+        async with _told(agent()):
             seen_at = time.time()
             result, settings = await agent().threads.result(thread_id), await agent().setup.settings()
             chosen = _steps_for(decision, steps, result, settings.callers.may_approve)
@@ -61,21 +66,20 @@ def mcp_server(agent: Callable[[], Agent]) -> FastMCP[Any]:
     @server.tool(annotations=_READS)
     async def task_status(thread_id: str) -> Report:
         """Say how a thread's latest task stands."""
-        with _told():
+        async with _told(agent()):
             return report_of(await agent().threads.result(thread_id))
 
     @server.tool(annotations=_READS)
     async def search_memory(query: str, limit: int = 5) -> list[Remembered]:
         """Search what Forethought remembers, by meaning and by keyword."""
-        with _told():
+        async with _told(agent()):
             hits = await agent().memory.search(query, limit)
         return [Remembered.model_validate(hit, from_attributes=True) for hit in hits]
 
     @server.tool(annotations=_READS)
-    async def read_trace(thread_id: str, turn: int | None = None, after: int = 0) -> list[dict[str, Any]]:
+    async def read_trace(thread_id: str, turn: _Number | None = None, after: _Number = 0) -> list[dict[str, Any]]:
         """Give a thread's plans, gate decisions, model calls and tool calls, 200 at a time from the number `after`."""
-        with _told():
-            await agent().threads.result(thread_id, turn)
+        async with _told(agent()):
             events = await agent().threads.events(thread_id, turn, after)
         # The prompts would fill the caller's context.
         shown = [event for event in events if event.type not in ("node", "step.status")][:MOST_EVENTS]
@@ -110,9 +114,9 @@ async def _reported(work: Awaitable[Result], context: Context) -> Report:
     return report_of(task.result())
 
 
-@contextmanager
-def _told() -> Iterator[None]:
+@asynccontextmanager
+async def _told(agent: Agent) -> AsyncIterator[None]:
     try:
         yield
     except ForethoughtError as error:
-        raise ToolError(str(error)) from None
+        raise ToolError(str(await in_thread(as_told, error, agent.settings))) from None

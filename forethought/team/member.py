@@ -17,7 +17,6 @@ from forethought.storage.database import in_thread
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
-    from forethought.background.worker import Post
     from forethought.runtime.resources import Resources
     from forethought.team.queued_driver import QueuedDriver
     from forethought.team.team import Team
@@ -76,9 +75,6 @@ class Member(Agent):
         """For a worker: take the thread's run as far as it goes."""
         await (await self._queued_driver()).advance(thread)
 
-    async def post(self) -> "Post":
-        return await self.schedules._post()
-
     async def _repeated(self, run_id: str, asked: str, patience: float) -> Result | None:
         records, deadline = await self._records(), time.monotonic() + patience
         while not (run := await in_thread(records.runs.get, run_id)):
@@ -102,7 +98,9 @@ class Member(Agent):
     def _new_driver(self, resources: "Resources") -> "Driver":
         from forethought.team.queued_driver import QueuedDriver
 
-        return QueuedDriver(resources, self._team.queue) if self._queued else super()._new_driver(resources)
+        if not self._queued:
+            return super()._new_driver(resources)
+        return QueuedDriver(resources, self._team.queue, self.settings)
 
 
 def _digest(*parts: object) -> str:

@@ -1,13 +1,12 @@
 """The queue on PostgreSQL, which is Procrastinate's."""
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import inspect, text
 
-from forethought.background.worker import end, repeat
+from forethought.background.worker import drain, end, repeat
 from forethought.config.extras import needing
 from forethought.config.settings import PoolSettings
 from forethought.errors import StorageUnavailable
@@ -29,7 +28,6 @@ CONNECTIONS = 3
 POLL_SECONDS = 0.5
 
 _THREADS = text("SELECT lock FROM procrastinate_jobs WHERE status IN ('todo', 'doing')")
-_LOGGER = logging.getLogger("forethought.worker")
 
 
 class PostgresQueue:
@@ -71,9 +69,7 @@ class PostgresQueue:
         try:
             await stop.wait()
             await end([taking])
-            if self._jobs:
-                _LOGGER.info("Waiting up to %d s for %d runs.", pool.drain_seconds, len(self._jobs))
-                await asyncio.wait(self._jobs, timeout=pool.drain_seconds)
+            await drain(self._jobs, pool.drain_seconds)
         finally:
             await end([taking, freeing, *self._jobs])
 

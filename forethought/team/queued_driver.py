@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from forethought.agent.driver import UNDER_WAY, Driver
+from forethought.background.faults import as_told
 from forethought.background.worker import end
+from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, NotFound, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.runtime.children import Lineage
@@ -33,9 +35,10 @@ _LOGGER = logging.getLogger("forethought.worker")
 
 
 class QueuedDriver(Driver):
-    def __init__(self, resources: Resources, queue: Queue) -> None:
+    def __init__(self, resources: Resources, queue: Queue, settings: Settings) -> None:
         super().__init__(resources)
         self._queue = queue
+        self._settings = settings
         self._records = resources.records
 
     async def start(
@@ -146,7 +149,7 @@ class QueuedDriver(Driver):
         except (ThreadBusy, StorageUnavailable):
             raise
         except ForethoughtError as error:
-            cause = str(error)
+            cause = str(await in_thread(as_told, error, self._settings))
         except Exception as error:
             _LOGGER.exception("%s failed.", run.thread_id)
             cause = f"Something went wrong inside Forethought ({type(error).__name__}). A worker's log has the details."

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from forethought.background.worker import end
+from forethought.background.worker import drain, end
 from forethought.config.settings import PoolSettings
 
 # Takes a user and a thread. It raises nothing.
@@ -58,8 +58,7 @@ class LocalQueue:
         taking = asyncio.create_task(take())
         try:
             await stop.wait()
-            if self._jobs:
-                await asyncio.wait(self._jobs, timeout=pool.drain_seconds)
+            await drain(self._jobs, pool.drain_seconds)
         finally:
             await end([taking, *self._jobs])
 

@@ -5,6 +5,7 @@ import logging
 from contextlib import closing
 from functools import partial
 
+from forethought.agent.schedules import post_for
 from forethought.background.worker import Post, Worker, end, repeat
 from forethought.errors import ForethoughtError, ThreadBusy
 from forethought.storage.database import in_thread
@@ -18,10 +19,10 @@ async def work(team: Team, stop: asyncio.Event) -> None:
     """After `stop`, runs get `pool.drain_seconds` to end. Those that do not are left for another worker."""
 
     async def post_of(user: str) -> Post:
-        return await (await team.member(user)).post()
+        return await post_for((await team.member(user)).schedules)
 
     with closing(await in_thread(team.operator)) as operator:
-        background = Worker(await operator.schedules._post(), operator.setup.settings, post_of)
+        background = Worker(await post_for(operator.schedules), operator.setup.settings, post_of)
         sweeping = asyncio.create_task(repeat("sweep", partial(_sweep, team), team.database.beat_seconds))
         try:
             async with asyncio.TaskGroup() as group:

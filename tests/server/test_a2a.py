@@ -1,21 +1,26 @@
 import asyncio
+import json
 import os
 import re
 import socket
 import subprocess
 import sys
 from contextlib import AsyncExitStack
+from uuid import uuid4
 
 import httpx
 import pytest
 import uvicorn
+from a2a.compat.v0_3.types import AgentCard as OldCard
 
 from forethought import Agent, ScriptedModel
-from forethought.server.a2a import a2a_app
-from tests.execution.kit import APPROVE, agent_for, answer, call, plan, plan_file, step, until
+from forethought.server import a2a_tasks
+from forethought.server.a2a import MOST_BYTES, a2a_app
+from tests.execution.kit import APPROVE, Bank, agent_for, answer, call, plan, plan_file, step, until
 from tests.models.stub import Stub
 
 WRITE = plan(("w", "write_file", {"path": "a.txt", "content": "x"}))
+ASK = plan(("q", "ask_user", {"question": "Which file?"}))
 
 
 @pytest.fixture
@@ -91,7 +96,7 @@ async def test_an_approval_is_the_serving_user_s_to_give(served, workspace, conf
 
 
 async def test_a_caller_answers_questions_and_approves_if_it_may(served, workspace, configure):
-    replies = [plan(("q", "ask_user", {"question": "Which file?"})), WRITE, "Written."]
+    replies = [ASK, WRITE, "Written."]
     _, entry = await served("store", replies, config="callers: {may_approve: true}")
     configure(agents={"store": entry})
     async with Agent(workspace=workspace) as agent:
@@ -135,3 +140,63 @@ async def test_plans_are_put_to_a_vote_and_none_is_run(served, workspace, config
         tally = (await call(agent, "vote", task="Write x to a.txt", ask_for="plan")).result
     assert tally["answer"].startswith("1. shell(") and [one["votes"] for one in tally["proposals"]] == [0, 2]
     assert "Proposal 1: 1. write_file(" in first.prompts[1] and not (workspace / "a.txt").exists()
+
+
+async def rpc(entry, method, **params):
+    async with httpx.AsyncClient(trust_env=False, timeout=60, headers={"A2A-Version": "1.0"}) as client:
+        reply = await client.post(entry["url"], json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    return reply.json()["result"]
+
+
+async def send(entry, text, **fields):
+    message = {"messageId": uuid4().hex, "role": "ROLE_USER", "parts": [{"text": text}], **fields}
+    return (await rpc(entry, "SendMessage", message=message))["task"]
+
+
+def state(task):
+    return task["status"]["state"].removeprefix("TASK_STATE_")
+
+
+async def test_a_client_of_version_0_3_reads_the_card_and_may_send_in_chunks(served):
+    _, entry = await served("store", [answer("Hello.")])
+    message = {"messageId": "m", "role": "user", "parts": [{"kind": "text", "text": "Hi"}]}
+
+    async def chunks():
+        yield json.dumps({"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}}).encode()
+
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as client:
+        card = OldCard.model_validate((await client.get(f"{entry['url']}/.well-known/agent-card.json")).json())
+        assert (await client.post(card.url, content=chunks())).json()["result"]["status"]["state"] == "completed"
+        assert (await client.post(card.url, content=b" " * (MOST_BYTES + 1))).status_code == 413
+
+
+async def test_a_reply_that_is_sent_again_or_is_no_text_settles_nothing(served):
+    bank = Bank()
+    payments = plan(("a", "pay", {"to": "Ghent"}), ("b", "pay", {"to": "Liege"}))
+    _, entry = await served("store", [payments, ASK], bank.tools, config="callers: {may_approve: true}")
+    task = await send(entry, "Pay Ghent and Liege")
+    for _ in range(2):
+        assert state(await send(entry, "approve", taskId=task["id"], messageId="same")) == "INPUT_REQUIRED"
+    assert bank.paid == ["Ghent"]
+    task = await send(entry, "Save x")
+    assert state(await send(entry, "", taskId=task["id"], parts=[{"data": {"file": "a.txt"}}])) == "INPUT_REQUIRED"
+
+
+@pytest.mark.parametrize("context", ["same", "other"])
+async def test_a_task_whose_run_the_user_has_ended_holds_no_place_and_reaches_no_later_run(
+    served, monkeypatch, context
+):
+    monkeypatch.setattr(a2a_tasks, "MOST_OPEN", 1)
+    store, entry = await served("store", [ASK, ASK])
+    first = await send(entry, "Save x", contextId="same")
+    assert state(await send(entry, "Save y", contextId=context)) == "REJECTED"
+    await store.cancel((await store.threads.find())[0].thread_id)
+    second = await send(entry, "Save y", contextId=context)
+    assert state(second) == "INPUT_REQUIRED"
+    assert state(await send(entry, "a.txt", taskId=first["id"])) == "CANCELED"
+    assert len(await store.inbox.waiting()) == 1
+    assert state(await rpc(entry, "CancelTask", id=second["id"])) == "CANCELED"
+    assert await store.inbox.waiting() == []
+    page = await rpc(entry, "ListTasks", pageSize=2)
+    rest = await rpc(entry, "ListTasks", pageSize=2, pageToken=page["nextPageToken"])
+    assert sorted(map(state, page["tasks"] + rest["tasks"])) == ["CANCELED", "CANCELED", "REJECTED"]

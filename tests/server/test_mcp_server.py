@@ -1,10 +1,13 @@
+import asyncio
 import os
 import sys
 
+import fastmcp
 from mcp import Client, StdioServerParameters
 
 from forethought import Agent
-from tests.execution.kit import APPROVE, plan
+from forethought.server.mcp import mcp_server
+from tests.execution.kit import APPROVE, Bank, agent_for, allowing, plan, until
 from tests.models.stub import Stub
 
 TOOLS = """
@@ -51,6 +54,7 @@ async def test_the_official_client_runs_tasks_and_approves_only_if_the_user_lets
             assert "You are Forethought" not in str(trace)
             assert "A17" in (await use("search_memory", query="order"))["result"][0]["text"]
             assert "no thread" in await use("read_trace", thread_id="absent")
+            assert "less than" in await use("read_trace", thread_id=done["thread_id"], after=2**63)
 
             assert (await use("run_task", task="Write x to a.txt", thread_id="t"))["pending"][0]["step"] == "w"
             for decision in ("approve", "answer"):
@@ -69,3 +73,15 @@ def test_an_untrusted_workspace_cannot_let_callers_approve(workspace):
     (workspace / ".env").write_text("FORETHOUGHT_CALLERS__MAY_APPROVE=true")
     settings = Agent(workspace=workspace).settings
     assert not settings.callers.may_approve and "MAY_APPROVE" in settings.ignored[0]
+
+
+async def test_a_call_that_the_client_cancels_leaves_its_run_interrupted(workspace):
+    bank = Bank("hang")
+    agent = agent_for(workspace, bank.tools, [plan(("p", "pay", {"to": "Ghent"}))], policy=allowing("pay"))
+    async with agent, fastmcp.Client(mcp_server(lambda: agent)) as client, asyncio.timeout(120):
+        calling = asyncio.create_task(client.call_tool("run_task", {"task": "Pay Ghent", "thread_id": "t"}))
+        await until(lambda: bank.paid)
+        calling.cancel()
+        while (result := await agent.threads.result("t")).status == "running":
+            await asyncio.sleep(0.05)
+    assert (result.status, result.plan.steps[0].status) == ("interrupted", "in_doubt")

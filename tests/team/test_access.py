@@ -6,6 +6,7 @@ import jwt
 import pytest
 from fastmcp import Client as McpClient
 
+from forethought import InputError
 from forethought.server.api import access
 from forethought.server.api.app import api_app
 from forethought.tools.builtin.sandbox import sandbox_works
@@ -146,6 +147,30 @@ async def test_a_provider_that_is_down_is_told_from_a_bad_token(serve, service, 
     reply = await served.client(token="a.b.c").get("/v1/threads")
     assert reply.status_code == 503 and "team.oidc.issuer" in caplog.text
     assert (await served.client("ann").get("/v1/threads")).status_code == 200
+
+
+async def test_a_fault_in_the_operator_s_settings_goes_to_the_log_and_not_to_a_member(serve, home, caplog):
+    served = await serve(works=False)
+    ann, member = served.client("ann"), await served.team.member("ann")
+    queued = (await ann.post("/v1/runs", json={"request": "Hi"})).json()
+    await member.schedules.add("daily", "Hi", every="1d")
+    (home / "config.yaml").write_text("limits: [")
+
+    replies = [await one.post("/v1/runs", json={"request": "Hi"}) for one in (ann, served.client("bob"))]
+    assert [reply.status_code for reply in replies] == [503, 503]
+    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "Hi"}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    replies.append(await ann.post("/a2a", json=body, headers={"A2A-Version": "1.0"}))
+    await member.advance(queued["thread_id"])
+    replies.append(await ann.get(f"/v1/runs/{queued['run_id']}"))
+    with pytest.raises(InputError):
+        await member.schedules.run_now("daily")
+    replies.append(await ann.get("/v1/schedules/daily/history"))
+    async with McpClient(f"{served.url}/mcp", auth=served.team.keys.create("ann")) as client:
+        replies += (await client.call_tool("run_task", {"task": "Hi"}, raise_on_error=False)).content
+    for reply in replies:
+        assert "log has the cause" in reply.text and "config.yaml" not in reply.text
+    assert "config.yaml" in caplog.text
 
 
 async def test_a_stream_ends_when_its_key_is_revoked(serve, monkeypatch):

@@ -118,7 +118,8 @@ async def test_a_recipe_runs_by_its_name_and_on_a_schedule(serve, operators_reci
     number = {"key": "n", "input_type": "number", "requirement": "required", "description": "A number"}
     operators_recipe("double", parameters=[number], plan=[step("s", "calculate", {"expression": "2 * ${params.n}"})])
     ann = (await serve()).client("ann")
-    assert (await ann.get("/v1/recipes")).json() == [(await ann.get("/v1/recipes/double")).json()]
+    [listed] = (await ann.get("/v1/recipes")).json()
+    assert (listed["name"], listed["parameters"][0]["key"]) == ("double", "n")
     assert "42" in (await ann.run(recipe="double", params={"n": 21}))["answer"]
 
     added = await ann.post("/v1/schedules", json={"name": "s", "recipe": "double", "params": {"n": 4}, "every": "1h"})

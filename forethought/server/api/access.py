@@ -62,7 +62,7 @@ class Access:
             try:
                 refusal = await self._admit(Request(scope))
             except ForethoughtError as error:
-                refusal = await reply_to(Request(scope), error)
+                refusal = await reply_to(self._team.settings, Request(scope), error)
         await (refusal or self._app)(scope, receive, send)
 
     async def _admit(self, request: Request) -> Response | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
@@ -18,7 +19,7 @@ from forethought.errors import ForethoughtError
 from forethought.server.api import docs_page, events, memories, recipes, runs, schedules, threads
 from forethought.server.api.access import HEALTH_PATH, Access
 from forethought.server.api.agents import MCP_PATH, A2aEndpoint, mcp_endpoint
-from forethought.server.api.errors import DESCRIBED, reply_to
+from forethought.server.api.errors import DESCRIBED, reply_to, reply_to_invalid
 from forethought.server.api.metrics import Metrics, timed
 from forethought.storage.duties import Duties
 from forethought.team.team import Team
@@ -47,7 +48,10 @@ def api_app(team: Team, url: str | None = None) -> FastAPI:
         redirect_slashes=False,
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={ForethoughtError: reply_to, RequestValidationError: reply_to},
+        exception_handlers={
+            ForethoughtError: partial(reply_to, team.settings),
+            RequestValidationError: reply_to_invalid,
+        },
     )
     # `Access` checks the token. This only says so in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer())], responses=DESCRIBED)

@@ -1,6 +1,5 @@
 """Errors as replies. Each has a `detail` that names the cause."""
 
-import logging
 from collections.abc import Mapping
 
 from fastapi.exceptions import RequestValidationError
@@ -8,7 +7,10 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from forethought.errors import InputError, NotFound, QuotaExceeded, ThreadBusy
+from forethought.background.faults import as_told
+from forethought.config.settings import Settings
+from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
+from forethought.storage.database import in_thread
 
 RETRY_SECONDS = 5
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, ThreadBusy: 409, InputError: 422, QuotaExceeded: 429}
@@ -28,7 +30,7 @@ DESCRIBED: dict[int | str, dict[str, object]] = {
         413: "The request is too large.",
         422: "Something in the request is wrong.",
         429: "You are past your rate or a quota.",
-        503: "The database or another service does not answer.",
+        503: "The database or another service does not answer, or the server's settings are faulty.",
     }.items()
 }
 
@@ -38,11 +40,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, {**later, **(headers or {})})
 
 
-async def reply_to(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, RequestValidationError):
-        return problem(422, " ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}." for one in error.errors()))
-    if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
-        return problem(status, str(error))
-    # A driver's message names hosts and users.
-    logging.getLogger("forethought.server").warning("%s", error)
-    return problem(503, "The database or another service does not answer. The server's log has the cause.")
+async def reply_to(settings: Settings, request: Request, error: ForethoughtError) -> JSONResponse:
+    told = await in_thread(as_told, error, settings)
+    return problem(next((status for kind, status in _STATUSES.items() if isinstance(told, kind)), 503), str(told))
+
+
+async def reply_to_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    return problem(422, " ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}." for one in error.errors()))
