@@ -7,12 +7,12 @@ from typing import Any
 
 import streamlit as st
 
-from forethought import ForethoughtError, InputError
+from forethought import InputError
 from forethought.ui import pages
 from forethought.ui.components.account import draw_sign_in
-from forethought.ui.components.html import callout
+from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.sidebar import draw_sidebar
-from forethought.ui.markup import ASSETS
+from forethought.ui.markup import ASSETS, picture
 from forethought.ui.members import Members
 from forethought.ui.navigation import finish_leaving, is_leaving
 from forethought.ui.runner import Runner, sentence
@@ -28,7 +28,7 @@ def find_pages(for_members: bool = False) -> dict[str, Page]:
 
 def draw_app(runner: Runner, member: str | None = None) -> None:
     _draw_frame()
-    st.logo(_picture("logo"), icon_image=_picture("icon"))
+    st.logo(picture("logo"), icon_image=picture("icon"))
     menu: dict[str, Any] = {}
     for name, page in find_pages(for_members=member is not None).items():
         draw = partial(_draw_page, page, Site(runner, menu, name, member))
@@ -55,12 +55,8 @@ def show_error(error: Exception) -> bool:
 
 
 def _draw_frame() -> None:
-    st.set_page_config(page_title="Forethought", page_icon=_picture("icon"), layout="wide")
+    st.set_page_config(page_title="Forethought", page_icon=picture("icon"), layout="wide")
     st.html(ASSETS / "app.css")
-
-
-def _picture(name: str) -> str:
-    return (ASSETS / f"{name}.svg").read_text(encoding="utf-8")
 
 
 def _draw_door(refusal: str) -> None:
@@ -77,7 +73,5 @@ def _draw_page(page: Page, site: Site) -> None:
         return
     with st.sidebar:
         draw_sidebar(site)
-    try:
+    with errors_shown():
         page.draw(site)
-    except ForethoughtError as error:
-        callout(str(error))

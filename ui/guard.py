@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forethought.tools.addresses import is_loopback
-from forethought.ui.markup import ASSETS, render
+from forethought.ui.markup import picture, render
 from forethought.ui.members import Members
 
 FORM_BYTES = 4096
@@ -99,8 +99,7 @@ def _refusal_in_a_team(connection: HTTPConnection, members: Members) -> Response
 
 
 def _sign_in_form(wrong: bool) -> Response:
-    icon = (ASSETS / "icon.svg").read_text(encoding="utf-8")
-    return HTMLResponse(render("sign_in", wrong=wrong, icon=icon), 401, {"Cache-Control": "no-store"})
+    return HTMLResponse(render("sign_in", wrong=wrong, icon=picture("icon")), 401, {"Cache-Control": "no-store"})
 
 
 def _name_in(host: str) -> str:

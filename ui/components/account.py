@@ -3,13 +3,13 @@
 import streamlit as st
 
 from forethought.ui.components.html import callout, show
-from forethought.ui.markup import ASSETS
+from forethought.ui.markup import picture
 
 
 def draw_sign_in(refusal: str) -> None:
     """`refusal` is why a sign-in that the provider accepted is of no use here."""
     with st.container(horizontal_alignment="center"), st.container(width=340, key="sign-in"):
-        st.image((ASSETS / "icon.svg").read_text(encoding="utf-8"), width=44)
+        st.image(picture("icon"), width=44)
         st.title("Forethought", anchor=False)
         if refusal:
             callout(refusal)

@@ -42,7 +42,7 @@ def draw_turn(site: Site, result: Result, feedback: Feedback | None, is_last: bo
 def _request(runner: Runner, request: str) -> None:
     text, attached = split_attachments(request)
     images = [path for path in attached if path.lower().endswith(IMAGE_SUFFIXES)]
-    show("request", text=text, attached=attached, has_images=bool(images))
+    show("request", text=text, attached=attached)
     if images:
         with st.container(horizontal=True, horizontal_alignment="right"):
             for path in images:

@@ -5,6 +5,7 @@ import streamlit as st
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import errors_shown
 from forethought.ui.components.items import act, item, some
+from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.knowledge import MOST_EDGES, as_dot, edges_shown
 from forethought.ui.markup import ago
 from forethought.ui.rows import flattened
@@ -21,10 +22,7 @@ _QUERY = "MATCH (a)-[r:RELATES]->(b) RETURN a.name, r.relation, b.name LIMIT 25"
 
 def draw(site: Site) -> None:
     st.title("Knowledge", anchor=False)
-    sections = {"Graph": _graph, **({"Export": _export} if site.member else {"Cypher": _cypher}), "Gaps": _gaps}
-    for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
-        with tab, errors_shown():
-            section(site)
+    draw_tabs({"Graph": _graph, **({"Export": _export} if site.member else {"Cypher": _cypher}), "Gaps": _gaps}, site)
 
 
 def _graph(site: Site) -> None:

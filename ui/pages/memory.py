@@ -1,7 +1,5 @@
 """What is remembered and what has been learned, to read, add to and delete."""
 
-from collections.abc import Callable
-
 import streamlit as st
 
 from forethought import Memory
@@ -9,6 +7,7 @@ from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.items import act, item, shown_count, some
 from forethought.ui.components.model_form import save_changes
+from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.markup import ago, counted
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
@@ -17,15 +16,11 @@ _KINDS = {"All": None, "Notes": "note", "Facts": "fact", "Causes": "cause", "Epi
 
 
 def draw(site: Site) -> None:
-    sections: dict[str, Callable[[Site], None]]
-    sections = {"Memories": _memories, "Profile": _profile, "Plans": _plans, "Prompts": _prompts}
     with st.container(width=900):
         st.title("Memory", anchor=False)
         if not site.runner.call(site.runner.agent.setup.settings()).memory.enabled:
             callout("Memory is switched off, so runs neither add to it nor recall it.", "warn")
-        for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
-            with tab, errors_shown():
-                section(site)
+        draw_tabs({"Memories": _memories, "Profile": _profile, "Plans": _plans, "Prompts": _prompts}, site)
 
 
 def _memories(site: Site) -> None:

@@ -9,6 +9,7 @@ from forethought import Limits
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.model_form import draw_model_form, save_changes
 from forethought.ui.components.planning_form import draw_planning_form
+from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 
@@ -33,13 +34,11 @@ _POLICY_EXAMPLE = """rules:
 
 
 def draw(site: Site) -> None:
-    sections: dict[str, Callable[[Runner], object]]
-    sections = {"Model": draw_model_form, "Planning": draw_planning_form, "Policy": _policy, "Limits": _limits}
     with st.container(width=820):
         st.title("Settings", anchor=False)
-        for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
-            with tab, errors_shown():
-                section(site.runner)
+        sections: dict[str, Callable[[Runner], object]]
+        sections = {"Model": draw_model_form, "Planning": draw_planning_form, "Policy": _policy, "Limits": _limits}
+        draw_tabs(sections, site.runner)
 
 
 def _policy(runner: Runner) -> None:

@@ -1,12 +1,11 @@
 """What is connected, how each tool is doing, and the operations that wait for approval."""
 
-from collections.abc import Callable
-
 import streamlit as st
 
 from forethought import Candidate
 from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.items import act, item, some
+from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.markup import counted, duration, one_line
 from forethought.ui.site import Page, Site
 
@@ -15,12 +14,9 @@ _KINDS = {"mcp": "MCP server", "openapi": "REST API", "agents": "A2A"}
 
 
 def draw(site: Site) -> None:
-    sections: dict[str, Callable[[Site], None]] = {"Tools": _tools, "Connections": _sources, "Candidates": _candidates}
     with st.container(width=900):
         st.title("Tools", anchor=False)
-        for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
-            with tab, errors_shown():
-                section(site)
+        draw_tabs({"Tools": _tools, "Connections": _sources, "Candidates": _candidates}, site)
 
 
 def _tools(site: Site) -> None:
