@@ -1,11 +1,13 @@
 """Each example, by the commands in examples/README.md."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from forethought import ScriptedModel
+from tests.docs.pages import sections
 from tests.docs.terminal import forethought
 
 plan = ScriptedModel.plan
@@ -17,6 +19,11 @@ def prompt(model, number):
 
 def inbox(kind):
     return json.loads(forethought("inbox", "--json"))[kind]
+
+
+def test_every_section_with_commands_is_followed_here():
+    followed = set(re.findall(r'reader\("([\w ]+)"\)', Path(__file__).read_text()))
+    assert followed == {heading for heading, blocks in sections("examples/README.md").items() if blocks}
 
 
 def test_the_report_is_written_from_every_document_without_asking(reader, model):
