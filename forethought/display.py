@@ -1,6 +1,8 @@
 """Makes outside text fit to show, in a terminal or on a page."""
 
+import json
 import re
+from typing import Any
 
 # Control characters and direction overrides could disguise what a person is asked to approve.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -8,3 +10,9 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(value: Any, width: int = 100) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    text = printable(" ".join(text[: width * 4].split()))
+    return text if len(text) <= width else f"{text[: width - 1]}…"

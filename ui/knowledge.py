@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from forethought.display import printable
+from forethought.display import one_line, printable
 from forethought.memory.graph import Edge, Graph
-from forethought.ui.markup import one_line
 
 MOST_EDGES = 80
 _FILLS = {

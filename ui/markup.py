@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from forethought.display import printable
+from forethought.display import one_line, printable
 
 ASSETS = Path(__file__).parent / "assets"
 SHOWN_CHARACTERS = 20_000
@@ -35,12 +35,6 @@ def as_text(value: Any) -> str:
 def excerpt(value: Any, most: int = SHOWN_CHARACTERS) -> str:
     text = as_text(value)
     return text if len(text) <= most else f"{text[:most]}\n… and {len(text) - most:,} more characters"
-
-
-def one_line(value: Any, width: int = 100) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    text = " ".join(text[: width * 4].split())
-    return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def markdown(text: str) -> Markup:

@@ -106,7 +106,7 @@ def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry
 
 def _preview(workspace: Workspace, entry: Entry) -> str | None:
     from forethought.tools.builtin.access import is_secret, writable_file
-    from forethought.tools.builtin.editing import _edited
+    from forethought.tools.builtin.editing import with_edit
 
     args = entry.args
     try:
@@ -115,7 +115,7 @@ def _preview(workspace: Workspace, entry: Entry) -> str | None:
             return None
         old = real.read_bytes().decode() if real.exists() else None
         writes = entry.tool == "write_file"
-        new = args["content"] if writes else _edited(old or "", args["old"], args["new"], args["path"])
+        new = args["content"] if writes else with_edit(old or "", args["old"], args["new"], args["path"])
     except (ToolError, OSError, UnicodeDecodeError):
         return None
     return unified_diff(real.relative_to(workspace.root).as_posix(), old, new)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import one_line, say, show
+from forethought.cli.output import say, show
+from forethought.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Agent, Event

@@ -9,7 +9,8 @@ from typer import Argument, Option, Typer
 
 from forethought.cli import options
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import one_line, say, show, show_json
+from forethought.cli.output import say, show, show_json
+from forethought.display import one_line
 from forethought.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typer import Argument, Option, Typer
 
 from forethought.cli import options
 from forethought.cli.calling import call, day, show_items
-from forethought.cli.output import one_line, say, show, show_json, show_table
+from forethought.cli.output import say, show, show_json, show_table
+from forethought.display import one_line
 from forethought.errors import InputError
 
 if TYPE_CHECKING:

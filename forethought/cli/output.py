@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from forethought.state.run import Pending, Result
 
 
-def one_line(value: Any, width: int = 100) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    text = printable(" ".join(text[: width * 4].split()))
-    return text if len(text) <= width else f"{text[: width - 1]}…"
-
-
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 

@@ -10,8 +10,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 from rich.tree import Tree
 
-from forethought.cli.output import one_line, say
-from forethought.display import printable
+from forethought.cli.output import say
+from forethought.display import one_line, printable
 from forethought.state.event import Event
 from forethought.state.ledger import INSIDE, step_of
 from forethought.state.run import Result, StepResult

@@ -7,7 +7,8 @@ from typer import Argument, Exit, Option, Typer
 
 from forethought.cli import options
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import one_line, say, show, show_table
+from forethought.cli.output import say, show, show_table
+from forethought.display import one_line
 
 if TYPE_CHECKING:
     from forethought.learning.variants import Variant

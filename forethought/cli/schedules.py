@@ -8,7 +8,8 @@ from typer import Context, Exit, Option, Typer
 
 from forethought.cli import options, tasks
 from forethought.cli.calling import call, show_items
-from forethought.cli.output import one_line, say, show_json
+from forethought.cli.output import say, show_json
+from forethought.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Agent, Firing, Schedule

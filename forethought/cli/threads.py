@@ -8,7 +8,8 @@ from typer import Context, Option, Typer
 
 from forethought.cli import options
 from forethought.cli.calling import call
-from forethought.cli.output import one_line, say, show, show_json
+from forethought.cli.output import say, show, show_json
+from forethought.display import one_line
 
 if TYPE_CHECKING:
     from forethought.agent.threads import Threads

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from forethought.cli.output import one_line
+from forethought.display import one_line
 from forethought.events.notes import note_on
 from forethought.state.event import Event
 

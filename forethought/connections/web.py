@@ -48,7 +48,8 @@ def http_request(settings: Settings) -> Tool:
         reply = {"status": answer.response.status_code, "headers": shown, "text": readable_text(answer)}
         return request.masked(reply | {"json": answer.json()})
 
-    fields = {"url": _TEXT, "method": {"type": "string", "enum": METHODS}, "headers": _MAPPING, "body": {}}
+    methods = {"type": "string", "enum": METHODS, "default": "GET"}
+    fields = {"url": _TEXT, "method": methods, "headers": _MAPPING, "body": {}}
     if settings.secrets:
         hosts = ", ".join(f"{name} for {secret.host}" for name, secret in settings.secrets.items())
         fields["secret"] = {"type": "string", "enum": list(settings.secrets), "description": hosts}

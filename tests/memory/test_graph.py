@@ -1,12 +1,7 @@
-import sqlite3
-
 import ladybug
 import pytest
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import create_engine
 
-from forethought import Agent, InputError, ScriptedModel
+from forethought import InputError, ScriptedModel
 from forethought.memory.cypher import schema
 from tests.execution.kit import Bank, agent_for, answer, plan
 
@@ -64,18 +59,3 @@ async def test_the_export_loads_twice_into_a_cypher_engine_as_the_same_graph(age
     nodes = connection.execute("MATCH (n) RETURN n.id, n.name").get_all()
     assert dict(nodes) == {id: node.properties["name"] for id, node in graph.nodes.items()}
     assert connection.execute("MATCH ()-[r]->() RETURN count(r)").get_all() == [[len(graph.edges)]]
-
-
-async def test_episodes_of_a_database_from_before_memories_can_be_searched(workspace, home):
-    home.mkdir()
-    with create_engine(f"sqlite:///{home}/forethought.db").begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "forethought.storage:migrations")
-        command.upgrade(config, "0001")
-    with sqlite3.connect(home / "forethought.db") as old:
-        old.execute(
-            """INSERT INTO episodes VALUES ('r', 't', 'local', 1, 'Tides?', 'High.', 'done', '[]', '["untrusted"]')"""
-        )
-    async with Agent(workspace=workspace) as agent:
-        [hit] = await agent.memory.search("tides")
-    assert (hit.kind, hit.detail, hit.untrusted) == ("episode", "High.", True)

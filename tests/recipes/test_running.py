@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from forethought import Agent, Decision, InputError, ScriptedModel
+from forethought.agent.recipes import bind_file
 from tests.execution.processes import working_in
 
 plan, answer, approve = ScriptedModel.plan, ScriptedModel.answer, Decision(action="approve")
@@ -61,7 +62,7 @@ async def test_its_model_and_limits_yield_to_the_user_s(recipe, workspace, confi
     settings = {"goose_provider": "openai", "goose_model": "theirs", "temperature": 0.3, "max_turns": 7}
     file = recipe(prompt="Hi", settings=settings, persona="coach", limits={"cost": 50, "tokens": 100})
     async with Agent(workspace=workspace, limits={"rounds": 9}) as agent:
-        bound = agent.recipes.bind(await agent._records(), file, {}, agent._recipe)
+        bound = bind_file(await agent._records(), agent.settings, file, {}, agent._recipe)
     assert bound.recipe.settings == {
         "persona": "coach",
         "model": "openai:theirs",

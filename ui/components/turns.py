@@ -3,12 +3,12 @@
 import streamlit as st
 
 from forethought import Feedback, Result
+from forethought.display import one_line
 from forethought.ui.components.cards import draw_cards
 from forethought.ui.components.files import draw_files, draw_image
 from forethought.ui.components.footer import draw_footer
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.tables import draw_tables
-from forethought.ui.markup import one_line
 from forethought.ui.runner import Runner
 from forethought.ui.site import Site
 from forethought.ui.uploads import IMAGE_SUFFIXES, split_attachments

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from forethought.display import printable
+from forethought.display import one_line, printable
 from forethought.evals import (
     Calibration,
     EvalRun,
@@ -17,7 +17,7 @@ from forethought.evals import (
 )
 from forethought.ui.components.charts import ACCENT, draw_chart, draw_reliability
 from forethought.ui.components.html import callout
-from forethought.ui.markup import excerpt, one_line
+from forethought.ui.markup import excerpt
 from forethought.ui.site import Page, Site
 
 _COLOURS = [ACCENT, "#3bb3c3"]

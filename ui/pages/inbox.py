@@ -6,11 +6,11 @@ from functools import partial
 import streamlit as st
 
 from forethought import Proposal, Result
+from forethought.display import one_line
 from forethought.state.event import new_id
 from forethought.ui.components.cards import draw_cards
 from forethought.ui.components.html import errors_shown
 from forethought.ui.components.items import act, item, some
-from forethought.ui.markup import one_line
 from forethought.ui.site import Page, Site
 
 WATCH_SECONDS = 2

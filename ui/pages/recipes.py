@@ -7,10 +7,11 @@ from pathlib import Path
 import streamlit as st
 
 from forethought.agent.recipes import Grant, RecipeInfo
+from forethought.display import one_line
 from forethought.state.event import new_id
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.parameters import draw_parameters
-from forethought.ui.markup import counted, one_line
+from forethought.ui.markup import counted
 from forethought.ui.site import Page, Site
 
 

@@ -7,11 +7,11 @@ import streamlit as st
 
 from forethought import Firing, Schedule
 from forethought.background.times import local_time
+from forethought.display import one_line
 from forethought.state.background import NO_WORKER
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.items import act, item, some
 from forethought.ui.components.parameters import draw_parameters
-from forethought.ui.markup import one_line
 from forethought.ui.site import Page, Site
 
 REFRESH_SECONDS = 3

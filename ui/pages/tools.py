@@ -3,10 +3,11 @@
 import streamlit as st
 
 from forethought import Candidate
+from forethought.display import one_line
 from forethought.ui.components.html import callout, errors_shown
 from forethought.ui.components.items import act, item, some
 from forethought.ui.components.tabs import draw_tabs
-from forethought.ui.markup import counted, duration, one_line
+from forethought.ui.markup import counted, duration
 from forethought.ui.site import Page, Site
 
 _EFFECTS = {"read": "good", "write": "warn", "external": "bad"}

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from forethought.display import one_line
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import callout, show_live
-from forethought.ui.markup import one_line
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 from forethought.ui.waterfall import lay_out

@@ -43,11 +43,11 @@ def edit_file(context: StepContext, path: str, old: str, new: str) -> Written:
         with _folder_locked(real.parent):
             before = _old_bytes(real, path)
             # Plain UTF-8 keeps a BOM as a character, so it is written back.
-            _replace(context, real, before, _edited(before.decode(), old, new, path).encode())
+            _replace(context, real, before, with_edit(before.decode(), old, new, path).encode())
     return {"path": real.relative_to(context.workspace.root).as_posix()}
 
 
-def _edited(text: str, old: str, new: str, path: str) -> str:
+def with_edit(text: str, old: str, new: str, path: str) -> str:
     if not old:
         raise ToolError(f"old is empty. Give the text to replace in {path}, or use write_file.")
     pattern = r"(?:\r\n|(?<!\r)\n)".join(re.escape(line) for line in re.split(r"\r?\n", old))
