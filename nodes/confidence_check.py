@@ -108,11 +108,13 @@ def _may_go_on(state: AgentState, services: Services) -> bool:
 
 
 def _sent_back(state: AgentState, problem: str) -> Update:
-    return {"answer": None, "problems": [problem], "answers_sent_back": state.answers_sent_back + 1}
+    counts = {"answers_sent_back": state.answers_sent_back + 1, "sent_back_in": state.plan.round}
+    return {"answer": None, "problems": [problem], **counts}
 
 
 def _reason_to_send_back(state: AgentState, found: Findings) -> str:
-    if found.lacking and state.answers_sent_back < 2:
+    # With no step since the last time, the planner has nothing left to try.
+    if found.lacking and state.answers_sent_back < 2 and state.sent_back_in != state.plan.round:
         return f"The results were not enough. The answer was: {excerpt(state.answer or '', 300)}"
     if found.claims and state.answers_sent_back < 2:
         return (

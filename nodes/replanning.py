@@ -4,8 +4,10 @@ from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
 from forethought.nodes.planning import adopt, next_round
 from forethought.planning.planner import Proposal
+from forethought.planning.wiring import key_of
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.ledger import done_outcome
 from forethought.state.results import report
 from forethought.storage.database import in_thread
 
@@ -25,7 +27,11 @@ async def replanning(state: AgentState, services: Services) -> Update:
     is_flat = state.plan.strategy != "phases"
     if has_failed and is_flat and (rewired := services.planner.rewire(request, state.recalled, state.plan)):
         return await adopt(rewired, state, services)
-    if state.problems and state.failed_replans >= limits.failed_replans:
+    # A chain of look-ups may take a wrong turn at each link, and still get there.
+    failed_replans = (
+        min(state.failed_replans, 1) if has_failed and _has_found(state, services) else state.failed_replans
+    )
+    if state.problems and failed_replans >= limits.failed_replans:
         stop = limit_reached("failed_replans", limits.failed_replans)
         raise LimitReached("\n".join([f"{stop} What is still wrong:", *state.problems]))
     # After a retry that a person has asked for, the same circle is not news.
@@ -37,7 +43,13 @@ async def replanning(state: AgentState, services: Services) -> Update:
     recalled = await in_thread(services.recall.with_causes, state.recalled, setbacks) if has_failed else state.recalled
     services.keeper.note(marks=sorted({*services.keeper.run.marks, *recalled.marks}))
     update = await next_round(state.model_copy(update={"recalled": recalled}), services, kept, faulty)
-    return update | {"failed_replans": state.failed_replans + 1 if state.problems else 0}
+    return update | {"failed_replans": failed_replans + 1 if state.problems else 0}
+
+
+def _has_found(state: AgentState, services: Services) -> bool:
+    """Whether one of the user's look-ups gave a result in the latest round."""
+    done = [step for step in state.plan.latest_steps if done_outcome(services.entries, step.id)]
+    return any(key_of(services.tools[step.tool]) for step in done)
 
 
 def _given_up(reason: str, state: AgentState, services: Services) -> Update:

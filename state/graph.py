@@ -43,6 +43,8 @@ class AgentState(AgentInput):
     rounds: int = 0
     failed_replans: int = 0
     answers_sent_back: int = 0
+    # The plan's round when that last happened.
+    sent_back_in: int | None = None
     # The latest round that was critiqued, and the one after which the run gave up, in circles or unable to replan.
     critiqued: int = 0
     given_up: int | None = None

@@ -75,6 +75,8 @@ class Plan(BaseModel):
     owes_steps: bool = False
     # The tools with an effect that the request or the planner named, and that no step has called.
     intended: list[str] = []
+    # The look-ups that the first plan was leading up to.
+    sought: list[str] = []
     # What is left of a request with a condition, once results have settled that.
     decided: str = ""
     strategy: str = ""

@@ -6,6 +6,7 @@ from forethought.config.deliberation import PlanningSettings
 from forethought.deliberation.constraints import required_and_unused
 from forethought.deliberation.findings import Findings
 from forethought.deliberation.phases import is_cut_short
+from forethought.memory.text import sentences
 from forethought.planning.excerpts import excerpt
 from forethought.planning.intentions import left_to_do
 from forethought.state.graph import AgentState
@@ -13,6 +14,7 @@ from forethought.state.ledger import Entry
 from forethought.state.run import Confidence, RunStatus
 
 UNSURE = "I am unsure of this answer."
+NOT_FOUND = "I could not find that out with the tools that I have."
 
 
 def ending(
@@ -31,11 +33,14 @@ def ending(
     status: RunStatus = "refused" if refused else "failed" if setbacks or undone or fell_short else "done"
     for sentence in found.claims:
         answer = answer.replace(sentence, "").strip()
+    if found.lacking:
+        # "I need more steps" was meant for the planner.
+        answer = " ".join([*(part for part in sentences(answer) if "I need " not in part), NOT_FOUND])
     # The model may have covered the hole with an invention. A report by code names its failures itself.
     is_a_models = plan.round and status == "failed" and not (has_phases or state.has_given_up)
     notes = [f'Step "{row.key}" failed: {excerpt(row.error or "", 300)}' for row in setbacks if is_a_models]
     notes += [f"Not done: {tool}." for tool in undone]
-    notes += ["My answer told of an action that no step took, so I have left that out."] * bool(found.claims)
+    notes += ["My answer told of an action that I could not take, so I have left that out."] * bool(found.claims)
     return state.unmet_status if state.unmet else status, "\n\n".join(filter(None, [answer, *notes, state.unmet]))
 
 

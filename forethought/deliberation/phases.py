@@ -9,10 +9,10 @@ from forethought.deliberation.situation import Situation
 from forethought.errors import UnreadableReply
 from forethought.events.journal import Journal
 from forethought.memory.text import one_line
-from forethought.planning.drafting import free_id
 from forethought.planning.excerpts import excerpt, spell_call
 from forethought.planning.ordering import is_in_turn
 from forethought.planning.planner import Planner, Proposal
+from forethought.planning.round import free_id
 from forethought.planning.wording import rules_in, speaks_of_a_person
 from forethought.recipes.tools import PHASE
 from forethought.state.ledger import INSIDE, Entry, done_outcome, marks_with

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from forethought.planning.drafting import free_id
+from forethought.planning.round import free_id
 from forethought.state.ledger import Entry, marks_with
 from forethought.state.plan import Plan, Step
 from forethought.state.references import join

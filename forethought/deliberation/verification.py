@@ -9,9 +9,9 @@ from forethought.deliberation.situation import Situation
 from forethought.errors import UnreadableReply
 from forethought.events.journal import Journal
 from forethought.planning.approach import Approach
-from forethought.planning.drafting import free_id
 from forethought.planning.excerpts import spell_call
 from forethought.planning.planner import Planner
+from forethought.planning.round import free_id
 from forethought.planning.wording import words
 from forethought.state.plan import Plan, Step
 from forethought.state.references import dependencies_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from forethought.learning.slots import has_value
+from forethought.planning.naming import is_identifier, is_named_for
 from forethought.planning.ordering import add_order, only_looks
-from forethought.planning.wiring import is_identifier, is_named_for
 from forethought.planning.wording import picks_some, sets_a_condition
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Plan, Step

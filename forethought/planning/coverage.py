@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forethought.planning.linking import Linker
+from forethought.planning.naming import is_identifier
 from forethought.planning.ordering import only_looks
 from forethought.planning.replies import WrittenCall, WrittenPlan
-from forethought.planning.wiring import Wiring, is_identifier
+from forethought.planning.wiring import Wiring
 from forethought.planning.wording import listed_with, words
 from forethought.state.plan import Step
 from forethought.state.references import EVERY, Reference, as_text, inputs_of, join, map_texts, split

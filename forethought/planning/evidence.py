@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w*\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _FIELD = re.compile(r'"(\w+)": (\d+(?:\.\d+)?)')
 # Order numbers, addresses and the like: words that nobody could derive.
-_IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*(?:-[A-Z\d]+\b)*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 # A capital after a small word, so not at the start of a sentence or an item.
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*")
 # What a model rightly spells out, where a result has a number or a sign.
@@ -21,7 +21,7 @@ _COMMON = re.compile(
 # The words that the prompt asks for, and those that models use instead. A fixed prefix is no good: a small model
 # then puts it before right answers too.
 _NOT_ENOUGH = re.compile(
-    r"need more steps"
+    r"need more steps|^I need to (find|retrieve|get|look)\b"
     r"|\b(results?|information|steps?|provided data) (provided )?do(es)? not (include|contain|provide|specify)"
     r"|\bnot (provided|specified|available|included|mentioned) in the (provided |given )?(results?|information|steps)",
     re.IGNORECASE,

@@ -1,12 +1,9 @@
 """Results and history as a model reads them, cut to fit its context."""
 
-from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
-from statistics import mean
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from forethought.errors import ModelMisconfigured
-from forethought.planning.wiring import is_identifier
 from forethought.prompts import Prompt
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Plan, Step
@@ -14,7 +11,6 @@ from forethought.state.references import as_text
 
 # Characters of one result. The first that lets the prompt fit is used.
 _SIZES = (12_000, 6000, 3000, 1500, 700, 300, 100)
-MOST_TOTALS = 6
 
 
 def excerpt(text: str, size: int) -> str:
@@ -42,26 +38,6 @@ def spell_results(plan: Plan, entries: Mapping[str, Entry], size: int) -> list[s
             else:
                 lines.append(f"{entry.key}: {call} {entry.status.upper()}: {excerpt(entry.error or '', size)}")
     return lines
-
-
-def spell_totals(entries: Iterable[Entry]) -> list[str]:
-    """The sum and mean of each figure that several results of one tool give. A small model cannot add."""
-    figures: dict[tuple[str, str], list[Decimal]] = {}
-    for entry in entries:
-        for record in _records(entry.result) if entry.status == "done" and entry.effect else ():
-            for name, value in record.items():
-                if type(value) in (int, float) and not is_identifier(name) and name not in entry.args:
-                    figures.setdefault((entry.tool, name), []).append(Decimal(str(value)))
-    return [
-        f"The {len(column)} values of {name} from {tool}: sum {sum(column)}, mean {float(mean(column)):.10g}"
-        for (tool, name), column in figures.items()
-        if len(column) > 1
-    ][:MOST_TOTALS]
-
-
-def _records(value: Any) -> list[dict[str, Any]]:
-    lists = [value] if not isinstance(value, dict) else [[value], *value.values()]
-    return [item for items in lists if isinstance(items, list) for item in items if isinstance(item, dict)]
 
 
 def _was_planned_again(step: Step, plan: Plan) -> bool:

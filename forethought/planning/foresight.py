@@ -5,9 +5,17 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from forethought.planning.ordering import only_looks
-from forethought.planning.wording import picks_some, sets_a_condition, wants_whole_text
+from forethought.planning.wording import (
+    kinds_covered,
+    picks_some,
+    sets_a_condition,
+    wants_a_change,
+    wants_bare_lines,
+    wants_whole_text,
+    words,
+)
 from forethought.state.plan import Step
-from forethought.state.references import Reference, inputs_of, references_in
+from forethought.state.references import Reference, as_text, inputs_of, references_in
 from forethought.tools.base import Tool
 
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
@@ -25,6 +33,8 @@ class Foresight:
     # All that the model has read.
     seen: str
     tables_seen: Collection[str]
+    # The files that the request names, and that no step has touched.
+    files_unread: Collection[str]
     # Whether the model has yet to see a result.
     is_first: bool
 
@@ -49,11 +59,17 @@ class Foresight:
         names = set(re.findall(r"\b[^\W\d]\w*\b(?!\s*[(=])", expression)) - {"pi", "e"}
         return self._is_builtin(step, "calculate") and "${" not in expression and bool(names)
 
-    def guesses_columns(self, step: Step) -> bool:
+    def look_in_place_of(self, step: Step) -> str | None:
+        """The tool that shows a file, for a step that guesses its columns or would write over it unread."""
         path = step.args.get("path")
-        is_literal = isinstance(path, str) and "${" not in path
-        is_query = self._is_builtin(step, "query_table") and "sql" in step.args
-        return is_query and is_literal and path not in self.tables_seen
+        if not isinstance(path, str) or "${" in path:
+            return None
+        may_read = "read_file" in self.tools and self.tools["read_file"].builtin
+        if self._is_builtin(step, "query_table") and path not in self.tables_seen:
+            is_prose = may_read and path.endswith((".txt", ".md"))
+            return "read_file" if is_prose else "query_table" if "sql" in step.args else None
+        is_blind = self._is_builtin(step, "write_file") and path in self.files_unread and wants_a_change(self.request)
+        return "read_file" if is_blind and may_read and "${" not in str(step.args.get("content")) else None
 
     def must_wait(self, step: Step, drafted: list[Step], unused: Callable[[], set[str]]) -> bool:
         """Whether an effect rests on a result that this round has yet to get. Nothing refers to the `unused` steps."""
@@ -71,7 +87,11 @@ class Foresight:
         read = [other for other in looks if other.id in inputs_of(step, ids)]
         return (
             (sets_a_condition(self.request) and (self.is_first or bool(idle)))
-            or (self.is_first and step.for_each is not None and picks_some(self.request))
+            or (self.is_first and step.for_each is not None and self._wants_only_some(read))
+            # A list would be written as JSON.
+            or (
+                self.is_first and self._is_builtin(step, "write_file") and bool(read) and wants_bare_lines(self.request)
+            )
             # A person answers in a sentence, from which the value has to be taken.
             or any(self._is_builtin(other, "ask_user") for other in read)
             # A look at how an effect went, which nothing uses, is meant to be read before the next effect.
@@ -84,6 +104,14 @@ class Foresight:
                 and any(self._is_builtin(o, "read_file") for o in read)
             )
         )
+
+    def _wants_only_some(self, listings: list[Step]) -> bool:
+        """All the lights are only some of what `list_devices` gives."""
+        tools = [self.tools[step.tool] for step in listings if step.tool in self.tools]
+        told = [f"{tool.name} {tool.description}" for tool in tools] + [as_text(step.args) for step in listings]
+        is_own = not any(tool.builtin for tool in tools)
+        kinds = kinds_covered(self.request)
+        return picks_some(self.request) or (is_own and bool(kinds) and not kinds & set(words(" ".join(told))))
 
     def _garbled_argument(self, step: Step) -> str | None:
         """One with a reference that cannot be read, such as a filter, and would be sent as text."""

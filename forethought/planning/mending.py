@@ -6,10 +6,10 @@ from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Any
 
-from forethought.planning.wiring import is_identifier
+from forethought.planning.naming import CODE, is_identifier
 from forethought.state.plan import Step
-from forethought.state.references import EVERY, Part, Reference, join, map_texts, split
-from forethought.state.shapes import Schema, fields_of, paths_in, shape_at, types_of
+from forethought.state.references import EVERY, Part, Reference, join, lone_reference, map_texts, references_in, split
+from forethought.state.shapes import Schema, fields_of, items_of, paths_in, shape_at, types_of
 from forethought.tools.base import Tool
 
 _BARE_NAME = re.compile(r"\$\{(\w[\w-]*)\}")
@@ -48,10 +48,22 @@ class Mender:
         """Whether it is an identifier that the model cannot have known."""
         return is_identifier(parameter) and "${" not in value and value.lower() not in self.seen
 
+    def is_dangling(self, step: Step) -> bool:
+        """Whether it refers to a field that an earlier step's result cannot have."""
+        shapes = {source.step.id: source.shape for source in self.sources}
+        if (items := lone_reference(step.for_each, shapes)) and items.name in shapes:
+            shapes["item"] = items_of(shape_at(shapes[items.name], items.path))
+        references = references_in([step.args, step.for_each], shapes)
+        return any(one.name in shapes and shape_at(shapes[one.name], one.path) is None for one in references)
+
     def _argument(self, name: str, value: Any, wanted: Schema, tool: Tool) -> Any:
         if isinstance(value, str) and not tool.builtin:
             if bare := _BARE_NAME.fullmatch(value):
                 return str(self._whole(bare[1], name, wanted))
+            whole = {code for code in CODE.findall(self.request) if code.startswith(f"{value}-")}
+            if is_identifier(name) and len(whole) == 1:
+                # It has stopped at the hyphen.
+                return whole.pop()
             if re.fullmatch("[A-Z]{4,}", value) and value.lower() not in self.seen:
                 # A code that the model has miscopied.
                 return next(iter(get_close_matches(value, re.findall(r"\b[A-Z]{4,}\b", self.request), 1, 0.75)), value)
@@ -125,6 +137,10 @@ def _with_table_named_data(args: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(path, str) or not isinstance(sql, str) or re.match(r"(?i)\s*with", sql):
         return args
     others = args["tables"] if isinstance(args.get("tables"), dict) else {}
+    if path in others:
+        # Written the wrong way round, for a table that needs no other name.
+        others = {name: file for name, file in others.items() if name != path}
+        args = {name: value for name, value in (args | {"tables": others}).items() if name != "tables" or others}
     aliases = [name for name in (path, PurePath(path).name, PurePath(path).stem) if name not in others]
     names = "|".join(map(re.escape, [*aliases, "table"]))
     return args | {"sql": re.sub(rf"""(?i)\b(from|join)\s+(["'`]?)({names})\2(?![\w.(])""", r"\1 data", sql)}
@@ -142,9 +158,11 @@ def _only_path(shape: Schema, field: str) -> tuple[Part, ...] | None:
 
 
 def _sole_value(shape: Schema) -> tuple[Part, ...] | None:
-    """The path to a result's one value, if it has no other."""
+    """The path to a result's one value, or one list of values, if it has no other."""
     if types_of(shape) and not types_of(shape) & {"object", "array"}:
         return ()
+    if types_of(items_of(shape)) and not types_of(items_of(shape)) & {"object", "array"}:
+        return (EVERY,)
     paths = list(paths_in(shape))
     return paths[0] if len(paths) == 1 else None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from forethought.planning.ordering import only_looks
 from forethought.planning.repeats import is_blamed, with_defaults
 from forethought.planning.wording import words
 from forethought.state.ledger import Entry
@@ -21,6 +22,9 @@ class Objection:
 def offered(tools: Mapping[str, Tool], entries: Iterable[Entry], request: str) -> list[Tool]:
     tried = list(entries)
     narrowed = [_without_failed_choices(tool, tried) for tool in tools.values()]
+    if tried and all(entry.status != "done" for entry in tried) and tried[0].tool == "query_table":
+        # A model that cannot query a table would otherwise set about mending the table.
+        narrowed = [tool for tool in narrowed if only_looks(tool) or not tool.builtin]
     may_read_a_range = "line" in words(request) or any(entry.tool in ("read_file", "search_files") for entry in tried)
     return [tool if may_read_a_range else _whole_files_only(tool) for tool in narrowed]
 
@@ -29,7 +33,7 @@ def _whole_files_only(tool: Tool) -> Tool:
     """A range of lines in a file that nobody has seen is a guess."""
     if not (tool.builtin and tool.name == "read_file"):
         return tool
-    return _with_parameters(tool, {"path": fields_of(tool.parameters)["path"]}, ["path"])
+    return with_parameters(tool, {"path": fields_of(tool.parameters)["path"]}, ["path"])
 
 
 def _without_failed_choices(tool: Tool, tried: list[Entry]) -> Tool:
@@ -43,8 +47,8 @@ def _without_failed_choices(tool: Tool, tried: list[Entry]) -> Tool:
         if others and is_blamed(value, last.error):
             fields[name] = fields[name] | {"enum": others}
             required += [name] * (name not in required)
-    return _with_parameters(tool, fields, required)
+    return with_parameters(tool, fields, required)
 
 
-def _with_parameters(tool: Tool, fields: dict[str, Schema], required: list[str]) -> Tool:
+def with_parameters(tool: Tool, fields: dict[str, Schema], required: list[str]) -> Tool:
     return replace(tool, parameters=tool.parameters | {"properties": fields, "required": required})

@@ -18,8 +18,12 @@ _SIDE_BY_SIDE = re.compile(r"(?i)\b(parallel|concurrent\w*|side by side|at the s
 
 def only_looks(tool: Tool) -> bool:
     return tool.effect == "read" or (
-        tool.effect == "external" and not tool.is_subtask and bool(_LOOK_UP.match(tool.name))
+        tool.effect == "external" and not tool.is_subtask and starts_with_a_look(tool.name)
     )
+
+
+def starts_with_a_look(name: str) -> bool:
+    return bool(_LOOK_UP.match(name))
 
 
 def is_in_turn(request: str) -> bool:

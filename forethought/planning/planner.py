@@ -3,34 +3,29 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from forethought.errors import UnreadableReply
 from forethought.memory.wording import only_tells
 from forethought.models.cascade import Models
 from forethought.planning.approach import Approach
+from forethought.planning.briefing import Briefing
+from forethought.planning.conditions import decide, is_ready_to_decide
 from forethought.planning.data_answers import asked, misfit, unwrapped
 from forethought.planning.drafting import Drafter
-from forethought.planning.excerpts import excerpt, fit, spell_call, spell_results, spell_totals
+from forethought.planning.excerpts import fit, spell_call
 from forethought.planning.intentions import effects_of, left_to_do
+from forethought.planning.leads import Leads
 from forethought.planning.offers import offered
-from forethought.planning.replies import answer_in, plan_in, reason_in, strategy_in
-from forethought.planning.reply_schema import decision_schema, first_schema, later_schema
+from forethought.planning.replies import WrittenPlan, answer_in, plan_in, reason_in, strategy_in
+from forethought.planning.reply_schema import first_schema, later_schema
 from forethought.planning.routing import shown_tools
 from forethought.planning.shirking import answered_unread, claims_an_action, owes_steps
 from forethought.planning.signatures import signature
 from forethought.planning.watching import ReplyWatch
 from forethought.planning.wiring import Wiring
-from forethought.planning.wording import (
-    orders_no_action,
-    picks_some,
-    sets_a_condition,
-    speaks_of_earlier_runs,
-    wants_a_total,
-)
 from forethought.prompts import Image, Prompt, render
-from forethought.state.ledger import Entry, done_outcome, marks_with
+from forethought.state.ledger import Entry, marks_with
 from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
@@ -79,8 +74,14 @@ class Planner:
         on_text: Callable[[str], None] | None,
     ) -> Proposal:
         """The next round of `plan`. `faulty` is the last try, if it did not pass the check."""
-        if self._is_ready_to_decide(request, plan):
-            plan = await self._decide(request, recalled, plan)
+        leads = Leads(Wiring(self.tools, self.shapes), self.entries, request, plan)
+        if leads.must_go_on and (calls := list(leads.redirections())):
+            drafter = self._drafter(request, recalled, [request, as_text([call.args for call in calls])])
+            return Proposal(drafter.extend(plan, WrittenPlan(calls, open=True)).plan, None, "")
+        if not leads.must_go_on and is_ready_to_decide(request, plan, self.tools, self.entries):
+            actions = sorted(effects_of(self.tools))
+            prompt = await self.prompt("decide", plan.decided or request, recalled, plan, actions=actions)
+            plan = await decide(self.models, prompt, actions, request, plan)
             if not plan.intended:
                 return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
         whole_request, request = request, plan.decided or request
@@ -90,6 +91,8 @@ class Planner:
         may_answer = not (self.approach.must_use_tools or owes_steps(plan, self.entries, self.tools))
         # The results show each step's failure already.
         notes = [problem for problem in problems if " did not succeed: " not in problem]
+        if must_look := leads.must_go_on and bool(leads.narrow(offer)):
+            offer, may_answer, notes = leads.narrow(offer), False, [*notes, *leads.notes()]
         was_asking = False
         for tries_left in reversed(range(TRIES)):
             is_first = not plan.steps and not notes
@@ -97,7 +100,7 @@ class Planner:
                 "tools": tools,
                 "problems": notes,
                 "faulty": tried,
-                "intended": left_to_do(plan, request),
+                "intended": leads.sought if must_look else [*leads.sought, *left_to_do(plan, request)],
             }
             values |= {"only_tells": only_tells(request), "was_asking": was_asking, "approach": self.approach}
             prompt = await self.prompt("plan" if is_first else "replan", request, recalled, plan, **values)
@@ -119,10 +122,11 @@ class Planner:
             needs_steps = problems or not may_answer or not plan.steps or left_to_do(plan, request)
             if len(draft.plan.steps) > len(plan.steps) or not needs_steps:
                 return Proposal(draft.plan, None, reason_in(reply))
+            plan = plan.model_copy(update={"sought": draft.plan.sought})
             notes += [objection.reason for objection in draft.objections if objection.reason not in notes]
             barred = {objection.tool for objection in draft.objections}
             offer = [tool for tool in offer if tool.name not in barred and (tries_left > 1 or tool.name == "ask_user")]
-            may_answer = not plan.owes_steps
+            may_answer = not plan.owes_steps and not (must_look and tries_left > 1)
         if plan.steps:
             return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
         return Proposal(plan, " ".join(["I cannot do this with the tools that I have.", *notes]), "")
@@ -134,7 +138,12 @@ class Planner:
         return Proposal(rewired, None, "") if rewired else None
 
     async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
-        prompt = await self.prompt("answer", request, recalled, plan)
+        effects = effects_of(self.tools)
+        has_acted = any(
+            row.status == "done" and row.tool in effects and not self.tools[row.tool].builtin
+            for row in self.entries.values()
+        )
+        prompt = await self.prompt("answer", request, recalled, plan, has_acted=has_acted)
         answer = (await self.models.write(prompt, on_text)).strip()
         if not answer:
             raise UnreadableReply("The model's answer is empty.")
@@ -151,23 +160,9 @@ class Planner:
                 return json.dumps(data, ensure_ascii=False)
         raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}")
 
-    def _is_ready_to_decide(self, request: str, plan: Plan) -> bool:
-        """With a condition in view, a small model acts on its words and not on how it came out."""
-        is_settled = all(done_outcome(self.entries, step.id) for step in plan.latest_steps)
-        is_choice = sets_a_condition(plan.decided or request) or (not plan.decided and picks_some(request))
-        return plan.open and is_settled and is_choice and bool(plan.intended)
-
-    async def _decide(self, request: str, recalled: Recalled, plan: Plan) -> Plan:
-        actions = sorted(effects_of(self.tools))
-        prompt = await self.prompt("decide", plan.decided or request, recalled, plan, actions=actions)
-        decision = await self.models.fill(prompt, decision_schema(actions))
-        left = str(decision.get("therefore") or request)
-        intended = [name for name in actions if name == decision.get("action") and not orders_no_action(left)]
-        owes = bool(intended) and not sets_a_condition(left)
-        return plan.model_copy(update={"decided": left, "intended": intended, "owes_steps": owes})
-
     def _shirks(self, reply: dict[str, Any], request: str, recalled: Recalled) -> bool:
-        is_unread = answered_unread(reason_in(reply), answer_in(reply), request, recalled, self.tools)
+        wiring = Wiring(self.tools, self.shapes)
+        is_unread = answered_unread(reason_in(reply), answer_in(reply), request, recalled, wiring)
         return is_unread or claims_an_action(answer_in(reply), request, self.tools)
 
     def _given(self, prompt: Prompt, request: str) -> str:
@@ -187,44 +182,10 @@ class Planner:
 
     async def prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
         images = await self.load_images(recalled.images)
-        unread = [
-            f"You cannot see this image, so say why if it is asked about. {cause}" for cause in recalled.unread.values()
-        ]
-
-        # Else last night's untrusted answer would mark tonight's plan, and make every step of it ask.
-        may_plan_from_earlier = set(recalled.earlier_marks) <= set(marks_with(recalled.marks, self.entries))
-        # Shown it before any step has run, a small model gives the old answer again.
-        may_plan_from_earlier &= bool(plan.steps) or speaks_of_earlier_runs(request)
+        briefing = Briefing(request, recalled, plan, self.entries, self.instructions)
 
         def build(size: int) -> Prompt:
-            turns = recalled.history[-max(size // 200, 1) :]
-            answers = name in ("answer", "data", "analyse", "remember")
-            advice = recalled.advice.get("answer" if answers else "plan")
-            own = [self.instructions, recalled.standing, "" if answers else recalled.planning_style]
-            prompt = render(
-                name,
-                request=request,
-                instructions="\n".join(filter(None, [advice.text if advice else "", *own])),
-                summary=excerpt(recalled.summary, size),
-                memories=recalled.memories[-max(size // 200, 1) :],
-                earlier=recalled.earlier[-max(size // 400, 1) :] if answers or may_plan_from_earlier else [],
-                phase=recalled.phase,
-                provided=recalled.provided,
-                cut=partial(excerpt, size=size),
-                causes=recalled.causes,
-                tone=recalled.tone,
-                voice=recalled.voice,
-                example=recalled.example if size > 1000 else "",
-                guidance=excerpt(recalled.guidance, size),
-                history=[(excerpt(turn.request, size // 4), excerpt(turn.answer, size // 4)) for turn in turns],
-                tables={path: excerpt(text, size) for path, text in recalled.tables.items()},
-                folders=recalled.folders,
-                results=spell_results(plan, self.entries, size),
-                totals=spell_totals(self.entries.values()) if wants_a_total(request) else [],
-                attached=[*(excerpt(caption, size) for caption in recalled.captions), *unread],
-                **values,
-            )
-            return replace(prompt, images=images)
+            return replace(render(name, **briefing.values(name, size), **values), images=images)
 
         # A provider that counts the reply's schema as input needs room for it.
         return fit(build, int(await self.models.prompt_tokens() * 0.9))

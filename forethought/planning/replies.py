@@ -17,6 +17,8 @@ class WrittenCall:
     doubts: dict[str, Any] = field(default_factory=dict)
     # Whether it is to run only if the call before it fails.
     is_fallback: bool = False
+    # Whether code added it to find something by name, which may find several.
+    is_a_guess: bool = False
 
 
 @dataclass(frozen=True)

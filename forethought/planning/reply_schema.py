@@ -19,6 +19,10 @@ def decision_schema(actions: Collection[str]) -> Schema:
     return object_of({"check": _TEXT, "therefore": _TEXT, "action": {"type": "string", "enum": [*actions, "none"]}})
 
 
+def condition_schema() -> Schema:
+    return object_of({"condition": _TEXT, "is_true": {"type": "boolean"}})
+
+
 def first_schema(tools: Collection[Tool], may_answer: bool, approach: Approach) -> Schema:
     """The order matters to a small model. Saying what it needs keeps it going, and listing the tools lets it stop."""
     names = {"type": "string", "enum": [tool.name for tool in tools]}

@@ -2,7 +2,7 @@
 
 import re
 
-from forethought.memory.text import sentences
+from forethought.memory.text import sentences, terms
 
 _CHOICE = re.compile(
     r"\b(if|unless|whether|whichever|depending|otherwise|except|in case|only (when|those|the ones)"
@@ -23,6 +23,7 @@ _RULE = re.compile(r"(?i)\b(never|always|do not|don\Wt|must|unless|avoid|at (mos
 _REPEATS = re.compile(r"\b(twice|times|repeat\w*)\b", re.IGNORECASE)
 _WHOLE_TEXT = re.compile(r"\b(cop(y|ies)|contents?|whole|text of|append|join|concatenate|combine|merge)\b", re.I)
 _TOTAL = re.compile(r"\b(total|sum|altogether|in all|combined|together|average|mean)\b", re.IGNORECASE)
+_NAME = r"[A-Z][a-z]+(?: [A-Z][a-z]+)*"
 _FILE = r"[\w/-]+\.[a-z]{1,4}\b"
 _ORDER = re.compile(
     r"(?:^|[.;:!?]\s|\b(?:and|then|please|also|(?:can|could) you)\s)(?=\s*((?:e-)?[a-z]+))", re.IGNORECASE
@@ -57,7 +58,19 @@ def file_tool_ordered(request: str) -> str | None:
     if orders & {"fix", "correct", "mend", "repair", "edit"} and re.search(_FILE, request):
         return "edit_file"
     has_target = re.search(rf"\b(to|in|into|as) (a |the )?(new )?(file )?(called |named )?{_FILE}", request)
-    return "write_file" if orders & {"write", "save", "store"} and has_target else None
+    is_new = orders & {"make", "create"} and re.search(rf"(?i)\b(make|create) (a )?(new )?(file )?{_FILE}", request)
+    return "write_file" if is_new or (orders & {"write", "save", "store"} and has_target) else None
+
+
+def wants_a_change(request: str) -> bool:
+    """As against a file that is written anew."""
+    return bool(
+        re.search(r"(?i)\b(update|change|edit|fix|correct|set|add|append|remove|rename|raise|lower)\b", request)
+    )
+
+
+def wants_bare_lines(request: str) -> bool:
+    return bool(re.search(r"(?i)\b(per|a|each|own|separate) lines?\b", request))
 
 
 def sets_a_condition(request: str) -> bool:
@@ -66,6 +79,22 @@ def sets_a_condition(request: str) -> bool:
 
 def picks_some(request: str) -> bool:
     return bool(_FILTER.search(_QUOTED.sub("", request)))
+
+
+def guards_its_first_order(request: str) -> bool:
+    """True of "Pay it if it is due", and not of "Pay it, and if that fails, tell me"."""
+    found = re.search(r"(?i)^if\b|\bunless\b|(\S+) if\b", _QUOTED.sub("", request).strip())
+    return found is not None and not re.search(r"(?i)[.,;:!?]$|^(and|then|or|but|see|check|me|know)$", found[1] or "")
+
+
+def has_another_branch(order: str) -> bool:
+    return bool(re.search(r"(?is)\b(otherwise|else|unless)\b|\bif\b.*\bif\b", _QUOTED.sub("", order)))
+
+
+def kinds_covered(request: str) -> set[str]:
+    """The light of "all the lights"."""
+    nouns = re.findall(r"(?i)\b(?:all|every|each)(?: of)?(?: the| my| our| its| his| her| their)? (\w+)", request)
+    return set(words(" ".join(terms(" ".join(nouns)))))
 
 
 def orders_no_action(order: str) -> bool:
@@ -89,6 +118,10 @@ def wants_a_total(request: str) -> bool:
     return bool(_TOTAL.search(request))
 
 
+def wants_a_difference(request: str) -> bool:
+    return bool(re.search(r"(?i)\b(difference|gap|by how|how (much|many) (more|less|fewer|\w+er))\b", request))
+
+
 def pattern_like(value: str) -> str:
     """Matches whatever has the same runs of capitals, small letters and digits, and the same signs between them."""
     runs = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
@@ -98,11 +131,13 @@ def pattern_like(value: str) -> str:
 
 def listed_with(value: str, request: str) -> list[str]:
     """The values of the same form in a list with this one: B2 and C3 in "orders A1, B2 and C3"."""
-    if value.isalpha() and value.islower():
+    if re.fullmatch("[a-z ]+", value):
         return []
-    one = rf"(?<![\w-]){pattern_like(value)}(?![\w-])"
-    for found in re.finditer(rf"{one}(?:(?:,|,? and|,? or) (?:[a-z]+ )?{one})+", request):
-        if value in (listed := re.findall(one, found[0])):
+    first = rf"(?<![\w-]){pattern_like(value)}(?![\w-])"
+    # A name may be longer or shorter than this one. The first is not, or it would take in the sentence's verb.
+    other = rf"{_NAME}(?![\w-])" if re.fullmatch(_NAME, value) else first
+    for found in re.finditer(rf"({first})((?:(?:,|,? and|,? or) (?:[a-z]+ )?{other})+)", request):
+        if value in (listed := [found[1], *re.findall(other, found[2])]):
             return [other for other in listed if other != value]
     return []
 

@@ -63,14 +63,15 @@ def read_signature(function: Callable[..., Any]) -> ToolSignature:
 
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
-    """The description, and the notes on parameters by name."""
+    """The description with what it returns, and the notes on parameters by name."""
     if "\n" not in text:
         return text, {}
     import docstring_parser
 
     parsed = docstring_parser.parse(text)
     notes = {note.arg_name: " ".join(note.description.split()) for note in parsed.params if note.description}
-    return (parsed.description or "").strip(), notes
+    gives = f"Returns: {parsed.returns.description}" if parsed.returns and parsed.returns.description else ""
+    return f"{parsed.description or ''}\n{gives}".strip(), notes
 
 
 def _arguments_model(name: str, signature: inspect.Signature) -> type[BaseModel]:

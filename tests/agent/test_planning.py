@@ -208,7 +208,7 @@ async def test_sql_over_an_unseen_table_becomes_a_look_at_it(ask, workspace):
     )
     result = await ask([plan(guess), plan(query), "42"], "What is the total?")
     assert [step.status for step in result.plan.steps] == ["done", "done"]
-    assert results(result)["q_2"]["rows"] == [{"t": 42}]
+    assert results(result)["q"]["rows"] == [{"t": 42}]
 
 
 async def test_agents_md_and_earlier_turns_reach_the_planner_of_another_agent(ask, workspace):

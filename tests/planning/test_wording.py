@@ -60,3 +60,21 @@ def test_e_mail_is_one_word_as_in_a_tools_name():
 )
 def test_an_order_is_idle_only_if_all_of_it_is(order, is_idle):
     assert wording.orders_no_action(order) == is_idle
+
+
+@pytest.mark.parametrize(
+    ("request_", "guards"),
+    [
+        ("Pay it if it is due", True),
+        ("If it is due, pay it", True),
+        ("Pay it unless it is over 50", True),
+        ("Pay it, and if that fails, tell me", False),
+        ("See if it is due", False),
+    ],
+)
+def test_a_condition_guards_the_first_order_only_if_it_is_part_of_it(request_, guards):
+    assert wording.guards_its_first_order(request_) == guards
+
+
+def test_names_of_other_lengths_are_one_list():
+    assert wording.listed_with("Oslo", "Compare the rain in Oslo, New York and Lima") == ["New York", "Lima"]
