@@ -1,0 +1,4 @@
+limits:
+  parallel_steps: 3
+memory:
+  by_meaning: false

@@ -1,0 +1,3 @@
+rules:
+  - action: deny
+    tool: shell
