@@ -80,13 +80,15 @@ def called(function, **args):
         return agent.run_sync(plan="call.json", yes=True).plan.steps[0]
 
 
-@scene("README.md#Forethought")
+@scene("README.md#Using it")
 def first_steps(s):
     s.write("sales.csv", SALES)
-    s.replies(best_region(), "South.", *look_up("A17"))
+    s.replies(best_region(), "South.", write_note(), "Written.", *look_up("A17"))
+    s.waiting.add("Write hello to note.txt")
     s.play()
     assert s.printed[0] == "South.\n"
     assert "query_table" in Path("sales.yaml").read_text()
+    assert Path("note.txt").read_text() == "hello"
     assert "Ghent" in prompt(s)
 
 

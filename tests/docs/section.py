@@ -26,6 +26,8 @@ class Section:
         self.names = {"__name__": "sample"}
         # What stands for a placeholder or an outside address in its commands.
         self.words = {"N": "1"}
+        # The requests that stop for a person.
+        self.waiting = set()
         self.printed = []
 
     def replies(self, *replies):
@@ -71,7 +73,7 @@ class Section:
                 # Brackets mark what may be left out.
                 arguments = [self.words.get(word, word) for word in (word.strip("[]") for word in written)]
                 if commands.can_run(arguments):
-                    self.printed.append(forethought(*arguments))
+                    self.printed.append(forethought(*arguments, status=3 if self.waiting & set(arguments) else 0))
                 else:
                     commands.parse(arguments)
             case other:
