@@ -1,5 +1,8 @@
 """The graph."""
 
+from collections.abc import Awaitable, Callable
+from functools import wraps
+
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -45,8 +48,18 @@ def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | N
     ]
     for node, route in routed:
         graph.add_node(node.__name__, wrap(node, resources, is_hosted))
-        graph.add_conditional_edges(node.__name__, route)
+        graph.add_conditional_edges(node.__name__, _on_the_loop(route))
     graph.add_node("knowledge_extraction", wrap(knowledge_extraction, resources, is_hosted))
     graph.add_edge(START, "screening")
     graph.add_edge("knowledge_extraction", END)
     return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)
+
+
+def _on_the_loop(route: Callable[[AgentState], str]) -> Callable[[AgentState], Awaitable[str]]:
+    """LangGraph would hand a plain function to a thread, which takes longer than the route itself."""
+
+    @wraps(route)
+    async def routed(state: AgentState) -> str:
+        return route(state)
+
+    return routed

@@ -39,6 +39,8 @@ def _read_part(match: re.Match[str]) -> Part:
 
 def split(text: str, names: Container[str]) -> list[str | Reference]:
     """Cut text into literal pieces and references. An undotted name outside `names`, like `${HOME}`, is literal."""
+    if "${" not in text:
+        return [text] if text else []
     pieces: list[str | Reference] = []
     position = 0
     for match in _REFERENCE.finditer(text):

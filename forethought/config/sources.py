@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -117,12 +118,16 @@ def from_variables(variables: Mapping[str, str], source: str) -> list[Choice]:
     return choices + [Choice(("keys", name), SecretStr(given[name]), f"{name} in {source}") for name in keys]
 
 
-def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+@cache
+def _settings_variables() -> dict[str, tuple[str, ...]]:
     paths: list[tuple[str, ...]] = [(name,) for name in Settings.model_fields if name not in _SET_ELSEWHERE]
     paths += [(section, name) for section, model in _SECTIONS.items() for name in model.model_fields]
     # The more specific variable comes later, and so wins.
-    known: dict[str, tuple[str, ...]] = {"OPENAI_BASE_URL": ("base_url",)}
-    known |= {"FORETHOUGHT_" + "__".join(path).upper(): path for path in paths}
+    return {"OPENAI_BASE_URL": ("base_url",), **{"FORETHOUGHT_" + "__".join(path).upper(): path for path in paths}}
+
+
+def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    known = dict(_settings_variables())
     for name in names:
         if name.startswith(_OPTION_PREFIX):
             known[name] = ("model_settings", "options", *name.removeprefix(_OPTION_PREFIX).lower().split("__"))

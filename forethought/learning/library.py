@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from forethought.errors import InputError
 from forethought.learning.templates import Template
@@ -16,12 +16,20 @@ MOST_TEMPLATES = 1000
 MOST_CANDIDATES = 20
 DISLIKED = "A person rated its answer down, or corrected it."
 
+# Built once, since that costs more than running them.
+_MINE = plan_templates.c.user == bindparam("owner")
+_ALL = select(plan_templates).where(_MINE).order_by(plan_templates.c.used_at.desc())
+_SOME = _ALL.where(plan_templates.c.id.in_(bindparam("ids", expanding=True)))
+_REQUESTS = select(plan_templates.c.id, plan_templates.c.request).where(_MINE).filter_by(retired=None)
+_ALL_IDS = _ALL.with_only_columns(plan_templates.c.id)
+_DELETE = delete(plan_templates).where(_MINE, plan_templates.c.id.in_(bindparam("ids", expanding=True)))
+
 
 class PlanLibrary:
     def __init__(self, database: Database, user: str) -> None:
         self._database = database
         self._user = user
-        self._mine = plan_templates.c.user == user
+        self._owner = {"owner": user}
 
     def all(self) -> list[Template]:
         """The latest used first."""
@@ -37,9 +45,8 @@ class PlanLibrary:
 
     def nearest(self, request: str) -> list[Template]:
         """Those in service, the most alike first."""
-        query = select(plan_templates.c.id, plan_templates.c.request).where(self._mine).filter_by(retired=None)
         with self._database.read() as connection:
-            likeness = {id: overlap(learned, request) for id, learned in connection.execute(query)}
+            likeness = {id: overlap(learned, request) for id, learned in connection.execute(_REQUESTS, self._owner)}
             ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
             return sorted(self._select(connection, ids), key=lambda one: -likeness[one.id]) if ids else []
 
@@ -50,11 +57,10 @@ class PlanLibrary:
                 return False
         place = {"user": self._user, "id": template.id}
         origin = {"thread_id": run.thread_id, "run_id": run.id, "request": template.request, "used_at": time.time()}
-        connection.execute(delete(plan_templates).filter_by(**place))
+        connection.execute(_DELETE, self._owner | {"ids": [template.id]})
         connection.execute(insert(plan_templates), {**place, **origin, "uses": 0, "body": template.model_dump_json()})
-        by_use = select(plan_templates.c.id).where(self._mine).order_by(plan_templates.c.used_at.desc())
-        if spare := connection.scalars(by_use.offset(MOST_TEMPLATES)).all():
-            connection.execute(delete(plan_templates).where(self._mine, plan_templates.c.id.in_(spare)))
+        if spare := connection.scalars(_ALL_IDS, self._owner).all()[MOST_TEMPLATES:]:
+            connection.execute(_DELETE, self._owner | {"ids": spare})
         return True
 
     def count_use(self, connection: Connection, id: str) -> None:
@@ -73,11 +79,10 @@ class PlanLibrary:
     def delete(self, id: str) -> None:
         self.get(id)
         with self._database.write() as connection:
-            connection.execute(delete(plan_templates).filter_by(user=self._user, id=id))
+            connection.execute(_DELETE, self._owner | {"ids": [id]})
 
     def _select(self, connection: Connection, ids: list[str] | None = None) -> list[Template]:
-        query = select(plan_templates).where(self._mine).order_by(plan_templates.c.used_at.desc())
-        rows = connection.execute(query if ids is None else query.where(plan_templates.c.id.in_(ids)))
+        rows = connection.execute(_ALL if ids is None else _SOME, self._owner | {"ids": ids})
         return [
             Template.model_validate_json(row.body).model_copy(update={"uses": row.uses, "retired": row.retired})
             for row in rows

@@ -92,7 +92,8 @@ def _rest(leaf: Leaf, slots: list[Slot], ids: set[str]) -> list[str]:
 
 
 def _users(slot: Slot, leaves: list[Leaf], ids: set[str]) -> list[Leaf]:
-    return [leaf for leaf in leaves if _rest(leaf, [slot], ids) != _rest(leaf, [], ids)]
+    holders = (leaf for leaf in leaves if slot.example in leaf.text)
+    return [leaf for leaf in holders if _rest(leaf, [slot], ids) != _rest(leaf, [], ids)]
 
 
 def _is_sure(slot: Slot, leaves: list[Leaf], ids: set[str]) -> bool:

@@ -121,8 +121,12 @@ def with_references(pieces: Iterable[str | Reference], slots: Iterable[Slot]) ->
 
 def match(shape: str, slots: Mapping[str, Slot], request: str) -> dict[str, str] | None:
     """The request's value for each slot, if every other word of it is the shape's."""
+    pieces, lowered = split(shape, ()), request.lower()
+    # Most shapes end here, before a pattern is compiled for them.
+    if not all(word in lowered for piece in pieces if isinstance(piece, str) for word in piece.lower().split()):
+        return None
     pattern, seen = "", set()
-    for piece in split(shape, ()):
+    for piece in pieces:
         if isinstance(piece, str):
             pattern += "(?i:" + r"\s+".join(map(re.escape, re.split(r"\s+", piece))) + ")"
         else:

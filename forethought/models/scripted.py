@@ -1,8 +1,9 @@
 """A chat model that says what a test tells it to."""
 
+import asyncio
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -90,6 +91,13 @@ class ScriptedModel(BaseChatModel):
         for word in [text] if text.startswith("{") else re.findall(r"\S+\s*|\s+", text):
             yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         yield ChatGenerationChunk(message=AIMessageChunk(content="", usage_metadata=usage))
+
+    async def _astream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        # A reply's function may block. The default would go to a thread for each word.
+        for chunk in await asyncio.to_thread(list, self._stream(messages)):
+            yield chunk
 
     def _next_reply(self, messages: list[BaseMessage]) -> tuple[str, UsageMetadata]:
         prompt = "\n\n".join(message.text for message in messages)

@@ -18,11 +18,13 @@ from forethought.storage.threads import Lease
 _INSERT = insert(ledger)
 _UPDATE = update(ledger).where(ledger.c.run_id == bindparam("run"), ledger.c.key == bindparam("row"))
 _CLAIM = _UPDATE.where(ledger.c.status == "pending")
+_ENTRIES = select(ledger.c.body).where(ledger.c.run_id == bindparam("run")).order_by(ledger.c.key)
+_GRANTS = select(grants.c.body).where(grants.c.thread_id == bindparam("thread"))
 
 
 def read_entries(database: Database, run_id: str) -> dict[str, Entry]:
     with database.read() as connection:
-        bodies = connection.scalars(select(ledger.c.body).where(ledger.c.run_id == run_id).order_by(ledger.c.key))
+        bodies = connection.scalars(_ENTRIES, {"run": run_id})
         return {entry.key: entry for entry in map(Entry.model_validate_json, bodies)}
 
 
@@ -48,7 +50,7 @@ class StepLedger:
         self._saving = asyncio.Lock()
         self.inherited = read_inherited(lease.database, lease.thread_id)
         with lease.database.read() as connection:
-            bodies = connection.scalars(select(grants.c.body).where(grants.c.thread_id == lease.thread_id))
+            bodies = connection.scalars(_GRANTS, {"thread": lease.thread_id})
             self.grants = [Rule.model_validate_json(body) for body in bodies]
 
     async def save(self, *changed: Entry, granted: list[Rule] | None = None) -> None:
