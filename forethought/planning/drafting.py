@@ -6,7 +6,6 @@ from itertools import takewhile
 from forethought.planning.coverage import Coverage, as_written
 from forethought.planning.intentions import intended_effects, lost_effects, stops_short
 from forethought.planning.leads import Leads
-from forethought.planning.naming import is_code
 from forethought.planning.offers import Objection
 from forethought.planning.ordering import add_order, only_looks
 from forethought.planning.pairing import pair_up
@@ -64,11 +63,7 @@ class Drafter(Grounds):
         # With no new step, the planner would only be asked the same thing again.
         sought = Leads(self.wiring, self.entries, self.request, plan).sought
         is_seeking = bool(set(sought) - {step.tool for step in round.steps})
-        is_seeking |= any(
-            is_code(step.args.get(self.wiring.look_ups[step.tool]))
-            for step in round.steps
-            if step.tool in self.wiring.finders
-        )
+        is_seeking |= any(self.wiring.mistakes_for_a_name(step.tool, step.args) for step in round.steps)
         is_open = bool(round.steps) and (is_short or is_seeking or written.open)
         steps = [*plan.steps, *add_order(round.steps, tools, round.taken, self.request)]
         changes = {

@@ -134,7 +134,7 @@ class Leads:
         if not was_refused and not (row.status == "done" and _is_a_miss(row.result)):
             return False
         if row.tool in self.wiring.finders:
-            return is_code(value) and any(map(is_identifier, self.wiring.look_ups.values()))
+            return self.wiring.mistakes_for_a_name(row.tool, row.args)
         wanted = self.wiring.wants(row.tool)
         is_a_key = is_identifier(wanted) or is_code(value)
         has_its_form = "@" in value or (value.isdigit() and not self.wiring.takes_numbers)

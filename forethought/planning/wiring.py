@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from forethought.planning.naming import is_bare_key, is_identifier, is_named_for, is_search_term, meaning_of, subject_of
+from forethought.planning.naming import (
+    is_bare_key,
+    is_code,
+    is_identifier,
+    is_named_for,
+    is_search_term,
+    meaning_of,
+    subject_of,
+)
 from forethought.planning.ordering import only_looks
 from forethought.planning.wording import words
 from forethought.state.references import EVERY, Part
@@ -47,6 +55,11 @@ class Wiring:
     def finders(self) -> list[str]:
         """The look-ups that go by a name, and not by a key."""
         return [name for name, key in self.look_ups.items() if is_search_term(key)]
+
+    def mistakes_for_a_name(self, look_up: str, args: Mapping[str, object]) -> bool:
+        """Whether a finder is given what seems to be the key of another look-up."""
+        has_keys = any(map(is_identifier, self.look_ups.values()))
+        return has_keys and look_up in self.finders and is_code(args.get(self.look_ups[look_up]))
 
     @cached_property
     def takes_numbers(self) -> bool:

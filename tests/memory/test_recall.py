@@ -280,9 +280,8 @@ async def test_the_replanner_is_told_a_cause_that_was_added_and_one_that_an_earl
 
 async def test_gaps_are_opened_three_ways_and_closed_by_a_later_run_or_a_person(workspace):
     replies = [answer("I don't know where you park.")]
-    replies += [plan(("a", "look", {"at": "nothing"})), answer("The results do not contain it.")] + [
-        answer("I need more steps")
-    ] * 2
+    replies += [plan(("a", "look", {"at": "nothing"})), answer("The results do not contain it.")]
+    replies += [answer("I need more steps")]
     replies += [plan(("a", "look", {"at": "sky"})), "There are 4711 birds.", answer("There are 4711 birds.")]
 
     @tool(effect="read")

@@ -96,6 +96,17 @@ async def test_a_direct_answer_is_not_taken_where_a_look_up_has_the_facts(run):
     assert (result.answer, run.made) == ("On Monday.", ["BK-17"])
 
 
+async def test_a_search_for_a_code_closes_the_plan_where_no_other_tool_takes_a_key(workspace):
+    @tool(effect="read")
+    def find_part(name: str) -> str:
+        """Say where a part is."""
+        return "shelf 4"
+
+    model = ScriptedModel([calls(("find_part", {"name": "BK-17"})), "On shelf 4."])
+    async with Agent(model, [find_part], workspace, builtins=False) as agent:
+        assert (await agent.run("Where is BK-17?")).answer == "On shelf 4."
+
+
 async def test_a_greeting_still_takes_one_call(run):
     assert (await run("Good morning!", answer("Good morning."))).usage.model_calls == 1
 

@@ -17,11 +17,13 @@ const every = setInterval;
 setInterval = (call, ms) => every(ms === 3000 ? (window.refresh = call) : call, ms);
 """
 # The browser is kept busy, so that it refreshes before it has heard what the server made of the click.
-CLICK_AND_REFRESH_LATE = """async (link) => {
+CLICK_AND_REFRESH_LATE = """(link) => {
   link.click();
-  await new Promise((resolve) => setTimeout(resolve, 5));
-  for (const until = Date.now() + 1500; Date.now() < until; );
-  window.refresh();
+  setTimeout(() => {
+    for (const until = Date.now() + 1500; Date.now() < until; );
+    window.refresh();
+    window.refreshed = true;
+  }, 5);
 }"""
 
 
@@ -250,6 +252,7 @@ def test_a_timed_refresh_of_the_page_that_was_left_does_not_blank_the_next(serve
     tab.page.goto(f"{server.url}/settings")
     expect(tab.page.locator(".stForm").first).to_be_visible()
     tab.threads.filter(has_text="Echo left").evaluate(CLICK_AND_REFRESH_LATE)
+    tab.page.wait_for_function("window.refreshed")
     tab.expect_answer("It was left.")
     assert crashes == []
 
