@@ -74,6 +74,12 @@ class Leads:
             return [tool for tool in looks if tool.name in _ON_FILES]
         return [narrowed for tool in looks if not tool.builtin and (narrowed := self._with_untried_keys(tool))]
 
+    def only_the_user_knows(self, repeated: set[str]) -> bool:
+        """Whether an action waits on a name that no look-up has, and the model can think only of trying it again."""
+        has_nothing = all(row.status != "done" for row in self.entries.values())
+        missed = {row.tool for row in self._latest if row.status == "failed" and row.tool in self.wiring.finders}
+        return has_nothing and bool(self.plan.intended) and bool(missed & repeated)
+
     def notes(self) -> Iterator[str]:
         if self._phrase_in_vain:
             yield "No line has that whole phrase. Search for one word of it."

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from forethought.planning.intentions import is_unasked
 from forethought.planning.ordering import only_looks
 from forethought.planning.repeats import is_blamed, with_defaults
 from forethought.planning.wording import words
 from forethought.state.ledger import Entry
+from forethought.state.plan import Step
 from forethought.state.shapes import Schema, fields_of
 from forethought.tools.base import Tool
 
@@ -19,9 +21,13 @@ class Objection:
     reason: str
 
 
-def offered(tools: Mapping[str, Tool], entries: Iterable[Entry], request: str) -> list[Tool]:
+def offered(tools: Mapping[str, Tool], entries: Iterable[Entry], request: str, faulty: list[Step]) -> list[Tool]:
+    """`faulty` is the last try, if it did not pass the check."""
     tried = list(entries)
-    narrowed = [_without_failed_choices(tool, tried) for tool in tools.values()]
+    errors = " ".join(entry.error or "" for entry in tried)
+    # The model would go on mending a step that it should drop.
+    spare = {s.tool for s in faulty if s.tool in tools and is_unasked(tools[s.tool], tools, request, errors)}
+    narrowed = [_without_failed_choices(tool, tried) for name, tool in tools.items() if name not in spare]
     if tried and all(entry.status != "done" for entry in tried) and tried[0].tool == "query_table":
         # A model that cannot query a table would otherwise set about mending the table.
         narrowed = [tool for tool in narrowed if only_looks(tool) or not tool.builtin]

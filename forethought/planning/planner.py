@@ -87,7 +87,7 @@ class Planner:
         whole_request, request = request, plan.decided or request
         tools = self.signatures
         tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
-        offer = offered(self.tools, self.entries.values(), request)
+        offer = offered(self.tools, self.entries.values(), request, faulty)
         may_answer = not (self.approach.must_use_tools or owes_steps(plan, self.entries, self.tools))
         # The results show each step's failure already.
         notes = [problem for problem in problems if " did not succeed: " not in problem]
@@ -125,7 +125,8 @@ class Planner:
             plan = plan.model_copy(update={"sought": draft.plan.sought})
             notes += [objection.reason for objection in draft.objections if objection.reason not in notes]
             barred = {objection.tool for objection in draft.objections}
-            offer = [tool for tool in offer if tool.name not in barred and (tries_left > 1 or tool.name == "ask_user")]
+            must_ask = tries_left <= 1 or ("ask_user" in self.tools and leads.only_the_user_knows(barred))
+            offer = [tool for tool in offer if tool.name not in barred and (not must_ask or tool.name == "ask_user")]
             may_answer = not plan.owes_steps and not (must_look and tries_left > 1)
         if plan.steps:
             return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")

@@ -16,7 +16,8 @@ _FILTER = re.compile(
     re.IGNORECASE,
 )
 # Text to pass on, whose words order nothing.
-_QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
+# An apostrophe, which has a letter before it, opens no quotation.
+_QUOTED = re.compile(r""""[^"]*"|“[^”]*”|(?<!\w)['\u2018]\w(?:[^'\u2018\u2019]|\b['\u2019]\b){0,200}['\u2019](?!\w)""")
 _UNDONE = re.compile(r"\?|n\Wt\b|\b(no|not|cannot|unable|sorry|need|please)\b", re.IGNORECASE)
 _IDLE_CLAUSE = re.compile(r"do not\b|don\Wt\b|\w+ nothing\b|tell me\b", re.IGNORECASE)
 _RULE = re.compile(r"(?i)\b(never|always|do not|don\Wt|must|unless|avoid|at (most|least)|no (more|less|later) than)\b")

@@ -3,9 +3,13 @@
 import pytest
 
 from forethought import Agent, ScriptedModel, ToolError, tool
+from forethought.planning import planner
 from forethought.planning.keys import untried_keys
 from forethought.planning.naming import is_of_the_kind
+from forethought.planning.offers import offered
 from forethought.state.ledger import Entry
+from forethought.state.plan import Step
+from forethought.tools.functions import as_tool
 
 answer = ScriptedModel.answer
 
@@ -105,6 +109,37 @@ async def test_a_search_for_a_code_closes_the_plan_where_no_other_tool_takes_a_k
     model = ScriptedModel([calls(("find_part", {"name": "BK-17"})), "On shelf 4."])
     async with Agent(model, [find_part], workspace, builtins=False) as agent:
         assert (await agent.run("Where is BK-17?")).answer == "On shelf 4."
+
+
+async def test_an_action_for_a_name_that_is_not_found_leaves_only_asking(workspace, monkeypatch):
+    @tool(effect="read")
+    def find_patient(name: str) -> dict:
+        """Returns patient_id."""
+        raise ToolError(f"Nobody is called {name}.")
+
+    def discharge(patient_id: str) -> None:
+        """Send a patient home."""
+
+    offers, schema = [], planner.later_schema
+    monkeypatch.setattr(planner, "later_schema", lambda offer, *rest: offers.append(offer) or schema(offer, *rest))
+    search = calls(("find_patient", {"name": "my uncle"}))
+    model = ScriptedModel([search, search, calls(("ask_user", {"question": "What is his name?"}))])
+    async with Agent(model, [find_patient, discharge], workspace) as agent:
+        assert (await agent.run("Discharge my uncle.")).status == "waiting"
+    assert len(offers[0]) > 2 and [one.name for one in offers[1]] == ["ask_user"]
+
+
+def test_a_faulty_effect_that_nobody_asked_for_is_not_offered_again():
+    def save_report(text: str) -> None:
+        """Save a report."""
+
+    def store_metric(value: float) -> None:
+        """Store a figure."""
+
+    tools = {one.__name__: as_tool(one) for one in (save_report, store_metric)}
+    faulty = [Step(id=name, tool=name) for name in tools]
+    assert [one.name for one in offered(tools, [], "Save a report on the price.", faulty)] == ["save_report"]
+    assert len(offered(tools, [], "Save a report on the price.", [])) == 2
 
 
 async def test_a_greeting_still_takes_one_call(run):

@@ -13,6 +13,9 @@ from forethought.planning import wording
         ("Pay bill B1", False),
         ('Text Kim "call me if you can"', False),
         ("Text Kim “the best day”", False),
+        ("Save a report titled 'Cheaper'", False),
+        ("Text Kim \u2018it\u2019s the best day\u2019", False),
+        ("Pay Kim's bill if it is the Joneses' turn", True),
     ],
 )
 def test_a_condition_counts_only_outside_quotes(request_, is_condition):
