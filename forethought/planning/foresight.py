@@ -19,6 +19,7 @@ from forethought.state.references import Reference, as_text, inputs_of, referenc
 from forethought.tools.base import Tool
 
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
+_FIGURE = re.compile(r"\d+(?:\.\d+)?")
 # Unlike a code or a key, these cannot be worked out from general knowledge.
 _PRIVATE = re.compile(r"(^|_)(id|email|account|phone|channel|recipient)$")
 # Mending has escaped what it could not read as a reference.
@@ -43,6 +44,8 @@ class Foresight:
         tool = self.tools.get(step.tool)
         if not drafted and (unreadable := self._garbled_argument(step) or self._dangling_argument(step)):
             return unreadable
+        if self._writes_a_guessed_figure(step):
+            return "content"
         # A look-up may try an id that is worked out from the request, such as the next of a range.
         may_try = self._only_looks(step) and bool(re.search(r"\d", self.request))
         for name, value in step.args.items() if tool and not tool.builtin else ():
@@ -104,6 +107,13 @@ class Foresight:
                 and any(self._is_builtin(o, "read_file") for o in read)
             )
         )
+
+    def _writes_a_guessed_figure(self, step: Step) -> bool:
+        """A total of a table that no step has queried."""
+        content = str(step.args.get("content"))
+        is_a_figure = self._is_builtin(step, "write_file") and "${" not in content and len(content.split()) <= 8
+        figures = set(_FIGURE.findall(content)) - set(_FIGURE.findall(self.seen))
+        return self.is_first and bool(self.tables_seen) and is_a_figure and bool(figures)
 
     def _wants_only_some(self, listings: list[Step]) -> bool:
         """All the lights are only some of what `list_devices` gives."""

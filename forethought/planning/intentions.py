@@ -11,6 +11,7 @@ from forethought.state.plan import Plan, Step
 from forethought.tools.base import Tool
 
 _NO_ACTION = re.compile(r"\W*($|reply|nothing|none|chat|answer|tell|get|find|look|count|calculate|list)", re.IGNORECASE)
+_NOT_VERBS = set(words("a an the its his her their my our your"))
 
 
 def intended_effects(
@@ -62,7 +63,8 @@ def is_unasked(tool: Tool, tools: Mapping[str, Tool], request: str, errors: str)
     verbs = {verb for name in tools for verb in words(name)[:1]}
     if tool.builtin or only_looks(tool) or not any(_is_ordered(name, request) for name in effects_of(tools)):
         return False
-    is_accounted_for = all(verb in verbs or _NO_ACTION.match(verb) for verb in orders_in(request))
+    # In "its price and its name", no order follows the "and".
+    is_accounted_for = all(verb in verbs or _NO_ACTION.match(verb) for verb in orders_in(request) - _NOT_VERBS)
     return is_accounted_for and not set(words(tool.name)) & set(words(f"{request} {errors}"))
 
 

@@ -34,8 +34,10 @@ class Leads:
 
     @cached_property
     def sought(self) -> list[str]:
-        """The look-ups of the first plan that have yet to get a key of their own kind."""
+        """The look-ups of the first plan that have yet to get a key of their own kind. A person's reply ends that."""
         calls = [row for row in self.entries.values() if row.effect and row.started_at]
+        if any(row.tool == "ask_user" and row.status == "done" for row in self.entries.values()):
+            return []
         settled = {row.tool for row in calls if row.tool in self.wiring.finders or not self._is_misplaced(row)}
         missed = [row.tool for row in calls if row.round == 1]
         return [

@@ -110,6 +110,9 @@ class Round:
             return True
         if self.steps and foresight.is_idle_sum(step) and not is_used:
             return True
+        if not self.steps and foresight.is_idle_sum(step) and self._grounds.recalled.tables:
+            self.objections.append(Objection(step.tool, "calculate cannot read a table. Use query_table with SQL."))
+            return False
         if look := foresight.look_in_place_of(step):
             self.held += [] if self._tools[step.tool].effect == "read" else [step.tool]
             self._add(WrittenCall(look, look, {"path": step.args["path"]}), [], is_used=False, was_outlined=False)

@@ -87,3 +87,18 @@ async def test_a_phrase_that_no_file_has_is_searched_for_again(run, workspace):
     phrase, word = (plan(("search", "search_files", {"pattern": text}), open=True) for text in ("door code", "door"))
     await run("What is the door code?", phrase, word, ScriptedModel.answer("It is 4711."), builtins=True)
     assert "Search for one word" in run.model.prompts[1]
+
+
+TOTAL = ("total", "query_table", {"path": "sales.csv", "sql": "SELECT sum(amount) AS total FROM data"})
+
+
+@pytest.mark.parametrize(
+    "guess",
+    [("sum", "calculate", {"expression": "sum(amount)"}), ("write", "write_file", {"path": "t.txt", "content": "760"})],
+)
+async def test_a_table_s_total_comes_from_a_query(run, workspace, guess):
+    (workspace / "sales.csv").write_text("amount\n500\n350\n")
+    queried = plan(TOTAL, ("write", "write_file", {"path": "t.txt", "content": "${total.rows[0].total}"}))
+    result = await run("Write the total of sales.csv to t.txt", plan(guess), queried, "It is 850.", builtins=True)
+    assert [step.status for step in result.plan.steps] == ["done", "done"]
+    assert (workspace / "t.txt").read_text().strip() == "850"

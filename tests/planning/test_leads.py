@@ -5,10 +5,12 @@ import pytest
 from forethought import Agent, ScriptedModel, ToolError, tool
 from forethought.planning import planner
 from forethought.planning.keys import untried_keys
+from forethought.planning.leads import Leads
 from forethought.planning.naming import is_of_the_kind
 from forethought.planning.offers import offered
+from forethought.planning.wiring import Wiring
 from forethought.state.ledger import Entry
-from forethought.state.plan import Step
+from forethought.state.plan import Plan, Step
 from forethought.tools.functions import as_tool
 
 answer = ScriptedModel.answer
@@ -129,6 +131,16 @@ async def test_an_action_for_a_name_that_is_not_found_leaves_only_asking(workspa
     assert len(offers[0]) > 2 and [one.name for one in offers[1]] == ["ask_user"]
 
 
+def test_a_person_s_reply_ends_the_search_for_a_look_up():
+    def get_room(room_id: str) -> dict:
+        """Returns floor."""
+
+    wiring = Wiring({"get_room": as_tool(tool(effect="read")(get_room))}, {})
+    reply = Entry(key="ask", step_id="ask", tool="ask_user", status="done")
+    sought = [Leads(wiring, entries, "", Plan(sought=["get_room"])).sought for entries in ({}, {"ask": reply})]
+    assert sought == [["get_room"], []]
+
+
 def test_a_faulty_effect_that_nobody_asked_for_is_not_offered_again():
     def save_report(text: str) -> None:
         """Save a report."""
@@ -137,9 +149,9 @@ def test_a_faulty_effect_that_nobody_asked_for_is_not_offered_again():
         """Store a figure."""
 
     tools = {one.__name__: as_tool(one) for one in (save_report, store_metric)}
-    faulty = [Step(id=name, tool=name) for name in tools]
-    assert [one.name for one in offered(tools, [], "Save a report on the price.", faulty)] == ["save_report"]
-    assert len(offered(tools, [], "Save a report on the price.", [])) == 2
+    request, faulty = "Save a report on the share and its price.", [Step(id=name, tool=name) for name in tools]
+    assert [one.name for one in offered(tools, [], request, faulty)] == ["save_report"]
+    assert len(offered(tools, [], request, [])) == 2
 
 
 async def test_a_greeting_still_takes_one_call(run):
