@@ -17,13 +17,17 @@ const every = setInterval;
 setInterval = (call, ms) => every(ms === 3000 ? (window.refresh = call) : call, ms);
 """
 # The browser is kept busy, so that it refreshes before it has heard what the server made of the click.
-CLICK_AND_REFRESH_LATE = """(link) => {
+# The link is found and clicked in one go: one that was redrawn in between would load the page afresh.
+CLICK_AND_REFRESH_LATE = """() => {
+  const link = document.querySelector("a[data-choice=left]");
+  if (!link || !window.refresh) return false;
   link.click();
   setTimeout(() => {
     for (const until = Date.now() + 1500; Date.now() < until; );
     window.refresh();
     window.refreshed = true;
   }, 5);
+  return true;
 }"""
 
 
@@ -251,7 +255,7 @@ def test_a_timed_refresh_of_the_page_that_was_left_does_not_blank_the_next(serve
     tab.page.add_init_script(KEEP_THE_SIDEBAR_S_TIMER)
     tab.page.goto(f"{server.url}/settings")
     expect(tab.page.locator(".stForm").first).to_be_visible()
-    tab.threads.filter(has_text="Echo left").evaluate(CLICK_AND_REFRESH_LATE)
+    tab.page.wait_for_function(CLICK_AND_REFRESH_LATE)
     tab.page.wait_for_function("window.refreshed")
     tab.expect_answer("It was left.")
     assert crashes == []
