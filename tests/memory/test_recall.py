@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel, ToolError, tool
-from forethought.memory.wording import statements, tone_for
+from forethought.memory.wording import only_tells, statements, tone_for
 from forethought.memory.working import room_for
 from tests.execution.kit import Bank, agent_for, allowing, answer, pending, plan
 from tests.models.stub import Stub
@@ -383,6 +383,32 @@ def test_an_untrusted_workspace_may_switch_memory_off_and_no_more(workspace):
 )
 def test_statements_are_told_from_questions_and_orders(message, is_a_task, told):
     assert statements(message, is_a_task) == told
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "I need the code of my locker.",
+        "We want a list of the late orders.",
+        "I'd like the total for March.",
+        "I wonder who has the key.",
+        "I'm looking for the night nurse's number.",
+        "I can't find invoice 12.",
+        "Report how many desks are in stock.",
+        "My parcel is late, so send a reminder.",
+        "I have order A17: tell me its city.",
+        "Remember order A17? It has not come.",
+    ],
+)
+def test_a_request_in_the_form_of_a_statement_does_not_only_tell(message):
+    assert not only_tells(message)
+
+
+@pytest.mark.parametrize(
+    "message", ["I live in Ghent and work in Lille.", "My code is 4471.", "Remember that I need a ramp, please."]
+)
+def test_a_plain_statement_only_tells(message):
+    assert only_tells(message)
 
 
 async def test_the_tone_follows_the_users_unless_it_is_neutral_or_quoted(workspace):
