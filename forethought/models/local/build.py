@@ -6,7 +6,7 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
-from forethought.models.local.cache import RELEASE, Cache
+from forethought.models.local.cache import RELEASE, Cache, has_amx
 from forethought.models.local.programs import PYTHON, run_step, usable_cores
 
 BUILD_MODULES = ("cmake", "ninja", "pip")
@@ -21,10 +21,17 @@ _SWITCHED_OFF = (
     "LLAMA_OPENSSL",
     "LLAMA_USE_PREBUILT_UI",
 )
+# Built by GCC 12, llama.cpp's AMX code crashes as the model loads.
+_WITHOUT_AMX = "-mno-amx-tile -mno-amx-int8 -mno-amx-bf16"
 
 
 def has_compiler() -> bool:
     return bool(os.environ.get("CXX")) or any(shutil.which(name) for name in ("c++", "g++", "clang++"))
+
+
+def build_options() -> list[str]:
+    flags = [f"-DCMAKE_{language}_FLAGS={_WITHOUT_AMX}" for language in ("C", "CXX") if has_amx()]
+    return ["-DCMAKE_BUILD_TYPE=Release", *(f"-D{name}=OFF" for name in _SWITCHED_OFF), *flags]
 
 
 def build_server(cache: Cache, abandoned: threading.Event) -> None:
@@ -37,7 +44,7 @@ def build_server(cache: Cache, abandoned: threading.Event) -> None:
     source = _fetch_source(cache, cmake, log, abandoned)
     output = source / "build"
 
-    options = ["-DCMAKE_BUILD_TYPE=Release", *(f"-D{name}=OFF" for name in _SWITCHED_OFF)]
+    options = build_options()
     configure = ["-S", str(source), "-B", str(output), "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={ninja}", *options]
     run_step("Configuring llama.cpp", [cmake, *configure], log, abandoned)
 

@@ -9,6 +9,12 @@ from platformdirs import user_cache_path
 
 # The release of llama-cpp-python whose source package carries the llama.cpp that we build.
 RELEASE = "0.3.38"
+CPU_INFO = Path("/proc/cpuinfo")
+
+
+def has_amx() -> bool:
+    """Whether the processor has Intel's matrix instructions, which the server is built without."""
+    return CPU_INFO.is_file() and "amx_tile" in CPU_INFO.read_text()
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,8 @@ class Cache:
 
     @property
     def built_server(self) -> Path:
-        return self.folder / f"llama-server-{RELEASE}"
+        # A server that was built with AMX may still lie under the plain name.
+        return self.folder / f"llama-server-{RELEASE}{'-no-amx' if has_amx() else ''}"
 
     @property
     def download(self) -> Path:

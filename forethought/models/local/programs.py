@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -41,7 +42,9 @@ class Program:
         return self.log.read_text(encoding="utf-8", errors="replace")
 
     def complaint(self) -> str:
-        """The line of the log that most likely says what went wrong."""
+        """The signal that ended it, or else the line of the log that most likely says what went wrong."""
+        if (number := (self.exit_status() or 0) - 128) in list(signal.Signals):
+            return f"it crashed with {signal.Signals(number).name}: {signal.strsignal(number)}"
         lines = self.output().strip().splitlines() or ["no output"]
         errors = [line for line in lines if re.search(r"\berror\b", line, re.IGNORECASE)]
         return (errors[0] if errors else lines[-1]).strip()[:240]

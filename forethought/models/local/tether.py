@@ -23,7 +23,8 @@ def main(command: list[str]) -> int:
     status = child.wait()
     # Leaving while the other thread is halfway through would spare the grandchildren.
     with killing:
-        return status
+        # As a shell reports a signal.
+        return 128 - status if status < 0 else status
 
 
 def _kill_children_at_end_of_input(killing: threading.Lock) -> None:

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from forethought.errors import ModelMisconfigured, ModelUnavailable
+from forethought.models.local.build import build_options
 from forethought.models.pool import ModelPool
 from tests.models.runs import PROMPT, Run
 
@@ -54,6 +55,24 @@ async def test_a_server_that_cannot_start_is_quoted(pool, llama_server):
     llama_server.write_text("#!/bin/sh\necho 'error: out of memory'\necho bye\nexit 1\n")
     with pytest.raises(ModelUnavailable, match=r"out of memory.*server\.log"):
         await Run(pool=pool).models.write(PROMPT)
+
+
+@pytest.mark.parametrize("name", ["SEGV", "ILL", "KILL"])
+async def test_a_server_that_crashes_says_so_and_quotes_no_harmless_line(pool, llama_server, name):
+    llama_server.write_text(f"#!/bin/sh\necho 'warming up, with no error'\nkill -{name} $$\n")
+    with pytest.raises(ModelUnavailable, match=f"it crashed with SIG{name}") as raised:
+        await Run(pool=pool).models.write(PROMPT)
+    assert "warming up" not in str(raised.value)
+
+
+def test_a_processor_with_amx_gets_a_server_of_its_own_that_is_built_without_it(cache, tmp_path, monkeypatch):
+    monkeypatch.setattr("forethought.models.local.cache.CPU_INFO", info := tmp_path / "cpuinfo")
+    info.write_text("flags : avx2")
+    cache.built_server.touch()
+    assert cache.server() and "amx" not in " ".join(build_options())
+    info.write_text("flags : avx2 amx_tile")
+    assert cache.server() is None
+    assert sum("-mno-amx-tile" in option for option in build_options()) == 2
 
 
 def test_the_server_ends_when_its_owner_is_killed(pool):
