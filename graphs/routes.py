@@ -52,13 +52,15 @@ def after_execution(state: AgentState) -> Literal["response", "ethics_gate", "re
         return "response"
     if state.status == "waiting":
         return "ethics_gate"
-    return "replanning" if state.problems or state.plan.open else "response"
+    return "replanning" if state.problems or state.plan.round else "response"
 
 
-def after_response(state: AgentState) -> Literal["confidence_check", "checking", "response"]:
-    """If the answer's own model call was stopped, the node runs again to report the results so far."""
+def after_response(state: AgentState) -> Literal["confidence_check", "checking", "replanning", "response"]:
+    """If its model call was stopped, the node runs again to report the results so far."""
     if state.halt:
         return "response" if state.status == "running" else "confidence_check"
+    if state.answer is None:
+        return "replanning"
     return "checking" if "checks" in state.needs else "confidence_check"
 
 

@@ -1,7 +1,6 @@
 from forethought.deliberation.judging import judge
-from forethought.deliberation.situation import Situation
 from forethought.execution.checks import Checks
-from forethought.planning.evidence import says_not_enough
+from forethought.nodes.planning import situation_of
 from forethought.planning.excerpts import excerpt
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
@@ -34,12 +33,10 @@ async def checking(state: AgentState, services: Services) -> Update:
 
 
 async def _against_the_criterion(state: AgentState, services: Services, criterion: str) -> Update:
-    answer = state.answer
     # Work that has plainly fallen short needs no judge.
-    if answer is None or state.has_given_up or says_not_enough(answer) or services.executor.shortfalls(state.plan):
+    if state.answer is None or state.has_given_up or services.executor.shortfalls(state.plan):
         return {}
-    situation = Situation(services.recipe.request, state.recalled, state.plan)
-    verdict = await judge(services.planner, situation, answer, criterion)
+    verdict = await judge(services.planner, situation_of(state, services), criterion)
     services.journal.record("phase.judged", criterion=criterion, met=verdict.yes, reason=verdict.reason)
     if verdict.yes:
         return {"unmet": ""}

@@ -2,12 +2,13 @@ from contextlib import suppress
 
 from langchain_core.messages import AIMessage
 
-from forethought.deliberation.confidence import weigh
-from forethought.deliberation.endings import ending, with_doubt
-from forethought.deliberation.findings import Findings, examine
+from forethought.deliberation.confidence import Findings, weigh
+from forethought.deliberation.constraints import required_and_unused
+from forethought.deliberation.endings import status_of, with_doubt
+from forethought.deliberation.evidence import evidence_in, unsupported_figures
 from forethought.deliberation.judging import judge
-from forethought.deliberation.situation import Situation
 from forethought.errors import RunStopped, TextBlocked, UnreadableReply
+from forethought.nodes.planning import situation_of
 from forethought.planning.data_answers import is_data
 from forethought.planning.excerpts import excerpt
 from forethought.runtime.services import Services
@@ -22,16 +23,16 @@ DOUBTFUL = 0.8
 
 
 async def confidence_check(state: AgentState, services: Services) -> Update:
-    """Hold the draft against the results. Send it back if they do not support it, or else end the run with it."""
-    request, settings, entries = services.recipe.request, services.settings, services.entries
-    found = await in_thread(examine, state, request, settings.instructions, services.tools, entries)
-    if _may_go_on(state, services) and (problem := _reason_to_send_back(state, found)):
-        return _sent_back(state, problem)
-
-    status, answer = state.status, state.answer or ""
+    """End the run, with a score for its answer. Only a setting of the user's sends the answer back or adds to it."""
+    settings, entries = services.settings, services.entries
+    status, answer, shortfalls = state.status, state.answer or "", services.executor.shortfalls(state.plan)
     if not state.halt:
-        setbacks = services.executor.shortfalls(state.plan)
-        status, answer = ending(state, request, found, setbacks, entries, settings.planning)
+        unused = [] if shortfalls else required_and_unused(settings.planning, entries.values())
+        if unused and not state.reminded and _may_go_on(state, services):
+            return {"answer": None, "problems": [f"You must use {', '.join(unused)}."], "reminded": True}
+        status = "failed" if unused else status_of(state, shortfalls, entries)
+        answer = "\n\n".join(filter(None, [answer, *(f"Not done: {tool}." for tool in unused), state.unmet]))
+    found = Findings(await _unsupported(state, services), shortfalls, _unread_images(state, services))
     confidence = await _confidence(state, services, found, status)
     is_a_models = status == "done" and not (state.plan.steps and not state.plan.round)
     if is_a_models and confidence.score < settings.confidence.threshold:
@@ -39,10 +40,6 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
             return again
         if settings.confidence.when_low != "nothing" and "data" not in state.needs and not services.recipe.phase:
             answer = with_doubt(answer, confidence)
-    if not state.halt and "data" not in state.needs:
-        # A model may describe an image that it has not seen.
-        answer = "\n\n".join([answer, *_unread_images(state, services)])
-
     screened, answer, halt = _screened(status, answer, state, services)
     if screened != status:
         confidence = weigh(state, entries, found, is_met=False)
@@ -62,8 +59,7 @@ async def _confidence(state: AgentState, services: Services, found: Findings, st
     if is_wanted and status == "done" and not services.recipe.plan and state.plan.strategy != "phases":
         # The answer is ready, and is not to be lost for the sake of an opinion on it.
         with suppress(RunStopped, UnreadableReply):
-            situation = Situation(services.recipe.request, state.recalled, state.plan)
-            own = await services.keeper.unless_stopped(judge(services.planner, situation, state.answer or ""))
+            own = await services.keeper.unless_stopped(judge(services.planner, situation_of(state, services)))
             confidence = weigh(state, services.entries, found, True, own)
     services.journal.record("answer.weighed", score=confidence.score, reasons=confidence.reasons)
     return confidence
@@ -79,7 +75,11 @@ def _doubt_raised(state: AgentState, services: Services, confidence: Confidence)
         return {"answer": None, "question": question, "doubt_raised": True}
     if state.plan.strategy == "phases":
         return None
-    return _sent_back(state, f"The answer is in doubt: {doubt} Verify it with a tool.") | {"doubt_raised": True}
+    return {
+        "answer": None,
+        "problems": [f"The answer is in doubt: {doubt} Verify it with a tool."],
+        "doubt_raised": True,
+    }
 
 
 def _screened(
@@ -101,26 +101,19 @@ def _unread_images(state: AgentState, services: Services) -> list[str]:
     return [cause for name, cause in unread if name in services.recipe.request and name not in handled]
 
 
+async def _unsupported(state: AgentState, services: Services) -> list[str]:
+    """Only in a model's own words on its steps. What it has seen in an image is in no result."""
+    plan, transcript = state.plan, services.planner.transcript
+    if state.halt or state.has_given_up or not plan.round or plan.strategy == "phases" or state.recalled.images:
+        return []
+    await services.planner.open(situation_of(state, services))
+    earlier = [one for one in transcript.messages if one.role != "assistant" or one.run_id != state.run_id]
+    told = [services.settings.instructions, state.recalled.guidance]
+    told += [text for one in earlier for text in (one.text, one.context, *one.memories.values())]
+    rows = [row for entries in transcript.entries.values() for row in entries.values()]
+    return await in_thread(lambda: unsupported_figures(state.answer or "", evidence_in(rows, *told)))
+
+
 def _may_go_on(state: AgentState, services: Services) -> bool:
-    limits = services.settings.limits
-    has_room = state.failed_replans < limits.failed_replans and state.rounds < limits.rounds
-    return has_room and not state.unmet and services.settings.planning.replanning
-
-
-def _sent_back(state: AgentState, problem: str) -> Update:
-    counts = {"answers_sent_back": state.answers_sent_back + 1, "sent_back_in": state.plan.round}
-    return {"answer": None, "problems": [problem], **counts}
-
-
-def _reason_to_send_back(state: AgentState, found: Findings) -> str:
-    # With no step since the last time, the planner has nothing left to try.
-    if found.lacking and state.answers_sent_back < 2 and state.sent_back_in != state.plan.round:
-        return f"The results were not enough. The answer was: {excerpt(state.answer or '', 300)}"
-    if found.claims and state.answers_sent_back < 2:
-        return (
-            f'No step has done this: "{excerpt(found.claims[0], 300)}" Do it with a tool, or say that it is not done.'
-        )
-    # A model may have worked a figure out rightly, so this doubt is raised only once.
-    if found.figures and not state.answers_sent_back:
-        return f"The answer said {', '.join(found.figures[:5])}, which no result holds. Get it with a tool."
-    return ""
+    is_a_file = bool(state.plan.steps) and not state.plan.round
+    return not (state.unmet or state.has_given_up or is_a_file) and services.settings.planning.replanning

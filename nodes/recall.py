@@ -11,16 +11,19 @@ async def recall(state: AgentState, services: Services) -> Update:
         return {}
     run = services.keeper.run
     recalled = await services.pictures.add_to(await in_thread(services.recall.for_run, run), run.recipe.request)
-    strategy = services.deliberator.strategy_of(run.recipe.request, state.plan)
+    strategy = services.deliberator.strategy_of(state.plan)
     recalled = await services.deliberator.with_context(recalled, run.recipe.request, strategy)
-    recalled, offer = await in_thread(_prepared, recalled, services)
+    router, models = services.router, services.planner.models
+    is_crowded = bool(router.searching) and router.are_too_many(await models.help(), await models.prompt_tokens())
+    recalled, offer = await in_thread(_prepared, recalled, is_crowded, services)
     services.keeper.note(marks=sorted({*recalled.marks, *recalled.earlier_marks}))
     reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}
     return {"recalled": recalled, **reused}
 
 
-def _prepared(recalled: Recalled, services: Services) -> tuple[Recalled, Offer]:
+def _prepared(recalled: Recalled, is_crowded: bool, services: Services) -> tuple[Recalled, Offer]:
     run, earlier = services.keeper.run, [turn.request for turn in recalled.history[-1:]]
-    if (shortlist := services.router.shortlist(run.recipe.request, earlier)) is not None:
-        services.journal.record("tools.shortlisted", tools=shortlist)
-    return services.learner.prepare(run, recalled.model_copy(update={"shortlist": shortlist}))
+    if is_crowded:
+        recalled = recalled.model_copy(update={"shortlist": services.router.shortlist(run.recipe.request, earlier)})
+        services.journal.record("tools.shortlisted", tools=recalled.shortlist)
+    return services.learner.prepare(run, recalled)

@@ -1,55 +1,69 @@
-from forethought.deliberation.circles import circle_in
+from dataclasses import replace
+
+from forethought.deliberation.circles import MOST_ALIKE, has_progressed, repeats_in
 from forethought.deliberation.questions import with_question
 from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
-from forethought.nodes.planning import adopt, next_round
+from forethought.memory.relevant import line_for
+from forethought.nodes.planning import adopt, next_round, situation_of
 from forethought.planning.planner import Proposal
-from forethought.planning.wiring import key_of
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import done_outcome
+from forethought.state.ledger import Entry
 from forethought.state.results import report
+from forethought.state.transcript import Message
 from forethought.storage.database import in_thread
 
 
 async def replanning(state: AgentState, services: Services) -> Update:
-    """Plan again from the results and the problems. Finished steps are kept."""
-    limits, request = services.settings.limits, services.recipe.request
-    if state.rounds >= limits.rounds:
-        raise limit_reached("rounds", limits.rounds)
+    """Show the model what came of its last reply, and take its next one. Finished steps are kept."""
+    plan, limit = state.plan, services.settings.limits.failed_replans
     if state.question:
-        asking = with_question(state.plan, state.question, services.entries)
-        return await adopt(Proposal(asking, None, ""), state, services) | {"question": ""}
-    setbacks = [entry for _, entry in services.executor.setbacks(state.plan)]
-    has_failed = bool(setbacks) and not state.plan_is_faulty
-    if has_failed and not services.settings.planning.replanning:
+        asking = with_question(plan, state.question, services.entries)
+        return await adopt(Proposal(asking), state, services) | {"question": ""}
+    setbacks = [] if state.plan_is_faulty else [entry for _, entry in services.executor.setbacks(plan)]
+    if setbacks and not services.settings.planning.replanning:
         return _given_up("Replanning is off, so I stopped at the first setback.", state, services)
-    is_flat = state.plan.strategy != "phases"
-    if has_failed and is_flat and (rewired := services.planner.rewire(request, state.recalled, state.plan)):
-        return await adopt(rewired, state, services)
-    # A chain of look-ups may take a wrong turn at each link, and still get there.
-    failed_replans = (
-        min(state.failed_replans, 1) if has_failed and _has_found(state, services) else state.failed_replans
-    )
-    if state.problems and failed_replans >= limits.failed_replans:
-        stop = limit_reached("failed_replans", limits.failed_replans)
-        raise LimitReached("\n".join([f"{stop} What is still wrong:", *state.problems]))
+    has_run = not state.plan_is_faulty and plan.strategy != "phases"
     # After a retry that a person has asked for, the same circle is not news.
-    if is_flat and not state.has_given_up and (circle := circle_in(state.plan, services.entries)):
-        services.journal.record("run.circling", reason=circle)
-        return _given_up(circle, state, services)
-    faulty = state.plan.latest_steps if state.plan_is_faulty else []
-    kept = state.plan.model_copy(update={"steps": state.plan.steps[: len(state.plan.steps) - len(faulty)]})
-    recalled = await in_thread(services.recall.with_causes, state.recalled, setbacks) if has_failed else state.recalled
-    services.keeper.note(marks=sorted({*services.keeper.run.marks, *recalled.marks}))
-    update = await next_round(state.model_copy(update={"recalled": recalled}), services, kept, faulty)
-    return update | {"failed_replans": failed_replans + 1 if state.problems else 0}
+    repeats = repeats_in(plan, services.entries, services.tools) if has_run and not state.has_given_up else {}
+    if tools := [tool for tool, count in repeats.items() if count >= MOST_ALIKE]:
+        reason = f"I was going in circles, and stopped: {MOST_ALIKE} rounds called {tools[0]} alike and got the same."
+        services.journal.record("run.circling", reason=reason)
+        return _given_up(reason, state, services)
+    is_stuck = bool(state.problems) and not (has_run and has_progressed(plan, services.entries))
+    if is_stuck and state.failed_replans >= limit:
+        raise LimitReached(
+            "\n".join([f"{limit_reached('failed_replans', limit)} What is still wrong:", *state.problems])
+        )
+
+    situation, transcript = situation_of(state, services), services.planner.transcript
+    await services.deliberator.open(situation)
+    if state.plan_is_faulty:
+        transcript.send_back("\n".join(["Nothing in this reply ran.", *state.problems]))
+        kept = plan.steps[: len(plan.steps) - (0 if state.faults else len(plan.latest_steps))]
+        situation = replace(situation, plan=plan.model_copy(update={"steps": kept}))
+    transcript.add_steps(situation.plan)
+    if not state.plan_is_faulty and (note := await _note(state, services, setbacks, repeats)):
+        transcript.add(note)
+    update = await next_round(situation, state, services)
+    return update | {"failed_replans": state.failed_replans + 1 if is_stuck else 0}
 
 
-def _has_found(state: AgentState, services: Services) -> bool:
-    """Whether one of the user's look-ups gave a result in the latest round."""
-    done = [step for step in state.plan.latest_steps if done_outcome(services.entries, step.id)]
-    return any(key_of(services.tools[step.tool]) for step in done)
+async def _note(
+    state: AgentState, services: Services, setbacks: list[Entry], repeats: dict[str, int]
+) -> Message | None:
+    """What the results do not say themselves."""
+    lines = [problem for problem in state.problems if problem not in services.executor.problems(state.plan)]
+    lines += [
+        f"{tool} gave the same as before. Once more would end the run, so answer or take another way."
+        for tool, count in repeats.items()
+        if count == MOST_ALIKE - 1
+    ]
+    causes = await in_thread(services.recall.causes, setbacks) if setbacks else []
+    memories = {cause.id: f"Likely cause, {line_for(cause)}" for cause in causes}
+    marks = sorted({mark for cause in causes for mark in cause.marks})
+    return Message(role="note", text="\n".join(lines), memories=memories, marks=marks) if lines or causes else None
 
 
 def _given_up(reason: str, state: AgentState, services: Services) -> Update:

@@ -1,6 +1,5 @@
-from forethought.deliberation.situation import Situation
-from forethought.nodes.planning import certainties
-from forethought.planning.data_answers import ready_data
+from forethought.nodes.planning import situation_of
+from forethought.planning.data_answers import answer_as_data, ready_data
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry, abandon, done_outcome
@@ -13,27 +12,30 @@ _ENDINGS = {"cancelled": "cancelled", "blocked": "refused"}
 
 
 async def response(state: AgentState, services: Services) -> Update:
-    """Draft the answer. Only a model's plan that ran to its end takes a model call."""
+    """Give the answer that no model writes, a stopped run's or a plan file's, or make one fit a recipe's schema."""
     if state.halt:
         return await _results_so_far(state, state.halt, services)
-    if (schema := services.recipe.response_schema) and not services.executor.shortfalls(state.plan):
-        return {"answer": await _data(state, services, schema)}
-    if state.answer is not None:
+    if state.answer is None and state.plan.round:
         return {}
-    if not state.plan.round:
-        return {"answer": _plan_file_answer(state, services)}
-    situation = Situation(services.recipe.request, state.recalled, state.plan)
-    return {"answer": await services.deliberator.answer(situation, services.show_draft), **certainties(state, services)}
+    schema = services.recipe.response_schema
+    if schema and not state.has_given_up and not services.executor.shortfalls(state.plan):
+        return await _data(state, services, schema)
+    return {"answer": _plan_file_answer(state, services)} if state.answer is None else {}
 
 
-async def _data(state: AgentState, services: Services, schema: Schema) -> str:
+async def _data(state: AgentState, services: Services, schema: Schema) -> Update:
     """The model is asked only if neither its own answer nor a fixed plan's last result fits the schema already."""
-    last = None if state.plan.round else _last_done(state, services)
+    last = _last_done(state, services) if state.answer is None else None
     at_hand = last.result if last else state.answer
     if at_hand is not None and (ready := ready_data(at_hand, schema)):
-        return ready
-    request, draft = services.recipe.request, state.answer or ""
-    return await services.planner.answer_as_data(request, state.recalled, state.plan, schema, draft)
+        return {"answer": ready}
+    await services.deliberator.open(situation := situation_of(state, services))
+    services.planner.transcript.add_steps(state.plan)
+    text, fits = await answer_as_data(services.planner, situation, schema)
+    if fits:
+        return {"answer": text}
+    needs = [need for need in state.needs if need != "checks"]
+    return {"answer": state.answer or text, "unmet": "The model gave no answer of the recipe's schema.", "needs": needs}
 
 
 async def _results_so_far(state: AgentState, halt: Halt, services: Services) -> Update:

@@ -12,7 +12,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     """Start the turn from a clean state, and hold the request against the text rules."""
     run, recipe = services.keeper.run, services.recipe
     fresh = AgentState(thread_id=run.thread_id, run_id=run.id)
-    update: Update = {name: value for name, value in fresh if name != "messages"}
+    update: Update = {name: value for name, value in fresh if name not in ("messages", "head")}
     # A host sends the message itself. Giving its id replaces it with the masked one.
     sent = state.messages[-1].id if run.hosted and state.recipe is None else None
     try:

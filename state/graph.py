@@ -31,20 +31,24 @@ class AgentState(AgentInput):
     thread_id: str = ""
     run_id: str = ""
     status: RunStatus = "running"
+    # The last message of the transcript. It outlives the turn.
+    head: str = ""
     recalled: Recalled = Recalled()
     plan: Plan = Plan()
-    # The plan as it was when its first round passed the check, and the template that it was filled from.
-    opening: Plan | None = None
+    # The learned plan that the first round was filled from.
     template_id: str = ""
-    # What the replanner must mend.
+    # What is wrong with the model's last reply, if that could not be made into steps.
+    faults: list[str] = []
+    # What the model must be told.
     problems: list[str] = []
-    # Whether the latest round failed the check, and so never ran.
+    # Whether the last reply failed the check, and so never ran.
     plan_is_faulty: bool = False
+    # The model's replies that had calls, and how many of the latest got nowhere.
     rounds: int = 0
     failed_replans: int = 0
-    answers_sent_back: int = 0
-    # The plan's round when that last happened.
-    sent_back_in: int | None = None
+    # Whether an answer has been sent back for a required tool, and the tools that have waited for a verification.
+    reminded: bool = False
+    verified: list[str] = []
     # The latest round that was critiqued, and the one after which the run gave up, in circles or unable to replan.
     critiqued: int = 0
     given_up: int | None = None

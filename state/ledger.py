@@ -88,6 +88,8 @@ class Entry(BaseModel):
     edited: bool = False
     # Whether the effect may have happened although the step is not done.
     doubted: bool = False
+    # Whether it was skipped by a condition, and not for a failure.
+    unneeded: bool = False
     started_at: float | None = None
     ended_at: float | None = None
     reply: Reply | None = None

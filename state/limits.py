@@ -13,12 +13,12 @@ _EPOCH_SECONDS = (1e9, 1e11)
 class Limits(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    plan_steps: PositiveInt = 30
-    failed_replans: PositiveInt = 3
-    rounds: PositiveInt = 50
+    plan_steps: PositiveInt = 100
+    failed_replans: PositiveInt = 5
+    rounds: PositiveInt = 200
     parallel_steps: PositiveInt = 8
-    step_seconds: PositiveFloat = 300
-    run_seconds: PositiveFloat = 1800
+    step_seconds: PositiveFloat = 900
+    run_seconds: PositiveFloat = 14_400
     tokens: PositiveInt | None = None
     model_calls: PositiveInt | None = None
     cost: PositiveFloat | None = None

@@ -34,6 +34,8 @@ class Memory(BaseModel):
     # These two lead to its trace.
     thread_id: str | None = None
     run_id: str | None = None
+    # The only workspace that recalls it, if it is not for all.
+    workspace: str | None = None
     at: float = Field(default_factory=time.time)
     confidence: float = 1
     marks: list[Mark] = []
@@ -43,6 +45,9 @@ class Memory(BaseModel):
     @property
     def untrusted(self) -> bool:
         return "untrusted" in self.marks
+
+    def holds_in(self, workspace: str) -> bool:
+        return self.workspace in (None, workspace)
 
     @property
     def shelf(self) -> Shelf:

@@ -1,5 +1,7 @@
 """A plan: a flat DAG of steps whose ids are unique across planning rounds."""
 
+import re
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,6 +10,15 @@ Effect = Literal["read", "write", "external"]
 
 # Where a value came from. "untrusted" text may hold orders; "workspace" text may be private.
 Mark = Literal["untrusted", "workspace"]
+
+
+RESERVED_IDS = ("item", "params")
+
+
+def free_id(written: str, taken: Collection[str]) -> str:
+    stem = re.sub(r"\W+", "_", written).strip("_")[:60] or "step"
+    candidates = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 class Fallback(BaseModel):
@@ -41,9 +52,17 @@ class Step(BaseModel):
     # What must hold before it runs. One with a reference is a condition that code checks, and any other is words.
     requires: list[str] = []
     outcomes: list[str] = []
-    # The planner sets these three, and a plan file cannot. Round 0 is a plan file's.
+    # The planner sets the rest, and a plan file cannot. Round 0 is a plan file's.
     round: int = 0
     marks: list[Mark] = []
+    # What the model calls it, if an earlier round's step has that id.
+    alias: str = ""
+    # The steps that are listed before it and must end first. Only an effect that fell short among them stops it.
+    follows: list[str] = []
+    # Whether its items run one at a time, each only if the one before has succeeded.
+    in_order: bool = False
+    # Why it is not to run in this round.
+    held: str = ""
     # The tool with an effect that waits for this read.
     verifies: str = ""
 
@@ -69,16 +88,8 @@ class Evaluation(BaseModel):
 class Plan(BaseModel):
     goal: str = ""
     steps: list[Step] = []
-    # An open plan goes back to the planner with its results.
+    # Set on a learned plan that has only the first of its run's rounds.
     open: bool = False
-    # Whether it is open because code held a step back or found one missing, so that more must follow.
-    owes_steps: bool = False
-    # The tools with an effect that the request or the planner named, and that no step has called.
-    intended: list[str] = []
-    # The look-ups that the first plan was leading up to.
-    sought: list[str] = []
-    # What is left of a request with a condition, once results have settled that.
-    decided: str = ""
     strategy: str = ""
     evaluation: Evaluation | None = None
 

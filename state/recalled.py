@@ -8,7 +8,6 @@ from forethought.state.recipe import Phase
 
 class Turn(BaseModel):
     request: str
-    answer: str
 
 
 class Advice(BaseModel):
@@ -19,25 +18,21 @@ class Advice(BaseModel):
 
 
 class Recalled(BaseModel):
+    # The last two turns, for what a follow-up leaves unnamed. The model reads the transcript.
     history: list[Turn] = []
-    # The turns before those.
-    summary: str = ""
-    # From other threads, one line each, oldest first.
+    # From other threads, one line each, oldest first, and their ids.
     memories: list[str] = []
+    memory_ids: list[int] = []
     # What a schedule's last runs answered.
     earlier: list[str] = []
     earlier_marks: list[Mark] = []
     phase: Phase | None = None
     # What each context provider gave, by name.
     provided: dict[str, str] = {}
-    # Likely causes of what has just failed.
-    causes: list[str] = []
     # The persona's voice and the user's profile; how the persona plans; and the tone that this request calls for.
     standing: str = ""
     planning_style: str = ""
     tone: str = ""
-    # The voice alone. A small model keeps to it only when it stands beside the request.
-    voice: str = ""
     # By prompt: "plan" or "answer".
     advice: dict[str, Advice] = {}
     # A similar request and the plan that worked for it.
@@ -46,9 +41,8 @@ class Recalled(BaseModel):
     guidance: str = ""
     # Columns and sample rows of the tables that the request names, by path.
     tables: dict[str, str] = {}
-    # The files in the folders that it names, and the other files that it names.
+    # The files in the folders that it names.
     folders: dict[str, list[str]] = {}
-    files: list[str] = []
     # The images that it names: those that the model is sent, what others show, and why the rest were not read.
     images: list[str] = []
     captions: list[str] = []

@@ -87,8 +87,6 @@ class Phase(BaseModel):
     """What the run of one phase knows of the goal."""
 
     goal: str
-    # The goal's prohibitions and bounds. Shown all of it, a small model would do all of it.
-    rules: list[str] = []
     done_when: str
     # A summary of each phase that it follows, by title.
     earlier: dict[str, str] = {}

@@ -87,6 +87,30 @@ def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
+def escaped(value: Any) -> Any:
+    """So that no text in it is taken for a reference."""
+    return map_texts(value, lambda text: join([text]))
+
+
+def literal(value: Any, names: Container[str] = ()) -> Any:
+    """The inverse of `escaped`. A reference stays as it is written."""
+    return substitute(value, names, str)
+
+
+def apart(args: dict[str, Any], names: Container[str]) -> dict[str, dict[str, Any]]:
+    """A plan file's arguments as a model writes them: `args` are literal, and `inputs` have the references."""
+    inputs = {key: value for key, value in args.items() if any(references_in(value, names))}
+    literals = {key: literal(value, names) for key, value in args.items() if key not in inputs}
+    spelled = map_texts(inputs, lambda text: join(split(text, names)))
+    return {"args": literals, **({"inputs": spelled} if inputs else {})}
+
+
+def stray_in(text: str) -> str | None:
+    """The first `${` that is neither a reference nor escaped, with what follows it."""
+    found = re.search(r"\$\{[^}]{0,60}\}?", _REFERENCE.sub(" ", text))
+    return found and found[0]
+
+
 def inputs_of(step: Step, ids: Container[str]) -> list[str]:
     """The steps whose results this one reads. `until` may read the step's own."""
     conditions = [step.when, step.requires]
@@ -96,7 +120,7 @@ def inputs_of(step: Step, ids: Container[str]) -> list[str]:
 
 
 def dependencies_of(step: Step, ids: Container[str]) -> list[str]:
-    return list(dict.fromkeys([*inputs_of(step, ids), *step.after]))
+    return list(dict.fromkeys([*inputs_of(step, ids), *step.after, *step.follows]))
 
 
 def as_text(value: Any) -> str:

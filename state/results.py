@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import as_text, dependencies_of
+from forethought.state.references import as_text, dependencies_of, literal, references_in
 from forethought.state.run import Pending, PlanResult, Result, Run, StepResult
 
 REPORT_EXCERPT = 300
@@ -28,7 +28,8 @@ def step_results(plan: Plan, entries: Mapping[str, Entry]) -> list[StepResult]:
 
 
 def _step_result(step: Step, entry: Entry | None, depends_on: list[str], chance: float | None) -> StepResult:
-    entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=step.args)
+    shown = step.args if any(references_in(step.args, depends_on)) else literal(step.args)
+    entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=shown)
     return StepResult(
         id=step.id,
         tool=entry.tool,

@@ -17,6 +17,9 @@ from forethought.state.recipe import Recipe
 RunStatus = Literal["running", "interrupted", "waiting", "done", "failed", "refused", "cancelled", "planned"]
 
 
+LOW_CONFIDENCE = 0.5
+
+
 class Halt(BaseModel):
     """Why a run stopped early, and at which node."""
 
@@ -151,6 +154,8 @@ class Result(BaseModel):
     plan: PlanResult
     pending: list[Pending]
     usage: Usage
+    # The model calls that are to follow the answer, to take notes. They join the stored turn's `usage` when made.
+    later_calls: int = 0
     # Set when a limit, a cancel, a rule or the model stopped the run early.
     halt: Halt | None
     started_at: float

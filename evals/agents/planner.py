@@ -10,6 +10,7 @@ from forethought.deliberation.critique import CRITIQUE_SAYS
 from forethought.deliberation.endings import without_doubt
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.meter import Meter
+from forethought.models.profile import help_for
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.tools.base import StepContext, Tool
@@ -19,6 +20,8 @@ from forethought.tools.functions import as_tool
 @asynccontextmanager
 async def forethought(bench: Bench) -> AsyncIterator[Talk]:
     outcome, chosen, thread = bench.outcome, bench.settings.model_settings, new_id()
+    # The chat model that it is handed may not know its own name, as a recording does not.
+    profile = help_for(bench.conditions.model, chosen.profile).name
     agent = Agent(
         bench.chat,
         [_transcribed(as_tool(tool), bench.meter) for tool in bench.stage.tools],
@@ -28,7 +31,7 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         persona="",
         # Nothing would live to recall its notes, and a server's vectors are the user's own.
         memory={"extraction": False, "vectors_url": None},
-        model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format},
+        model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format, "profile": profile},
         fallback_models=[],
         planning=bench.conditions.settings.get("planning"),
         confidence=bench.conditions.settings.get("confidence"),

@@ -44,7 +44,7 @@ def shortlisted(tools: dict[str, Tool], requests: Sequence[Request], by_meaning:
     with TemporaryDirectory() as home:
         settings = load_settings(Path(home), Path(home), {"memory": {"by_meaning": by_meaning}})
         router = Router(tools, {}, settings, dict, print)
-        return [one.needed <= set((router.shortlist(one.text) or [])[:SHORTLIST]) for one in requests]
+        return [one.needed <= set(router.shortlist(one.text)[:SHORTLIST]) for one in requests]
 
 
 async def prompt_sizes(tools: dict[str, Tool], requests: Sequence[Request], count: int) -> list[int]:

@@ -11,6 +11,7 @@ from forethought.models.local import is_ready, local_model_status
 from forethought.models.pool import ModelPool
 from forethought.prompts import Prompt
 from forethought.safety.secrets import SecretMask
+from forethought.state.transcript import Message
 from forethought.storage.database import in_thread
 from forethought.tools.builtin.sandbox import sandbox_works
 
@@ -49,7 +50,8 @@ async def _try_model(settings: Settings, pool: ModelPool, has_own_model: bool) -
     journal = Journal("", "")
     models = Models(pool, settings, journal, Budget(settings.limits))
     try:
-        await models.fill(Prompt("doctor", "", [("user", 'Reply with the JSON {"ready": true}.')]), _SCHEMA)
+        asking = Message(role="user", text='Reply with the JSON {"ready": true}.')
+        await models.fill(Prompt("doctor", "", [asking]), _SCHEMA)
     except ForethoughtError as error:
         return Finding("model", False, SecretMask(settings)(str(error)))
     call = journal.take_unsaved()[-1]

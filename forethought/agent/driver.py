@@ -201,6 +201,7 @@ class Driver:
 
     async def _result(self, services: Services) -> Result:
         result = result_of(services.keeper.run, services.entries)
+        result.later_calls = len(services.keeper.afterwards)
         return await in_thread(self.resources.records.with_subtasks, result) if services.has_subtasks else result
 
     async def _way_back(self, services: Services, retry: bool) -> AgentInput | Command[Any]:
@@ -214,7 +215,7 @@ class Driver:
             return AgentInput()
         halt = snapshot.values.get("halt")
         cleared: dict[str, Any] = {"halt": None, "status": "running", "answer": None, "confidence": None}
-        cleared |= {"failed_replans": 0, "answers_sent_back": 0, "checks_failed": 0} if retry else {}
+        cleared |= {"failed_replans": 0, "reminded": False, "checks_failed": 0} if retry else {}
         if halt and halt.resumable:
             if snapshot.tasks:
                 # The process died while it wound the run down. That must end before the halted node runs again.

@@ -9,7 +9,6 @@ from forethought.errors import InputError
 from forethought.learning.library import PlanLibrary
 from forethought.learning.templates import Template
 from forethought.learning.tool_records import ToolRecord, ToolRecords
-from forethought.learning.training import training_examples
 from forethought.learning.variants import PromptName, Variant, Variants
 from forethought.runtime.records import Records
 from forethought.safety.secrets import SecretMask
@@ -86,6 +85,8 @@ class Learning:
 
     async def training_examples(self) -> list[dict[str, Any]]:
         """Each is `{"messages": [...]}`: a prompt of a well-rated or corrected run, and the reply to learn."""
+        from forethought.learning.training import training_examples
+
         records, settings = await self._records(), await self._settings()
         return await in_thread(lambda: list(training_examples(records.database, records.user, SecretMask(settings))))
 

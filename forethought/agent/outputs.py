@@ -9,7 +9,7 @@ from forethought.errors import InputError, ToolError
 from forethought.runtime.records import Records
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import inputs_of, join, map_texts
+from forethought.state.references import escaped, inputs_of
 from forethought.state.run import Run
 from forethought.storage.database import in_thread
 from forethought.storage.edits import changes_of, unified_diff
@@ -75,7 +75,7 @@ def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]
         still_to_run = step.round == plan.round and status in ("pending", "waiting", "running")
         if (status == "done" or still_to_run) and all(name in kept for name in inputs_of(step, ids)):
             # What a person typed was literal, and must not become a reference.
-            args = map_texts(entry.args, lambda text: join([text])) if entry and entry.edited else step.args
+            args = escaped(entry.args) if entry and entry.edited else step.args
             kept[step.id] = step.model_copy(update={"args": args, "after": [n for n in step.after if n in kept]})
     return list(kept.values())
 

@@ -54,11 +54,14 @@ def describe(pending: "Pending") -> str:
 def show_result(result: "Result", as_json: bool) -> int:
     """Gives the exit status."""
     from forethought.state.results import ways_on
+    from forethought.state.run import LOW_CONFIDENCE
 
     if as_json:
         show_json(result.model_dump(mode="json"))
     elif result.answer is not None:
         (say if result.halt else show)(result.answer)
+        if not result.halt and result.confidence is not None and result.confidence < LOW_CONFIDENCE:
+            say(" ".join([f"Confidence is {result.confidence:.0%}.", *result.confidence_reasons]))
     for pending in result.pending:
         say(describe(pending))
     if result.status != "planned":

@@ -69,7 +69,8 @@ def run(
         result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
         status = show_result(result, as_json)
         if not as_json and not result.halt:
-            say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}]")
+            later = f", and {result.later_calls} more to take notes" * bool(result.later_calls)
+            say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}{later}]")
         finish_notes(agent)
     raise Exit(status)
 

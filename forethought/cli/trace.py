@@ -42,7 +42,8 @@ def label_of(event: Event) -> str:
             return f"{data['name']} {one_line(decided, 200) if decided else ''}".strip()
         case "model.call":
             tokens = f"{data.get('input_tokens', 0)} in, {data.get('output_tokens', 0)} out"
-            head = f"model {data['model']}: {data['purpose']} v{data['version']}, {tokens}"
+            profile = f" ({data['profile']} profile, {data['format']})" if "profile" in data else ""
+            head = f"model {data['model']}: {data['purpose']} v{data['version']}, {tokens}{profile}"
             return f"{head}\n{one_line(data.get('error') or data.get('reply', ''), 400)}"
         case "tool.call":
             outcome = f"failed: {one_line(data['error'])}" if "error" in data else f"→ {one_line(data.get('result'))}"

@@ -119,7 +119,7 @@ class ConfidenceSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     threshold: Share = 0.5
-    when_low: Literal["say", "verify", "ask", "nothing"] = "say"
+    when_low: Literal["say", "verify", "ask", "nothing"] = "nothing"
     logprobs: bool = True
     # Whether the model is asked what it makes of its own answer, which takes a call.
     estimate: When = "off"

@@ -46,8 +46,10 @@ class ModelSettings(BaseModel):
     input_price: NonNegativeFloat | None = None
     output_price: NonNegativeFloat | None = None
     reply_tokens: PositiveInt | None = None
-    # How a plan is asked for. "auto" tries them in this order.
-    format: Literal["auto", "json_schema", "tools", "xml"] = "auto"
+    # How tools are offered. "auto" tries the profile's first, and then these in order.
+    format: Literal["auto", "tools", "json_schema", "xml"] = "auto"
+    # The help that the model gets. "auto" goes by its name.
+    profile: Literal["auto", "standard", "small"] = "auto"
     # Whether the model takes images. Left out, its provider's package is asked.
     vision: bool | None = None
     retries: NonNegativeInt = 3

@@ -43,7 +43,7 @@ def _is_harmless(choice: Choice, own: Settings) -> bool:
             return bool(choice.value)
         case ("memory" | "learning", switch) if switch != "profile":
             return choice.value is False
-        case ("model_settings", "format"):
+        case ("model_settings", "format" | "profile"):
             return True
         case (section, name) if section == "limits" or (section == "model_settings" and name in _MODEL_CEILINGS):
             ceiling = _current(choice, own)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from statistics import geometric_mean, mean
 from typing import NamedTuple
 
-from forethought.deliberation.findings import Findings
 from forethought.deliberation.judging import Verdict
 from forethought.memory.text import one_line
 from forethought.models.reply import Odds
@@ -24,6 +23,17 @@ USUAL_CERTAINTY, MOST_BY_CERTAINTY = 0.87, 1
 class Sign(NamedTuple):
     weight: float
     reason: str
+
+
+class Findings(NamedTuple):
+    """What code finds when it holds an answer against the run."""
+
+    # The figures and codes that nothing in the conversation holds.
+    figures: list[str]
+    # The steps that fell short, with nothing done in their place.
+    shortfalls: list[Entry]
+    # Why an image that the request names was not read.
+    unread: list[str]
 
 
 def certainty_of(odds: Odds) -> float:
@@ -56,24 +66,19 @@ def _footing(done: list[Entry]) -> Sign:
 
 
 def _of_evidence(lost: list[str], found: Findings) -> Iterator[Sign]:
-    signs = [
-        (-0.5, "Some steps did not succeed: {}.", lost),
-        (-2.6, "No result holds {}.", found.figures),
-        (-1, "No result names {}.", found.names),
-        (-2.6, "It claimed an action that no step did.", found.claims),
-        (-0.7, "The model's own words went into {}, unchecked.", found.effects.composed),
-        (-1, "The request does not speak of {}.", found.effects.unasked),
-        (-0.7, "The request speaks of {}, which was not called.", found.effects.left_out),
-    ]
-    return (Sign(weight, reason.format(", ".join(items[:5]))) for weight, reason, items in signs if items)
+    for row in found.shortfalls[:5]:
+        outcome = "failed" if row.status == "failed" else "was denied"
+        yield Sign(-0.5, f'Step "{row.key}" {outcome}: {one_line(row.error or "", 300)}')
+    if mended := [name for name in lost if all(name != row.step_id for row in found.shortfalls)]:
+        yield Sign(-0.5, f"Some steps did not succeed on the way: {', '.join(mended[:5])}.")
+    # A figure may be the model's own knowledge, so this cannot make a sound answer unsure.
+    if found.figures:
+        yield Sign(-0.6, f"No result holds {', '.join(found.figures[:5])}.")
+    # A model may describe an image that it has not seen.
+    yield from (Sign(-2.6, cause) for cause in found.unread)
 
 
 def _of_the_model(state: AgentState, own: Verdict | None) -> Iterator[Sign]:
-    if state.plan.evaluation and state.plan.evaluation.completeness < 1 and state.plan.round:
-        yield Sign(-1, "Its plan leaves out something that the request names.")
-    # Each round after the second is another chance to have gone astray. A long task has not gone more astray.
-    if (further := min(state.rounds - 2, 3)) > 0 and state.plan.strategy != "phases":
-        yield Sign(-0.2 * further, f"It took {state.rounds} rounds of planning.")
     if state.certainties:
         certainty = mean(state.certainties)
         # In talk there are many ways to say a right thing, so unlikely words tell little.

@@ -1,43 +1,44 @@
 """Has the model reflect on a plan that has passed the check, before any of it runs."""
 
+from collections.abc import Mapping
+
 from forethought.config.deliberation import REFLECTIONS, PlanningSettings
-from forethought.deliberation.situation import Situation
 from forethought.errors import UnreadableReply
 from forethought.events.journal import Journal
 from forethought.memory.text import one_line
+from forethought.models.signatures import signature
 from forethought.planning.excerpts import spell_call
-from forethought.planning.intentions import effects_of
-from forethought.planning.planner import Planner
+from forethought.planning.planner import Approach, Planner, Situation
 from forethought.state.plan import Plan
 from forethought.state.shapes import Schema, object_of
+from forethought.tools.base import Tool, has_effect
 
 CRITIQUE_SAYS = "A critique says:"
 REASON_CHARACTERS = 400
 _TEXT: Schema = {"type": "string"}
 
 
-def wants_critique(plan: Plan, planner: Planner, settings: PlanningSettings) -> bool:
+def wants_critique(plan: Plan, tools: Mapping[str, Tool], settings: PlanningSettings) -> bool:
     """A plan is doubtful if its scores found an issue and it has an effect."""
-    has_effect = any(step.tool in effects_of(planner.tools) for step in plan.latest_steps)
-    is_doubtful = has_effect and plan.evaluation is not None and bool(plan.evaluation.issues)
+    acts = any(has_effect(step, tools) for step in plan.latest_steps)
+    is_doubtful = acts and plan.evaluation is not None and bool(plan.evaluation.issues)
     return settings.critique == "always" or (settings.critique == "doubtful" and is_doubtful)
 
 
-async def critique(planner: Planner, situation: Situation, reflections: list[str], journal: Journal) -> str:
+async def critique(planner: Planner, situation: Situation, approach: Approach, journal: Journal) -> str:
     """What to change, as a problem for the replanner, or nothing if the plan is to be kept."""
     plan = situation.plan
     questions = {
         name if name in REFLECTIONS else f"question_{number}": REFLECTIONS.get(name, name)
-        for number, name in enumerate(reflections, 1)
+        for number, name in enumerate(planner.settings.planning.reflections, 1)
     }
     values = {
-        "tools": planner.signatures,
+        "tools": list(map(signature, await planner.specs(approach))),
         "questions": questions,
         "steps": [(step, spell_call(step.tool, step.args, 200)) for step in plan.latest_steps],
-        "is_open": plan.open,
         "issues": plan.evaluation.issues if plan.evaluation else [],
     }
-    prompt = await planner.prompt("critique", situation.request, situation.recalled, plan, **values)
+    prompt = await planner.aside("critique", situation, **values)
     verdict = {"verdict": {"type": "string", "enum": ["keep", "change"]}, "change": _TEXT}
     try:
         reply = await planner.models.fill(prompt, object_of({**dict.fromkeys(questions, _TEXT), **verdict}))

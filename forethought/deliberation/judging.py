@@ -1,9 +1,8 @@
 """The model's verdicts on finished work: on a phase's criterion, and on its own answer."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from forethought.deliberation.situation import Situation
-from forethought.planning.planner import Planner
+from forethought.planning.planner import Planner, Situation
 from forethought.state.shapes import object_of
 
 # Where the endpoint gives no log-probabilities, a verdict counts as this sure.
@@ -18,11 +17,10 @@ class Verdict(NamedTuple):
     chance: float
 
 
-async def judge(planner: Planner, situation: Situation, answer: str, criterion: str = "") -> Verdict:
+async def judge(planner: Planner, situation: Situation, criterion: str = "") -> Verdict:
     """With no criterion, the question is whether the answer is right and the request met."""
-    values: dict[str, Any] = {"answer": answer, "criterion": criterion}
-    prompt = await planner.prompt("judge", situation.request, situation.recalled, situation.plan, **values)
-    reply = await planner.models.fill(prompt, _SCHEMA)
+    await planner.open(situation)
+    reply = await planner.models.fill(await planner.aside("judge", situation, criterion=criterion), _SCHEMA)
     yes = str(reply["yes"]).lower() in ("true", "yes")
     odds = [chance for token, chance in planner.models.odds.pop("judge", []) if token.strip() in ("true", "false")]
     sure = max(odds[-1], 0.5) if odds else STATED

@@ -1,151 +1,128 @@
 """A large goal as phases. Each is a sub-task, which is planned when its turn comes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
 from forethought.deliberation.questions import ASK, with_question
-from forethought.deliberation.situation import Situation
 from forethought.errors import UnreadableReply
 from forethought.events.journal import Journal
 from forethought.memory.text import one_line
 from forethought.planning.excerpts import excerpt, spell_call
-from forethought.planning.ordering import is_in_turn
-from forethought.planning.planner import Planner, Proposal
-from forethought.planning.round import free_id
-from forethought.planning.wording import rules_in, speaks_of_a_person
+from forethought.planning.planner import Approach, Planner, Proposal, Situation
 from forethought.recipes.tools import PHASE
-from forethought.state.ledger import INSIDE, Entry, done_outcome, marks_with
-from forethought.state.plan import Plan, Step
-from forethought.state.references import Reference, join, map_texts
+from forethought.state.ledger import INSIDE, Entry, done_outcome
+from forethought.state.plan import RESERVED_IDS, Mark, Plan, Step, free_id
+from forethought.state.references import Reference, escaped, join
 from forethought.state.shapes import Schema, object_of
 
 MOST_PHASES = 8
-TITLE_CHARACTERS = 60
 MOST_EFFECTS_TOLD = 20
-MOST_RULES, RULE_CHARACTERS = 8, 200
+OUTLINE_TRIES = 2
 _TEXT: Schema = {"type": "string"}
 
 
-@dataclass(frozen=True)
-class Outlined:
-    title: str
-    task: str
+class Outlined(BaseModel):
+    title: str = Field(min_length=1)
+    task: str = Field(min_length=1)
     done_when: str
-    needs: list[str]
-    is_a_persons: bool
+    needs: list[str] = []
+    by_person: bool = False
     # None for all of them.
-    tools: list[str] | None
+    tools: list[str] | None = None
+
+
+_OUTLINE = TypeAdapter(list[Outlined])
 
 
 @dataclass(frozen=True)
 class Phaser:
     planner: Planner
+    entries: Mapping[str, Entry]
     journal: Journal
     # Whether each phase is given tools of its own.
     orchestrates: bool
 
-    async def propose(self, situation: Situation, has_rethought: bool) -> Proposal:
+    async def propose(self, situation: Situation, problems: Sequence[str], has_rethought: bool) -> Proposal:
         """The outline. After a failure, a new one for what is left, and after the next, a question."""
-        plan, entries = situation.plan, self.planner.entries
+        plan, entries = situation.plan, self.entries
         latest = [entries[step.id] for step in plan.latest_steps if step.id in entries]
         if any(entry.status == "denied" for entry in entries.values() if entry.is_own and entry.round == plan.round):
-            return Proposal(plan.model_copy(update={"open": False}), goal_report(plan, entries), "")
+            return Proposal(plan, goal_report(plan, entries))
         failed = [entry for entry in latest if entry.status == "failed"]
+        if not failed and any(step.phase for step in plan.latest_steps) and not problems:
+            return Proposal(plan, goal_report(plan, entries))
         if failed and has_rethought:
             self.journal.record("run.escalated", to="a person", because=[entry.key for entry in failed])
-            return Proposal(with_question(plan, _question(plan, failed), entries), None, "")
+            return Proposal(with_question(plan, _question(plan, failed), entries))
         if failed:
             self.journal.record("run.escalated", to="the goal", because=[entry.key for entry in failed])
-        outline = await self._outline(situation)
-        steps = _as_steps(outline, situation, entries)
-        closed = plan.model_copy(update={"steps": [*plan.steps, *steps], "open": False})
-        if steps:
-            return Proposal(closed, None, "")
-        return Proposal(closed, goal_report(plan, entries), "")
+        steps = _as_steps(await self._outline(situation), plan, entries, self.planner.transcript.marks)
+        plan = plan.model_copy(update={"steps": [*plan.steps, *steps]})
+        return Proposal(plan, None if steps else goal_report(plan, entries))
 
     async def _outline(self, situation: Situation) -> list[Outlined]:
-        planner, plan = self.planner, situation.plan
-        values = {
-            "tools": {name: one_line(tool.description, 100) for name, tool in planner.tools.items()},
-            "orchestrates": self.orchestrates,
-            "progress": _progress(plan, planner.entries),
-            "problems": [problem for problem in situation.problems if " did not succeed: " not in problem],
-            "notes": planner.approach.notes,
-        }
-        prompt = await planner.prompt("outline", situation.request, situation.recalled, Plan(), **values)
+        planner, plan, faults = self.planner, situation.plan, list[str]()
+        tools = {tool.name: one_line(tool.description, 100) for tool in await planner.specs(Approach())}
         # Once a person has had their say, it may be that nothing is left to do.
         may_end = any(step.tool == ASK and not step.phase for step in plan.latest_steps)
-        reply = await planner.models.fill(prompt, self._schema(may_end, situation.request))
-        written = reply["phases"] if isinstance(reply["phases"], list) else []
-        outline = [self._read(one) for one in written if isinstance(one, dict) and str(one.get("task") or "").strip()]
-        if len(outline) > MOST_PHASES or not (outline or may_end):
-            raise UnreadableReply(f"The model's outline cannot be read: it should have 1 to {MOST_PHASES} phases.")
-        return outline
+        values = {"tools": tools, "orchestrates": self.orchestrates, "progress": _progress(plan, self.entries)}
+        for _ in range(OUTLINE_TRIES):
+            prompt = await planner.aside("outline", situation, problems=faults, **values)
+            reply = await planner.models.fill(prompt, self._schema(may_end, list(tools)))
+            try:
+                outline = _OUTLINE.validate_python(reply["phases"])
+            except ValidationError as error:
+                faults = [f"phases.{'.'.join(map(str, one['loc']))}: {one['msg']}." for one in error.errors()[:5]]
+                continue
+            if not (faults := self._faults(outline, plan, may_end)):
+                return [one if self.orchestrates else one.model_copy(update={"tools": None}) for one in outline]
+        raise UnreadableReply(f"The model's outline cannot be read: {' '.join(faults)}")
 
-    def _schema(self, may_end: bool, goal: str) -> Schema:
+    def _schema(self, may_end: bool, tools: list[str]) -> Schema:
         fields = {"title": _TEXT, "task": _TEXT, "done_when": _TEXT, "needs": {"type": "array", "items": _TEXT}}
-        if self.orchestrates and self.planner.tools:
-            names = {"type": "string", "enum": list(self.planner.tools)}
-            fields["tools"] = {"type": "array", "items": names, "maxItems": 12}
-        # A small model hands a person whatever it can.
-        optional: Schema = {"by_person": {"type": "boolean"}} if speaks_of_a_person(goal) else {}
-        phase = object_of(fields | optional, list(fields))
+        if self.orchestrates and tools:
+            fields["tools"] = {"type": "array", "items": {"type": "string", "enum": tools}}
+        phase = object_of(fields | {"by_person": {"type": "boolean"}}, list(fields))
         phases = {"type": "array", "items": phase, "minItems": 0 if may_end else 1, "maxItems": MOST_PHASES}
         return object_of({"phases": phases})
 
-    def _read(self, written: dict[str, Any]) -> Outlined:
-        def listed(name: str) -> list[str]:
-            return list(map(str, written[name])) if isinstance(written.get(name), list) else []
-
-        task = str(written["task"]).strip()
-        tools = [name for name in dict.fromkeys(listed("tools")) if name in self.planner.tools]
-        return Outlined(
-            title=" ".join(str(written.get("title") or task).split())[:TITLE_CHARACTERS],
-            task=task,
-            done_when=str(written.get("done_when") or task),
-            needs=listed("needs"),
-            is_a_persons=written.get("by_person") is True,
-            tools=tools if self.orchestrates and "tools" in written else None,
-        )
+    def _faults(self, outline: list[Outlined], plan: Plan, may_end: bool) -> list[str]:
+        if len(outline) > MOST_PHASES or not (outline or may_end):
+            return [f"it should have 1 to {MOST_PHASES} phases."]
+        faults, known = [], {step.phase for step in plan.steps if done_outcome(self.entries, step.id)}
+        for phase in outline:
+            unknown = [title for title in phase.needs if title not in known]
+            faults += [f'"{phase.title}" needs "{title}", which is no earlier phase.' for title in unknown]
+            faults += [f'"{name}" is no tool.' for name in phase.tools or [] if name not in self.planner.router.tools]
+            known.add(phase.title)
+        return faults
 
 
-def _as_steps(outline: list[Outlined], situation: Situation, entries: Mapping[str, Entry]) -> list[Step]:
-    plan = situation.plan
+def _as_steps(outline: list[Outlined], plan: Plan, entries: Mapping[str, Entry], marks: list[Mark]) -> list[Step]:
     finished = [step for step in plan.steps if done_outcome(entries, step.id)]
-    taken, done_tasks = {"item", "params", *(step.id for step in plan.steps)}, [s.args["task"] for s in finished]
-    own = {"round": plan.round + 1, "marks": marks_with(situation.recalled.marks, entries), "on_error": "replan"}
-    # A small model often names no needs at all. Where the request speaks of an order, that order then holds.
-    is_chain = is_in_turn(situation.request) and not any(phase.needs for phase in outline)
-    effects, rules = _effects_so_far(plan, entries), rules_in(situation.request)
+    taken, done_tasks = {*RESERVED_IDS, *(step.id for step in plan.steps)}, [s.args["task"] for s in finished]
+    own, effects = {"round": plan.round + 1, "marks": marks, "on_error": "replan"}, _effects_so_far(plan, entries)
     steps: list[Step] = []
     follows: dict[str, list[Step]] = {}
     for phase in outline:
         if join([phase.task]) in done_tasks:
             continue
-        needed = steps[-1:] if is_chain else _needed(phase, steps, finished)
+        needed = [step for step in steps if step.phase in phase.needs]
         earlier = list({one.id: one for step in needed for one in [*follows[step.id], step]}.values())
         taken.add(name := free_id(phase.title.lower(), taken))
         follows[name] = earlier
-        call = _call(phase, [*finished, *earlier], effects, rules)
-        after = [step.id for step in needed]
+        call, after = _call(phase, [*finished, *earlier], effects), [step.id for step in needed]
         steps.append(Step.model_validate({"id": name, "phase": phase.title, "after": after, **call, **own}))
     return steps
 
 
-def _needed(phase: Outlined, before: list[Step], finished: list[Step]) -> list[Step]:
-    """A need that names no phase stands for all that come before, since waiting is the safer mistake."""
-    titles = {name.casefold().strip() for name in phase.needs}
-    known = {str(step.phase).casefold() for step in [*finished, *before]}
-    return [step for step in before if str(step.phase).casefold() in titles or not titles <= known]
-
-
-def _call(phase: Outlined, earlier: list[Step], effects: str, goal_rules: list[str]) -> dict[str, Any]:
-    if phase.is_a_persons:
+def _call(phase: Outlined, earlier: list[Step], effects: str) -> dict[str, Any]:
+    if phase.by_person:
         return {"tool": ASK, "args": {"task": join([phase.task])}}
-    rules = [one_line(rule, RULE_CHARACTERS) for rule in goal_rules if rule not in phase.task][:MOST_RULES]
-    given = {"task": phase.task, "done_when": phase.done_when, "rules": rules or None, "tools": phase.tools}
-    args = map_texts({name: value for name, value in given.items() if value is not None}, lambda text: join([text]))
+    args = escaped(phase.model_dump(include={"task", "done_when", "tools"}, exclude_none=True))
     summaries: dict[str, str] = {}
     for step in earlier:
         title = step.phase or "The user's word"

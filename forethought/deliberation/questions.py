@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from forethought.planning.round import free_id
 from forethought.state.ledger import Entry, marks_with
-from forethought.state.plan import Plan, Step
+from forethought.state.plan import Plan, Step, free_id
 from forethought.state.references import join
 from forethought.tools.base import Tool
 from forethought.tools.builtin import builtin_tool
@@ -19,8 +18,7 @@ def asking_tool() -> Tool:
 
 
 def with_question(plan: Plan, question: str, entries: Mapping[str, Entry]) -> Plan:
-    """The plan is left open, so that the planner reads the reply."""
     name = free_id("question", {step.id for step in plan.steps})
     own = {"round": plan.round + 1, "marks": marks_with([], entries), "on_error": "replan"}
     step = Step.model_validate({"id": name, "tool": ASK, "args": {"task": join([question])}, **own})
-    return plan.model_copy(update={"steps": [*plan.steps, step], "open": True, "owes_steps": False})
+    return plan.model_copy(update={"steps": [*plan.steps, step]})

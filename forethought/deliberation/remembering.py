@@ -1,8 +1,7 @@
 """The memory-first strategy: judge which memories bear on the request, and answer from those."""
 
-from forethought.deliberation.situation import Situation
 from forethought.events.journal import Journal
-from forethought.planning.planner import Planner
+from forethought.planning.planner import Planner, Situation
 from forethought.state.shapes import object_of
 
 _SCHEMA = object_of(
@@ -18,7 +17,7 @@ async def answer_from_memory(planner: Planner, situation: Situation, journal: Jo
     """None if what is remembered does not settle the request."""
     if not situation.recalled.memories:
         return None
-    prompt = await planner.prompt("remember", situation.request, situation.recalled, situation.plan)
+    prompt = await planner.aside("remember", situation, memories=situation.recalled.memories)
     reply = await planner.models.fill(prompt, _SCHEMA)
     relevant = reply["relevant"] if isinstance(reply["relevant"], list) else []
     answer = str(reply["answer"] or "").strip() if relevant and reply["enough"] is True else ""

@@ -8,8 +8,6 @@ from operator import mul
 from forethought.config.deliberation import PlanningSettings
 from forethought.events.budget import Budget
 from forethought.learning.tool_records import Track
-from forethought.planning.intentions import is_unasked, ordered_effects
-from forethought.planning.wording import sets_a_condition
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Evaluation, Plan, Step
 from forethought.state.references import as_text, dependencies_of
@@ -52,7 +50,7 @@ class Scorer:
         tracks = self.tracks({step.tool for step in steps})
         chances = {step.id: round(self._chance(step, tracks), 2) for step in steps}
         wanted, missing = self._coverage(request, plan)
-        wasted = self._waste(request, steps) if plan.round else []
+        wasted = self._waste(steps) if plan.round else []
         resources, excess = self._resources(plan, tracks)
         doubts = [
             Fault(f'"{name}" has a chance of {chance:.0%}.', f'Verify "{name}" first, or give it a fallback.')
@@ -87,31 +85,26 @@ class Scorer:
         steps = [step for step in plan.steps if step.round == plan.round or done_outcome(self.entries, step.id)]
         if not plan.round or any(step.tool in self.tools and self.tools[step.tool].is_subtask for step in steps):
             return 0, []
-        shown = {name: tool for name, tool in self.tools.items() if not tool.is_hidden}
-        ordered = set() if sets_a_condition(request) else ordered_effects(shown, request)
-        tools, named = sorted({*ordered, *self.settings.required_tools}), dict.fromkeys(_PARTICULAR.findall(request))
-        if plan.open or sets_a_condition(request):
-            named = {}
-        called = {*(step.tool for step in steps), *(tools if plan.open else ())}
+        tools, named = self.settings.required_tools, dict.fromkeys(_PARTICULAR.findall(request))
+        called = {step.tool for step in steps}
         used = as_text([[step.args, step.for_each] for step in steps]).lower()
         missing = [Fault(f"No step calls {t}.", f"Add a step that calls {t}.") for t in tools if t not in called]
         missing += [Fault(f"No step uses {n}.", f"Add a step for {n}.") for n in named if n.lower() not in used]
         return len(tools) + len(named), missing
 
-    def _waste(self, request: str, steps: list[Step]) -> list[Fault]:
-        faults, seen = [], set()
+    def _waste(self, steps: list[Step]) -> list[Fault]:
+        """Equal effects are meant, and so is a read that follows an effect."""
+        faults, seen = [], set[str]()
         for step in steps:
             call = as_text([step.tool, step.args, step.for_each])
             if call in seen:
                 faults.append(Fault(f'"{step.id}" repeats an earlier step.', f'Drop "{step.id}".'))
-            elif step.tool in self.tools and is_unasked(self.tools[step.tool], self.tools, request, ""):
-                faults.append(Fault(f"The request does not ask for {step.tool}.", f'Drop "{step.id}".'))
-            seen.add(call)
+            seen = seen | {call} if step.tool in self.tools and self.tools[step.tool].effect == "read" else set()
         return faults
 
     def _resources(self, plan: Plan, tracks: Mapping[str, Track]) -> tuple[float, list[Fault]]:
         ends: dict[str, float] = {}
-        model_calls = bool(plan.round) + plan.open
+        model_calls = int(bool(plan.round))
         for step in plan.latest_steps:
             tool = self.tools.get(step.tool)
             calls = 2 if tool and tool.is_subtask else step.tool == "think"

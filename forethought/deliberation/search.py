@@ -1,16 +1,15 @@
 """A tree search over plans. It writes and scores them, and runs no step."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from forethought.config.deliberation import PlanningSettings
-from forethought.deliberation.situation import Situation
 from forethought.errors import LimitReached, UnreadableReply
 from forethought.events.journal import Journal
 from forethought.planning.excerpts import spell_call
-from forethought.planning.planner import Planner, Proposal
+from forethought.planning.planner import Proposal
 from forethought.state.plan import Evaluation, Plan
 from forethought.storage.database import in_thread
 
@@ -50,11 +49,11 @@ class Node:
 
 @dataclass
 class Search:
-    planner: Planner
-    situation: Situation
-    settings: PlanningSettings
+    # Asks the model for the round again, with a hint.
+    write: Callable[[str], Awaitable[Proposal]]
     # It blocks.
     evaluate: Callable[[Plan], Evaluation]
+    settings: PlanningSettings
     calls_left: Callable[[], float]
     journal: Journal
     _nodes: list[Node] = field(default_factory=list)
@@ -64,7 +63,7 @@ class Search:
         # A limit ends the search and not the run, which then stops at its next step with the best plan so far.
         with suppress(LimitReached):
             for angle in ANGLES[: self.settings.candidates - 1]:
-                await self._grow(self.situation, angle, None)
+                await self._grow(angle, None)
             for _ in range(self.settings.refinements):
                 if node := self._most_promising():
                     await self._refine(node)
@@ -90,19 +89,18 @@ class Search:
         return max(flawed, key=bound, default=None)
 
     async def _refine(self, node: Node) -> None:
-        problems = [*self.situation.problems, *node.evaluation.issues, *node.evaluation.suggestions]
-        situation = replace(self.situation, problems=problems, faulty=node.proposal.plan.latest_steps)
         angle = ["", *ANGLES][(len(node.rewards) - 1) % (len(ANGLES) + 1)]
-        node.is_spent = not await self._grow(situation, angle, node)
+        lines = ["You thought of these calls, which have not run:", *node.calls, "Code noticed:"]
+        lines += [*node.evaluation.issues, *node.evaluation.suggestions, angle]
+        node.is_spent = not await self._grow("\n".join(lines).strip(), node)
 
-    async def _grow(self, situation: Situation, angle: str, parent: Node | None) -> bool:
+    async def _grow(self, hint: str, parent: Node | None) -> bool:
         """Whether it gave a plan that is new."""
         if self.calls_left() <= RESERVE:
             return False
-        approach = replace(self.planner.approach.told(angle), must_use_tools=True, strategies={})
         with suppress(UnreadableReply):
-            proposal = await situation.put_to(replace(self.planner, approach=approach))
-            return len(proposal.plan.steps) > len(situation.plan.steps) and await self._add(proposal, parent)
+            proposal = await self.write(hint)
+            return bool(proposal.round.steps) and await self._add(proposal, parent)
         return False
 
     async def _add(self, proposal: Proposal, parent: Node | None) -> bool:

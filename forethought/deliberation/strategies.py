@@ -1,4 +1,4 @@
-"""Which strategy a request gets without asking, and which ones the planner may choose from."""
+"""The strategy that a setting forces, and those that the model may choose from."""
 
 import re
 from collections.abc import Iterable
@@ -6,20 +6,22 @@ from collections.abc import Iterable
 from forethought.config.deliberation import PlanningSettings
 from forethought.memory.text import stems
 from forethought.planning.planner import Proposal
-from forethought.planning.wording import orders_in, statements_in
 from forethought.state.recalled import Recalled
 
-# The planner chooses among these by how it replies, at no cost.
+# The model chooses among these by how it replies, at no cost.
 IMPLIED = ("direct", "memory_first", "tool_chain")
-MANY_ORDERS = 7
-MANY_ITEMS = 5
 
-_NUMBERED_PHASE = re.compile(r"(?i)\b(?:phase|stage) (\d|one|two|three) ?[:(.)-]")
-_IN_PHASES = re.compile(r"(?i)\bin (\w+ )?(phases|stages)\s*[:.,]")
-_LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:\d+[.)]|[-*]) \S")
-_WANTS_ADVICE = re.compile(
-    r"(?i)\b(recommend\w*|pros and cons|trade-?offs?|criteria|in depth|which\b[^.?]{0,60}\bshould (I|we))\b"
-)
+_DESCRIPTIONS = {
+    "deep_analysis": "For weighing several options against criteria, and recommending one.",
+    "phases": "For a goal too large for one conversation, or one that the user wants in phases. Each gets a sub-agent.",
+}
+_INSTRUCTIONS = {
+    "tool_chain": "Work from your tools' results, and not from what you know.",
+    "deep_analysis": (
+        "Gather the facts about every option first. In your answer, name the criteria, "
+        "hold each option against them with its figures, and recommend one."
+    ),
+}
 
 
 def mentions(request: str, cues: Iterable[str]) -> bool:
@@ -28,34 +30,26 @@ def mentions(request: str, cues: Iterable[str]) -> bool:
     return not found or any(found)
 
 
-def settled_strategy(request: str, settings: PlanningSettings) -> str:
-    """The one that a setting forces or that the request spells out, if any."""
-    told = statements_in(request)
-    names_phases = len(set(_NUMBERED_PHASE.findall(told))) > 1 or _IN_PHASES.search(told)
-    if settings.mode == "orchestrator":
-        return "phases"
-    if settings.strategy != "auto":
-        return settings.strategy
-    return "phases" if names_phases and _may_have_phases(settings) else ""
+def settled_strategy(settings: PlanningSettings) -> str:
+    return "phases" if settings.mode == "orchestrator" else "" if settings.strategy == "auto" else settings.strategy
 
 
-def on_offer(request: str, settings: PlanningSettings) -> dict[str, str]:
-    """Each costs a line of the prompt and tempts a small model, so it is offered only where it may fit."""
+def on_offer(request: str, settings: PlanningSettings, may_plan: bool) -> dict[str, str]:
+    """The user's own by their cues, and the built-in ones to a model that plans."""
     offers = {name: one.description for name, one in settings.strategies.items() if mentions(request, one.cues)}
-    if _WANTS_ADVICE.search(request):
-        offers["deep_analysis"] = "Some requests ask you to weigh options and recommend one."
-    is_large = len(orders_in(request)) >= MANY_ORDERS or len(_LIST_ITEM.findall(request)) >= MANY_ITEMS
-    if is_large and _may_have_phases(settings):
-        offers["phases"] = "Some requests need more than ten steps, in stages that build on each other."
+    if may_plan and settings.mode != "react":
+        offers |= {name: text for name, text in _DESCRIPTIONS.items() if settings.phases or name != "phases"}
     return offers
 
 
+def instructions_of(strategy: str, settings: PlanningSettings) -> str:
+    own = settings.strategies.get(strategy)
+    return own.instructions if own else _INSTRUCTIONS.get(strategy, "")
+
+
 def implied_by(proposal: Proposal, request: str, recalled: Recalled) -> str:
+    """Only a label for the trace."""
     if proposal.answer is None or proposal.plan.steps:
         return "tool_chain"
     is_recalled = (stems(proposal.answer) - stems(request)) & stems(" ".join(recalled.memories))
     return "memory_first" if is_recalled else "direct"
-
-
-def _may_have_phases(settings: PlanningSettings) -> bool:
-    return settings.phases and settings.mode != "react"

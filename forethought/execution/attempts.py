@@ -91,7 +91,7 @@ class Attempts:
                 event.data["result"] = brief(result, self.mask)
                 return self._after_success(entry, result, job, calls)
             except BaseException as error:
-                event.data["error"] = describe(error)
+                event.data["error"] = brief(describe(error), self.mask)
                 if isinstance(error, _NOT_THE_TOOLS) or not isinstance(error, Exception | SystemExit):
                     raise
                 return self._after_error(entry, error, job)
@@ -142,4 +142,5 @@ class Attempts:
         return entry.change(error=self.mask(entry.error), ask=ask)
 
     def _announce(self, entry: Entry) -> None:
-        self.journal.record("step.status", step=entry.key, status=entry.status, error=entry.error)
+        error = entry.error and brief(entry.error, self.mask)
+        self.journal.record("step.status", step=entry.key, status=entry.status, error=error)

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from jsonschema import Draft202012Validator
+
 from forethought.errors import ToolError
-from forethought.execution.near_misses import follow_loosely, pick_argument
 from forethought.safety.policy import Call
 from forethought.state.conditions import holds
 from forethought.state.ledger import Entry, done_outcome, fallback_key, fingerprint
 from forethought.state.plan import Effect, Mark, Plan, Step
 from forethought.state.references import Reference, as_text, follow, references_in, split, substitute
 from forethought.state.shapes import fields_of, types_of
-from forethought.tools.base import Tool
+from forethought.tools.base import Tool, has_effect
 from forethought.tools.shell_binding import BoundCommand, Value, bind_command
 
 
@@ -81,6 +82,9 @@ class Calls:
     def effect_of(self, tool: str) -> Effect:
         return self._tools[tool].effect
 
+    def has_effect(self, step: Step) -> bool:
+        return has_effect(step, self._tools)
+
     def jobs(self, step: Step) -> list[Job]:
         whole = Job.whole(step)
         if step.for_each is None:
@@ -110,12 +114,13 @@ class Calls:
         return Prepared(Call(tool, args, marks, frozenset(job.step.marks)), entry.change(args=args, **known), command)
 
     def _argument(self, name: str, template: Any, tool: Tool, job: Job) -> Any:
-        wanted = types_of(fields_of(tool.parameters).get(name))
+        schema = fields_of(tool.parameters).get(name, {})
         value = substitute(template, self.ids, lambda reference: self._look_up(reference, job))
-        if job.step.round and isinstance(template, str) and not tool.builtin:
-            value = pick_argument(value, name, wanted)
-        left_out = value is None and name not in tool.parameters.get("required", [])
-        return as_text(value) if wanted == {"string"} and not left_out else value
+        if value is not None:
+            return as_text(value) if types_of(schema) == {"string"} else value
+        if name in tool.parameters.get("required", []) and not Draft202012Validator(schema).is_valid(None):
+            raise ToolError(f'{template} is null, and "{name}" needs a value.')
+        return None
 
     def _bind(self, job: Job) -> BoundCommand:
         pieces = split(as_text(job.args["command"]), self.ids)
@@ -125,8 +130,7 @@ class Calls:
         values = {"params": self._params, **job.own_values}
         if reference.name not in values and (source := self._done(reference.name)):
             values[reference.name] = source.result
-        # A person's plan means what it says. A model's may have guessed at a result that it had not seen.
-        return follow_loosely(reference, values) if job.step.round else follow(reference, values)
+        return follow(reference, values)
 
     def _marks(self, template: Any, step: Step) -> frozenset[Mark]:
         marks: set[Mark] = set()

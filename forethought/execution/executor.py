@@ -41,7 +41,14 @@ class Executor:
     async def reopen(self, plan: Plan) -> None:
         """Give the steps that failed another try. Those that are done stay done."""
         rows = to_try_again(plan, self.entries)
-        blank = {"status": "pending", "error": None, "failures": 0, "started_at": None, "ended_at": None}
+        blank = {
+            "status": "pending",
+            "error": None,
+            "failures": 0,
+            "unneeded": False,
+            "started_at": None,
+            "ended_at": None,
+        }
         reopened = [row.change(**blank) for row in rows if not row.key.endswith(fallback_key(""))]
         await self.attempts.ledger.replace(rows, reopened)
 
@@ -57,14 +64,19 @@ class Executor:
         ]
 
     def shortfalls(self, plan: Plan) -> list[Entry]:
-        """The setbacks, but for a model's guess at what a search would find, which it has since answered without."""
-        has_searched = any(row.tool == "search_files" and row.status == "done" for row in self.entries.values())
-
-        def was_spare(entry: Entry) -> bool:
-            tool, is_guess = self.tools.get(entry.tool), bool(entry.round) and not entry.started_at
-            return is_guess and entry.status == "failed" and tool is not None and tool.builtin and tool.effect == "read"
-
-        return [entry for _, entry in self.setbacks(plan) if not (has_searched and was_spare(entry))]
+        """The latest round's setbacks, and earlier effects that fell short with no effect done in a later round."""
+        earlier: list[Entry] = []
+        for step in plan.steps:
+            row, tool = outcome_of(self.entries, step.id), self.tools.get(step.tool)
+            if row is None or tool is None or tool.effect == "read" or step.phase:
+                continue
+            # A command's exit code is often just what was to be found out.
+            has_failed = row.status == "failed" and (row.doubted or not (tool.builtin and tool.name == "shell"))
+            if row.status == "done":
+                earlier = [other for other in earlier if other.round == row.round]
+            elif 0 < step.round < plan.round and (has_failed or row.status == "denied"):
+                earlier.append(row)
+        return [*earlier, *(entry for _, entry in self.setbacks(plan))]
 
     def problems(self, plan: Plan) -> list[str]:
         """What the replanner is to mend, once the round is over. A plan file must have asked for that."""

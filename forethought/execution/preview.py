@@ -17,7 +17,7 @@ async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: boo
         return
     stopped: list[Entry] = []
     edit_comes_first = False
-    for step in steps:
+    for step in (step for step in steps if not step.held):
         stopped += await _preview_step(step, calls, attempts, edit_comes_first)
         edit_comes_first |= calls.effect_of(step.tool) == "write"
     if denied := [entry for entry in stopped if entry.status == "denied"]:
@@ -32,17 +32,25 @@ async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: boo
     await attempts.set(*stopped)
 
 
-async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes_first: bool) -> list[Entry]:
+async def stopped_among(
+    jobs: list[Job], calls: Calls, attempts: Attempts, edit_comes_first: bool = False
+) -> list[Entry]:
+    """The rows of the calls that the gate does not allow."""
     stopped = []
+    for prepared in map(calls.prepare, jobs):
+        verdict = await attempts.gate.admit(prepared.call, prepared.entry, edit_comes_first)
+        if verdict.action != "allow":
+            stopped.append(stopped_by(verdict, prepared.entry))
+    return stopped
+
+
+async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes_first: bool) -> list[Entry]:
+    stopped: list[Entry] = []
     try:
         if step.when is not None and calls.is_known(step.when) and not calls.holds(step.when, Job.whole(step)):
             return []
         if calls.is_known([step.args, step.for_each]):
-            for job in calls.jobs(step):
-                prepared = calls.prepare(job)
-                verdict = await attempts.gate.admit(prepared.call, prepared.entry, edit_comes_first)
-                if verdict.action != "allow":
-                    stopped.append(stopped_by(verdict, prepared.entry))
+            stopped = await stopped_among(calls.jobs(step), calls, attempts, edit_comes_first)
             if stopped and step.for_each is not None:
                 stopped.append(Job.whole(step).blank_entry().change(status="waiting"))
         else:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from forethought.errors import RunStopped, ToolError
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls, Job
+from forethought.execution.preview import stopped_among
 from forethought.state.ledger import ENDED, HELD, Entry, StepStatus, cut_short, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import dependencies_of, inputs_of
@@ -45,8 +47,10 @@ class Scheduler:
             if name in self._at_rest:
                 await self._at_rest[name].wait()
         entry = self._calls.entry(Job.whole(step))
-        if entry.status not in ENDED and (cause := self._skip_cause(step, dependencies)):
-            await self._end_all(step, "skipped", cause)
+        cause = None if entry.status in ENDED else self._skip_cause(step)
+        # What follows a step takes its end for the end of all that it follows, so even a skip waits for those.
+        if cause and all(self._status(name) in ENDED for name in step.follows):
+            await self._end_all(step, "skipped", *cause)
         elif not self._stop and all(self._status(name) in ENDED for name in dependencies) and self._has_its_turn(step):
             await self._start(step, entry)
         self._at_rest[step.id].set()
@@ -59,22 +63,29 @@ class Scheduler:
                 return self._status(step.id) in ENDED
         return True
 
-    def _skip_cause(self, step: Step, dependencies: list[str]) -> str | None:
-        for name in dependencies:
-            status = self._status(name)
-            if status == "done" or status not in ENDED:
+    def _skip_cause(self, step: Step) -> tuple[str, bool] | None:
+        """Why it cannot run, and whether that is no failure."""
+        if step.held:
+            return step.held, True
+        causes = []
+        for name in dependencies_of(step, self._steps):
+            row, other = outcome_of(self._entries, name), self._steps[name]
+            if row is None or row.status == "done" or row.status not in ENDED:
                 continue
-            tolerated = status == "failed" and self._steps[name].on_error == "continue"
-            if not tolerated or name in inputs_of(step, self._steps):
-                return f'It needs "{name}", which {"failed" if status == "failed" else f"was {status}"}.'
-        return None
+            said = "failed" if row.status == "failed" else f"was {row.status}"
+            tolerated = row.status == "failed" and other.on_error == "continue"
+            if name in inputs_of(step, self._steps) or (name in step.after and not tolerated):
+                causes.append((f'It needs "{other.alias or name}", which {said}.', row.unneeded))
+            if name in step.follows and not row.unneeded and all(map(self._calls.has_effect, (step, other))):
+                causes.append((f'It comes after "{other.alias or name}", which {said}.', False))
+        return min(causes, key=lambda cause: cause[1], default=None)
 
     async def _start(self, step: Step, entry: Entry) -> None:
         if self._status(step.id) in ENDED:
             return None
         try:
             if step.when is not None and not self._calls.holds(step.when, Job.whole(step)):
-                return await self._end_all(step, "skipped", "Its condition does not hold.")
+                return await self._end_all(step, "skipped", "Its condition does not hold.", unneeded=True)
             for condition in step.preconditions:
                 if not self._calls.holds(condition, Job.whole(step)):
                     raise ToolError(f"Its precondition does not hold: {condition}")
@@ -84,9 +95,26 @@ class Scheduler:
         if step.for_each is None:
             return await self._do(jobs[0])
         await self._attempts.set(entry := entry.change(status="running"))
-        await _together(self._do(job) for job in jobs)
+        await (self._do_in_order(jobs) if step.in_order else _together(self._do(job) for job in jobs))
         items = [outcome_of(self._entries, job.key) or job.blank_entry() for job in jobs]
         return await self._attempts.set(_sum_up(entry, items))
+
+    async def _do_in_order(self, jobs: list[Job]) -> None:
+        for place, job in enumerate(jobs):
+            await self._do(job)
+            if (status := self._status(job.key)) == "done":
+                continue
+            rest = jobs[place + 1 :]
+            if status in ENDED:
+                cause = f'It comes after "{job.key}", which did not succeed.'
+                rows = [row for row in map(self._calls.entry, rest) if row.status not in ENDED]
+                await self._attempts.set(*(row.end("skipped", error=cause) for row in rows))
+            elif status == "waiting":
+                # So that a person is asked about all of them at once.
+                with suppress(ToolError):
+                    unasked = [job for job in rest if job.key not in self._entries]
+                    await self._attempts.set(*await stopped_among(unasked, self._calls, self._attempts))
+            return
 
     async def _do(self, job: Job) -> None:
         try:
@@ -108,10 +136,11 @@ class Scheduler:
                 await self._attempts.try_once(job, self._calls)
             pause = min(pause * 2, LONGEST_PAUSE) or FIRST_PAUSE
 
-    async def _end_all(self, step: Step, status: StepStatus, error: str) -> None:
+    async def _end_all(self, step: Step, status: StepStatus, error: str, unneeded: bool = False) -> None:
         rows = {key: entry for key, entry in self._entries.items() if entry.step_id == step.id}
         rows.setdefault(step.id, Job.whole(step).blank_entry())
-        await self._attempts.set(*(row.end(status, error=error) for row in rows.values() if row.status not in ENDED))
+        left = [row for row in rows.values() if row.status not in ENDED]
+        await self._attempts.set(*(row.end(status, error=error, unneeded=unneeded) for row in left))
 
     def _status(self, step_id: str) -> StepStatus:
         entry = outcome_of(self._entries, step_id)

@@ -14,12 +14,11 @@ from forethought.learning.anomalies import BASELINE_SAMPLES, usual_if_far_above
 from forethought.learning.reuse import Offer, Reuse
 from forethought.learning.tool_records import ToolRecords
 from forethought.learning.variants import Variants
-from forethought.memory.gaps import LOW_CONFIDENCE
 from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry
 from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
-from forethought.state.run import Run
+from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.tables import outcomes
 from forethought.tools.base import Tool
 
@@ -49,7 +48,7 @@ class Learner:
     def prepare(self, run: Run, recalled: Recalled) -> tuple[Recalled, Offer]:
         offer = Offer()
         if self.settings.has("plans") and not run.recipe.plan:
-            offer = self.reuse.offer(run.recipe.request, recalled)
+            offer = self.reuse.offer(run, recalled)
         advice = self.variants.choose(Random(run.id)) if self.settings.has("variants") else {}
         if advice:
             self.journal.record("prompt.chosen", **{prompt: chosen.label for prompt, chosen in advice.items()})
@@ -104,18 +103,19 @@ class Learner:
         overruled = any(entry.edited or entry.status == "denied" for entry in entries.values())
         if id := state.template_id:
             self.reuse.library.count_use(connection, id)
-            fell_short = state.answers_sent_back or state.failed_replans or run.status == "failed"
             # A refusal of this one call says nothing against the plan.
-            if failed or (fell_short and not overruled):
+            if failed or (run.status == "failed" and not overruled):
                 self.reuse.retire(connection, id, f"It did not work on thread {run.thread_id}, turn {run.number}.")
             return id
         written = [run.recipe.request, *(step.args for step in run.plan.steps)]
-        if not (self.settings.plans and succeeded and state.opening) or failed or overruled or run.recipe.plan:
+        if not (self.settings.plans and succeeded) or failed or overruled or run.recipe.plan:
             return None
-        is_plain = run.plan.strategy == "tool_chain" and not any(self.tools[s.tool].is_hidden for s in run.plan.steps)
+        is_plain = run.plan.strategy in ("tool_chain", "direct") and not any(
+            self.tools[s.tool].is_hidden for s in run.plan.steps
+        )
         if not is_plain or self.mask(written) != written:
             return None
-        return self.reuse.learn(connection, run, state.opening, state.recalled, entries)
+        return self.reuse.learn(connection, run, state.recalled)
 
     def _find_anomalies(self, connection: Connection, run: Run, tokens: int, entries: Mapping[str, Entry]) -> None:
         found = list(self.records.anomalies(connection, entries.values()))

@@ -2,10 +2,10 @@
 
 import time
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from forethought.errors import InputError
-from forethought.learning.templates import Template
+from forethought.learning.templates import Template, calls_of
 from forethought.memory.text import overlap
 from forethought.state.run import Run
 from forethought.storage.database import Database
@@ -15,12 +15,17 @@ from forethought.storage.tables import outcomes, plan_templates
 MOST_TEMPLATES = 1000
 MOST_CANDIDATES = 20
 DISLIKED = "A person rated its answer down, or corrected it."
+CONTRADICTED = "The model planned otherwise for a request of its shape."
 
 # Built once, since that costs more than running them.
 _MINE = plan_templates.c.user == bindparam("owner")
 _ALL = select(plan_templates).where(_MINE).order_by(plan_templates.c.used_at.desc())
 _SOME = _ALL.where(plan_templates.c.id.in_(bindparam("ids", expanding=True)))
-_REQUESTS = select(plan_templates.c.id, plan_templates.c.request).where(_MINE).filter_by(retired=None)
+_REQUESTS = select(plan_templates.c.id, plan_templates.c.request).where(
+    _MINE,
+    plan_templates.c.retired.is_(None),
+    or_(plan_templates.c.workspace == bindparam("place"), plan_templates.c.workspace.is_(None)),
+)
 _ALL_IDS = _ALL.with_only_columns(plan_templates.c.id)
 _DELETE = delete(plan_templates).where(_MINE, plan_templates.c.id.in_(bindparam("ids", expanding=True)))
 
@@ -43,25 +48,30 @@ class PlanLibrary:
             raise InputError(f'There is no learned plan "{id}". `forethought plans list` lists them.')
         return found[0]
 
-    def nearest(self, request: str) -> list[Template]:
-        """Those in service, the most alike first."""
-        with self._database.read() as connection:
-            likeness = {id: overlap(learned, request) for id, learned in connection.execute(_REQUESTS, self._owner)}
-            ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
-            return sorted(self._select(connection, ids), key=lambda one: -likeness[one.id]) if ids else []
+    def nearest(self, connection: Connection, request: str, workspace: str) -> list[Template]:
+        """Those in service in that workspace, the most alike first."""
+        found = connection.execute(_REQUESTS, self._owner | {"place": workspace})
+        likeness = {id: overlap(learned, request) for id, learned in found}
+        ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
+        return sorted(self._select(connection, ids), key=lambda one: -likeness[one.id]) if ids else []
 
     def keep(self, connection: Connection, template: Template, run: Run) -> bool:
-        """It replaces the one of the same shape, unless it is the very plan that a person disliked."""
+        """It replaces the one of the same shape, unless it is the very plan that was disliked or contradicted."""
         for old in self._select(connection, [template.id]):
-            if old.retired == DISLIKED and old.plan.steps == template.plan.steps:
+            if old.retired in (DISLIKED, CONTRADICTED) and calls_of(old.plan) == calls_of(template.plan):
                 return False
         place = {"user": self._user, "id": template.id}
         origin = {"thread_id": run.thread_id, "run_id": run.id, "request": template.request, "used_at": time.time()}
+        origin["workspace"] = template.workspace
         connection.execute(_DELETE, self._owner | {"ids": [template.id]})
         connection.execute(insert(plan_templates), {**place, **origin, "uses": 0, "body": template.model_dump_json()})
         if spare := connection.scalars(_ALL_IDS, self._owner).all()[MOST_TEMPLATES:]:
             connection.execute(_DELETE, self._owner | {"ids": spare})
         return True
+
+    def update(self, connection: Connection, template: Template) -> None:
+        changed = {"body": template.model_dump_json(), "used_at": time.time()}
+        connection.execute(update(plan_templates).filter_by(user=self._user, id=template.id).values(changed))
 
     def count_use(self, connection: Connection, id: str) -> None:
         used = {"uses": plan_templates.c.uses + 1, "used_at": time.time()}
@@ -84,6 +94,8 @@ class PlanLibrary:
     def _select(self, connection: Connection, ids: list[str] | None = None) -> list[Template]:
         rows = connection.execute(_ALL if ids is None else _SOME, self._owner | {"ids": ids})
         return [
-            Template.model_validate_json(row.body).model_copy(update={"uses": row.uses, "retired": row.retired})
+            Template.model_validate_json(row.body).model_copy(
+                update={"uses": row.uses, "retired": row.retired, "workspace": row.workspace}
+            )
             for row in rows
         ]

@@ -1,7 +1,7 @@
 """Decides which of a request's values a plan may be run with others of.
 
 A plan that holds a value from nowhere, such as a ticker for a company's name or half of an amount, may have worked it
-out from any of the request's. It then gets no parameters, and serves only the same request again.
+out from any of the request's. It then gets no parameters.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forethought.learning.slots import Slot, has_value, slot_for, standing_alone, values_in, with_references
+from forethought.learning.slots import Slot, has_value, slot_for, standing_alone, tidy, values_in, with_references
 from forethought.memory.text import terms
 from forethought.state.plan import Step
 from forethought.state.references import as_text, split
@@ -54,20 +54,14 @@ def leaves_of(step: Step, tool: Tool, request: str) -> Iterator[Leaf]:
     yield from walk("item", step.for_each, {})
 
 
-def find_slots(
-    request: str, steps: list[Step], tools: Mapping[str, Tool], known: str, is_open: bool
-) -> list[Slot] | None:
-    """`known` is what the plan's constants may have come from, beside the request. None if one is from nowhere."""
-    ids = {step.id for step in steps}
+def find_slots(request: str, steps: list[Step], tools: Mapping[str, Tool]) -> list[Slot] | None:
+    """None if the plan has a value from nowhere."""
+    request, ids = tidy(request), {step.id for step in steps}
     leaves = [leaf for step in steps for leaf in leaves_of(step, tools[step.tool], request)]
-    slots = [slot for slot in _candidates(request, leaves) if _is_sure(slot, leaves, ids)]
-    # The planner reads the rest of an open plan's request afresh, so a value that no step has yet may be any.
-    slots = [
-        s for s in slots if _users(s, leaves, ids) or (is_open and s.form in ("quoted", "email", "number", "code"))
-    ]
+    slots = [slot for slot in _candidates(request, leaves) if _is_sure(slot, leaves, ids) and _users(slot, leaves, ids)]
     slots = _named(slots, leaves, request)
     fixed = " ".join(piece for piece in with_references([request], slots) if isinstance(piece, str))
-    sources = f"{fixed}\n{known}".lower()
+    sources = fixed.lower()
     # As with the "Hello Jo" that an address gave, or a subject that sums up a quoted text.
     parts = {word for slot in slots for word in terms(slot.example.partition("@")[0]) if word.isalpha()}
     constants = {word for leaf in leaves if leaf.name != "sql" for word in terms(" ".join(_rest(leaf, slots, ids)))}

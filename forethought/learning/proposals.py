@@ -5,7 +5,8 @@ from sqlalchemy import or_, select
 from forethought.errors import InputError
 from forethought.memory.text import one_line
 from forethought.models.cascade import Models
-from forethought.planning.excerpts import spell_results
+from forethought.planning.excerpts import excerpt, spell_call
+from forethought.planning.results import outcome_text
 from forethought.prompts import render
 from forethought.state.run import Run
 from forethought.storage.database import Database
@@ -43,7 +44,11 @@ def _trace(database: Database, run: Run, correction: str | None) -> str:
     if "untrusted" in run.marks:
         lines += [f"{entry.tool}: {entry.status}" for entry in entries.values()][:8]
     else:
-        lines += [*spell_results(run.plan, entries, 200)[:8], f"Answer: {one_line(run.answer or '', 300)}"]
+        lines += [
+            f"{spell_call(step.tool, step.args, 60)} gave: {excerpt(outcome_text(step.id, entries), 200)}"
+            for step in run.plan.steps[:8]
+        ]
+        lines += [f"Answer: {one_line(run.answer or '', 300)}"]
     return "\n".join([*lines, *([f"The user's correction: {one_line(correction, 300)}"] if correction else [])])
 
 

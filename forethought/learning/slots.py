@@ -7,7 +7,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from forethought.memory.text import FUNCTION_WORDS
-from forethought.planning.wording import orders_in, pattern_like, words
 from forethought.state.references import Reference, split
 
 Form = Literal["quoted", "url", "email", "file", "number", "code", "name", "choice", "word"]
@@ -84,7 +83,7 @@ def slot_for(value: str, request: str, choices: Sequence[str] = (), whole_number
         form = "choice"
     elif form is None and re.fullmatch(rf"{_NAME}(?: {_NAME}){{0,3}}", value):
         is_a_word = value.isalpha() and value.islower() and value.isascii()
-        form = None if set(words(value)) & orders_in(request) else "word" if is_a_word else "name"
+        form = "word" if is_a_word else "name"
     if form is None:
         return None
     slot = Slot(name=form, form=form, example=value, pattern=_pattern(form, value, choices, whole_number))
@@ -104,8 +103,15 @@ def _pattern(form: Form, value: str, choices: Sequence[str], whole_number: bool)
         case "number" if whole_number:
             return r"\d{1,15}"
         case "code":
-            return pattern_like(value)
+            return _pattern_like(value)
     return _FORMS[form]
+
+
+def _pattern_like(value: str) -> str:
+    """Matches whatever has the same runs of capitals, small letters and digits, and the same signs between them."""
+    runs = re.findall(r"[A-Z]+|[a-z]+|\d+|.", value)
+    forms = {str.isupper: "[A-Z]+", str.islower: "[a-z]+", str.isdigit: r"\d+"}
+    return "".join(next((forms[test] for test in forms if test(run)), re.escape(run)) for run in runs)
 
 
 def with_references(pieces: Iterable[str | Reference], slots: Iterable[Slot]) -> list[str | Reference]:

@@ -1,21 +1,21 @@
 """A plan that worked, with the request's values as parameters."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from pydantic import BaseModel
 
-from forethought.learning.parameters import find_slots, leaves_of
+from forethought.learning.parameters import leaves_of
 from forethought.learning.slots import Slot, has_value, match, tidy, with_references
-from forethought.planning.coverage import as_written
 from forethought.state.plan import Mark, Plan, Step
-from forethought.state.references import Reference, as_text, join, lone_reference, map_texts, split
-from forethought.tools.base import Tool
+from forethought.state.references import Reference, apart, as_text, join, lone_reference, map_texts, params_in, split
+from forethought.tools.base import Tool, has_effect
 
-_DATE = re.compile(r"\b(19|20)\d\d\b")
+# The model is told the date, so that counts as a value. No parameter can have this name.
+TODAY = "the day"
 
 
 class Template(BaseModel):
@@ -29,24 +29,49 @@ class Template(BaseModel):
     tools: dict[str, str]
     # A hash of what else the planner was told.
     context: str
+    workspace: str | None = None
+    day: str = ""
+    # The parameters for which the model has written this same plan with another value.
+    varied: list[str] = []
     uses: int = 0
     # Why it is no longer used.
     retired: str | None = None
 
-    def fill(self, request: str, marks: list[Mark]) -> Plan | None:
+    def values_in(self, request: str) -> dict[str, str] | None:
         """None unless the request has this shape."""
-        values = match(self.shape, self.slots, request)
-        return None if values is None else self._filled(values, marks).model_copy(update={"goal": request[:200]})
+        return match(self.shape, self.slots, request)
+
+    def changed_by(self, values: Mapping[str, str]) -> set[str]:
+        changed = {name for name, text in values.items() if text != self.slots[name].example}
+        return changed | ({TODAY} if self.day != str(date.today()) else set())
+
+    def is_sure_for(self, values: Mapping[str, str], tools: Mapping[str, Tool]) -> bool:
+        """A value that looks copied may have been worked out. After a read the model sees that, and can mend it."""
+        only_reads = not any(has_effect(step, tools) for step in self.plan.steps)
+        return self.holds_no_other_value(tools) and (only_reads or self.changed_by(values) <= set(self.varied))
+
+    def holds_no_other_value(self, tools: Mapping[str, Tool]) -> bool:
+        """Whether each word and figure of its arguments is the request's, or a default. A date would go stale."""
+        ids = {step.id for step in self.plan.steps}
+
+        def words(text: str) -> set[str]:
+            pieces = (piece.casefold() for piece in split(text, ids) if isinstance(piece, str))
+            return {word for piece in pieces for word in re.findall(r"-?\d+(?:[.,:/-]\d+)*|\w+", piece)}
+
+        leaves = (leaf for step in self.plan.steps for leaf in leaves_of(step, tools[step.tool], self.request))
+        return all(words(leaf.text) <= words(self.shape) or leaf.value == leaf.schema.get("default") for leaf in leaves)
 
     def as_example(self) -> str:
-        """As the planner's prompt shows its own examples."""
-        plan = self._filled({name: slot.example for name, slot in self.slots.items()}, [])
+        plan = self.filled({name: slot.example for name, slot in self.slots.items()}, [])
         ids = {step.id for step in plan.steps}
-        calls = [as_written(step, ids) for step in plan.steps]
-        steps = [{"tool": c.tool, "args": c.args, **({"id": c.name} if c.name != c.tool else {})} for c in calls]
-        return f"Request: {self.request}\nIts steps: {json.dumps(steps, ensure_ascii=False)}"
+        steps = [
+            {"id": step.id, "tool": step.tool, **apart(step.args, ids)}
+            | step.model_dump(include={"for_each"}, exclude_none=True)
+            for step in plan.steps
+        ]
+        return f"The request was: {self.request}\nIts first steps: {as_text(steps)}"
 
-    def _filled(self, values: Mapping[str, str], marks: list[Mark]) -> Plan:
+    def filled(self, values: Mapping[str, str], marks: list[Mark]) -> Plan:
         ids = {step.id for step in self.plan.steps}
 
         def spell(piece: str | Reference) -> str | Reference:
@@ -66,33 +91,56 @@ class Template(BaseModel):
 
 
 def make_template(
-    request: str, plan: Plan, tools: Mapping[str, Tool], known: str, context: str, stood_alone: bool
-) -> Template | None:
-    """`stood_alone` says that no earlier turn can have given the plan a value."""
+    request: str, plan: Plan, slots: list[Slot], tools: Mapping[str, Tool], context: str = "", workspace: str = ""
+) -> Template:
     request, ids = tidy(request), {step.id for step in plan.steps}
-    steps = [_without_learned_defaults(step, tools[step.tool], request) for step in plan.steps]
-    slots = find_slots(request, steps, tools, known, plan.open)
-    if slots is None:
-        # A date that the request does not spell out will be wrong tomorrow.
-        constants = " ".join(leaf.text for step in steps for leaf in leaves_of(step, tools[step.tool], request))
-        if not stood_alone or any(found[0] not in request for found in _DATE.finditer(constants)):
-            return None
-    shape = join(with_references([request], slots or []))
+    shape = join(with_references([request], slots))
     return Template(
-        id=hashlib.sha256(" ".join(shape.lower().split()).encode()).hexdigest()[:8],
+        id=hashlib.sha256(" ".join([workspace, *shape.lower().split()]).encode()).hexdigest()[:8],
         request=request,
         shape=shape,
-        slots={slot.name: slot for slot in slots or []},
-        plan=plan.model_copy(update={"steps": [_with_parameters(step, slots or [], ids) for step in steps]}),
-        tools={step.tool: tools[step.tool].version for step in steps},
+        slots={slot.name: slot for slot in slots},
+        plan=plan.model_copy(update={"steps": [_with_parameters(step, slots, ids) for step in plan.steps]}),
+        tools={step.tool: tools[step.tool].version for step in plan.steps},
         context=context,
+        workspace=workspace or None,
+        day=str(date.today()),
     )
 
 
-def _without_learned_defaults(step: Step, tool: Tool, request: str) -> Step:
-    learned = [name for name in tool.tunable if name in step.args and not has_value(request, as_text(step.args[name]))]
-    args = {name: value for name, value in step.args.items() if name not in learned}
-    return step.model_copy(update={"args": args})
+def first_round(request: str, plan: Plan, tools: Mapping[str, Tool]) -> Plan:
+    """What the model wrote from the request alone. It may have chosen all the rest by what it read."""
+
+    def as_written(step: Step) -> Step:
+        tuned = [
+            n for n in tools[step.tool].tunable if n in step.args and not has_value(request, as_text(step.args[n]))
+        ]
+        return step.model_copy(update={"args": {n: value for n, value in step.args.items() if n not in tuned}})
+
+    steps = [as_written(step) for step in plan.steps if step.round == 1]
+    return Plan(goal=plan.goal, strategy=plan.strategy, steps=steps, open=plan.round > 1)
+
+
+def can_be_a_template(plan: Plan) -> bool:
+    """Only arguments get parameters, so a condition would keep the old request's values."""
+    steps = plan.steps
+    has_more = any(s.when is not None or s.until or s.fallback or s.preconditions or s.verifies for s in steps)
+    return bool(steps) and not has_more and not params_in([[step.args, step.for_each] for step in steps])
+
+
+def calls_of(plan: Plan) -> list[Any]:
+    """What a plan does, whatever its steps are called."""
+    places = {step.id: str(place) for place, step in enumerate(plan.steps)}
+
+    def renamed(text: str) -> str:
+        pieces = split(text, places)
+        return join([p if isinstance(p, str) else Reference(places.get(p.name, p.name), p.path) for p in pieces])
+
+    return [
+        [step.tool, map_texts([step.args, step.for_each, step.when], renamed), sorted(map(places.__getitem__, waits))]
+        for step in plan.steps
+        for waits in [{*step.after, *step.follows}]
+    ]
 
 
 def _with_parameters(step: Step, slots: list[Slot], ids: set[str]) -> Step:

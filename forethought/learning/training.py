@@ -4,49 +4,78 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from forethought.models.conversation import in_words
+from forethought.planning.view import View
 from forethought.state.event import Event
+from forethought.state.transcript import Message
 from forethought.storage.database import Database
 from forethought.storage.feedback import read_feedback
+from forethought.storage.ledger import read_entries_of
+from forethought.storage.memories import Memories
+from forethought.storage.messages import read_branch, reply_to
 from forethought.storage.runs import Runs
 
-_PLANNING = ("plan", "replan", "decide")
+EXAMPLE_TOKENS = 32_000
+# Events of format version 1 have the last three too.
+_PURPOSES = ("plan", "replan", "decide", "answer")
+
+Chat = list[dict[str, Any]]
 
 
 def training_examples(database: Database, user: str, mask: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
-    """One for each model call: its prompt as it was sent, and the reply to learn."""
+    """One for each model call: its prompt, and the reply to learn."""
     for given in read_feedback(database, user, None):
         events = Runs(database, user).events(given.thread_id, given.run_id)
-        calls = [e.data for e in events if e.type == "model.call" and e.data["purpose"] in (*_PLANNING, "answer")]
-        calls = [call for call in calls if not call.get("error") and "prompt" in call]
-        if given.correction and calls:
-            pairs: list[tuple[dict[str, Any], str | None]] = [(calls[-1], _corrected(calls[-1], given.correction))]
-        elif given.rating == "up":
-            # In a run that stumbled, only the last reply is known to be good.
-            pairs = [(call, _whole(call)) for call in (calls[-1:] if any(map(_is_a_stumble, events)) else calls)]
-        else:
+        calls = [e.data for e in events if e.type == "model.call" and e.data["purpose"] in _PURPOSES]
+        pairs = list(_pairs(database, user, given.thread_id, [call for call in calls if "prompt" in call]))
+        if given.correction:
+            pairs = [(prompt, _corrected(reply, given.correction)) for prompt, reply in pairs[-1:]]
+        elif given.rating != "up":
             continue
-        for call, reply in pairs:
-            messages = [{"role": message["role"], "content": message["text"]} for message in call["prompt"]]
-            if reply:
-                yield mask({"messages": [*messages, {"role": "assistant", "content": reply}]})
+        # In a run that stumbled, only the last reply is known to be good.
+        for prompt, reply in pairs[-1:] if any(map(_is_a_stumble, events)) else pairs:
+            yield mask({"messages": [*prompt, reply]})
+
+
+def _pairs(
+    database: Database, user: str, thread_id: str, calls: list[dict[str, Any]]
+) -> Iterator[tuple[Chat, dict[str, Any]]]:
+    system: Chat = []
+    done: set[str] = set()
+    for call in calls:
+        sent = [{"role": message["role"], "content": message["text"]} for message in call["prompt"]]
+        # An event has the system message only when that is new.
+        system = [message for message in sent if message["role"] == "system"] or system
+        if call.get("error") or call.get("head") in done:
+            continue
+        if "head" not in call:
+            yield sent, {"role": "assistant", "content": call["reply"]}
+        elif reply := reply_to(database, thread_id, call["head"]):
+            done.add(call["head"])
+            *before, _ = read_branch(database, thread_id, reply.id)
+            entries = read_entries_of(database, {message.run_id for message in before})
+            remembered = Memories(database, user).get(id for message in before for id in message.memories)
+            shown = [*View(entries, reply.turn, remembered).fitted(before, EXAMPLE_TOKENS), reply]
+            *prompt, last = map(_as_chat, shown if call["format"] == "tools" else in_words(shown))
+            yield [*system, *prompt], last
+
+
+def _corrected(reply: dict[str, Any], correction: str) -> dict[str, Any]:
+    """In the format that the prompt asks for."""
+    in_json = reply["content"].startswith('{"thought"')
+    content = json.dumps({"thought": "I can answer now.", "answer": correction}, ensure_ascii=False)
+    return {"role": "assistant", "content": content if in_json else correction}
+
+
+def _as_chat(message: Message) -> dict[str, Any]:
+    chat: dict[str, Any] = {"role": "user" if message.role == "note" else message.role, "content": message.text}
+    if message.calls:
+        chat["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": json.dumps(call.args)}}
+            for call in message.calls
+        ]
+    return chat | ({"tool_call_id": message.call_id} if message.call_id else {})
 
 
 def _is_a_stumble(event: Event) -> bool:
     return bool(event.data.get("problems")) or (event.type == "step.status" and event.data["status"] == "failed")
-
-
-def _whole(call: dict[str, Any]) -> str | None:
-    """None for a plan that is not JSON, as one that was ended early is not."""
-    if call["purpose"] == "answer":
-        return str(call["reply"])
-    try:
-        return json.dumps(json.loads(call["reply"]), ensure_ascii=False)
-    except ValueError:
-        return None
-
-
-def _corrected(call: dict[str, Any], correction: str) -> str:
-    if call["purpose"] == "answer":
-        return correction
-    reasons = {"needs": "nothing", "do": "chat"} if call["purpose"] == "plan" else {"thought": "I can answer now."}
-    return json.dumps({**reasons, "next": {"answer": correction}}, ensure_ascii=False)

@@ -62,10 +62,10 @@ def _spell(entry: Entry, names: list[str]) -> str:
     return ", ".join(f"{name}={one_line(as_text([entry.args.get(name)])[1:-1], 80)}" for name in names[:3])
 
 
-def likely_causes(memories: Memories, failures: Iterable[Entry]) -> list[Memory]:
+def likely_causes(memories: Memories, failures: Iterable[Entry], workspace: str) -> list[Memory]:
     """The links whose effect reads like one of the failures, and then what causes those causes."""
     seen = [stems(f"{entry.tool} fail failed {entry.error}") for entry in failures]
-    links = memories.latest("cause", MOST_COMPARED) if seen else []
+    links = [one for one in memories.latest("cause", MOST_COMPARED) if one.holds_in(workspace)] if seen else []
 
     def fit(one: Memory) -> float:
         words = stems(one.object)

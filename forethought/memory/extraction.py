@@ -22,7 +22,8 @@ RESULT_CHARACTERS = 300
 _FIRST_PERSON = {"i", "me", "my", "myself", "user", "the user"}
 _TEXT = {"type": "string"}
 _FACT: dict[str, Schema] = {"subject": _TEXT, "relation": _TEXT, "object": _TEXT, "only_one": {"type": "boolean"}}
-SCHEMA = object_of({"facts": {"type": "array", "items": object_of(_FACT), "maxItems": MOST_FACTS}})
+_LOCAL: dict[str, Schema] = {"local": {"type": "boolean"}}
+SCHEMA = object_of({"facts": {"type": "array", "items": object_of(_FACT | _LOCAL), "maxItems": MOST_FACTS}})
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,21 @@ def _is_prose(sentence: str) -> bool:
     return 4 <= len(words) <= 60 and plain >= 0.7 * len(words)
 
 
-async def extract(models: Models, passage: Passage, known: list[Memory]) -> list[tuple[Memory, bool]]:
+async def extract(models: Models, passage: Passage, known: list[Memory], workspace: str) -> list[tuple[Memory, bool]]:
     """Each fact, and whether its subject may have many such. `known` lends its relations, so that they are reused."""
     text = passage.text[:TEXT_CHARACTERS]
     relations = list(dict.fromkeys(fact.relation for fact in known))
     reply = await models.fill(render("extract", text=text, relations=relations), SCHEMA)
     listed = reply["facts"] if isinstance(reply["facts"], list) else []
-    facts = ((_read(written, text, passage), written) for written in listed[:MOST_FACTS] if isinstance(written, dict))
+    facts = (
+        (_read(written, text, passage, workspace), written)
+        for written in listed[:MOST_FACTS]
+        if isinstance(written, dict)
+    )
     return [(fact, fact.kind == "cause" or written.get("only_one") is not True) for fact, written in facts if fact]
 
 
-def _read(written: dict[str, Any], text: str, passage: Passage) -> Memory | None:
+def _read(written: dict[str, Any], text: str, passage: Passage, workspace: str) -> Memory | None:
     subject, relation, object = (one_line(str(written.get(part) or ""), NAME_CHARACTERS) for part in list(_FACT)[:3])
     relation = relation.replace("_", " ").lower()
     is_user = subject.lower() in _FIRST_PERSON and passage.source == SAID
@@ -74,6 +79,9 @@ def _read(written: dict[str, Any], text: str, passage: Passage) -> Memory | None
     subject = USER if is_user else subject
     confidence = round((0.9 if passage.source == SAID else 0.7) * min(borne_out), 2)
     origin: dict[str, Any] = {"source": passage.source, "marks": passage.marks, "confidence": confidence}
+    # Unless the model says otherwise, only what users say of themselves holds everywhere.
+    is_local = written.get("local", not is_user) is not False or "workspace" in passage.marks
+    origin["workspace"] = workspace if is_local else None
     if relation == CAUSES:
         return link(subject, object, **origin)
     edge = {"subject": subject, "relation": relation, "object": object}

@@ -9,18 +9,17 @@ from forethought.errors import InputError
 from forethought.memory.text import one_line, overlap, terms
 from forethought.state.ledger import Entry
 from forethought.state.memories import Gap
-from forethought.state.run import Run
+from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.database import Database
 from forethought.storage.tables import gaps
 
-LOW_CONFIDENCE = 0.5
 SAME_REQUEST = 0.6
 CHARACTERS = 500
 # How many open gaps, from the latest back, a run may close.
 MOST_COMPARED = 500
 _ADMITS = re.compile(
     r"\bI (do not|don\Wt) (know|have (any |enough |that |the )?(access|information|data|details|records?))"
-    r"|\bI have no (information|data|record|way of knowing)|\bI(\Wm| am) not sure\b|\bI need more steps"
+    r"|\bI have no (information|data|record|way of knowing)|\bI(\Wm| am) not sure\b"
     r"|\bI (cannot|can\Wt|could not|couldn\Wt) (find|tell|determine)",
     re.IGNORECASE,
 )

@@ -10,20 +10,26 @@ from forethought.memory.causes import likely_causes
 from forethought.memory.index import BrokenIndex
 from forethought.memory.profile import read_profile, standing_text
 from forethought.memory.relevant import line_for, relevant
-from forethought.memory.search import Search
-from forethought.memory.surroundings import describe_named_tables, list_named_folders, named_files, read_guidance
-from forethought.memory.wording import tone_for
-from forethought.memory.working import Window, read_window, room_for
+from forethought.memory.search import SHELVES, Search
+from forethought.memory.surroundings import describe_named_tables, list_named_folders, read_guidance
+from forethought.memory.text import cut
+from forethought.memory.wording import looks_back, tone_for
+from forethought.memory.working import read_past, room_for, was_answered
+from forethought.prompts import CHARACTERS_A_TOKEN
 from forethought.safety.policy import Call, judge
 from forethought.safety.provenance import Provenance
 from forethought.state.ledger import Entry
-from forethought.state.memories import Memory
+from forethought.state.memories import Memory, Shelf
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled, Turn
 from forethought.state.run import Run
+from forethought.storage.messages import latest_message
 from forethought.storage.runs import Runs
 from forethought.tools.base import Tool
+from forethought.tools.builtin import builtin_tool
 from forethought.tools.workspace import Workspace
+
+TURN_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -37,20 +43,25 @@ class Recall:
     tools: Mapping[str, Tool]
     provenance: Provenance
 
+    @property
+    def summary_tokens(self) -> int:
+        return room_for(self.settings).summary // CHARACTERS_A_TOKEN
+
     def for_run(self, run: Run) -> Recalled:
         memories, request, settings = self.search.memories, run.recipe.request, self.settings
-        window = read_window(memories.database, memories.user, run.thread_id, run.number, settings)
-        remembered = self._remembered(run, window)
+        before = self._runs.of_thread(run.thread_id, 2, run.number) if run.number > 1 else []
+        history = [Turn(request=cut(turn.recipe.request, TURN_CHARACTERS)) for turn in filter(was_answered, before)]
+        # Shown an old answer, a model gives it again and looks nothing up. It can search past work when it wants to.
+        remembered = self.relevant_to(run, request, SHELVES if looks_back(request) else SHELVES[:1])
         persona = load_persona(settings.persona, settings.home) if settings.persona else None
         profile = read_profile(memories.database, memories.user) if settings.memory.has("profile") else {}
-        around = self._surroundings(request, window.history)
-        marks = {*around.marks, *window.marks, *run.recipe.marks}
+        around = self._surroundings(request, history)
+        marks = {*around.marks, *run.recipe.marks, *(mark for turn in before for mark in turn.marks)}
         recalled = {
-            "history": window.history,
-            "summary": window.summary(room_for(settings)),
+            "history": history,
             "memories": list(map(line_for, remembered)),
+            "memory_ids": [memory.id for memory in remembered],
             "standing": standing_text(persona, profile),
-            "voice": persona.voice if persona else "",
             "planning_style": persona.planning if persona else "",
             "tone": tone_for(request) if settings.memory.has("tone") and "style" not in profile else "",
             "phase": run.recipe.phase,
@@ -59,22 +70,34 @@ class Recall:
         }
         return around.model_copy(update=recalled)
 
-    def with_causes(self, recalled: Recalled, setbacks: Iterable[Entry]) -> Recalled:
-        failures = [entry for entry in setbacks if entry.status == "failed" and self.settings.memory.has("causes")]
-        if causes := likely_causes(self.search.memories, failures):
-            self.journal.record("memory.recalled", memories=[cause.id for cause in causes])
-        marks = sorted({*recalled.marks, *(mark for cause in causes for mark in cause.marks)})
-        return recalled.model_copy(update={"causes": list(map(line_for, causes)), "marks": marks})
+    def summary(self, run: Run, since: int) -> str:
+        """Of the turns before that one."""
+        memories = self.search.memories
+        past = read_past(memories.database, memories.user, run.thread_id, since, self.settings)
+        return past.summary(room_for(self.settings))
 
-    def _remembered(self, run: Run, window: Window) -> list[Memory]:
-        memories, left_out = self.search.memories, {turn.id for turn in window.recent}
+    def still_remembered(self, ids: Iterable[int]) -> set[int]:
+        return set(self.search.memories.get(ids))
+
+    def causes(self, setbacks: Iterable[Entry]) -> list[Memory]:
+        failures = [entry for entry in setbacks if entry.status == "failed" and self.settings.memory.has("causes")]
+        if causes := likely_causes(self.search.memories, failures, str(self.settings.workspace)):
+            self.journal.record("memory.recalled", memories=[cause.id for cause in causes])
+        return causes
+
+    def relevant_to(self, run: Run, text: str, shelves: tuple[Shelf, ...] = SHELVES) -> list[Memory]:
+        """Without those of the turns in view."""
         if not self.settings.memory.enabled:
             return []
+        left_out: set[str] = set()
         if run.number > 1:
+            latest = latest_message(self.search.memories.database, run.thread_id, run.number)
             # People fork to leave behind what came next.
-            left_out |= Runs(memories.database, memories.user).of_source(run.thread_id)
+            left_out = self._runs.of_source(run.thread_id)
+            left_out |= self._runs.ids_since(run.thread_id, latest.since if latest else 1)
+        room, workspace = room_for(self.settings).memories, str(self.settings.workspace)
         try:
-            found = relevant(self.search, run.recipe.request, left_out, room_for(self.settings).memories)
+            found = relevant(self.search, text, shelves, left_out, workspace, room)
         except BrokenIndex as error:
             self.search.notify(str(error))
             self.journal.record("memory.failed", error=str(error))
@@ -83,9 +106,13 @@ class Recall:
             self.journal.record("memory.recalled", memories=[memory.id for memory in found])
         return found
 
+    @property
+    def _runs(self) -> Runs:
+        return Runs(self.search.memories.database, self.search.memories.user)
+
     def _surroundings(self, request: str, history: list[Turn]) -> Recalled:
         marks: set[Mark] = set()
-        guidance = read_guidance(self.workspace, lambda path: self._may("read_file", path))
+        guidance = read_guidance(self.workspace, lambda path: self._allows(builtin_tool("read_file"), {"path": path}))
         if guidance:
             # AGENTS.md is written to be read by agents, so it is not private. It may still be a stranger's.
             marks |= self.provenance.of_files("AGENTS.md") - {"workspace"}
@@ -95,12 +122,12 @@ class Recall:
         folders = list_named_folders(self.workspace, asked, lambda pattern: self._may("list_files", pattern, "pattern"))
         for path in [*tables, *(file for files in folders.values() for file in files)]:
             marks |= self.provenance.of_files(path)
-        files = named_files(self.workspace, request, lambda path: self._may("read_file", path))
-        return Recalled(guidance=guidance, tables=tables, folders=folders, files=files, marks=sorted(marks))
+        return Recalled(guidance=guidance, tables=tables, folders=folders, marks=sorted(marks))
 
     def _may(self, name: str, path: str, parameter: str = "path") -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
         tool = self.tools.get(name)
-        if tool is None or not tool.builtin:
-            return False
-        return judge(Call(tool, {parameter: path}, {}), self.settings.policy, self.workspace).action == "allow"
+        return tool is not None and tool.builtin and self._allows(tool, {parameter: path})
+
+    def _allows(self, tool: Tool, args: dict[str, str]) -> bool:
+        return judge(Call(tool, args, {}), self.settings.policy, self.workspace).action == "allow"

@@ -3,33 +3,34 @@
 from collections.abc import Collection, Iterable
 from datetime import date
 
-from forethought.memory.search import QUERY_CHARACTERS, SHELVES, Search
+from forethought.memory.search import QUERY_CHARACTERS, Search
 from forethought.memory.text import one_line, stems
-from forethought.memory.wording import looks_back
-from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory
+from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory, Shelf
 from forethought.storage.memories import Memories, plain
 from forethought.storage.tables import memories as table
 
-MOST_HITS = 12
+# Many of the nearest may be of other workspaces.
+MOST_SEARCHED, MOST_HITS = 48, 12
 MOST_NEIGHBOURS = 6
 # Unrelated sentences mostly have a cosine under this.
 NEAR = 0.3
 LINE_CHARACTERS = 400
 
 
-def relevant(search: Search, request: str, left_out: Collection[str], room: int) -> list[Memory]:
+def relevant(
+    search: Search, request: str, shelves: tuple[Shelf, ...], left_out: Collection[str], workspace: str, room: int
+) -> list[Memory]:
     """As many as fit, oldest first. `left_out` has ids of runs, such as those that the prompt shows anyway."""
-    # Shown an old answer, a model gives it again and looks nothing up. So past work is recalled only when asked for.
-    shelves = SHELVES if looks_back(request) else SHELVES[:1]
     shelves = tuple(shelf for shelf in shelves if search.memories.has_any(shelf, but_runs=left_out))
     asked = stems(request[:QUERY_CHARACTERS])
-    hits = [hit for hit in search.find(request, MOST_HITS, shelves) if _bears_on(hit, asked)]
+    hits = [hit for hit in search.find(request, MOST_SEARCHED, shelves) if _bears_on(hit, asked)]
+    hits = [hit for hit in hits if hit.holds_in(workspace)][:MOST_HITS]
     hits = [hit for hit in hits if hit.run_id not in left_out and not _is_outdated(hit, search.memories)]
     ends = {end for hit in hits[:3] for end in (hit.subject, hit.object) if end and end != USER}
     # The best hits' neighbours in the graph go before the weaker hits.
     found = [*hits[:3], *search.memories.touching(ends, MOST_NEIGHBOURS), *hits[3:]]
     chosen: dict[int, Memory] = {}
-    for memory in found:
+    for memory in (memory for memory in found if memory.holds_in(workspace)):
         if memory.id not in chosen and memory.run_id not in left_out and (size := len(line_for(memory))) < room:
             chosen[memory.id] = memory
             room -= size + 1

@@ -63,11 +63,6 @@ def list_named_folders(workspace: Workspace, text: str, may_list: Callable[[str]
     return {path: files for path, files in folders.items() if files}
 
 
-def named_files(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> list[str]:
-    paths = [word for word in _possible_paths(text) if "." in word and _is_readable(workspace.root / word)]
-    return list(filter(may_read, paths[:MOST_LISTED]))
-
-
 def _is_readable(file: Path) -> bool:
     """`Path.is_file` raises for a name that is too long or a folder that is closed, and a request may name either."""
     return os.access(file, os.R_OK) and file.is_file()

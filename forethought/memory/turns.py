@@ -29,6 +29,7 @@ class TurnKeeper:
     settings: MemorySettings
     journal: Journal
     mask: Callable[[Any], Any]
+    workspace: str
 
     def keep(self, connection: Connection, run: Run, entries: Collection[Entry]) -> list[Memory]:
         if run.halt:
@@ -38,7 +39,7 @@ class TurnKeeper:
         found = proposed_causes(entries) if has("causes") and run.status == "done" else []
         if run.recipe.parent or run.recipe.schedule:
             # The parent's turn tells of a sub-task, and a schedule has a history of its own.
-            return [self.add(connection, run, memory, one_of_many=True) for memory in found]
+            return [self.add(connection, run, self._local(memory), one_of_many=True) for memory in found]
         if has("episodes"):
             answer = self.mask(run.answer or "")[:ANSWER_CHARACTERS]
             found.append(Memory(kind="episode", text=request, detail=answer, source=OBSERVED, marks=run.marks))
@@ -46,7 +47,7 @@ class TurnKeeper:
             found.append(Memory(kind="note", text=told, source=SAID))
         if has("gaps"):
             self._mind_gaps(connection, run, entries)
-        return [self.add(connection, run, memory, one_of_many=True) for memory in found]
+        return [self.add(connection, run, self._local(memory), one_of_many=True) for memory in found]
 
     def add(self, connection: Connection, run: Run, memory: Memory, one_of_many: bool) -> Memory:
         masked = Memory(**map_texts(memory.model_dump(), self.mask) | {"thread_id": run.thread_id, "run_id": run.id})
@@ -66,6 +67,10 @@ class TurnKeeper:
         """False if the turn was forgotten, or its thread deleted, while a model read it."""
         left = connection.scalars(select(table.c.id).where(table.c.id.in_([memory.id for memory in kept]))).all()
         return len(left) == len(kept) and bool(connection.scalar(select(runs.c.id).where(runs.c.id == run.id)))
+
+    def _local(self, memory: Memory) -> Memory:
+        """Only a model can tell whether something holds everywhere, which it does for facts."""
+        return memory.model_copy(update={"workspace": self.workspace})
 
     def _told(self, run: Run) -> str:
         request = self.mask(run.recipe.request) if run.recipe.is_typed else ""

@@ -28,13 +28,6 @@ _HAS_A_SUBJECT = re.compile(
     r"(is|are|was|were|has|have|lives|works|prefers) ",
     re.IGNORECASE,
 )
-# "I need the code of my locker" and "I wonder who has it" ask, in the form of a statement.
-_WISHES = re.compile(
-    r"(\b(needs?|wants?|would like|wonder(ing)?|curious|looking for|trying to|forg[eo]t|please|cannot (find|remember)"
-    r"|how|what|which|who|whom|whose|why|where|whether)|\Wd like|n\Wt (find|know|remember))\b",
-    re.IGNORECASE,
-)
-_CLAUSE_END = re.compile(r"[,;:] (?:so )?| (?:[-\u2013\u2014]|and|so) ")
 _LOOKS_BACK = re.compile(
     r"\b(earlier|previous(ly)?|last (time|week|month|year)|yesterday|ago|the other day|remind me|recall"
     r"|(do you|you) remember|(did|have|had) (i|we|you)|(i|we|you) (asked|said|told|mentioned|discussed|found|did))\b",
@@ -66,18 +59,6 @@ def _states(sentence: str, is_a_task: bool) -> bool:
     if is_short or sentence.endswith(("?", "\uff1f")) or _ASKS.match(sentence) or _ORDERS.match(sentence):
         return False
     return not is_a_task or bool(_HAS_A_SUBJECT.match(sentence))
-
-
-def only_tells(message: str) -> bool:
-    """Errs towards no: a request that is taken for a statement is answered with "Noted", and never done."""
-    if len(message) >= _READ or "?" in message:
-        return False
-    return all(_states(sentence, is_a_task=True) and not _hides_a_request(sentence) for sentence in sentences(message))
-
-
-def _hides_a_request(sentence: str) -> bool:
-    has_an_order = any(map(_ORDERS.match, _CLAUSE_END.split(sentence)))
-    return not _TO_KEEP.search(sentence) and (has_an_order or bool(_WISHES.search(sentence)))
 
 
 def looks_back(request: str) -> bool:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, ModelMisconfigured, UnreadableReply
@@ -13,11 +14,14 @@ from forethought.models.failures import Failure, diagnose
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Profile, Tokens
 from forethought.models.reply import ListenerFailed, Reply, Request, send
+from forethought.prompts import Prompt
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 T = TypeVar("T")
+
+TRACED_CHARACTERS = 4000
 
 
 class CallFailed(Exception):
@@ -43,8 +47,9 @@ class Caller:
         self._settings = settings
         self._journal = journal
         self._budget = budget
+        self._last_system = ""
 
-    async def call(self, endpoint: Endpoint, request: Request, read: Callable[[str], T], parent: str | None) -> T:
+    async def call(self, endpoint: Endpoint, request: Request, read: Callable[[Reply], T], parent: str | None) -> T:
         profile = await self._pool.profile(endpoint, self._settings)
         if self._budget.limits.cost is not None and profile.cost(Tokens()) is None:
             raise ModelMisconfigured(
@@ -65,7 +70,7 @@ class Caller:
             await asyncio.sleep(wait)
 
     async def _attempt(
-        self, endpoint: Endpoint, profile: Profile, request: Request, read: Callable[[str], T], parent: str | None
+        self, endpoint: Endpoint, profile: Profile, request: Request, read: Callable[[Reply], T], parent: str | None
     ) -> T:
         # Before the clock starts: this may have to prepare the local model.
         chat = await self._pool.chat(endpoint, self._settings)
@@ -79,7 +84,8 @@ class Caller:
             version=prompt.version,
             model=endpoint.name,
             format=request.format,
-            prompt=[{"role": role, "text": text} for role, text in prompt.messages],
+            profile=profile.help.name,
+            **self._traced(prompt),
             error=None,
         ) as event:
             if prompt.images:
@@ -97,7 +103,23 @@ class Caller:
                 tokens = reply.tokens_used(prompt)
                 cost = profile.cost(tokens)
                 self._budget.charge(tokens.input, tokens.output, cost)
-                event.data.update(reply=reply.raw, input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
+                event.data.update(reply=reply.whole, input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
+
+    def _traced(self, prompt: Prompt) -> dict[str, Any]:
+        """Of a transcript, only what is new since the last reply. `head` leads to the rest."""
+        if not prompt.head:
+            return {"prompt": [{"role": one.role, "text": one.text} for one in prompt.messages]}
+        system, *said = prompt.messages
+        new = [*takewhile(lambda one: one.role != "assistant", reversed(said))][::-1]
+        shown = [system, *new] if system.text != self._last_system else new
+        self._last_system = system.text
+        texts = [{"role": one.role, "text": one.text} for one in shown]
+        for text in (text for text in texts if text["role"] != "system" and len(text["text"]) > TRACED_CHARACTERS):
+            # Half a secret is not recognised, so masking comes first.
+            start = self._journal.mask(text["text"][: 2 * TRACED_CHARACTERS])[:TRACED_CHARACTERS]
+            text["text"] = f"{start} ... ({len(text['text'])} characters in all)"
+        tools = [tool.name for tool in prompt.tools]
+        return {"prompt": texts, "head": prompt.head, "earlier": len(said) - len(new), "tools": tools}
 
     async def _send(self, endpoint: Endpoint, chat: "BaseChatModel", request: Request, reply: Reply) -> None:
         try:
@@ -115,7 +137,7 @@ class Caller:
             raise CallFailed(failure) from error
 
 
-def _read_whole(reply: Reply, read: Callable[[str], T], endpoint: Endpoint, profile: Profile) -> T:
+def _read_whole(reply: Reply, read: Callable[[Reply], T], endpoint: Endpoint, profile: Profile) -> T:
     if reply.cut_off:
         raise UnreadableReply(
             f"The reply of {endpoint.name} was cut off. Ask for less, or raise model_settings.reply_tokens "
@@ -124,6 +146,6 @@ def _read_whole(reply: Reply, read: Callable[[str], T], endpoint: Endpoint, prof
     if reply.refused:
         raise UnreadableReply(f"{endpoint.name} declined to reply. Reword the request, or use another model.")
     try:
-        return read(reply.text)
+        return read(reply)
     except UnreadableReply as problem:
         raise WrongForm(endpoint.name, str(problem)) from None

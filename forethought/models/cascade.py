@@ -1,9 +1,9 @@
 """A run's way to its models: retries, then the next model, with every attempt counted and traced."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from forethought.config.settings import Settings
@@ -11,17 +11,22 @@ from forethought.errors import ModelMisconfigured, ModelUnavailable, UnreadableR
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.caller import Caller, CallFailed, WrongForm
+from forethought.models.conversation import answer_so_far, calling_formats, read_message, request_in
 from forethought.models.endpoint import Endpoint
-from forethought.models.formats import formats_of, read_reply, read_unfinished, request_for, with_note
+from forethought.models.formats import formats_of, read_reply, request_for, with_note
 from forethought.models.pool import ModelPool
-from forethought.models.reply import Odds, Request
+from forethought.models.profile import Help
+from forethought.models.reply import Odds, Reply, Request
 from forethought.prompts import Prompt
+from forethought.state.references import map_texts
+from forethought.state.transcript import Message
 
 T = TypeVar("T")
-# Sees a structured reply as it arrives. If it returns an object, the reply ends there and that object stands for it.
-Watch = Callable[[dict[str, Any]], dict[str, Any] | None]
+OnText = Callable[[str], None] | None
 # The prompts whose replies bear on the confidence in an answer.
-_WEIGHED = ("plan", "replan", "decide", "answer", "judge")
+_WEIGHED = ("plan", "judge")
+# A server may take a format for offering tools and not for a fixed reply, or the other way round.
+_CALLING = "calling by "
 
 
 class Models:
@@ -35,7 +40,8 @@ class Models:
     ) -> None:
         self._pool = pool
         self._settings = settings
-        self._screen = screen
+        # A transcript is sent again and again.
+        self._screen = lru_cache(maxsize=4096)(screen)
         self._caller = Caller(pool, settings, journal, budget)
         self._failed: set[Endpoint] = set()
         # Of the latest reply to each of those prompts, until it is taken.
@@ -47,25 +53,43 @@ class Models:
         profiles = await asyncio.gather(*(self._pool.profile(endpoint, self._settings) for endpoint in endpoints))
         return min(profile.context_tokens - profile.reply_tokens for profile in profiles)
 
+    async def help(self) -> Help:
+        """That of the first model."""
+        return (await self._pool.profile(self._pool.cascade(self._settings)[0], self._settings)).help
+
     async def sees_images(self) -> bool:
         return await self._pool.sees_images(self._pool.cascade(self._settings)[0], self._settings)
 
-    async def write(
-        self, prompt: Prompt, on_text: Callable[[str], None] | None = None, parent: str | None = None
-    ) -> str:
-        """A reply in plain text. `on_text` gets the whole text so far, and starts over after a retry."""
-        screened = self._screened(prompt)
-        return await self._first_answer(prompt, lambda endpoint: self._write(endpoint, screened, on_text, parent))
+    async def write(self, prompt: Prompt, parent: str | None = None) -> str:
+        """A reply in plain text."""
+        request = Request("text", self._screened(prompt))
+        return await self._first_answer(prompt, lambda endpoint: self._call(endpoint, request, _some_text, parent))
 
-    async def fill(
-        self, prompt: Prompt, schema: dict[str, Any], parent: str | None = None, watch: Watch | None = None
-    ) -> dict[str, Any]:
+    async def fill(self, prompt: Prompt, schema: dict[str, Any], parent: str | None = None) -> dict[str, Any]:
         """An object with the schema's required keys. What lies below them is for the caller to check."""
         screened = self._screened(prompt)
-        return await self._first_answer(prompt, lambda endpoint: self._fill(endpoint, screened, schema, parent, watch))
+        return await self._first_answer(prompt, lambda endpoint: self._fill(endpoint, screened, schema, parent))
+
+    async def converse(self, prompt: Prompt, on_text: OnText = None) -> Message:
+        """The model's next message: an answer, or calls of the prompt's tools.
+
+        `on_text` gets the whole answer so far, and starts over after a retry.
+        """
+        screened = self._screened(prompt)
+        return await self._first_answer(prompt, lambda endpoint: self._converse(endpoint, screened, on_text))
 
     def _screened(self, prompt: Prompt) -> Prompt:
-        return replace(prompt, messages=[(role, self._screen(text)) for role, text in prompt.messages])
+        def screened(message: Message) -> Message:
+            calls = [call.model_copy(update={"args": map_texts(call.args, self._screen)}) for call in message.calls]
+            text, original = self._screen(message.text), message.original
+            if isinstance(original, str):
+                original = self._screen(original)
+            elif (text, calls) != (message.text, message.calls):
+                original = None
+            return message.model_copy(update={"text": text, "calls": calls, "original": original})
+
+        tools = tuple(replace(tool, description=self._screen(tool.description)) for tool in prompt.tools)
+        return replace(prompt, messages=list(map(screened, prompt.messages)), tools=tools)
 
     async def _first_answer(self, prompt: Prompt, ask: Callable[[Endpoint], Awaitable[T]]) -> T:
         outages = []
@@ -103,8 +127,8 @@ class Models:
         is_wanted = self._settings.confidence.logprobs and prompt.name in _WEIGHED
         return is_wanted and endpoint.may_give_logprobs and "logprobs" not in self._pool.unsupported(endpoint)
 
-    async def _call(self, endpoint: Endpoint, request: Request, read: Callable[[str], T], parent: str | None) -> T:
-        if self._asks_for_odds(endpoint, request.prompt) and not request.tool:
+    async def _call(self, endpoint: Endpoint, request: Request, read: Callable[[Reply], T], parent: str | None) -> T:
+        if self._asks_for_odds(endpoint, request.prompt) and request.format != "tools":
             with_odds = replace(request, on_odds=partial(self.odds.__setitem__, request.prompt.name))
             try:
                 return await self._caller.call(endpoint, with_odds, read, parent)
@@ -114,84 +138,86 @@ class Models:
             self._pool.unsupported(endpoint).add("logprobs")
         return await self._caller.call(endpoint, request, read, parent)
 
-    async def _write(
-        self, endpoint: Endpoint, prompt: Prompt, on_text: Callable[[str], None] | None, parent: str | None
-    ) -> str:
-        unsupported = self._pool.unsupported(endpoint)
-        if on_text and "stream" not in unsupported:
-            try:
-                return await self._call(endpoint, Request("text", prompt, on_text=on_text), _some_text, parent)
-            except CallFailed as failed:
-                if not failed.rejected:
-                    raise
-        text = await self._call(endpoint, Request("text", prompt), _some_text, parent)
-        if on_text:
-            unsupported.add("stream")
-            on_text(text)
-        return text
-
     async def _fill(
-        self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any], parent: str | None, watch: Watch | None
+        self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any], parent: str | None
     ) -> dict[str, Any]:
-        requests = await self._requests(endpoint, prompt, schema)
-        passed_over: set[str] = set()
-        asked_again = False
-        ended_early: dict[str, Any] | None = None
+        formats = formats_of(await self._pool.chat(endpoint, self._settings), endpoint)
+        ways = self._ways(endpoint, formats, "", lambda name: request_for(name, prompt, schema, endpoint.dialect))
 
-        def peek(text: str) -> bool:
-            nonlocal ended_early
-            ended_early = watch(read_unfinished(text, schema, endpoint.dialect)) if watch else None
-            return ended_early is not None
+        def read(reply: Reply, format: str) -> dict[str, Any]:
+            return read_reply(reply.text, format, schema, endpoint.dialect)
 
-        if watch and self._streams(endpoint, requests[0]):
-            requests.insert(0, replace(requests[0], on_text=peek))
+        return await self._ask(endpoint, ways, "", read, parent)
 
-        def read(text: str) -> dict[str, Any]:
-            # Only a reply shows that the earlier formats were at fault, and not something else in the request.
-            self._pool.unsupported(endpoint).update(passed_over)
-            # A whole reply is cut where a streamed one would have ended.
-            if not request.on_text:
-                peek(text)
-            return ended_early or read_reply(text, request.format, schema, endpoint.dialect)
+    async def _converse(self, endpoint: Endpoint, prompt: Prompt, on_text: OnText) -> Message:
+        help = (await self._pool.profile(endpoint, self._settings)).help
+        formats = calling_formats(await self._pool.chat(endpoint, self._settings), endpoint, help)
+        ways = self._ways(endpoint, formats, _CALLING, lambda name: request_in(name, prompt, endpoint, help))
+        shown = ""
 
-        while True:
-            request = requests[0]
-            try:
-                return await self._call(endpoint, request, read, parent)
-            except CallFailed as failed:
-                if not failed.rejected or len(requests) == 1:
-                    raise
-                passed_over.add("schema stream" if requests.pop(0).on_text else request.format)
-            except WrongForm as wrong:
-                if others := [later for later in requests if later.format != request.format]:
-                    self._pool.unsupported(endpoint).add(request.format)
-                    requests = others
-                if asked_again:
-                    raise
-                asked_again = True
-                note = f"Your last reply could not be read: {wrong.problem}. Reply only in the required form."
-                requests = [replace(later, prompt=with_note(later.prompt, note)) for later in requests]
+        def show(text: str) -> None:
+            nonlocal shown
+            if on_text and text and text != shown:
+                on_text(shown := text)
 
-    def _streams(self, endpoint: Endpoint, request: Request) -> bool:
-        speaks_openai = endpoint.dialect in ("plain", "openai") and request.format == "json_schema"
-        return speaks_openai and not {"stream", "schema stream"} & self._pool.unsupported(endpoint)
+        def with_streams() -> Iterator[Request]:
+            for way in ways:
+                if on_text and f"stream {way.format}" not in self._pool.unsupported(endpoint):
+                    yield replace(way, on_text=partial(lambda name, text: show(answer_so_far(text, name)), way.format))
+                yield way
 
-    async def _requests(self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any]) -> list[Request]:
-        """The ways left to ask this endpoint, best first."""
-        pinned = self._settings.model_settings.format
-        formats: list[str] = [pinned]
-        if pinned == "auto":
-            chat = await self._pool.chat(endpoint, self._settings)
-            formats = [name for name in formats_of(chat, endpoint) if name not in self._pool.unsupported(endpoint)]
-        requests = [request for name in formats if (request := request_for(name, prompt, schema, endpoint.dialect))]
-        if not requests:
+        def read(reply: Reply, format: str) -> Message:
+            message = read_message(reply, format, prompt.tools, help, endpoint.dialect)
+            return message.model_copy(update={"model": endpoint.name, "format": format})
+
+        message = await self._ask(endpoint, with_streams(), _CALLING, read, None)
+        show(message.text if message.is_answer else "")
+        return message
+
+    def _ways(
+        self, endpoint: Endpoint, formats: list[str], use: str, build: Callable[[str], Request | None]
+    ) -> Iterator[Request]:
+        """The ways left to ask this endpoint, best first. Each is built only when its turn comes."""
+        pinned, unsupported = self._settings.model_settings.format, self._pool.unsupported(endpoint)
+        left = [name for name in formats if use + name not in unsupported] if pinned == "auto" else [pinned]
+        return filter(None, map(build, left))
+
+    async def _ask(
+        self, endpoint: Endpoint, ways: Iterator[Request], use: str, read: Callable[[Reply, str], T], parent: str | None
+    ) -> T:
+        """Goes on to the next way when one is rejected, and asks once more when a reply cannot be read."""
+        if (first := next(ways, None)) is None:
+            pinned = self._settings.model_settings.format
             raise ModelMisconfigured(
                 f"The reply's schema is past what {endpoint.name} takes as {pinned}. Set model_settings.format to auto."
             )
-        return requests
+        unsupported, passed_over, request, note = self._pool.unsupported(endpoint), set[str](), first, ""
+
+        def read_and_learn(reply: Reply) -> T:
+            # Only a reply shows that the earlier ways were at fault, and not something else in the request.
+            unsupported.update(passed_over)
+            return read(reply, request.format)
+
+        while True:
+            try:
+                noted = replace(request, prompt=with_note(request.prompt, note)) if note else request
+                return await self._call(endpoint, noted, read_and_learn, parent)
+            except CallFailed as failed:
+                if not failed.rejected or (other := next(ways, None)) is None:
+                    raise
+                passed_over.add(f"stream {request.format}" if request.on_text else use + request.format)
+                request = other
+            except WrongForm as wrong:
+                # A form that was not kept was not enforced. With tools on offer, though, prose is a reply too.
+                if not use and (other := next(ways, None)):
+                    unsupported.add(request.format)
+                    request = other
+                if note:
+                    raise
+                note = f"Your last reply could not be read: {wrong.problem}. Reply only in the required form."
 
 
-def _some_text(text: str) -> str:
-    if not text:
+def _some_text(reply: Reply) -> str:
+    if not reply.text:
         raise UnreadableReply("it is empty")
-    return text
+    return reply.text

@@ -7,14 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
 from forethought.errors import UnreadableReply
 from forethought.models import strict, tagged
 from forethought.models.endpoint import Dialect, Endpoint
 from forethought.models.reply import Request
 from forethought.models.shapes import Schema, branches, simplify
 from forethought.prompts import Prompt
+from forethought.state.transcript import Message
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -23,14 +22,17 @@ if TYPE_CHECKING:
 _MOST_JSON_STARTS = 200
 
 
-def formats_of(chat: "BaseChatModel", endpoint: Endpoint) -> list[str]:
-    """The formats that this kind of chat model can be asked in, best first."""
+def takes_tools(chat: "BaseChatModel") -> bool:
     from langchain_core.language_models import BaseChatModel
 
-    has_tools = type(chat).bind_tools is not BaseChatModel.bind_tools
+    return type(chat).bind_tools is not BaseChatModel.bind_tools
+
+
+def formats_of(chat: "BaseChatModel", endpoint: Endpoint) -> list[str]:
+    """The formats that this kind of chat model can be asked in, best first."""
     # Some of Anthropic's models refuse a request that forces a tool call.
     can_be_forced = (chat.profile or {}).get("tool_choice") is not False
-    able = {"json_schema": bool(endpoint.dialect), "tools": has_tools and can_be_forced, "xml": True}
+    able = {"json_schema": bool(endpoint.dialect), "tools": takes_tools(chat) and can_be_forced, "xml": True}
     return [name for name, can in able.items() if can]
 
 
@@ -40,7 +42,7 @@ def request_for(format: str, prompt: Prompt, schema: Schema, dialect: Dialect) -
         return Request(format, with_note(prompt, tagged.instructions(schema)))
     if format == "tools":
         function = {"name": "reply", "description": "Give your reply.", "parameters": schema}
-        return Request(format, prompt, tool={"type": "function", "function": function})
+        return Request(format, prompt, tools=[{"type": "function", "function": function}], must_call=True)
     fit = {"openai": strict.for_openai, "anthropic": strict.for_anthropic}.get(dialect or "")
     sent = fit(schema) if fit else schema
     if sent is None:
@@ -51,16 +53,17 @@ def request_for(format: str, prompt: Prompt, schema: Schema, dialect: Dialect) -
 
 def with_note(prompt: Prompt, note: str) -> Prompt:
     """The note joins the last message, since some chat templates refuse two in a row from the user."""
-    *earlier, (role, text) = prompt.messages
-    ending = [(role, f"{text}\n\n{note}")] if role == "user" else [(role, text), ("user", note)]
-    return replace(prompt, messages=[*earlier, *ending])
+    *earlier, last = prompt.messages
+    if last.role not in ("user", "note"):
+        return replace(prompt, messages=[*prompt.messages, Message(role="note", text=note)])
+    return replace(prompt, messages=[*earlier, last.model_copy(update={"text": f"{last.text}\n\n{note}"})])
 
 
 def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any]:
     """Raises UnreadableReply with a clause that says what is wrong."""
     in_tags = format == "xml" and "<reply>" in text and not text.startswith("{")
     problem = "it is not in the form that was asked for"
-    for found in [tagged.read_tagged(text, schema)] if in_tags else _json_objects(text):
+    for found in [tagged.read_tagged(text, schema)] if in_tags else json_objects(text):
         if not isinstance(found, dict):
             continue
         if missing := [name for name in schema.get("required", ()) if name not in found]:
@@ -72,18 +75,7 @@ def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict
     raise UnreadableReply(problem)
 
 
-def read_unfinished(text: str, schema: Schema, dialect: Dialect) -> dict[str, Any]:
-    """As much of a JSON reply as has arrived."""
-    try:
-        found = from_json(text, allow_partial="trailing-strings")
-    except ValueError:
-        return {}
-    if not isinstance(found, dict):
-        return {}
-    return dict(strict.restore(found, schema)) if dialect == "openai" else found
-
-
-def _json_objects(text: str) -> Iterator[Any]:
+def json_objects(text: str) -> Iterator[Any]:
     decoder, end = json.JSONDecoder(strict=False), 0
     starts = (match.start() for match in re.finditer(r'\{\s*["}]', text) if match.start() >= end)
     for _, start in zip(range(_MOST_JSON_STARTS), starts, strict=False):

@@ -1,4 +1,4 @@
-"""How much a model can read and write, and what it costs."""
+"""How much a model can read and write, what it costs, and what help it needs."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,33 @@ class Tokens:
 
 
 @dataclass(frozen=True)
+class Help:
+    """It limits what can be written and shows more. It never changes what was written."""
+
+    name: str = "standard"
+    # The reply format that is tried first.
+    format: str = "tools"
+    # Whether it is offered `plan`, with references between steps.
+    plans: bool = True
+    examples: bool = False
+    # Bounds that its grammar sets. With 0 calls, there is no such grammar.
+    calls_a_round: int = 0
+    thought_characters: int = 0
+    # Of more tools than this, beside the built-in ones, it is first shown a shortlist.
+    tools_shown: int = 100
+
+
+STANDARD = Help()
+SMALL = Help("small", "json_schema", False, examples=True, calls_a_round=8, thought_characters=400, tools_shown=20)
+
+
+def help_for(model: str, chosen: str = "auto") -> Help:
+    """Only a model that was measured to need help gets it unasked."""
+    is_small = model == "local" or "smollm" in model.lower().rpartition("/")[2]
+    return SMALL if chosen == "small" or (chosen == "auto" and is_small) else STANDARD
+
+
+@dataclass(frozen=True)
 class Profile:
     context_tokens: int
     reply_tokens: int
@@ -33,6 +60,7 @@ class Profile:
     own_prices: tuple[float, float] | None = None
     # The (model, provider) under which the price table has it.
     listing: tuple[str, str] | None = None
+    help: Help = STANDARD
 
     def cost(self, tokens: Tokens) -> float | None:
         if self.own_prices:
@@ -59,7 +87,8 @@ def find_profile(endpoint: Endpoint, settings: Settings, declared_context: int |
         )
     # LiteLLM's names carry their provider, which the table reads only under "litellm".
     listing = (endpoint.model, "litellm" if endpoint.provider == "litellm" else listed.provider.id) if listed else None
-    return Profile(context, reply, _own_prices(endpoint, settings, listing), listing)
+    help = help_for(endpoint.name, chosen.profile)
+    return Profile(context, reply, _own_prices(endpoint, settings, listing), listing, help)
 
 
 def _own_prices(endpoint: Endpoint, settings: Settings, listing: tuple[str, str] | None) -> tuple[float, float] | None:

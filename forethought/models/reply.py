@@ -4,20 +4,26 @@ import base64
 import json
 import math
 import re
-from collections.abc import Callable
-from contextlib import aclosing
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import to_jsonable_python
+
 from forethought.models.profile import Tokens
-from forethought.prompts import CHARACTERS_A_TOKEN, Prompt
+from forethought.prompts import Image, Prompt, tokens_in
+from forethought.state.references import as_text
+from forethought.state.transcript import Message, ToolCall, new_call_id
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.messages import AIMessage
+    from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
     from langchain_core.runnables import RunnableConfig
 
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
+# What tells a LangChain package that the blocks of a message are its own.
+_ORIGIN = ("model_provider", "output_version")
 _REFUSED = {"refusal", "content_filter"}
 # The classes and codes of errors that a content filter causes. One that stops the prompt comes as an HTTP 400.
 _FILTERED = {
@@ -34,10 +40,11 @@ class Request:
     format: str
     prompt: Prompt
     response_format: dict[str, Any] | None = None
-    # A function that the model must call.
-    tool: dict[str, Any] | None = None
-    # Makes the reply stream. It gets the text so far, and returns True to end the reply there.
-    on_text: Callable[[str], bool | None] | None = None
+    # The functions that are offered natively.
+    tools: Sequence[dict[str, Any]] = ()
+    must_call: bool = False
+    # Makes the reply stream. It gets the text so far.
+    on_text: Callable[[str], None] | None = None
     # Asks for log-probabilities, and is given them with a reply that could be read.
     on_odds: Callable[[Odds], None] | None = None
 
@@ -47,6 +54,9 @@ class Reply:
     """Filled in as it arrives, so that a broken stream is still traced and charged."""
 
     raw: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    # The provider's own form of it, if that has more than text and calls.
+    blocks: dict[str, Any] | None = None
     tokens: Tokens | None = None
     finish_reasons: set[str] = field(default_factory=set)
     odds: Odds = field(default_factory=list)
@@ -54,6 +64,12 @@ class Reply:
     @property
     def text(self) -> str:
         return re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", self.raw, flags=re.DOTALL).strip()
+
+    @property
+    def whole(self) -> str:
+        """With its calls, a line each."""
+        calls = (f"{call.name}({call.unreadable or as_text(call.args)})" for call in self.calls)
+        return "\n".join(filter(None, [self.raw, *calls]))
 
     @property
     def cut_off(self) -> bool:
@@ -66,9 +82,9 @@ class Reply:
     def tokens_used(self, prompt: Prompt) -> Tokens:
         if self.tokens:
             return self.tokens
-        if not self.raw and not self.finish_reasons:
+        if not self.whole and not self.finish_reasons:
             return Tokens()
-        return Tokens(prompt.tokens, len(self.raw.encode()) // CHARACTERS_A_TOKEN + 1)
+        return Tokens(prompt.tokens, tokens_in(self.whole) + 1)
 
 
 class ListenerFailed(Exception):
@@ -80,20 +96,23 @@ class ListenerFailed(Exception):
 
 async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     # "any" forces the only tool. Naming it would too, but llama.cpp ignores a name.
-    model = chat.bind_tools([request.tool], tool_choice="any") if request.tool else chat
+    forced: dict[str, Any] = {"tool_choice": "any"} if request.must_call else {}
+    model = chat.bind_tools(request.tools, **forced) if request.tools else chat
     # Inside a graph, LangGraph would otherwise show a plan's JSON as a chat message.
-    is_chat = request.on_text and request.format == "text"
+    is_chat = request.on_text and request.format in ("text", "tools")
     config: RunnableConfig = {"run_name": request.prompt.name, "tags": [] if is_chat else ["nostream"]}
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
     # llama.cpp gives none unless it is asked for an alternative too.
     options |= {"logprobs": True, "top_logprobs": 1} if request.on_odds else {}
     try:
         if request.on_text:
-            await _stream(chat.astream(_messages(request.prompt), config, **options), request.on_text, reply)
+            await _stream(model.astream(_messages(request.prompt), config, **options), request.on_text, reply)
         else:
             message = await model.ainvoke(_messages(request.prompt), config, stream=False, **options)
             reply.odds = _odds(message)
             _take(message, reply)
+        if request.must_call and reply.calls:
+            reply.raw, reply.calls = reply.calls[0].unreadable or as_text(reply.calls[0].args), []
     except Exception as error:
         if _FILTERED & {type(error).__name__, str(getattr(error, "code", ""))}:
             reply.finish_reasons.add("content_filter")
@@ -104,45 +123,93 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
             raise
 
 
-def _messages(prompt: Prompt) -> list[Any]:
-    if not prompt.images:
-        return prompt.messages
-    *earlier, (role, text) = prompt.messages
-    blocks: list[dict[str, str]] = []
-    for image in prompt.images:
+def tool_call(name: str, arguments: Any, id: str | None = None) -> ToolCall:
+    """`arguments` is an object, or its JSON. What is broken is kept as text, and never repaired."""
+    call = ToolCall(id=id or new_call_id(), name=name.encode(errors="replace").decode())
+    with suppress(ValueError, RecursionError):
+        args = json.loads(arguments, strict=False) if arguments and isinstance(arguments, str) else arguments or {}
+        # Neither NaN nor half of a surrogate pair can be stored.
+        json.dumps(args, allow_nan=False, ensure_ascii=False).encode()
+        if isinstance(args, dict):
+            return call.model_copy(update={"args": args})
+    return call.model_copy(update={"unreadable": as_text(arguments).encode(errors="backslashreplace").decode()})
+
+
+def _messages(prompt: Prompt) -> list["BaseMessage"]:
+    last_request = next((one for one in reversed(prompt.messages) if one.role == "user"), None)
+    return [_for_langchain(one, prompt.images if one is last_request else ()) for one in prompt.messages]
+
+
+def _for_langchain(message: Message, images: Sequence[Image]) -> "BaseMessage":
+    from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+    if message.role == "system":
+        return SystemMessage(message.text)
+    if message.role == "tool":
+        return ToolMessage(
+            message.text, tool_call_id=message.call_id, status="error" if message.is_error else "success"
+        )
+    if message.role == "assistant":
+        said = message.original if isinstance(message.original, dict) else {"content": message.text}
+        return AIMessage(**said, tool_calls=[{"id": c.id, "name": c.name, "args": c.args} for c in message.calls])
+    blocks: list[Any] = []
+    for image in images:
         data = base64.b64encode(image.content).decode()
         blocks += [
             {"type": "text", "text": image.name},
             {"type": "image", "base64": data, "mime_type": image.media_type},
         ]
-    return [*earlier, (role, [*blocks, {"type": "text", "text": text}])]
+    return HumanMessage([*blocks, {"type": "text", "text": message.text}] if images else message.text)
 
 
-async def _stream(chunks: Any, on_text: Callable[[str], bool | None], reply: Reply) -> None:
-    whole, shown = None, ""
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            reply.odds += _odds(chunk)
-            whole = chunk if whole is None else whole + chunk
-            _take(whole, reply)
-            # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
-            reply.finish_reasons |= _finish_reasons(chunk)
-            if reply.text != shown and not "<think>".startswith(reply.text):
-                shown = reply.text
-                try:
-                    if on_text(shown) is True:
-                        return
-                except Exception as error:
-                    raise ListenerFailed(error) from error
+async def _stream(stream: Any, on_text: Callable[[str], None], reply: Reply) -> None:
+    chunks: list[AIMessageChunk] = []
+    shown = ""
+    try:
+        async with aclosing(stream):
+            async for chunk in stream:
+                chunks.append(chunk)
+                reply.raw += chunk.text
+                reply.odds += _odds(chunk)
+                # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
+                reply.finish_reasons |= _finish_reasons(chunk)
+                if reply.text != shown and not "<think>".startswith(reply.text):
+                    try:
+                        on_text(shown := reply.text)
+                    except Exception as error:
+                        raise ListenerFailed(error) from error
+    finally:
+        # At once, since each merge parses the calls' arguments again.
+        if chunks:
+            _take(chunks[0] + chunks[1:] if chunks[1:] else chunks[0], reply)
+
+
+def _calls(message: "AIMessage") -> list[ToolCall]:
+    # LangChain completes the JSON of a streamed call that is broken, so the pieces themselves are read.
+    written: list[Any] = getattr(message, "tool_call_chunks", None) or [
+        *message.tool_calls,
+        *message.invalid_tool_calls,
+    ]
+    calls: list[ToolCall] = []
+    for call in written:
+        is_taken = any(other.id == call.get("id") for other in calls)
+        calls.append(tool_call(call.get("name") or "", call.get("args"), None if is_taken else call.get("id")))
+    return calls
+
+
+def _blocks(message: "AIMessage") -> dict[str, Any] | None:
+    """Providers want their reasoning back, with its signatures, beside the calls that it led to."""
+    extras = {key: value for key, value in message.additional_kwargs.items() if value and key != "tool_calls"}
+    if isinstance(message.content, str) and not extras:
+        return None
+    origin = {key: value for key, value in message.response_metadata.items() if key in _ORIGIN}
+    kept = {"content": message.content, "additional_kwargs": extras, "response_metadata": origin}
+    return dict(to_jsonable_python(kept, bytes_mode="base64", serialize_unknown=True))
 
 
 def _take(message: "AIMessage", reply: Reply) -> None:
-    if message.tool_calls:
-        reply.raw = json.dumps(message.tool_calls[0]["args"], ensure_ascii=False)
-    elif message.invalid_tool_calls:
-        reply.raw = message.invalid_tool_calls[0].get("args") or ""
-    else:
-        reply.raw = str(message.text)
+    reply.raw, reply.calls = str(message.text).encode(errors="replace").decode(), _calls(message)
+    reply.blocks = None if any(call.unreadable for call in reply.calls) else _blocks(message)
     reply.finish_reasons |= _finish_reasons(message)
     usage = message.usage_metadata
     if usage and usage["total_tokens"]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -11,11 +11,23 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 from forethought.errors import ModelMisconfigured
+from forethought.state.references import apart, as_text
+from forethought.state.transcript import new_call_id
 
-_NO_REASONS = {"needs": "", "do": "", "thought": ""}
+_Step = tuple[str, str, dict[str, Any]]
+
+
+class _Plan(dict[str, Any]):
+    """Keeps the steps as they were given, since only the model knows the ids of its earlier plans."""
+
+    def __init__(self, steps: Sequence[_Step], earlier: Collection[str] = (), name: str = "plan") -> None:
+        self.steps, ids = steps, {*earlier, *(step[0] for step in steps)}
+        listed = [{"id": id, "tool": tool, **apart(args, ids)} for id, tool, args in steps]
+        super().__init__(ScriptedModel.calls((name, {"steps": listed})))
 
 
 class ScriptedModel(BaseChatModel):
@@ -33,25 +45,27 @@ class ScriptedModel(BaseChatModel):
         super().__init__(**{"replies": list(replies), "profile": {"max_input_tokens": 128_000}, **fields})
 
     @staticmethod
+    def calls(*calls: tuple[str, dict[str, Any]]) -> dict[str, Any]:
+        """A reply of these (tool, args) calls, whose arguments are all literal."""
+        return {"calls": [{"name": tool, "arguments": args} for tool, args in calls]}
+
+    @staticmethod
     def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False) -> dict[str, Any]:
-        """The planner's reply for these (id, tool, args) steps."""
-        listed = [{"id": id, "tool": tool, "args": args} for id, tool, args in steps]
-        return {**_NO_REASONS, "next": {"tools": [step[1] for step in steps], "steps": listed, "open": open}}
+        """A call of `plan` for these (id, tool, args) steps, with references as a plan file has them.
+
+        The model reads the results of any plan, whatever `open` says.
+        """
+        return _Plan(steps)
 
     @staticmethod
-    def answer(text: str) -> dict[str, Any]:
-        """The planner's reply when no tool is needed."""
-        return {**_NO_REASONS, "next": {"answer": text}}
-
-    @staticmethod
-    def decision(request: str, action: str = "none") -> dict[str, Any]:
-        """The planner's reply once a condition's facts are in: what is left of the request, and the tool for it."""
-        return {"check": "", "therefore": request, "action": action}
+    def answer(text: str) -> str:
+        """The answer."""
+        return text
 
     @staticmethod
     def strategy(name: str) -> dict[str, Any]:
-        """The planner's reply when it chooses one of the strategies on offer."""
-        return {**_NO_REASONS, "next": {"strategy": name}}
+        """The reply that chooses one of the strategies on offer."""
+        return ScriptedModel.calls(("plan", {"strategy": name}))
 
     @staticmethod
     def phases(*phases: tuple[str, str, list[str]] | dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +86,8 @@ class ScriptedModel(BaseChatModel):
         return {"facts": [{"subject": s, "relation": r, "object": o, "only_one": only_one} for s, r, o in facts]}
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
-        return self
+        # A call that is forced stands for a structured reply, which this model gives as text.
+        return self if kwargs.get("tool_choice") else self.bind(tools=list(map(convert_to_openai_tool, tools)))
 
     @property
     def _llm_type(self) -> str:
@@ -81,26 +96,27 @@ class ScriptedModel(BaseChatModel):
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        text, usage = self._next_reply(messages)
-        return ChatResult(generations=[ChatGeneration(message=AIMessage(text, usage_metadata=usage))])
+        return ChatResult(generations=[ChatGeneration(message=self._next_reply(messages, kwargs.get("tools", [])))])
 
     def _stream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
-        text, usage = self._next_reply(messages)
-        for word in [text] if text.startswith("{") else re.findall(r"\S+\s*|\s+", text):
+        reply = self._next_reply(messages, kwargs.get("tools", []))
+        for word in [reply.text] if reply.text.startswith("{") else re.findall(r"\S+\s*|\s+", reply.text):
             yield ChatGenerationChunk(message=AIMessageChunk(content=word))
-        yield ChatGenerationChunk(message=AIMessageChunk(content="", usage_metadata=usage))
+        last = AIMessageChunk(content="", tool_calls=reply.tool_calls, usage_metadata=reply.usage_metadata)
+        yield ChatGenerationChunk(message=last)
 
     async def _astream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         # A reply's function may block. The default would go to a thread for each word.
-        for chunk in await asyncio.to_thread(list, self._stream(messages)):
+        for chunk in await asyncio.to_thread(list, self._stream(messages, **kwargs)):
             yield chunk
 
-    def _next_reply(self, messages: list[BaseMessage]) -> tuple[str, UsageMetadata]:
-        prompt = "\n\n".join(message.text for message in messages)
+    def _next_reply(self, messages: list[BaseMessage], tools: list[dict[str, Any]]) -> AIMessage:
+        offered = [tool["function"] for tool in tools]
+        prompt = "\n\n".join([*map(as_text, offered), *map(_text_of, messages)])
         self.prompts.append(prompt)
         try:
             reply = self.replies.pop(0)
@@ -113,6 +129,23 @@ class ScriptedModel(BaseChatModel):
             reply = reply(prompt)
         if isinstance(reply, Exception):
             raise reply
+        if isinstance(reply, _Plan):
+            names = [tool["name"] for tool in offered if re.fullmatch(r"plan(_\d+)?", tool["name"])]
+            reply = _Plan(reply.steps, _step_ids(messages), max(names, default="plan"))
         text = reply if isinstance(reply, str) else json.dumps(reply)
         read, written = len(prompt.split()), len(text.split())
-        return text, UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
+        usage = UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
+        if tools and isinstance(reply, dict) and "calls" in reply:
+            calls = [{"name": call["name"], "args": call["arguments"], "id": new_call_id()} for call in reply["calls"]]
+            return AIMessage(reply.get("thought", ""), tool_calls=calls, usage_metadata=usage)
+        return AIMessage(text, usage_metadata=usage)
+
+
+def _text_of(message: BaseMessage) -> str:
+    calls = [f"{call['name']}({as_text(call['args'])})" for call in getattr(message, "tool_calls", [])]
+    return "\n".join(filter(None, [message.text, *calls]))
+
+
+def _step_ids(messages: list[BaseMessage]) -> set[str]:
+    """Those that results are labelled with."""
+    return {id for message in messages for id in re.findall(r"(?m)^([\w-]+)(?: = .*?\))? gave: ", message.text)}

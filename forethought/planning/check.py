@@ -11,12 +11,10 @@ from jsonschema import Draft202012Validator
 from forethought.config.documents import did_you_mean
 from forethought.state.conditions import condition_problem
 from forethought.state.limits import Limits
-from forethought.state.plan import Plan, Step
-from forethought.state.references import Reference, as_text, dependencies_of, lone_reference, references_in
+from forethought.state.plan import RESERVED_IDS, Plan, Step
+from forethought.state.references import Reference, as_text, dependencies_of, literal, lone_reference, references_in
 from forethought.state.shapes import Schema, fields_of, fits, items_of, shape_at, shape_of, types_of
 from forethought.tools.base import Tool
-
-_RESERVED = ("item", "params")
 
 
 def check_plan(
@@ -31,7 +29,7 @@ def check_plan(
     check = _Check({step.id: step for step in plan.steps}, tools, limits, params, unavailable)
     counts = Counter(step.id for step in plan.steps)
     problems = [f'step "{name}": this id is repeated {count} times.' for name, count in counts.items() if count > 1]
-    problems += [f'step "{step.id}": {problem}' for step in steps for problem in check.problems(step)]
+    problems += [f'step "{step.alias or step.id}": {problem}' for step in steps for problem in check.problems(step)]
     return list(dict.fromkeys([*problems, *_cycles(plan)]))
 
 
@@ -56,7 +54,7 @@ class _Check:
     unavailable: Collection[str]
 
     def problems(self, step: Step) -> Iterator[str]:
-        if step.id in _RESERVED:
+        if step.id in RESERVED_IDS:
             yield "this id is reserved. Choose another."
         yield from self._call(step, step.tool, step.args)
         if step.fallback:
@@ -86,7 +84,7 @@ class _Check:
         for key, value in args.items():
             if key in parameters:
                 yield from self._argument(step, key, value, parameters[key])
-            elif not schema.get("additionalProperties"):
+            elif schema.get("additionalProperties", False) is False:
                 hint = did_you_mean(key, parameters) or f" It takes {', '.join(parameters) or 'none'}."
                 yield f'{name} has no argument "{key}".{hint}'
 
@@ -97,8 +95,9 @@ class _Check:
             if reference.name != "params" and not fits(given := self._shape(reference, step), wanted):
                 yield f'argument "{key}" must be of type {kinds}, but {reference} is {" or ".join(types_of(given))}.'
             return
-        for error in Draft202012Validator(wanted).iter_errors(value):
-            if not any(references_in(error.instance, self.steps)):
+        is_literal = not any(references_in(value, self.steps))
+        for error in Draft202012Validator(wanted).iter_errors(literal(value, self.steps) if is_literal else value):
+            if is_literal or not any(references_in(error.instance, self.steps)):
                 yield f'argument "{key}" is wrong: {_explain(error.message, error.validator, error.instance, kinds)}.'
 
     def _for_each(self, step: Step) -> Iterator[str]:

@@ -10,8 +10,13 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from forethought.connections.schemas import simplified
-from forethought.errors import InputError
+from forethought.errors import InputError, UnreadableReply
+from forethought.planning.planner import Planner, Situation
+from forethought.state.plan import free_id
+from forethought.state.references import as_text
 from forethought.state.shapes import Schema, fields_of, object_of
+
+TRIES = 3
 
 
 def misfit(data: Any, schema: Schema) -> str:
@@ -44,11 +49,21 @@ def ready_data(result: Any, schema: Schema) -> str | None:
     return next((json.dumps(json.loads(text), ensure_ascii=False) for text in fitting), None)
 
 
-def asked(schema: Schema) -> Schema:
-    """A model is asked for an object with fields, so anything else travels inside one."""
-    plain = simplified(schema)
-    return plain if fields_of(plain) else object_of({"result": plain})
-
-
-def unwrapped(reply: dict[str, Any], schema: Schema) -> Any:
-    return reply if fields_of(simplified(schema)) else reply["result"]
+async def answer_as_data(planner: Planner, situation: Situation, schema: Schema) -> tuple[str, bool]:
+    """One line of JSON that fits the schema and True, or the model's reason for giving none and False."""
+    plain, problem = simplified(schema), ""
+    # A model is asked for an object with fields, so anything else travels inside one.
+    fields = fields_of(plain) or {"result": plain}
+    declined = free_id("declined", fields)
+    asked = object_of(fields | {declined: {"type": "string"}}, [])
+    for _ in range(TRIES):
+        prompt = await planner.aside("data", situation, schema=as_text(schema), declined=declined, problem=problem)
+        reply = await planner.models.fill(prompt, asked)
+        reason = reply.pop(declined, None)
+        data = reply if fields_of(plain) else reply.get("result")
+        problem = misfit(data, schema)
+        if reason and (problem or not reply):
+            return as_text(reason), False
+        if not problem:
+            return json.dumps(data, ensure_ascii=False), True
+    raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}")

@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from forethought.config.documents import describe_errors, did_you_mean, read_document
 from forethought.errors import InputError
 from forethought.state.plan import Plan, Step
+from forethought.state.references import inputs_of
 
 MOST_STEPS = 1000
-_PLANNERS_OWN = {"round", "marks", "verifies"}
+_PLANNERS_OWN = {"round", "marks", "verifies", "alias", "follows", "in_order", "held"}
 
 
 def read_plan(path: Path) -> tuple[Plan, list[str]]:
@@ -42,11 +43,27 @@ def write_plan(plan: Plan) -> str:
 
 
 def as_document(plan: Plan) -> dict[str, Any]:
-    steps = [step.model_dump(exclude_defaults=True, exclude=_PLANNERS_OWN) for step in plan.steps]
+    ordered = [step.model_copy(update={"after": _waits_for(step, plan)}) for step in plan.steps]
+    steps = [step.model_dump(exclude_defaults=True, exclude=_PLANNERS_OWN) for step in ordered]
     for step in steps:
         if step.get("on_error") == "replan":
             del step["on_error"]
     return {"goal": plan.goal, "steps": steps}
+
+
+def _waits_for(step: Step, plan: Plan) -> list[str]:
+    """In a file, the order of the steps and of their rounds means nothing unless `after` says it."""
+    ids, by_id = {one.id for one in plan.steps}, {one.id: one for one in plan.steps}
+    last_round = max((one.round for one in plan.steps if one.round < step.round), default=None)
+    before = [*step.follows, *(one.id for one in plan.steps if one.round == last_round and not step.follows)]
+    waits: list[str] = []
+    while before:
+        # A step that its condition skips would skip those that are `after` it.
+        if (other := by_id.get(before.pop(0))) and other.when is not None:
+            before += other.follows
+        elif other and other.id not in inputs_of(step, ids):
+            waits.append(other.id)
+    return list(dict.fromkeys([*step.after, *waits]))
 
 
 def _read_step(written: Any, number: int) -> tuple[Step | None, list[str]]:

@@ -1,196 +1,194 @@
-"""The two model calls of a task: the plan, and the answer."""
+"""Shows the model the transcript and its tools, and takes its reply as an answer or as the next round."""
 
-import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import partial
 from typing import Any
 
-from forethought.errors import UnreadableReply
-from forethought.memory.wording import only_tells
-from forethought.models.cascade import Models
-from forethought.planning.approach import Approach
-from forethought.planning.briefing import Briefing
-from forethought.planning.conditions import decide, is_ready_to_decide
-from forethought.planning.data_answers import asked, misfit, unwrapped
-from forethought.planning.drafting import Drafter
-from forethought.planning.excerpts import fit, spell_call
-from forethought.planning.intentions import effects_of, left_to_do
-from forethought.planning.leads import Leads
-from forethought.planning.offers import offered
-from forethought.planning.replies import WrittenPlan, answer_in, plan_in, reason_in, strategy_in
-from forethought.planning.reply_schema import first_schema, later_schema
-from forethought.planning.routing import shown_tools
-from forethought.planning.shirking import answered_unread, claims_an_action, owes_steps
-from forethought.planning.signatures import signature
-from forethought.planning.watching import ReplyWatch
-from forethought.planning.wiring import Wiring
-from forethought.prompts import Image, Prompt, render
-from forethought.state.ledger import Entry, marks_with
-from forethought.state.plan import Plan, Step
+from forethought.config.documents import did_you_mean
+from forethought.config.settings import Settings
+from forethought.errors import ModelMisconfigured
+from forethought.memory.recall import Recall
+from forethought.models.cascade import Models, OnText
+from forethought.models.conversation import in_words
+from forethought.models.formats import with_note
+from forethought.planning.excerpts import excerpt
+from forethought.planning.plan_tool import plan_name, plan_spec
+from forethought.planning.rounds import Round, read_round
+from forethought.planning.routing import Router
+from forethought.planning.transcript import Transcript
+from forethought.planning.view import View
+from forethought.prompts import Image, Prompt, ToolSpec, render
+from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
-from forethought.state.shapes import Schema
+from forethought.state.transcript import Message
+from forethought.storage.database import in_thread
 from forethought.tools.base import Tool
 
-# For one round: with every tool, without those that went nowhere, and with only `ask_user`.
-TRIES = 3
+# The turns in view under `context: tight`, beside this one.
+TIGHT_TURNS = 3
+# For what a reply format and a note add to a prompt.
+SPARE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the planner is asked about."""
+
+    request: str
+    recalled: Recalled
+    plan: Plan
+    head: str
+
+
+@dataclass(frozen=True)
+class Approach:
+    """What a strategy, a mode or a constraint asks of the planner. The default asks nothing."""
+
+    # The only tools that may be called, if not all.
+    tools: Collection[str] | None = None
+    # The strategies that it may choose, and when each fits.
+    strategies: Mapping[str, str] = field(default_factory=dict)
+    one_step: bool = False
+    with_fallbacks: bool = False
+    with_chances: bool = False
 
 
 @dataclass(frozen=True)
 class Proposal:
+    # With the new round, if there is one.
     plan: Plan
-    # Set when the planner answered instead of adding steps.
-    answer: str | None
-    needs: str
-    # Set when it chose a strategy instead.
-    strategy: str = ""
+    answer: str | None = None
+    # The model's message and what it was read as, unless code made the proposal.
+    reply: Message | None = None
+    round: Round = field(default_factory=Round)
 
 
 @dataclass(frozen=True)
 class Planner:
     models: Models
     tools: Mapping[str, Tool]
-    shapes: Mapping[str, Schema]
-    entries: Mapping[str, Entry]
-    instructions: str
+    router: Router
+    transcript: Transcript
+    recall: Recall
+    settings: Settings
     load_images: Callable[[Sequence[str]], Awaitable[tuple[Image, ...]]]
-    approach: Approach = field(default_factory=Approach)
+    # The tool that reads a part of a long result.
+    reader: str
 
-    def narrowed(self, request: str, recalled: Recalled, plan: Plan) -> "Planner":
-        shown = shown_tools(self.tools, request, recalled, plan, self.entries.values(), self.instructions)
-        return replace(self, tools=shown)
-
-    @property
-    def signatures(self) -> list[str]:
-        return [signature(tool, self.shapes.get(name)) for name, tool in self.tools.items()]
+    async def open(self, situation: Situation, notes: Sequence[str] = ()) -> None:
+        """Bring the transcript to the situation. `notes` ride on the request, if that is not in it yet."""
+        transcript, recalled = self.transcript, situation.recalled
+        if not transcript.is_at(situation.head):
+            await in_thread(transcript.open, situation.head)
+        if self.settings.context == "tight":
+            transcript.move_on(transcript.run.number - TIGHT_TURNS)
+        if not transcript.turn:
+            cut = partial(excerpt, size=await self.models.prompt_tokens() // 2)
+            notes = list(filter(None, [recalled.tone, *notes]))
+            context = render("turn", today=f"{date.today():%A, %Y-%m-%d}", recalled=recalled, notes=notes, cut=cut)
+            seen = {id for one in transcript.messages if one.turn >= transcript.since for id in one.memories}
+            memories = dict(zip(recalled.memory_ids, recalled.memories, strict=False))
+            request = Message(
+                role="user",
+                text=situation.request,
+                context=context.messages[0].text,
+                memories={id: line for id, line in memories.items() if id not in seen},
+                tools=recalled.shortlist or [],
+                marks=recalled.marks,
+            )
+            transcript.add(request)
 
     async def propose(
-        self,
-        request: str,
-        recalled: Recalled,
-        plan: Plan,
-        problems: list[str],
-        faulty: list[Step],
-        on_text: Callable[[str], None] | None,
+        self, situation: Situation, approach: Approach, on_text: OnText = None, hint: str = ""
     ) -> Proposal:
-        """The next round of `plan`. `faulty` is the last try, if it did not pass the check."""
-        leads = Leads(Wiring(self.tools, self.shapes), self.entries, request, plan)
-        if leads.must_go_on and (calls := list(leads.redirections())):
-            drafter = self._drafter(request, recalled, [request, as_text([call.args for call in calls])])
-            return Proposal(drafter.extend(plan, WrittenPlan(calls, open=True)).plan, None, "")
-        if not leads.must_go_on and is_ready_to_decide(request, plan, self.tools, self.entries):
-            actions = sorted(effects_of(self.tools))
-            prompt = await self.prompt("decide", plan.decided or request, recalled, plan, actions=actions)
-            plan = await decide(self.models, prompt, actions, request, plan)
-            if not plan.intended:
-                return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
-        whole_request, request = request, plan.decided or request
-        tools = self.signatures
-        tried = [f"{step.id}: {spell_call(step.tool, step.args, 200)}" for step in faulty]
-        offer = offered(self.tools, self.entries.values(), request, faulty)
-        may_answer = not (self.approach.must_use_tools or owes_steps(plan, self.entries, self.tools))
-        # The results show each step's failure already.
-        notes = [problem for problem in problems if " did not succeed: " not in problem]
-        if must_look := leads.must_go_on and bool(leads.narrow(offer)):
-            offer, may_answer, notes = leads.narrow(offer), False, [*notes, *leads.notes()]
-        was_asking = False
-        for tries_left in reversed(range(TRIES)):
-            is_first = not plan.steps and not notes
-            values: dict[str, Any] = {
-                "tools": tools,
-                "problems": notes,
-                "faulty": tried,
-                "intended": leads.sought if must_look else [*leads.sought, *left_to_do(plan, request)],
-            }
-            values |= {"only_tells": only_tells(request), "was_asking": was_asking, "approach": self.approach}
-            prompt = await self.prompt("plan" if is_first else "replan", request, recalled, plan, **values)
-            drafter = self._drafter(request, recalled, [whole_request, self._given(prompt, whole_request), *tools])
-            schema = (first_schema if is_first else later_schema)(offer, may_answer, self.approach)
-            reply = await self.models.fill(prompt, schema, watch=ReplyWatch(drafter, plan, on_text))
-            if strategy_in(reply) in self.approach.strategies:
-                return Proposal(plan, None, reason_in(reply), strategy_in(reply))
-            if (written := plan_in(reply)) is None:
-                if is_first and may_answer and self._shirks(reply, request, recalled):
-                    may_answer = False
-                    continue
-                return Proposal(_closed(plan), answer_in(reply), reason_in(reply))
-            # Said at once, "answer from memory" makes a small model invent what it should look up.
-            if is_first and not was_asking and tries_left and recalled.memories and written.calls[0].tool == "ask_user":
-                was_asking = True
-                continue
-            draft = drafter.extend(plan, written)
-            needs_steps = problems or not may_answer or not plan.steps or left_to_do(plan, request)
-            if len(draft.plan.steps) > len(plan.steps) or not needs_steps:
-                return Proposal(draft.plan, None, reason_in(reply))
-            plan = plan.model_copy(update={"sought": draft.plan.sought})
-            notes += [objection.reason for objection in draft.objections if objection.reason not in notes]
-            barred = {objection.tool for objection in draft.objections}
-            must_ask = tries_left <= 1 or ("ask_user" in self.tools and leads.only_the_user_knows(barred))
-            offer = [tool for tool in offer if tool.name not in barred and (not must_ask or tool.name == "ask_user")]
-            may_answer = not plan.owes_steps and not (must_look and tries_left > 1)
-        if plan.steps:
-            return Proposal(_closed(plan), await self.answer(request, recalled, plan, on_text), "")
-        return Proposal(plan, " ".join(["I cannot do this with the tools that I have.", *notes]), "")
+        """The model's next reply. It joins the transcript only by `accept`, and a `hint` never does."""
+        prompt = await self._prompt(situation, approach)
+        reply = await self.models.converse(with_note(prompt, hint) if hint else prompt, on_text)
+        reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *situation.recalled.marks})})
+        if reply.is_answer:
+            return Proposal(situation.plan, reply.text, reply)
+        round = read_round(reply.calls, situation.plan, self.tools, reply.marks)
+        if faults := [*round.faults, *self._not_on_offer(round, approach, situation.plan)]:
+            round = Round(faults=faults)
+        plan = situation.plan.model_copy(update={"steps": [*situation.plan.steps, *round.steps]})
+        return Proposal(plan, None, reply, round)
 
-    def rewire(self, request: str, recalled: Recalled, plan: Plan) -> Proposal | None:
-        """The next round of a plan that code can mend from the results, with no model call."""
-        seen = [request, *(as_text(step.args) for step in plan.latest_steps)]
-        rewired = self._drafter(request, recalled, seen).rewire(plan)
-        return Proposal(rewired, None, "") if rewired else None
+    def accept(self, proposal: Proposal, text: str = "") -> None:
+        """Each call gets its message at once. That names the call's steps, so it is true whatever comes of them."""
+        if reply := proposal.reply:
+            self.transcript.add(reply)
+            for call in reply.calls:
+                steps = proposal.round.by_call.get(call.id, {})
+                said = "" if steps else text or "It has not run."
+                self.transcript.add(Message(role="tool", call_id=call.id, text=said, steps=steps))
 
-    async def answer(self, request: str, recalled: Recalled, plan: Plan, on_text: Callable[[str], None] | None) -> str:
-        effects = effects_of(self.tools)
-        has_acted = any(
-            row.status == "done" and row.tool in effects and not self.tools[row.tool].builtin
-            for row in self.entries.values()
-        )
-        prompt = await self.prompt("answer", request, recalled, plan, has_acted=has_acted)
-        answer = (await self.models.write(prompt, on_text)).strip()
-        if not answer:
-            raise UnreadableReply("The model's answer is empty.")
-        return answer
+    async def aside(self, name: str, situation: Situation, **values: Any) -> Prompt:
+        """A prompt about the conversation, whose reply is no part of it."""
+        values |= {"instructions": "\n".join(self._instructions(situation.recalled))}
+        values |= {"cut": partial(excerpt, size=await self.models.prompt_tokens() // 4)}
+        images = await self.load_images(situation.recalled.images)
+        frame = replace(render(name, conversation=[], **values), images=images)
+        messages, _ = await self._fitted(frame)
+        return replace(render(name, conversation=in_words(messages), **values), images=images)
 
-    async def answer_as_data(self, request: str, recalled: Recalled, plan: Plan, schema: Schema, draft: str) -> str:
-        """One line of JSON that fits the schema. A reply that does not goes back to the model."""
-        problem = ""
-        for _ in range(TRIES):
-            values = {"schema": as_text(schema), "draft": draft, "problem": problem}
-            reply = await self.models.fill(await self.prompt("data", request, recalled, plan, **values), asked(schema))
-            data = unwrapped(reply, schema)
-            if not (problem := misfit(data, schema)):
-                return json.dumps(data, ensure_ascii=False)
-        raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}")
+    async def specs(self, approach: Approach) -> list[ToolSpec]:
+        """The tools on offer, beside `plan`."""
+        messages, entries = self.transcript.messages, self.transcript.entries
+        shown = self.router.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
+        names = shown if approach.tools is None else [name for name in approach.tools if name in self.router.visible]
+        return [self.router.spec(self.tools[name]) for name in names]
 
-    def _shirks(self, reply: dict[str, Any], request: str, recalled: Recalled) -> bool:
-        wiring = Wiring(self.tools, self.shapes)
-        is_unread = answered_unread(reason_in(reply), answer_in(reply), request, recalled, wiring)
-        return is_unread or claims_an_action(answer_in(reply), request, self.tools)
+    async def _prompt(self, situation: Situation, approach: Approach) -> Prompt:
+        tools, name, recalled = await self.specs(approach), plan_name(self.tools), situation.recalled
+        plans = bool(tools) and (await self.models.help()).plans and not approach.one_step
+        if plans or approach.strategies:
+            tools.append(plan_spec(name, approach.strategies, plans, approach.with_fallbacks, approach.with_chances))
+        schema = self.transcript.run.recipe.response_schema
+        values = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
+        frame = render("plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
+        frame = replace(frame, tools=tuple(tools), images=await self.load_images(recalled.images))
+        messages, has_excerpts = await self._fitted(frame)
+        tools += [self.router.spec(self.tools[self.reader])] if has_excerpts else []
+        return replace(frame, messages=[*frame.messages, *messages], tools=tuple(tools), head=self.transcript.head)
 
-    def _given(self, prompt: Prompt, request: str) -> str:
-        """What the model has read, less the values of its own that come back to it in failed calls."""
-        text = "\n".join(text for _, text in prompt.messages[1:])
-        known = as_text([request, *(entry.result for entry in self.entries.values())])
-        for entry in self.entries.values():
-            for value in entry.args.values() if entry.status != "done" else ():
-                if isinstance(value, str) and len(value) > 2 and value not in known:
-                    text = text.replace(value, "")
-        return text
+    async def _fitted(self, frame: Prompt) -> tuple[list[Message], bool]:
+        transcript, most = self.transcript, await self.models.prompt_tokens()
+        messages = [message for message in transcript.messages if message.turn >= transcript.since]
+        ids = [id for message in messages for id in message.memories]
+        remembered = await in_thread(self.recall.still_remembered, ids) if ids else set[int]()
+        view = View(transcript.entries, transcript.run.number, remembered, self.settings.policy.text, self.reader)
+        room = int(most * (1 - SPARE_SHARE)) - frame.tokens
+        shown = view.fitted(messages, room - self.recall.summary_tokens * (transcript.run.number > 1))
+        transcript.move_on(shown[0].turn)
+        if transcript.since > 1 and (notes := await in_thread(self.recall.summary, transcript.run, transcript.since)):
+            shown[0] = shown[0].model_copy(update={"text": f"Notes on earlier turns:\n{notes}\n\n{shown[0].text}"})
+        if (needed := replace(frame, messages=[*frame.messages, *shown]).tokens) > most:
+            raise ModelMisconfigured(
+                f"The prompt needs about {needed} tokens and the model's context has room for {most}. "
+                "Shorten the request, offer fewer tools, or raise model_settings.context_tokens."
+            )
+        return shown, view.has_excerpts
 
-    def _drafter(self, request: str, recalled: Recalled, read: list[str]) -> Drafter:
-        seen = "\n".join([*read, self.instructions, recalled.guidance, recalled.standing])
-        marks = marks_with(recalled.marks, self.entries)
-        return Drafter(Wiring(self.tools, self.shapes), self.entries, request, seen, marks, recalled)
+    def _instructions(self, recalled: Recalled) -> list[str]:
+        advice = [one.text for one in recalled.advice.values()]
+        return list(filter(None, [*advice, self.settings.instructions, recalled.standing, recalled.planning_style]))
 
-    async def prompt(self, name: str, request: str, recalled: Recalled, plan: Plan, **values: Any) -> Prompt:
-        images = await self.load_images(recalled.images)
-        briefing = Briefing(request, recalled, plan, self.entries, self.instructions)
-
-        def build(size: int) -> Prompt:
-            return replace(render(name, **briefing.values(name, size), **values), images=images)
-
-        # A provider that counts the reply's schema as input needs room for it.
-        return fit(build, int(await self.models.prompt_tokens() * 0.9))
-
-
-def _closed(plan: Plan) -> Plan:
-    return plan.model_copy(update={"open": False, "owes_steps": False})
+    def _not_on_offer(self, round: Round, approach: Approach, plan: Plan) -> list[str]:
+        """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
+        allowed = self.router.tools.keys() if approach.tools is None else approach.tools
+        faults = [
+            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.router.visible)}'
+            for step in round.steps
+            for call in (step, step.fallback)
+            if call and call.tool not in {*allowed, self.reader, *self.router.searching}
+        ]
+        if approach.one_step and len(round.steps) > 1:
+            faults.append("make one call at a time, and read its result before the next.")
+        if round.strategy and round.strategy not in approach.strategies:
+            faults.append(f'the strategy "{round.strategy}" is not on offer.')
+        elif round.strategy and plan.steps:
+            faults.append("a strategy is chosen before any step. Go on without one.")
+        return faults

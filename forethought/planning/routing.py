@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,15 +10,18 @@ from typing import Any
 from forethought.config.settings import Settings
 from forethought.memory.text import sentences, stems, terms
 from forethought.memory.tool_index import score_tools, spaced
-from forethought.planning.ordering import only_looks
+from forethought.models.profile import Help
+from forethought.prompts import ToolSpec, tokens_in
 from forethought.state.ledger import Entry
-from forethought.state.plan import Plan
-from forethought.state.recalled import Recalled
+from forethought.state.plan import free_id
 from forethought.state.shapes import Schema, object_of, paths_in
+from forethought.state.transcript import Message
 from forethought.tools.base import StepContext, Tool
 
-# Up to this many, beside the built-in ones, are all shown.
-ALL_SHOWN = 20
+# How much of a prompt the user's tools may fill and all be shown.
+TOOLS_SHARE = 1 / 3
+# Past this many, the shortlists of earlier turns are dropped.
+MOST_SHOWN = 30
 SHORTLIST = 10
 MOST_PRODUCERS = 4
 FOUND_AT_ONCE = 5
@@ -33,9 +36,6 @@ FIND_TOOLS = "find_tools"
 _NEXT_TASK = re.compile(
     r"(?i);|,? (?:and )?(?:then|also)\b|,? and (?=(?:\w+ )?(?:the|a|an|how|what|me|my|its|for|if)\b)"
 )
-_ABOUT_THE_WEB = re.compile(r"(?i)://|\b(https?|http_request|api|webhook|endpoint)\b")
-_ABOUT_SUBTASKS = re.compile(r"(?i)\bsub-?(task|agent)|\bdelegat")
-_ABOUT_A_PERSONS_TASK = re.compile(r"(?i)\b(person_task|by hand|manually|myself|wait (for|until) (me|I)|have me)\b")
 _KEY = re.compile(r"\b(id|key|code|token|number|slug|uuid|sha)s?$")
 _TEXT: Schema = {"type": "string"}
 
@@ -50,25 +50,54 @@ class Router:
     notify: Callable[[str], None]
 
     @cached_property
-    def _many(self) -> list[Tool]:
-        own = [tool for tool in self.tools.values() if not tool.builtin and not tool.is_hidden]
-        return own if len(own) > ALL_SHOWN else []
+    def visible(self) -> dict[str, Tool]:
+        return {name: tool for name, tool in self.tools.items() if not tool.is_hidden}
 
-    def with_search(self) -> dict[str, Tool]:
-        """Every tool that a plan may call."""
+    @cached_property
+    def _many(self) -> list[Tool]:
+        return [tool for tool in self.visible.values() if not tool.builtin]
+
+    @cached_property
+    def searching(self) -> dict[str, Tool]:
+        """The tool that finds those which a shortlist leaves out."""
 
         async def find(arguments: dict[str, Any], context: StepContext) -> dict[str, Any]:
             return {"tools": await asyncio.to_thread(self._ranked, str(arguments["query"]), FOUND_AT_ONCE)}
 
-        description = "Only if none of the tools above fits: search for others, to call in your next plan."
+        name = free_id(FIND_TOOLS, self.tools)
+        description = "There are more tools than these. Search for one, and it is added for your next reply."
         gives = object_of({"tools": {"type": "array", "items": _TEXT}})
-        search = Tool(FIND_TOOLS, description, object_of({"query": _TEXT}), find, "read", gives, builtin=True)
-        return {**self.tools, FIND_TOOLS: self.tools.get(FIND_TOOLS, search)} if self._many else dict(self.tools)
+        search = Tool(name, description, object_of({"query": _TEXT}), find, "read", gives, builtin=True)
+        return {name: search} if len(self._many) > SHORTLIST else {}
 
-    def shortlist(self, request: str, earlier: Sequence[str] = ()) -> list[str] | None:
-        """None if there are so few that all are shown. It blocks."""
-        if not self._many:
-            return None
+    def spec(self, tool: Tool) -> ToolSpec:
+        result = self.shapes.get(tool.name, tool.result_schema)
+        return ToolSpec(tool.name, tool.description, tool.parameters, result, tool.effect == "read")
+
+    def are_too_many(self, help: Help, room: int) -> bool:
+        """For a model with that many tokens for a prompt."""
+        sizes = (tokens_in([tool.description, tool.parameters]) for tool in self._many)
+        return bool(self.searching) and (len(self._many) > help.tools_shown or sum(sizes) > room * TOOLS_SHARE)
+
+    def shown(
+        self, messages: list[Message], entries: Mapping[str, Mapping[str, Entry]], help: Help, room: int
+    ) -> list[str]:
+        """All of them, or the shortlists with what has been called and found, in the order that they came."""
+        if not self.are_too_many(help, room):
+            return list(self.visible)
+        listed: list[tuple[int, str]] = []
+        for message in messages:
+            rows = [row for step in message.steps if (row := entries[message.run_id].get(step))]
+            found = (name for row in rows if row.tool in self.searching and row.result for name in row.result["tools"])
+            listed += [(message.turn, name) for name in [*message.tools, *(row.tool for row in rows), *found]]
+        if len({name for _, name in listed}) > MOST_SHOWN:
+            listed = [(turn, name) for turn, name in listed if turn == messages[-1].turn]
+        builtin = [name for name, tool in self.visible.items() if tool.builtin]
+        own = [*self.settings.planning.required_tools, *(name for _, name in listed)]
+        return list(dict.fromkeys([*builtin, *self.searching, *(name for name in own if name in self.visible)]))
+
+    def shortlist(self, request: str, earlier: Sequence[str] = ()) -> list[str]:
+        """It blocks."""
         chosen = self._ranked(request, SHORTLIST, earlier)
         return chosen + self._producers(chosen, request)
 
@@ -96,7 +125,7 @@ class Router:
     def _producers(self, chosen: list[str], request: str) -> list[str]:
         """Look-ups that give an id or a key which a chosen tool needs, and which no other chosen tool gives."""
         added: list[str] = []
-        lookers = [tool for tool in self._many if only_looks(tool)]
+        lookers = [tool for tool in self._many if tool.effect == "read"]
         for user in (self.tools[name] for name in chosen):
             for needed in filter(_KEY.search, map(spaced, user.parameters.get("required", []))):
                 # A bare "id" is that of the thing which the tool is named for.
@@ -122,31 +151,3 @@ class Router:
 def _fitness(tool: Tool, user: Tool, request: str) -> tuple[bool, int, int]:
     shared = stems(request) & stems(" ".join(map(spaced, [tool.name, tool.description])))
     return tool.origin == user.origin, len(shared), -len(tool.parameters.get("required", []))
-
-
-def shown_tools(
-    tools: Mapping[str, Tool],
-    request: str,
-    recalled: Recalled,
-    plan: Plan,
-    entries: Iterable[Entry],
-    instructions: str = "",
-) -> dict[str, Tool]:
-    """The shortlist, with what the plan has used and found so far."""
-    done = [entry for entry in entries if entry.status == "done"]
-    named = {step.tool for step in plan.steps}
-    if recalled.shortlist is not None and tools.get(FIND_TOOLS) and tools[FIND_TOOLS].builtin:
-        named |= {name for entry in done if entry.tool == FIND_TOOLS for name in entry.result["tools"]}
-
-    def is_shown(tool: Tool) -> bool:
-        if tool.builtin and tool.name == "http_request" and "secret" not in tool.parameters["properties"]:
-            # Few requests need it, and each would pay for its line.
-            told = [request, recalled.guidance, *recalled.memories, *(turn.request for turn in recalled.history)]
-            return bool(_ABOUT_THE_WEB.search(" ".join([*told, *(str(entry.result) for entry in done)])))
-        if tool.builtin and tool.name == "person_task":
-            return bool(_ABOUT_A_PERSONS_TASK.search(f"{request} {recalled.guidance} {instructions}"))
-        if tool.is_subtask:
-            return not tool.builtin or bool(_ABOUT_SUBTASKS.search(f"{request} {recalled.guidance} {instructions}"))
-        return tool.builtin or recalled.shortlist is None or tool.name in recalled.shortlist
-
-    return {name: tool for name, tool in tools.items() if not tool.is_hidden and (name in named or is_shown(tool))}

@@ -9,6 +9,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from forethought.state.references import as_text
+from forethought.state.transcript import Message
+
 # Cautious on purpose: JSON and code take fewer characters a token than prose does.
 CHARACTERS_A_TOKEN = 3
 IMAGE_TOKENS = 800
@@ -22,26 +25,46 @@ class Image:
 
 
 @dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    result: dict[str, Any] | None = None
+    only_reads: bool = False
+
+
+@dataclass(frozen=True)
 class Prompt:
     name: str
     version: str
-    # (role, text), where the role is "system", "user" or "assistant".
-    messages: list[tuple[str, str]]
-    # They go with the last message.
+    messages: list[Message]
+    # They go with the last message from the user.
     images: tuple[Image, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
+    # For a view of a transcript: the id of its last message.
+    head: str = ""
 
     @property
     def tokens(self) -> int:
         """An estimate that errs on the high side."""
-        return sum(len(text.encode()) for _, text in self.messages) // CHARACTERS_A_TOKEN + IMAGE_TOKENS * len(
-            self.images
-        )
+        tools = sum(tokens_in([tool.name, tool.description, tool.parameters]) for tool in self.tools)
+        return tools + sum(map(tokens_of, self.messages)) + IMAGE_TOKENS * len(self.images)
+
+
+def tokens_in(value: Any) -> int:
+    return len(as_text(value).encode(errors="replace")) // CHARACTERS_A_TOKEN
+
+
+def tokens_of(message: Message) -> int:
+    return tokens_in(message.text) + sum(tokens_in([call.name, call.args]) for call in message.calls)
 
 
 def render(name: str, **values: Any) -> Prompt:
     version, parts = _load(name)
-    messages = [(role, template.render(values).strip()) for role, template in parts]
-    return Prompt(name, version, [(role, text) for role, text in messages if text])
+    texts = [(role, template.render(values).strip()) for role, template in parts]
+    return Prompt(name, version, [Message.model_validate({"role": role, "text": text}) for role, text in texts if text])
 
 
 @cache

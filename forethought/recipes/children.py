@@ -42,7 +42,7 @@ def child_recipe(
     base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
     if call.is_builtin(PHASE):
         goal, given = run.recipe.request, {name: call.args[name] for name in ("done_when", "earlier")}
-        phase = Phase(goal=goal, rules=call.args.get("rules", []), **given)
+        phase = Phase(goal=goal, **given)
         return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools"), tools) | {"phase": phase})
     if call.tool.builtin:
         # A model may write an empty list for an argument that it has no use for.

@@ -9,9 +9,9 @@ from typing import Any
 from forethought.config.settings import Settings
 from forethought.config.yaml_values import write_yaml
 from forethought.errors import InputError
-from forethought.learning.lifting import as_one_round
+from forethought.learning.parameters import find_slots
 from forethought.learning.slots import slot_for, values_in, with_references
-from forethought.learning.templates import make_template
+from forethought.learning.templates import can_be_a_template, first_round, make_template
 from forethought.planning.plan_files import as_document
 from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
@@ -19,7 +19,7 @@ from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Plan, Step
 from forethought.state.references import Reference, as_text, follow, join, map_texts, params_in, references_in, split
 from forethought.state.run import Run
-from forethought.tools.base import Tool
+from forethought.tools.base import Tool, has_effect
 
 TITLE_CHARACTERS = 80
 
@@ -82,11 +82,13 @@ def _generalised(
     request, plan = run.recipe.request, run.plan
     if not plan.round and plan.steps:
         return "", *_as_it_ran(plan, run.recipe.params, entries)
-    first = [step for step in plan.steps if step.round == 1]
     is_as_planned = all((row := done_outcome(entries, step.id)) and not row.edited for step in plan.steps)
-    if first and is_as_planned and all(step.tool in tools for step in plan.steps):
-        whole = as_one_round(request, Plan(goal=plan.goal, steps=first, open=plan.round > 1), plan, entries, tools)
-        if whole and not whole.open and (template := make_template(request, whole, tools, request, "", True)):
+    is_known = all(step.tool in tools for step in plan.steps)
+    # After reads alone, the model may have found that nothing was to be done this time.
+    if plan.round == 1 and is_as_planned and is_known and any(has_effect(step, tools) for step in plan.steps):
+        whole = first_round(request, plan, tools)
+        if can_be_a_template(whole) and (parameters := find_slots(request, whole.steps, tools)) is not None:
+            template = make_template(request, whole, parameters, tools)
             values = {name: slot.example for name, slot in template.slots.items()}
             # A default is read before the template is rendered, so it cannot be escaped.
             if not _JINJA.search(as_text(list(values.values()))):

@@ -26,7 +26,7 @@ def subtask_tool() -> Tool:
 
 def phase_tool() -> Tool:
     names = {"type": "array", "items": _TEXT}
-    fields = {"task": _TEXT, "done_when": _TEXT, "earlier": {"type": "object"}, "rules": names, "tools": names}
+    fields = {"task": _TEXT, "done_when": _TEXT, "earlier": {"type": "object"}, "tools": names}
     takes = object_of(fields, ["task", "done_when", "earlier"])
     gives = object_of({"answer": _TEXT, "confidence": {"type": "number"}, "tools": names})
     changes: dict[str, Any] = {"parameters": takes, "result_schema": gives, "is_hidden": True}

@@ -11,7 +11,7 @@ from forethought.events.journal import Journal
 from forethought.memory.extraction import Passage, extract
 from forethought.memory.text import cut
 from forethought.memory.turns import TurnKeeper
-from forethought.memory.working import SUMMARISED_AT_ONCE, gist, read_window, room_for, store_summary
+from forethought.memory.working import SUMMARISED_AT_ONCE, Past, read_past, room_for, store_summary
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.prompts import render
@@ -22,6 +22,7 @@ from forethought.state.ledger import Entry
 from forethought.state.memories import Memory
 from forethought.state.run import Run
 from forethought.storage.database import in_thread
+from forethought.storage.messages import latest_message
 
 KNOWN_FACTS = 40
 CHARACTERS_A_WORD = 7
@@ -42,9 +43,13 @@ class NoteTaking:
             return []
         work: list[Work] = [partial(self._extract, text, kept) for text in self.turns.worth_reading(run, entries)]
         if not run.halt and not run.recipe.plan and run.number > SUMMARISED_AT_ONCE:
-            window = read_window(self.records.database, self.records.user, run.thread_id, run.number + 1, self.settings)
-            work += [self._summarise] * (len(window.behind) >= SUMMARISED_AT_ONCE)
+            work += [self._summarise] * (len(self._past(run).behind) >= SUMMARISED_AT_ONCE)
         return [partial(self._do, one, run) for one in work]
+
+    def _past(self, run: Run) -> Past:
+        latest = latest_message(self.records.database, run.thread_id, run.number + 1)
+        since = latest.since if latest else 1
+        return read_past(self.records.database, self.records.user, run.thread_id, since, self.settings)
 
     async def _do(self, work: Work, run: Run) -> None:
         stored = await in_thread(self.records.runs.of_thread, run.thread_id, 1, run.number + 1)
@@ -65,7 +70,7 @@ class NoteTaking:
     async def _extract(self, passage: Passage, kept: list[Memory], run: Run, models: Models, journal: Journal) -> None:
         memories = self.turns.memories
         known = [fact for fact in await in_thread(memories.latest, "fact", KNOWN_FACTS) if not fact.marks]
-        facts = await extract(models, passage, known)
+        facts = await extract(models, passage, known, self.turns.workspace)
 
         def store() -> list[int]:
             with memories.database.write() as connection:
@@ -77,15 +82,15 @@ class NoteTaking:
 
     async def _summarise(self, run: Run, models: Models, journal: Journal) -> None:
         database, user, room = self.records.database, self.records.user, room_for(self.settings)
-        window = await in_thread(read_window, database, user, run.thread_id, run.number + 1, self.settings)
+        past = await in_thread(self._past, run)
         # An earlier job may have done it.
-        if len(window.behind) < SUMMARISED_AT_ONCE:
+        if len(past.behind) < SUMMARISED_AT_ONCE:
             return
-        size = min(await models.prompt_tokens(), 4000) // len(window.behind)
-        turns = [(cut(turn.recipe.request, size), cut(gist(turn), size)) for turn in window.behind]
-        # The rest of the room is for the turns that leave the window before the next summary.
+        size = min(await models.prompt_tokens(), 4000) // len(past.behind)
+        turns = [(cut(turn.recipe.request, size), cut(turn.answer or "", size)) for turn in past.behind]
+        # The rest of the room is for the turns that leave the view before the next summary.
         words = room.summary // 2 // CHARACTERS_A_WORD
-        text = await models.write(render("summarise", earlier=window.written, turns=turns, words=words))
+        text = await models.write(render("summarise", earlier=past.written, turns=turns, words=words))
         text = self.turns.mask(text.strip())[: room.summary]
-        await in_thread(store_summary, database, user, window.behind[-1], text, window.marks)
-        journal.record("memory.summarised", last_turn=window.behind[-1].number)
+        await in_thread(store_summary, database, user, past.behind[-1], text, past.marks)
+        journal.record("memory.summarised", last_turn=past.behind[-1].number)

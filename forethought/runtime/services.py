@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from forethought.config.settings import Settings
 from forethought.connections.catalogue import Source
@@ -23,12 +24,16 @@ from forethought.learning.tool_records import ToolRecords
 from forethought.learning.variants import Variants
 from forethought.memory.recall import Recall
 from forethought.memory.search import Search
+from forethought.memory.searching import SEARCH_MEMORY, memory_tool
 from forethought.memory.shapes import known_shapes
 from forethought.memory.turns import TurnKeeper
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
 from forethought.planning.planner import Planner
+from forethought.planning.results import READ_RESULT, result_reader
 from forethought.planning.routing import Router
+from forethought.planning.transcript import Transcript
+from forethought.planning.view import masking
 from forethought.recipes.tools import phase_tool
 from forethought.runtime.children import Children, Lineage, RunChild
 from forethought.runtime.keeper import RunKeeper
@@ -41,9 +46,10 @@ from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry
+from forethought.state.plan import free_id
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
-from forethought.storage.ledger import StepLedger
+from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.servers import Postgres
 from forethought.storage.threads import Lease
 from forethought.tools.base import Tool
@@ -122,7 +128,6 @@ def build_services(
 ) -> Services:
     """Blocks."""
     settings, run, lease = has.settings, keeper.run, keeper.lease
-    tools = with_forbidden_hidden(has.tools, settings.planning)
     journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
     screen = Screen(settings.policy.text, journal)
     models = Models(pool, settings, journal, budget, screen)
@@ -137,16 +142,26 @@ def build_services(
     pictures = Pictures(media, gate, provenance)
     contexts = Contexts(settings, workspace, lease, run.id, models, media)
     database, user = records.database, records.user
+    search = Search(records.memories, settings, pool.notify)
+    recall = Recall(search, settings, journal, workspace, has.tools, provenance)
+    tools = with_forbidden_hidden(_with_memory(has.tools, recall, run), settings.planning)
     shapes = known_shapes(database, user, tools)
     tool_records = ToolRecords(database, user)
     failure_rates = tool_records.failure_rates if settings.learning.has("tools") else dict
     router = Router(tools, shapes, settings, failure_rates, pool.notify)
-    tools = router.with_search() | {tool.name: tool for tool in (phase_tool(), asking_tool())}
+
+    def entries_of(turn: int) -> dict[str, Entry]:
+        found = [one for one in records.runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
+        return read_entries(database, found[0].id) if found else {}
+
+    reader = result_reader(free_id(READ_RESULT, tools), entries_of, masking(settings.policy.text))
+    tools = tools | router.searching | {tool.name: tool for tool in (reader, phase_tool(), asking_tool())}
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
     children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, mask, children.attempt)
-    planner = Planner(models, tools, shapes, ledger.entries, settings.instructions, pictures.load)
+    transcript = Transcript(lease, run, ledger.entries)
+    planner = Planner(models, tools, router, transcript, recall, settings, pictures.load, reader.name)
     tracks = tool_records.tracks if settings.learning.has("tools") else lambda names: {}
     scorer = Scorer(tools, ledger.entries, settings.planning, budget, tracks)
     # A phase's plan takes values from earlier phases, which a template would mistake for constants.
@@ -158,15 +173,29 @@ def build_services(
         keeper=keeper,
         journal=journal,
         screen=screen,
-        recall=Recall(Search(records.memories, settings, pool.notify), settings, journal, workspace, tools, provenance),
+        recall=recall,
         pictures=pictures,
         router=router,
         planner=planner,
-        deliberator=Deliberator(planner, scorer, Providers(tools, attempts), settings, run.recipe.params, journal),
+        deliberator=Deliberator(planner, scorer, Providers(tools, attempts), run.recipe.params, journal),
         executor=Executor(attempts, tools, run.recipe, settings.planning.parallel),
         children=children,
         learner=Learner(user, learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
-        notes=NoteTaking(records, pool, settings, TurnKeeper(records.memories, settings.memory, journal, mask)),
+        notes=NoteTaking(
+            records,
+            pool,
+            settings,
+            TurnKeeper(records.memories, settings.memory, journal, mask, str(settings.workspace)),
+        ),
         has_servers=has.of_servers is not None,
         lineage=lineage,
     )
+
+
+def _with_memory(tools: dict[str, Tool], recall: Recall, run: Run) -> dict[str, Tool]:
+    """It comes with the built-in tools, unless a recipe has chosen among them."""
+    recipe = run.recipe
+    has_all = recipe.builtins and recipe.builtin_tools is None and recipe.only_tools is None
+    if not (has_all and recall.settings.memory.enabled) or SEARCH_MEMORY in tools:
+        return tools
+    return tools | {SEARCH_MEMORY: memory_tool(partial(recall.relevant_to, run))}

@@ -18,6 +18,9 @@ def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first:
         if other.doubted and other.status != "done":
             return Verdict("ask", "earlier-doubt", f'Step "{other.key}" may already have done this.')
     same = [other for other in tried if other.fingerprint == entry.fingerprint]
+    if call.is_builtin("shell", "write_file", "edit_file"):
+        # The model has seen how its own ended. It has not seen those of a fork's source, another try or a sub-task.
+        same = [other for other in same if not (other.is_own and ledger.entries.get(other.key) is other)]
     if not same:
         return None
     last = max(same, key=lambda other: other.started_at or 0)

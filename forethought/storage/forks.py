@@ -4,6 +4,7 @@ from forethought.state.event import new_id
 from forethought.state.ledger import abandon
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.messages import copy_messages
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
@@ -12,9 +13,10 @@ _NOT_COPIED = {"dispatch": None, "request_digest": ""}
 
 def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     """Gives the last copy. It has every effect of the source on record, later ones too, and no approval."""
+    run_ids = {turn.id: new_id() for turn in turns}
     for turn in turns:
         # A new run id gives the copy ledger rows of its own.
-        place = {"id": new_id(), "thread_id": lease.thread_id}
+        place = {"id": run_ids[turn.id], "thread_id": lease.thread_id}
         guards = [rule for rule in turn.recipe.permissions if rule.action != "allow"]
         recipe = turn.recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})
         entries = {
@@ -31,5 +33,6 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
         moved = {"thread_id": lease.thread_id, "run_id": copy.id}
         events = [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)]
         runs.save(lease, None, events, copied=True)
+    copy_messages(lease, turns[0].thread_id, run_ids)
     StepLedger(lease, copy.id).inherit(turns[0].thread_id)
     return copy

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
@@ -19,6 +19,9 @@ _INSERT = insert(ledger)
 _UPDATE = update(ledger).where(ledger.c.run_id == bindparam("run"), ledger.c.key == bindparam("row"))
 _CLAIM = _UPDATE.where(ledger.c.status == "pending")
 _ENTRIES = select(ledger.c.body).where(ledger.c.run_id == bindparam("run")).order_by(ledger.c.key)
+_OF_RUNS = select(ledger.c.run_id, ledger.c.key, ledger.c.body).where(
+    ledger.c.run_id.in_(bindparam("runs", expanding=True))
+)
 _GRANTS = select(grants.c.body).where(grants.c.thread_id == bindparam("thread"))
 
 
@@ -26,6 +29,16 @@ def read_entries(database: Database, run_id: str) -> dict[str, Entry]:
     with database.read() as connection:
         bodies = connection.scalars(_ENTRIES, {"run": run_id})
         return {entry.key: entry for entry in map(Entry.model_validate_json, bodies)}
+
+
+def read_entries_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Entry]]:
+    """By run."""
+    found: dict[str, dict[str, Entry]] = {run: {} for run in run_ids}
+    if run_ids:
+        with database.read() as connection:
+            for run, key, body in connection.execute(_OF_RUNS, {"runs": list(run_ids)}):
+                found[run][key] = Entry.model_validate_json(body)
+    return found
 
 
 def _inheritance_id(thread_id: str) -> str:

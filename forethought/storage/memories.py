@@ -34,7 +34,8 @@ def slot_of(memory: Memory, one_of_many: bool = False) -> str:
     parts = [memory.text, memory.detail]
     if memory.subject:
         parts = [memory.subject, usual_wording(plain(memory.relation)), memory.object if one_of_many else ""]
-    return hashlib.sha256("\0".join([memory.kind, *map(plain, parts)]).encode()).hexdigest()[:32]
+    place = [memory.workspace] if memory.workspace else []
+    return hashlib.sha256("\0".join([memory.kind, *map(plain, parts), *place]).encode()).hexdigest()[:32]
 
 
 class Memories:

@@ -111,6 +111,11 @@ class Runs:
             bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
         return [Run.model_validate_json(body) for body in reversed(bodies)]
 
+    def ids_since(self, thread_id: str, turn: int) -> set[str]:
+        query = select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.number >= turn)
+        with self._database.read() as connection:
+            return set(connection.scalars(query))
+
     def children(self, run_id: str) -> list[Run]:
         """The runs of its sub-tasks, oldest first."""
         return self._where(runs.c.parent_id == run_id)

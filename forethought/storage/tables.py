@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0005"
+REVISION = "0006"
 
 metadata = MetaData()
 
@@ -58,6 +58,19 @@ ledger = Table(
     Column("effect", Words(20)),
     Column("tool", Words(), nullable=False),
     Column("body", Words(), nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("thread_id", Words(200), primary_key=True),
+    Column("number", Whole, primary_key=True, autoincrement=False),
+    Column("id", Words(32), nullable=False),
+    Column("user", Words(200), nullable=False),
+    Column("turn", Whole, nullable=False),
+    Column("body", Words(), nullable=False),
+    Index("messages_by_id", "thread_id", "id"),
+    Index("messages_by_turn", "thread_id", "turn", "number"),
 )
 
 events = Table(
@@ -151,6 +164,7 @@ memories = Table(
     Column("at", Real, nullable=False),
     Column("confidence", Real, nullable=False),
     Column("marks", Json, nullable=False),
+    Column("workspace", Words()),
     *(
         Index(f"memories_by_{by}", "user", by)
         for by in ("kind", "shelf", "slot", "run_id", "subject_key", "object_key")
@@ -216,6 +230,7 @@ plan_templates = Table(
     Column("uses", Whole, nullable=False),
     Column("retired", Words()),
     Column("body", Words(), nullable=False),
+    Column("workspace", Words()),
 )
 
 # How each run ended, and what learning had a hand in.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from forethought.state.plan import Effect
+from forethought.state.plan import Effect, Step
 from forethought.tools.workspace import Workspace
 
 
@@ -69,3 +69,7 @@ class Tool:
         """Changes with whatever a plan may have counted on."""
         described = [self.name, self.description, self.parameters, self.result_schema, self.effect]
         return hashlib.sha256(json.dumps(described, default=str).encode()).hexdigest()
+
+
+def has_effect(step: Step, tools: Mapping[str, Tool]) -> bool:
+    return any(call.tool in tools and tools[call.tool].effect != "read" for call in (step, step.fallback) if call)

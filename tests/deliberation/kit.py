@@ -11,9 +11,7 @@ KINDS = {
     "outline": "Split a large goal",
     "judge": "You check an agent's work",
     "critique": "You review an agent's plan",
-    "answer": "Answer the request from the results",
-    "plan": "an agent that plans tool calls",
-    "replan": "an agent that finishes a request",
+    "plan": "an agent that does what the user asks",
 }
 
 
@@ -22,7 +20,7 @@ def kind_of(prompt):
 
 
 def request_in(prompt):
-    return re.findall(r"(?m)^(?:Request|Goal): (.*)", prompt)[-1]
+    return re.findall(r"(?m)^Request: (.*)", prompt)[-1]
 
 
 class Script:
@@ -88,8 +86,8 @@ def refund(order):
 
 def having(reply, **fields):
     """The plan, with more fields on its last step."""
-    reply["next"]["steps"][-1] |= fields
-    return reply
+    reply["calls"][0]["arguments"]["steps"][-1] |= fields
+    return dict(reply)
 
 
 async def events_of(agent, result, *types):

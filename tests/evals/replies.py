@@ -1,10 +1,7 @@
 """The replies with which a model makes each agent carry out given calls."""
 
 import json
-import re
-from collections import Counter
 
-from forethought import ScriptedModel
 from tests.models.stub import Raw
 
 
@@ -21,26 +18,9 @@ def calling(*calls):
 
 def replies_for(agent, calls, answer):
     """One call a reply, which suits any task."""
-    if agent == "forethought":
-        plans = [ScriptedModel.plan((f"step{number}", *call), open=True) for number, call in enumerate(calls)]
-        return [*plans, ScriptedModel.answer(answer)]
     if agent == "deepagents":
         calls = [_in_deepagents_terms(*call) for call in calls]
     return [*map(calling, calls), answer]
-
-
-def planners_reply(request, calls, answer):
-    """The first of the calls that the prompt does not show as made. Code may have added some by itself."""
-    made = Counter(re.findall(r"^[\w\[\]]+: (\w+)\(", request["messages"][-1]["content"], re.MULTILINE))
-    left = []
-    for name, args in calls:
-        made[name] -= 1
-        left += [(name, args)] if made[name] < 0 else []
-    if "response_format" not in request:
-        return answer
-    if effects := request["response_format"]["json_schema"]["schema"]["properties"].get("action", {}).get("enum"):
-        return ScriptedModel.decision("Do the rest.", next((name for name, _ in left if name in effects), "none"))
-    return ScriptedModel.plan((f"step{len(left)}", *left[0]), open=True) if left else ScriptedModel.answer(answer)
 
 
 def _in_deepagents_terms(name, args):

@@ -1,9 +1,9 @@
 """An OpenAI-compatible endpoint on a loopback port, which gives scripted replies and faults.
 
-    with Stub([Fault(429, retry_after=0), {"needs": "", "next": {"answer": "Hi"}}]) as stub:
+    with Stub([Fault(429, retry_after=0), "Hi"]) as stub:
         ...  # OPENAI_BASE_URL=stub.url; stub.requests has the body of each chat request
 
-A reply is text, a dict (JSON, or a tool call if the request offers a tool), one of the classes here, or a function
+A reply is text, a dict (JSON, or tool calls if the request offers tools), one of the classes here, or a function
 from the request's body to one of those.
 """
 
@@ -123,9 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _complete(self, request, reply):
         message = {"role": "assistant", "content": _text(reply)}
-        if isinstance(reply, dict) and request.get("tools"):
-            function = {"name": request["tools"][0]["function"]["name"], "arguments": _text(reply)}
-            message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
+        if calls := _calls(request, reply):
+            message |= {"content": reply.get("thought"), "tool_calls": calls}
         choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
         choice |= _odds(request, reply, _text(reply))
         body = _envelope(request, "chat.completion", [choice]) | self._usage()
@@ -137,6 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
 
         words = re.findall(r"\S+\s*|\s+", _text(reply))
         deltas = [{"delta": {"role": "assistant", "content": word}} | _odds(request, reply, word) for word in words]
+        if calls := _calls(request, reply):
+            deltas = [{"delta": {"role": "assistant", "content": reply.get("thought"), "tool_calls": calls}}]
         events = [event([{"index": 0, **delta}]) for delta in deltas]
         if not isinstance(reply, Broken):
             events.append(event([{"index": 0, "delta": {}, "finish_reason": _finish_reason(reply)}]))
@@ -168,6 +169,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+def _calls(request, reply):
+    """A forced call has the whole dict as its arguments."""
+    if not (isinstance(reply, dict) and request.get("tools")):
+        return []
+    forced = [{"name": request["tools"][0]["function"]["name"], "arguments": reply}]
+    listed = forced if request.get("tool_choice") else reply.get("calls", [])
+    return [
+        {"index": n, "id": f"call_{len(request['messages'])}_{n}", "type": "function"}
+        | {"function": {"name": call["name"], "arguments": _text(call["arguments"])}}
+        for n, call in enumerate(listed)
+    ]
 
 
 def _envelope(request, kind, choices):

@@ -15,7 +15,6 @@ from forethought.tools.threads import run_in_daemon_thread
 
 MAX_OUTPUT_BYTES = 1_000_000
 MAX_COMMAND_BYTES = 120_000
-ERROR_CHARACTERS = 2000
 SECRET_NAME = re.compile(
     r"KEYS?(_|$)|TOKENS?(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|CONNECTION_?STRING|AUTHORIZATION"
     r"|(^|_)(PASS|PAT|DSN|JWT|AUTH|HEADERS)$|_PWD$"
@@ -39,8 +38,9 @@ async def shell(context: StepContext, command: str, check: bool = True) -> Compl
     script = command if context.script is None else context.script
     exit_code, stdout, stderr = await run_in_daemon_thread(partial(_run, script, context, stop), stop.set)
     if check and exit_code:
-        tails = [f"\n{name}: {_tail(text)}" for name, text in (("stdout", stdout), ("stderr", stderr)) if text.strip()]
-        raise ToolError(f"The command ended with exit code {exit_code}.{''.join(tails)}")
+        streams = {"stdout": stdout.strip(), "stderr": stderr.strip()}
+        said = [f"\n{name}: {text}" for name, text in streams.items() if text]
+        raise ToolError(f"The command ended with exit code {exit_code}.{''.join(said)}")
     return {"exit_code": exit_code, "stdout": stdout, "stderr": stderr}
 
 
@@ -69,8 +69,3 @@ def _run(script: str, context: StepContext, stop: threading.Event) -> tuple[int,
         return run_program(arguments, context.workspace.root, environment, values, limit, stop)
     except OSError as error:
         raise ToolError(f"bash could not be started in the workspace: {error}.") from None
-
-
-def _tail(text: str) -> str:
-    text = text.strip()
-    return text if len(text) <= ERROR_CHARACTERS else f"[...]{text[-ERROR_CHARACTERS:]}"

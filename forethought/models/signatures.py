@@ -1,18 +1,31 @@
-"""Tools as the planner reads them: one line each."""
+"""Tools in words, for a model."""
 
 import json
+from collections.abc import Iterator
 
+from forethought.prompts import ToolSpec
 from forethought.state.shapes import Schema, fields_of, items_of, types_of, without_null
-from forethought.tools.base import Tool
 
 _SHORT = {"string": "str", "integer": "int", "boolean": "bool", "array": "list"}
 
 
-def signature(tool: Tool, result: Schema | None) -> str:
-    gives = f" -> {_result(result)}" if types_of(result) else ""
-    notes = [f"{name}: {text}" for name, p in fields_of(tool.parameters).items() if (text := p.get("description"))]
-    description = " ".join(" ".join([tool.description, "; ".join(notes)]).split())
+def described(tool: ToolSpec) -> str:
+    """With the fields of its result, which a plan's references name."""
+    return f"{tool.description}\nResult: {_result(tool.result)}" if types_of(tool.result) else tool.description
+
+
+def signature(tool: ToolSpec) -> str:
+    """All of it on one line."""
+    gives = f" -> {_result(tool.result)}" if types_of(tool.result) else ""
+    description = " ".join(" ".join([tool.description, "; ".join(_notes(tool.parameters))]).split())
     return f"{tool.name}({_parameters(tool.parameters)}){gives}  {description}".rstrip()
+
+
+def _notes(schema: Schema) -> Iterator[str]:
+    for name, inner in (fields_of(schema) or fields_of(items_of(schema))).items():
+        if text := inner.get("description"):
+            yield f"{name}: {text}"
+        yield from _notes(inner)
 
 
 def _parameters(schema: Schema) -> str:

@@ -1,4 +1,4 @@
-"""Finds the figures, codes and names in an answer that no result holds."""
+"""Finds the figures and codes in an answer that no result holds."""
 
 import re
 from collections.abc import Iterable
@@ -12,30 +12,12 @@ _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _FIELD = re.compile(r'"(\w+)": (\d+(?:\.\d+)?)')
 # Order numbers, addresses and the like: words that nobody could derive.
 _IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*(?:-[A-Z\d]+\b)*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-# A capital after a small word, so not at the start of a sentence or an item.
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*")
-# What a model rightly spells out, where a result has a number or a sign.
-_COMMON = re.compile(
-    r"\w+day|(Jan|Febr)uary|March|April|May|June|July|August|\w+(em|o)ber|Celsius|Fahrenheit|Euros?|Dollars?|Pounds?"
-)
-# The words that the prompt asks for, and those that models use instead. A fixed prefix is no good: a small model
-# then puts it before right answers too.
-_NOT_ENOUGH = re.compile(
-    r"need more steps|^I need to (find|retrieve|get|look)\b"
-    r"|\b(results?|information|steps?|provided data) (provided )?do(es)? not (include|contain|provide|specify)"
-    r"|\bnot (provided|specified|available|included|mentioned) in the (provided |given )?(results?|information|steps)",
-    re.IGNORECASE,
-)
 # Counts, ranks and list numbers are the answer's own.
 _SMALL = 12
 _MOST_PAIRED = 60
 
 
-def says_not_enough(answer: str) -> bool:
-    return bool(_NOT_ENOUGH.search(answer))
-
-
-def unsupported_claims(answer: str, evidence: str) -> list[str]:
+def unsupported_figures(answer: str, evidence: str) -> list[str]:
     """The figures and identifiers in the answer that the evidence neither holds nor simply gives."""
     written = [*_ANY_NUMBER.findall(evidence), *_NUMBER.findall(evidence)]
     known = {float(number.replace(",", "")) for number in written}
@@ -50,15 +32,6 @@ def unsupported_claims(answer: str, evidence: str) -> list[str]:
     lowered = evidence.lower()
     names = [text for text in _IDENTIFIER.findall(answer) if text.lower() not in lowered]
     return list(dict.fromkeys([*figures, *names]))
-
-
-def unsupported_names(answer: str, evidence: str) -> list[str]:
-    lowered = evidence.lower()
-
-    def is_known(word: str) -> bool:
-        return word.lower().removesuffix("s") in lowered or bool(_COMMON.fullmatch(word))
-
-    return [name for name in dict.fromkeys(_NAME.findall(answer)) if not all(map(is_known, name.split()))]
 
 
 def _is_among(text: str, known: set[float]) -> bool:

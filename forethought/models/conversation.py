@@ -1,0 +1,157 @@
+"""The three ways to offer a model tools, and how to read its reply: `tools`, `json_schema` and `xml`."""
+
+import json
+import re
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from forethought.errors import UnreadableReply
+from forethought.models import strict, tagged
+from forethought.models.endpoint import Dialect, Endpoint
+from forethought.models.formats import json_objects, request_for, takes_tools
+from forethought.models.profile import Help
+from forethought.models.reply import Reply, Request, tool_call
+from forethought.models.shapes import Schema, simplify
+from forethought.models.signatures import described, signature
+from forethought.prompts import Prompt, ToolSpec, render
+from forethought.state.shapes import object_of
+from forethought.state.transcript import Message
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+_TEXT: Schema = {"type": "string"}
+_FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
+
+
+def calling_formats(chat: "BaseChatModel", endpoint: Endpoint, help: Help) -> list[str]:
+    """Best first."""
+    able = {"tools": takes_tools(chat), "json_schema": bool(endpoint.dialect), "xml": True}
+    return sorted((name for name, can in able.items() if can), key=lambda name: name != help.format)
+
+
+def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> Request | None:
+    """None if the tools are past what this provider takes in this format."""
+    # Another model cannot read a provider's own blocks, and would copy another format.
+    messages = [
+        one if one.original is None or (one.model, one.format) == (endpoint.name, format) else _bare(one)
+        for one in prompt.messages
+    ]
+    if format == "tools":
+        return Request(format, replace(prompt, messages=messages), tools=list(map(_function, prompt.tools)))
+    schema = _reply_schema(prompt.tools, help, format)
+    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
+    form = tagged.instructions(schema) if format == "xml" and prompt.tools else ""
+    rules = render("calling", **values, in_tags=format == "xml", form=form).messages[0].text
+    system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
+    prompt = replace(prompt, messages=[system, *in_words(messages[1:])], tools=())
+    return Request(format, prompt) if format == "xml" else request_for(format, prompt, schema, endpoint.dialect)
+
+
+def in_words(messages: list[Message]) -> list[Message]:
+    """For a model that is offered no tools natively. Some chat templates refuse two messages in a row from the user."""
+    plain: list[Message] = []
+    for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
+        text = "\n\n".join(map(_spell, group))
+        plain.append(Message(role="assistant" if is_reply else "user", text=text))
+    return plain
+
+
+def read_message(reply: Reply, format: str, tools: tuple[ToolSpec, ...], help: Help, dialect: Dialect) -> Message:
+    """Raises UnreadableReply with a clause that says what is wrong."""
+    if format == "tools":
+        message = Message(role="assistant", text=reply.text, calls=reply.calls, original=reply.blocks)
+    else:
+        written = _written(reply.text, format, _reply_schema(tools, help, format), dialect)
+        message = _from_object(written, reply.text)
+    if not (message.text or message.calls):
+        raise UnreadableReply("it is empty")
+    return message
+
+
+def answer_so_far(text: str, format: str) -> str:
+    """What may be shown of a reply that is still arriving."""
+    if format == "tools" or not text.startswith(("{", "`", "<")):
+        return text if format == "tools" else text.partition("<reply>")[0]
+    try:
+        found = from_json(text, allow_partial="trailing-strings")
+    except ValueError:
+        return ""
+    return answer if isinstance(found, dict) and isinstance(answer := found.get("answer"), str) else ""
+
+
+def _bare(message: Message) -> Message:
+    return message.model_copy(update={"original": None})
+
+
+def _function(tool: ToolSpec) -> dict[str, Any]:
+    function = {"name": tool.name, "description": described(tool), "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _spell(message: Message) -> str:
+    if message.role == "tool":
+        return f"<tool_response>\n{message.text}\n</tool_response>"
+    if isinstance(message.original, str):
+        return message.original
+    if not message.calls:
+        return message.text
+    calls = [{"name": call.name, "arguments": call.args} for call in message.calls]
+    return json.dumps({"thought": message.text, "calls": calls}, ensure_ascii=False)
+
+
+def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schema:
+    def calls(among: list[ToolSpec]) -> Schema:
+        each = [
+            object_of({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments(tool)}) for tool in among
+        ]
+        return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
+
+    def arguments(tool: ToolSpec) -> Schema:
+        return simplify(tool.parameters) if help.calls_a_round else tool.parameters
+
+    if format == "xml":
+        # An answer is plain text, with no tags.
+        return object_of({"calls": calls(list(tools))})
+    if not help.calls_a_round:
+        offered = {"calls": calls(list(tools))} if tools else {}
+        return object_of({"thought": _TEXT, **offered, "answer": _TEXT}, ["thought"])
+    # An effect is not written beside a read, whose result it could only make up.
+    kinds = [[tool for tool in tools if tool.only_reads == reads] for reads in (True, False)]
+    rounds = [{"calls": calls(kind) | {"maxItems": help.calls_a_round}} for kind in kinds if kind]
+    thought = _TEXT | {"maxLength": help.thought_characters}
+    return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": _TEXT}]]}
+
+
+def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
+    """The reply's object, or None if it is prose."""
+    if format == "xml" and "<reply>" in text and not text.startswith("{"):
+        in_tags = tagged.read_tagged(text, schema)
+        if not isinstance(in_tags, dict):
+            raise UnreadableReply("<reply> holds no <calls>")
+        return in_tags
+    bare = _FENCE.sub("", text)
+    for found in json_objects(text):
+        # An answer may quote JSON of its own, which has the same keys only by chance.
+        is_ours = found.keys() <= {"thought", "calls", "answer"} and bare.startswith("{") and bare.endswith("}")
+        if (is_ours and found) or ("thought" in found and "calls" in found):
+            is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
+            return dict(strict.restore(found, schema) if is_strict else found)
+    if re.match(r'\{\s*"(thought|calls)"', bare):
+        raise UnreadableReply("it is not the JSON that was asked for")
+    return None
+
+
+def _from_object(written: dict[str, Any] | None, text: str) -> Message:
+    if written is None:
+        return Message(role="assistant", text=text)
+    listed, answer = written.get("calls") or [], written.get("answer") or ""
+    if not isinstance(listed, list) or not all(isinstance(call, dict) and "name" in call for call in listed):
+        raise UnreadableReply('"calls" is not a list of objects with "name" and "arguments"')
+    calls = [tool_call(str(call["name"]), call.get("arguments")) for call in listed]
+    said = written.get("thought") or answer if calls else answer
+    said = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+    return Message(role="assistant", text=said.encode(errors="replace").decode().strip(), calls=calls, original=text)

@@ -1,0 +1,57 @@
+"""The messages of a thread's transcript, and of a prompt."""
+
+import secrets
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from forethought.state.plan import Mark
+
+
+def new_call_id() -> str:
+    """Nine letters and digits, which is the only form that Mistral takes."""
+    return secrets.token_hex(5)[:9]
+
+
+class ToolCall(BaseModel):
+    id: str = Field(default_factory=new_call_id)
+    name: str
+    args: dict[str, Any] = {}
+    # What the model wrote for the arguments, if that is no JSON object.
+    unreadable: str | None = None
+
+
+class Message(BaseModel):
+    # A "note" is code's own word to the model, which reads it as the user's.
+    role: Literal["system", "user", "assistant", "tool", "note"]
+    text: str = ""
+
+    # Its place in a thread. `since` is the first turn that was still in view when it was written.
+    id: str = ""
+    parent_id: str = ""
+    run_id: str = ""
+    turn: int = 0
+    since: int = 1
+    marks: list[Mark] = []
+
+    # What rides on a request or a note: facts of the day, memories by id, and a shortlist of many tools.
+    context: str = ""
+    memories: dict[int, str] = {}
+    tools: list[str] = []
+
+    # A reply's calls, and who wrote it in which format.
+    calls: list[ToolCall] = []
+    model: str = ""
+    format: str = ""
+    # What `text` and `calls` were read from: the whole text, or the provider's own blocks, reasoning among them.
+    original: str | dict[str, Any] | None = None
+
+    # The call that a tool message answers.
+    call_id: str = ""
+    # The steps whose outcomes it shows, each with the name that the model knows it by. The ledger has the outcomes.
+    steps: dict[str, str] = {}
+    is_error: bool = False
+
+    @property
+    def is_answer(self) -> bool:
+        return self.role == "assistant" and not self.calls
