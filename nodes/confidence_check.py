@@ -107,7 +107,8 @@ async def _unsupported(state: AgentState, services: Services) -> list[str]:
     if state.halt or state.has_given_up or not plan.round or plan.strategy == "phases" or state.recalled.images:
         return []
     await services.planner.open(situation_of(state, services))
-    earlier = [one for one in transcript.messages if one.role != "assistant" or one.run_id != state.run_id]
+    # This turn's other messages are the model's own words, or quote them.
+    earlier = [one for one in transcript.messages if one.role == "user" or one.run_id != state.run_id]
     told = [services.settings.instructions, state.recalled.guidance]
     told += [text for one in earlier for text in (one.text, one.context, *one.memories.values())]
     rows = [row for entries in transcript.entries.values() for row in entries.values()]

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from forethought.deliberation.circles import one_too_many
 from forethought.deliberation.critique import critique, wants_critique
 from forethought.deliberation.verification import verify
 from forethought.errors import InputError
@@ -23,7 +24,7 @@ async def metacognition(state: AgentState, services: Services) -> Update:
     plan, problems = await _scored(plan, services)
     if problems and not plan.round:
         raise InputError("\n".join(problems))
-    if problems := problems or _too_many_steps(state, services):
+    if problems := problems or _too_many_steps(state, services) or one_too_many(plan, services.entries, services.tools):
         return {"plan": plan} | _faulty(problems)
     update: Update = {"plan": plan, "problems": [], "plan_is_faulty": False}
     # A person's plan is theirs, and a learned one has worked. Phases and questions are code's own steps.

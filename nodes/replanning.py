@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from forethought.deliberation.circles import MOST_ALIKE, has_progressed, repeats_in
+from forethought.deliberation.circles import MOST_ALIKE, has_progressed, may_be_meant, repeats_in
 from forethought.deliberation.questions import with_question
 from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
@@ -26,8 +26,9 @@ async def replanning(state: AgentState, services: Services) -> Update:
         return _given_up("Replanning is off, so I stopped at the first setback.", state, services)
     has_run = not state.plan_is_faulty and plan.strategy != "phases"
     # After a retry that a person has asked for, the same circle is not news.
-    repeats = repeats_in(plan, services.entries, services.tools) if has_run and not state.has_given_up else {}
-    if tools := [tool for tool, count in repeats.items() if count >= MOST_ALIKE]:
+    repeats = repeats_in(plan.steps, services.entries) if has_run and not state.has_given_up else []
+    repeats = [(row, count) for row, count in repeats if count > 1 and not may_be_meant(row, services.tools)]
+    if tools := [row.tool for row, count in repeats if count >= MOST_ALIKE]:
         reason = f"I was going in circles, and stopped: {MOST_ALIKE} rounds called {tools[0]} alike and got the same."
         services.journal.record("run.circling", reason=reason)
         return _given_up(reason, state, services)
@@ -51,13 +52,13 @@ async def replanning(state: AgentState, services: Services) -> Update:
 
 
 async def _note(
-    state: AgentState, services: Services, setbacks: list[Entry], repeats: dict[str, int]
+    state: AgentState, services: Services, setbacks: list[Entry], repeats: list[tuple[Entry, int]]
 ) -> Message | None:
     """What the results do not say themselves."""
     lines = [problem for problem in state.problems if problem not in services.executor.problems(state.plan)]
     lines += [
-        f"{tool} gave the same as before. Once more would end the run, so answer or take another way."
-        for tool, count in repeats.items()
+        f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
+        for row, count in repeats
         if count == MOST_ALIKE - 1
     ]
     causes = await in_thread(services.recall.causes, setbacks) if setbacks else []

@@ -90,6 +90,8 @@ class Plan(BaseModel):
     steps: list[Step] = []
     # Set on a learned plan that has only the first of its run's rounds.
     open: bool = False
+    # Whether the model said of the last round that no result could call for another step.
+    complete: bool = False
     strategy: str = ""
     evaluation: Evaluation | None = None
 

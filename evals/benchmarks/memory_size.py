@@ -58,7 +58,7 @@ def measure(sizes: Sequence[int]) -> list[tuple[float, float, float]]:
             def recall() -> tuple[float, bool]:
                 words = chance.choice(texts)
                 started = time.perf_counter()
-                found = relevant(search, " ".join(chance.sample(words, ("knowledge",), 6)), "", (), 1200)
+                found = relevant(search, " ".join(chance.sample(words, 6)), ("knowledge",), (), "", 1200)
                 return (time.perf_counter() - started) * 1000, " ".join(words) in [one.text for one in found]
 
             for size in sizes:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from forethought.state.ledger import Entry, fingerprint, outcome_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import map_texts
+from forethought.state.references import literal, map_texts
 from forethought.tools.base import Tool
 
 # A second try is reasonable.
@@ -21,26 +21,48 @@ _PAUSE = re.compile(r"\b(sleep|wait)\b")
 _ASKING = ("ask_user", "person_task", "ask-person")
 
 
-def repeats_in(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> dict[str, int]:
-    """For each tool of the latest round: in how many rounds its call has had this outcome, with nothing changed."""
-    counts, seen, latest = Counter[str](), set[str](), dict[str, str]()
-    for _, group in groupby(plan.steps, lambda step: step.round):
+def repeats_in(steps: list[Step], entries: Mapping[str, Entry]) -> list[tuple[Entry, int]]:
+    """The last round's calls, each with the number of rounds in which it has had this outcome with nothing changed."""
+    made = Counter(row.fingerprint for row in entries.values())
+    counts, seen, latest = Counter[str](), set[str](), dict[str, Entry]()
+    for _, group in groupby(steps, lambda step: step.round):
         ran = [(step, row) for step in group if (row := outcome_of(entries, step.id)) and row.status != "skipped"]
-        latest = {_outcome(row): row.tool for _, row in ran}
-        if any(_waits(step, row) or _changes(row, tools.get(row.tool), seen) for step, row in ran):
+        # Most calls are made once, and their results need no hashing.
+        latest = {_outcome(row) if made[row.fingerprint] > 1 else row.key: row for _, row in ran}
+        if any(_changes(row) and key not in seen for key, row in latest.items()) or any(_waits(*one) for one in ran):
             counts.clear()
         counts.update(latest.keys())
         seen.update(latest)
-    return {latest[key]: counts[key] for key in sorted(latest, key=counts.__getitem__)}
+    return [(row, counts[key]) for key, row in latest.items()]
+
+
+def may_be_meant(row: Entry, tools: Mapping[str, Tool]) -> bool:
+    """A third apple in the cart is no circle, so the user's own effect is stopped only before a fourth."""
+    tool = tools.get(row.tool)
+    return row.status == "done" and tool is not None and not (tool.effect == "read" or tool.builtin or tool.idempotent)
+
+
+def one_too_many(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> list[str]:
+    """The problems of a round that has not run yet."""
+    before = [step for step in plan.steps if step.round < plan.round]
+    if plan.round <= MOST_ALIKE:
+        return []
+    repeats = repeats_in(before, entries)
+    spent = [(row.tool, row.args) for row, count in repeats if count >= MOST_ALIKE and may_be_meant(row, tools)]
+    return [
+        f"{MOST_ALIKE} rounds have called {step.tool} alike and got the same. Answer, or take another way."
+        for step in plan.latest_steps
+        if (step.tool, literal(step.args)) in spent
+    ]
 
 
 def has_progressed(plan: Plan, entries: Mapping[str, Entry]) -> bool:
     """Whether a step of the latest round succeeded, or a command failed in a new way, as a test does after a mend."""
-    before = {_outcome(row) for row in entries.values() if row.round < plan.round}
-    rows = filter(None, (outcome_of(entries, step.id) for step in plan.latest_steps))
-    return any(
-        row.status == "done" or (row.tool == "shell" and row.started_at and _outcome(row) not in before) for row in rows
-    )
+    rows = list(filter(None, (outcome_of(entries, step.id) for step in plan.latest_steps)))
+    if any(row.status == "done" for row in rows):
+        return True
+    before = {_outcome(row) for row in entries.values() if row.round < plan.round and row.tool == "shell"}
+    return any(row.tool == "shell" and row.started_at and _outcome(row) not in before for row in rows)
 
 
 def _outcome(row: Entry) -> str:
@@ -50,12 +72,9 @@ def _outcome(row: Entry) -> str:
     return fingerprint(row.tool, {"args": row.args, "said": said})
 
 
-def _changes(row: Entry, tool: Tool | None, seen: set[str]) -> bool:
-    """The user's own effect always does. To write the same file or run the same command again need not."""
-    if tool is None or tool.effect == "read":
-        return False
-    is_new = _outcome(row) not in seen
-    return (row.status == "done" and (is_new or not tool.builtin)) or (row.tool == "shell" and is_new)
+def _changes(row: Entry) -> bool:
+    """A command that fails may have done half its work. The row that sums up a `for_each` has no effect of its own."""
+    return row.effect != "read" and (row.status == "done" or (row.tool == "shell" and row.started_at is not None))
 
 
 def _waits(step: Step, row: Entry) -> bool:

@@ -118,7 +118,7 @@ def first_round(request: str, plan: Plan, tools: Mapping[str, Tool]) -> Plan:
         return step.model_copy(update={"args": {n: value for n, value in step.args.items() if n not in tuned}})
 
     steps = [as_written(step) for step in plan.steps if step.round == 1]
-    return Plan(goal=plan.goal, strategy=plan.strategy, steps=steps, open=plan.round > 1)
+    return Plan(goal=plan.goal, strategy=plan.strategy, steps=steps, open=plan.round > 1, complete=plan.complete)
 
 
 def can_be_a_template(plan: Plan) -> bool:

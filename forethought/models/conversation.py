@@ -140,7 +140,7 @@ def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[s
         if (is_ours and found) or ("thought" in found and "calls" in found):
             is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
             return dict(strict.restore(found, schema) if is_strict else found)
-    if re.match(r'\{\s*"(thought|calls)"', bare):
+    if re.match(r'\{\s*"(thought"|calls"\s*:\s*\[)', bare):
         raise UnreadableReply("it is not the JSON that was asked for")
     return None
 

@@ -24,10 +24,12 @@ _Step = tuple[str, str, dict[str, Any]]
 class _Plan(dict[str, Any]):
     """Keeps the steps as they were given, since only the model knows the ids of its earlier plans."""
 
-    def __init__(self, steps: Sequence[_Step], earlier: Collection[str] = (), name: str = "plan") -> None:
-        self.steps, ids = steps, {*earlier, *(step[0] for step in steps)}
+    def __init__(
+        self, steps: Sequence[_Step], flags: dict[str, bool], earlier: Collection[str] = (), name: str = "plan"
+    ) -> None:
+        self.steps, self.flags, ids = steps, flags, {*earlier, *(step[0] for step in steps)}
         listed = [{"id": id, "tool": tool, **apart(args, ids)} for id, tool, args in steps]
-        super().__init__(ScriptedModel.calls((name, {"steps": listed})))
+        super().__init__(ScriptedModel.calls((name, {"steps": listed} | {key: True for key in flags if flags[key]})))
 
 
 class ScriptedModel(BaseChatModel):
@@ -50,12 +52,12 @@ class ScriptedModel(BaseChatModel):
         return {"calls": [{"name": tool, "arguments": args} for tool, args in calls]}
 
     @staticmethod
-    def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False) -> dict[str, Any]:
+    def plan(*steps: tuple[str, str, dict[str, Any]], open: bool = False, independent: bool = False) -> dict[str, Any]:
         """A call of `plan` for these (id, tool, args) steps, with references as a plan file has them.
 
-        The model reads the results of any plan, whatever `open` says.
+        An `open` plan is one whose results may call for more steps.
         """
-        return _Plan(steps)
+        return _Plan(steps, {"independent": independent, "complete": not open})
 
     @staticmethod
     def answer(text: str) -> str:
@@ -131,7 +133,7 @@ class ScriptedModel(BaseChatModel):
             raise reply
         if isinstance(reply, _Plan):
             names = [tool["name"] for tool in offered if re.fullmatch(r"plan(_\d+)?", tool["name"])]
-            reply = _Plan(reply.steps, _step_ids(messages), max(names, default="plan"))
+            reply = _Plan(reply.steps, reply.flags, _step_ids(messages), max(names, default="plan"))
         text = reply if isinstance(reply, str) else json.dumps(reply)
         read, written = len(prompt.split()), len(text.split())
         usage = UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)

@@ -40,6 +40,7 @@ class WrittenPlan(BaseModel):
 
     steps: list[WrittenStep] | None = None
     independent: bool | None = None
+    complete: bool | None = None
     strategy: str | None = None
 
 
@@ -54,7 +55,8 @@ def plan_spec(name: str, strategies: Mapping[str, str], steps: bool, fallbacks: 
     step |= {"requires": _TEXTS, "outcomes": _TEXTS, "chance": {"type": "number"}} if chances else {}
     fields: dict[str, Schema] = {}
     if steps:
-        fields |= {"steps": {"type": "array", "items": _object(step, "id", "tool")}, "independent": {"type": "boolean"}}
+        fields["steps"] = {"type": "array", "items": _object(step, "id", "tool")}
+        fields |= dict.fromkeys(("independent", "complete"), {"type": "boolean"})
     if strategies:
         fields["strategy"] = {"type": "string", "enum": list(strategies)}
     description = render("plan_tool", strategies=strategies, steps=steps, fallbacks=fallbacks, chances=chances)

@@ -113,7 +113,8 @@ class Planner:
         round = read_round(reply.calls, situation.plan, self.tools, reply.marks)
         if faults := [*round.faults, *self._not_on_offer(round, approach, situation.plan)]:
             round = Round(faults=faults)
-        plan = situation.plan.model_copy(update={"steps": [*situation.plan.steps, *round.steps]})
+        steps = [*situation.plan.steps, *round.steps]
+        plan = situation.plan.model_copy(update={"steps": steps, "complete": round.complete})
         return Proposal(plan, None, reply, round)
 
     def accept(self, proposal: Proposal, text: str = "") -> None:

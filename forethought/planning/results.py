@@ -42,7 +42,7 @@ def _call(entry: Entry) -> str:
 
 def _outcome(entry: Entry) -> str:
     if entry.status == "done":
-        return spell_value(entry.result)
+        return spell_value(entry.result) or "It is done, and gave no output."
     if entry.doubted or entry.status in ("running", "in_doubt"):
         return f"IN DOUBT: it was started, and may or may not have happened. {entry.error or ''}".strip()
     if entry.status == "failed":

@@ -20,6 +20,8 @@ class Round:
     # By call: the ids of its steps, each with the name that the model gave it. A plain call's has none.
     by_call: dict[str, dict[str, str]] = field(default_factory=dict)
     strategy: str = ""
+    # Whether the model says that no result could call for another step.
+    complete: bool = False
     # With any of these, there are no steps.
     faults: list[str] = field(default_factory=list)
 
@@ -37,6 +39,7 @@ def read_round(calls: list[ToolCall], plan: Plan, tools: Mapping[str, Tool], mar
     round.faults += [f'step "{name}": this id is repeated.' for name in dict.fromkeys(names) if names.count(name) > 1]
     round.faults += [f'step "{name}": this id is reserved. Choose another.' for name in RESERVED_IDS if name in names]
     round.strategy = next((one.strategy for one in plans.values() if one.strategy), "")
+    round.complete = any(one.complete for one in plans.values())
     if round.strategy and (names or len(calls) > 1):
         round.faults.append("a strategy is chosen by itself, with no steps and no other call.")
     if round.faults or round.strategy:

@@ -85,7 +85,8 @@ def _generalised(
     is_as_planned = all((row := done_outcome(entries, step.id)) and not row.edited for step in plan.steps)
     is_known = all(step.tool in tools for step in plan.steps)
     # After reads alone, the model may have found that nothing was to be done this time.
-    if plan.round == 1 and is_as_planned and is_known and any(has_effect(step, tools) for step in plan.steps):
+    is_all = plan.complete or any(has_effect(step, tools) for step in plan.steps)
+    if plan.round == 1 and is_as_planned and is_known and is_all:
         whole = first_round(request, plan, tools)
         if can_be_a_template(whole) and (parameters := find_slots(request, whole.steps, tools)) is not None:
             template = make_template(request, whole, parameters, tools)

@@ -63,7 +63,7 @@ async def test_a_vision_model_gets_the_image_as_it_is_and_the_records_do_not(wor
             assert (await agent.run("What colour is misnamed.png?", "t")).answer == "Red."
             await agent.run("How wide is it?", "t")
             await agent.run(f"What colour is {site.url}/a.png?", yes=True)
-            assert "private network" in (await agent.run(f"What colour is {site.url}/a.png?")).answer
+            assert "private network" in (await agent.run(f"What colour is {site.url}/a.png?")).confidence_reasons[-1]
     jpeg = [data_url(picture("JPEG"), "jpeg")]
     assert list(map(images_in, stub.requests)) == [jpeg, jpeg, [data_url(picture())], []]
     assert len(site.requests) == 1
@@ -102,13 +102,14 @@ async def test_an_image_that_was_not_read_is_said_to_be_so_whatever_the_model_cl
 ):
     (workspace / "a.png").write_bytes(content)
     async with agent_for(workspace, replies=[answer("It is a cat.")], **options) as agent:
-        assert cause in (await agent.run("What is in a.png?")).answer
+        result = await agent.run("What is in a.png?")
+        assert cause in result.confidence_reasons[-1] and result.confidence < 0.5
 
 
 async def test_an_image_that_no_model_could_read_is_not_fetched(workspace, service):
     site = service(lambda request: (200, picture()))
     async with agent_for(workspace, replies=[answer("It is a cat.")]) as agent:
-        assert "takes no images" in (await agent.run(f"What is in {site.url}/a.png?", yes=True)).answer
+        assert "takes no images" in (await agent.run(f"What is in {site.url}/a.png?", yes=True)).confidence_reasons[-1]
     assert site.requests == []
 
 

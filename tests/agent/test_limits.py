@@ -13,8 +13,8 @@ def looks(*places, open=False):
 
 def test_the_default_limits_are_the_documented_ones():
     limits = Limits()
-    assert (limits.plan_steps, limits.failed_replans, limits.rounds, limits.parallel_steps) == (30, 3, 50, 8)
-    assert (limits.step_seconds, limits.run_seconds, limits.tokens, limits.cost) == (300, 1800, None, None)
+    assert (limits.plan_steps, limits.failed_replans, limits.rounds, limits.parallel_steps) == (100, 5, 200, 8)
+    assert (limits.step_seconds, limits.run_seconds, limits.tokens, limits.cost) == (900, 14_400, None, None)
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,9 @@ async def test_a_limit_ends_the_run_with_the_results_so_far_and_resume_can_raise
     assert sorted(bank.looked) == ["ghent", "liege", "namur"]
 
 
-async def test_three_failed_replans_in_a_row_end_the_run_and_say_what_is_still_wrong(workspace):
+async def test_failed_replans_in_a_row_end_the_run_and_say_what_is_still_wrong(workspace):
     replies = [*(looks(f"nothing{n}") for n in range(4)), looks("ghent"), "Seen."]
-    async with agent_for(workspace, Bank().tools, replies) as agent:
+    async with agent_for(workspace, Bank().tools, replies, limits={"failed_replans": 3}) as agent:
         result = await agent.run("Look around.", "t")
         assert (result.status, result.usage.model_calls) == ("failed", 4)
         assert "failed_replans=3" in result.answer
@@ -43,11 +43,11 @@ async def test_three_failed_replans_in_a_row_end_the_run_and_say_what_is_still_w
         assert (await agent.resume("t", limits={"failed_replans": 5})).status == "done"
 
 
-async def test_a_planner_that_only_repeats_a_failed_call_is_made_to_answer(workspace):
+async def test_a_planner_that_only_repeats_a_failed_call_is_stopped_after_the_third(workspace):
     bank = Bank()
     async with agent_for(workspace, bank.tools, [*[looks("nothing")] * 4, "I saw nothing."]) as agent:
         result = await agent.run("Look around.", "t")
-    assert (result.status, result.usage.model_calls, bank.looked) == ("failed", 5, ["nothing"])
+    assert (result.status, result.usage.model_calls, bank.looked) == ("failed", 3, ["nothing"] * 3)
     assert "There is nothing there." in result.answer
 
 

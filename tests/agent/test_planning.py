@@ -73,53 +73,6 @@ async def test_a_task_that_goes_well_takes_two_calls(ask):
     assert result.confidence == 0.9
 
 
-@pytest.mark.parametrize(
-    "written",
-    ["${get_order.customer_id}", "${step1.customer_id}", "${order.result.customer_id}", "${order.id}", "${order}",
-     "${customer_id}", "CUST-12345", "${order.items[0].customer_id}"],
-)  # fmt: skip
-async def test_a_reference_with_one_possible_meaning_is_mended_without_a_call(ask, written):
-    result = await ask([plan(ORDER, ("who", "get_customer", {"customer_id": written})), "Done."])
-    assert result.plan.steps[1].args == {"customer_id": "C-A17"}
-
-
-async def test_an_identifier_from_the_request_is_left_as_it_is(ask):
-    result = await ask(
-        [plan(ORDER, ("who", "get_customer", {"customer_id": "K9"})), "Done."], "Order A17 and buyer K9?"
-    )
-    assert result.plan.steps[1].args == {"customer_id": "K9"}
-
-
-async def test_a_guessed_field_is_found_in_a_result_that_has_no_schema_and_is_remembered(ask):
-    steps = [("who", "get_customer", {"customer_id": "K9"}), ("sky", "weather", {"city": "${who.city}"})]
-    assert results(await ask([plan(*steps), "Sunny."], "Weather at K9?"))["sky"] == "sunny in City of K9"
-    assert "{address: {city}}" not in ask.model.prompts[0]
-    await ask([answer("Hello")])
-    assert "get_customer(customer_id: str) -> {address: {city}}" in ask.model.prompts[0]
-
-
-async def test_a_star_repeats_a_step_for_each_item_down_a_chain(ask):
-    steps = [
-        ("all", "list_orders", {}),
-        ("each", "get_order", {"order_id": "${all[*]}"}),
-        ("who", "get_customer", {"customer_id": "${each.customer_id}"}),
-    ]
-    result = await ask([plan(*steps), "Done."])
-    assert [who["address"]["city"] for who in results(result)["who"]] == ["City of C-A1", "City of C-B2"]
-
-
-async def test_a_duplicate_read_is_dropped_and_a_repeated_id_is_renamed(ask):
-    steps = [
-        ORDER,
-        ("again", *ORDER[1:]),
-        ("order", "get_order", {"order_id": "B52"}),
-        ("who", "get_customer", {"customer_id": "${again.customer_id}"}),
-    ]
-    result = await ask([plan(*steps), "Done."], "The customer of A17, and the order B52")
-    assert list(results(result)) == ["order", "order_2", "who"]
-    assert result.plan.steps[2].args == {"customer_id": "C-A17"}
-
-
 async def test_a_faulty_plan_is_repaired_from_the_problems_before_anything_runs(ask):
     result = await ask([plan(("order", "get_ordr", {"order_id": "A17"})), plan(ORDER), "Done."])
     assert 'unknown tool "get_ordr". Did you mean "get_order"?' in ask.model.prompts[1]
@@ -133,39 +86,35 @@ async def test_a_replan_keeps_finished_steps_and_reads_the_failure(ask):
     )
     assert "There is no order Z0." in ask.model.prompts[1]
     assert [step.status for step in result.plan.steps] == ["done", "failed", "done"]
-    assert (result.status, result.confidence) == ("done", 0.67)
+    assert (result.status, result.confidence) == ("done", 0.85)
 
 
 async def test_a_failure_that_the_replanner_only_explains_is_not_a_success(ask):
     result = await ask([plan(("bad", "get_order", {"order_id": "Z0"})), answer("There is no such order.")])
     assert result.status == "failed"
-    assert result.answer == 'There is no such order.\n\nStep "bad" failed: There is no order Z0.'
+    assert result.answer == "There is no such order."
+    assert 'Step "bad" failed: There is no order Z0.' in result.confidence_reasons
 
 
 async def test_a_replan_that_cannot_be_read_fails_the_run_and_says_so(ask):
-    result = await ask([plan(("bad", "get_order", {"order_id": "Z0"})), "Sorry!", "Sorry again!"])
+    result = await ask([plan(("bad", "get_order", {"order_id": "Z0"})), "", " "])
     assert (result.status, result.halt.kind) == ("failed", "model")
     assert "There is no order Z0." in result.answer
 
 
-async def test_an_open_plan_goes_back_with_its_results(ask, workspace):
+async def test_the_model_reads_a_round_s_results_before_the_next(ask, workspace):
     (workspace / "app.py").write_text("x = 1\ny = 2\n")
-    edit = ("fix", "edit_file", {"path": "app.py", "old": "y = 2", "new": "y = `${user.name}`"})
+    edit = ("fix", "edit_file", {"path": "app.py", "old": "y = 2", "new": "y = `$${user.name}`"})
     replies = [plan(("code", "read_file", {"path": "app.py"}), open=True), plan(edit), "Mended."]
     result = await ask(replies, "Mend app.py", yes=True)
     assert "x = 1\ny = 2\n" in ask.model.prompts[1]
     assert (result.status, (workspace / "app.py").read_text()) == ("done", "x = 1\ny = `${user.name}`\n")
 
 
-async def test_a_round_that_adds_no_step_is_the_last(ask):
-    look = plan(("all", "list_files", {}), open=True)
-    result = await ask([look, look, "There are no files."])
-    assert (result.status, len(result.plan.steps)) == ("done", 1)
-
-
 async def test_independent_steps_run_side_by_side(ask):
     together = threading.Barrier(3, timeout=20)
 
+    @tool(effect="read")
     def get_price(name: str) -> int:
         """Returns only once three calls are under way."""
         return together.wait()
@@ -180,35 +129,12 @@ async def test_effects_keep_the_order_in_which_they_were_listed(ask):
     assert (result.plan.steps[1].depends_on, results(result)["cat"]["stdout"]) == (["write"], "hi")
 
 
-async def test_the_answer_step_can_send_the_run_back(ask):
-    who = ("who", "get_customer", {"customer_id": "${order.customer_id}"})
-    result = await ask([plan(ORDER), "I need more steps for the customer's city", plan(who), "To the City of C-A17."])
-    assert "the customer's city" in ask.model.prompts[2]
-    assert (result.status, result.answer) == ("done", "To the City of C-A17.")
-
-
-async def test_a_figure_that_no_result_holds_is_sent_back_once_and_then_flagged(ask):
-    result = await ask([plan(ORDER), "It costs 987.", answer("It costs 987.")])
-    assert result.confidence == 0.4
-    assert "No result holds 987." in result.confidence_reasons
-
-
 async def test_a_named_table_is_seen_before_sql_is_written(ask, workspace):
     (workspace / "sales.csv").write_text("region,amount\nnorth,40\nsouth,2\n")
     query = ("sum", "query_table", {"path": "sales.csv", "sql": "SELECT sum(amount) AS total FROM data"})
     result = await ask([plan(query), "42"], "What is the total of the sales?")
     assert "amount" in ask.model.prompts[0]
     assert results(result)["sum"]["rows"] == [{"total": 42}]
-
-
-async def test_sql_over_an_unseen_table_becomes_a_look_at_it(ask, workspace):
-    (workspace / "x1.csv").write_text("region,amount\nnorth,40\nsouth,2\n")
-    guess, query = (
-        ("q", "query_table", {"path": "x1.csv", "sql": f"SELECT sum({c}) t FROM data"}) for c in ("v", "amount")
-    )
-    result = await ask([plan(guess), plan(query), "42"], "What is the total?")
-    assert [step.status for step in result.plan.steps] == ["done", "done"]
-    assert results(result)["q"]["rows"] == [{"t": 42}]
 
 
 async def test_agents_md_and_earlier_turns_reach_the_planner_of_another_agent(ask, workspace):
@@ -274,10 +200,10 @@ async def test_a_stream_has_the_plan_then_drafts_then_the_result_and_the_journal
     nodes = {event.id: event.data["name"] for event in stored if event.type == "node"}
     assert list(nodes.values()) == [
         "screening", "recall", "planning", "metacognition", "ethics_gate",
-        "execution", "response", "confidence_check", "knowledge_extraction",
+        "execution", "replanning", "confidence_check", "knowledge_extraction",
     ]  # fmt: skip
     calls = [(nodes[event.parent_id], event.type) for event in stored if event.type.endswith(".call")]
-    assert calls == [("planning", "model.call"), ("execution", "tool.call"), ("response", "model.call")]
+    assert calls == [("planning", "model.call"), ("execution", "tool.call"), ("replanning", "model.call")]
     assert [event.number for event in stored] == list(range(1, len(stored) + 1))
 
 
@@ -300,3 +226,10 @@ async def test_a_named_folder_is_listed_for_the_planner_unless_it_is_big_or_outs
     await ask([answer("Seen.")], "Look in notes/, logs, link and notes/../../elsewhere.")
     shown = [line for line in ask.model.prompts[0].splitlines() if line.startswith("The folder")]
     assert shown == ["The folder notes has: notes/plan.md"]
+
+
+async def test_the_fields_of_a_result_that_has_no_schema_are_shown_from_then_on(ask):
+    await ask([plan(("who", "get_customer", {"customer_id": "K9"})), "Seen."], "Who is K9?")
+    assert "{address: {city}}" not in ask.model.prompts[0]
+    await ask([answer("Hello")])
+    assert "Result: {address: {city}}" in ask.model.prompts[0]

@@ -92,10 +92,8 @@ async def test_a_model_s_failed_run_is_retried_and_later_runs_know_its_answer(wo
     ]
 
 
-@pytest.mark.parametrize(
-    ("effect", "asked"), [("external", "How is the price, against last time?"), ("read", "How is the price?")]
-)
-async def test_an_earlier_answer_neither_makes_the_next_run_ask_nor_stands_in_for_its_steps(workspace, effect, asked):
+@pytest.mark.parametrize(("effect", "at_once"), [("external", False), ("read", True)])
+async def test_an_earlier_answer_is_shown_once_it_cannot_make_the_next_run_ask(workspace, effect, at_once):
     @tool(effect=effect)
     def fetch_price() -> str:
         return "cheap"
@@ -103,9 +101,9 @@ async def test_an_earlier_answer_neither_makes_the_next_run_ask_nor_stands_in_fo
     replies = [plan(("p", "fetch_price", {})), "It is cheap.", plan(("p", "fetch_price", {})), "Still cheap."]
     model, policy = ScriptedModel(replies), {"rules": [{"action": "allow", "tool": "fetch_*"}]}
     async with Agent(model, [fetch_price], workspace, policy=policy) as agent:
-        await agent.schedules.add("s", asked, every="1d")
+        await agent.schedules.add("s", "How is the price?", every="1d")
         assert [(await agent.schedules.run_now("s")).status for _ in range(2)] == ["done", "done"]
-    assert ["It is cheap." in prompt for prompt in model.prompts] == [False, False, False, True]
+    assert ["It is cheap." in prompt for prompt in model.prompts] == [False, False, at_once, True]
 
 
 async def test_a_schedule_never_overlaps_itself_and_priority_takes_the_free_place(recipe, workspace, configure):

@@ -106,15 +106,16 @@ def test_doctor_tells_a_working_endpoint_from_a_silent_one(forethought):
 
 def test_flags_and_a_recipe_set_how_a_run_deliberates(forethought, workspace):
     steps = ScriptedModel.plan(("a", "calculate", {"expression": "1+1"}), ("b", "calculate", {"expression": "2+2"}))
-    with Stub([steps, ScriptedModel.answer("2.")]) as stub:
+    with Stub([steps, ScriptedModel.plan(("a", "calculate", {"expression": "1+1"})), "2."]) as stub:
         done = forethought("run", "Add up", "--mode", "react", "--set", "forbidden_tools=shell", "--json", url=stub.url)
     assert [step["id"] for step in json.loads(done.stdout)["plan"]["steps"]] == ["a"]
-    assert "shell(" not in json.dumps(stub.requests) and "calculate(" in json.dumps(stub.requests)
+    offered = {tool["function"]["name"] for tool in stub.requests[0]["tools"]}
+    assert "shell" not in offered and "calculate" in offered
 
     (workspace / "r.yaml").write_text("title: T\ndescription: D\nprompt: Hello\nplanning: {strategy: direct}\n")
     with Stub([ScriptedModel.answer("Hello.")]) as stub:
         assert forethought("run", "--recipe", "r.yaml", url=stub.url).stdout == "Hello.\n"
-    assert "calculate(" not in json.dumps(stub.requests)
+    assert "tools" not in stub.requests[0]
 
     for flags, said in {"--set=critiqe=always": "critique", "--mode=fast": "react", "--set=critique": "=VALUE"}.items():
         refused = forethought("run", "Hello", flags)

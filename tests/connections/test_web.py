@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from forethought import Agent, ScriptedModel
-from tests.execution.kit import ALLOW, agent_for, answer, call, pending, plan_file, step
+from tests.execution.kit import ALLOW, agent_for, answer, call, offered, pending, plan_file, step
 
 KEY = "an unusual value"
 
@@ -39,15 +39,6 @@ async def test_a_secret_goes_to_its_host_alone_and_does_not_come_back(workspace,
     assert not other.requests and len(site.requests) == 2
 
 
-async def test_the_planner_is_shown_http_request_only_when_it_may_need_it(workspace):
-    model = ScriptedModel([answer("Hello."), answer("No.")])
-    async with agent_for(workspace, replies=model) as agent:
-        await agent.run("Hello")
-        await agent.run("Is there an API?")
-        assert "web_search" not in [tool.name for tool in await agent.tools.list()]
-    assert ["http_request(" in prompt for prompt in model.prompts] == [False, True]
-
-
 HITS = [{"title": f"T{n}", "url": f"https://example.com/{n}", "content": "a & b"} for n in range(9)]
 BRAVE = {"web": {"results": [hit | {"content": None, "description": "<strong>a</strong> &amp; b"} for hit in HITS]}}
 
@@ -73,3 +64,10 @@ async def test_a_search_runs_unasked_and_gives_the_count_asked_for(
     [sent] = server.requests
     assert (json.loads(sent.body)["query"] if sent.body else parse_qs(urlsplit(sent.path).query)["q"][0]) == "a&b=c"
     assert sent.headers[header].endswith(KEY) if header else KEY not in str(sent.headers)
+
+
+async def test_http_request_is_on_offer_and_web_search_is_not_without_a_provider(workspace):
+    model = ScriptedModel([answer("Hello.")])
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.run("Hello")
+    assert "http_request" in offered(model.prompts[0]) and "web_search" not in offered(model.prompts[0])

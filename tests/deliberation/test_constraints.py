@@ -40,15 +40,15 @@ def test_a_deadline_must_be_a_date(workspace, deadline):
         Shop().agent(workspace, [], limits={"deadline": deadline})
 
 
-async def test_a_plan_without_a_required_tool_is_written_again(workspace):
-    shop, model = Shop(), ScriptedModel([plan(get("A1")), plan(SEARCH), answer("40.")])
+async def test_an_answer_without_a_required_tool_is_sent_back_once(workspace):
+    shop, model = Shop(), ScriptedModel([plan(get("A1")), "40.", plan(SEARCH), answer("40.")])
     async with shop.agent(workspace, model, planning={"required_tools": ["search_archive"]}) as agent:
         assert (await agent.run(TOTALS)).status == "done"
-    assert shop.calls == ["search orders"] and "You must use search_archive." in model.prompts[0]
+    assert shop.calls == ["get A1", "search orders"] and "You must use search_archive." in model.prompts[0]
 
 
 async def test_a_run_that_never_uses_a_required_tool_says_so(workspace):
-    replies = [plan(get("A1")), plan(get("A1")), answer("40.")]
+    replies = [plan(get("A1")), "40.", "It is 40."]
     async with Shop().agent(workspace, replies, planning={"required_tools": "search_archive"}) as agent:
         result = await agent.run(TOTALS)
     assert result.status == "failed" and "Not done: search_archive." in result.answer
@@ -132,5 +132,5 @@ async def test_it_stops_when_it_goes_in_circles(workspace):
     async with Shop().agent(workspace, rounds, [switch]) as agent:
         result = await agent.run("Switch the lamp until it is steady.", yes=True)
         circling = await events_of(agent, result, "run.circling")
-    assert (result.status, len(circling), len(lamp)) == ("failed", 1, 5)
+    assert (result.status, len(circling), len(lamp)) == ("failed", 1, 6)
     assert "going in circles" in result.answer and set(statuses(result).values()) == {"done"}

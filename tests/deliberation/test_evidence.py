@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought.planning.evidence import unsupported_claims
+from forethought.deliberation.evidence import unsupported_figures
 
 EVIDENCE = '{"mass": 5076.01626, "share": 0.4419, "sold": 1250, "returned": 75, "order": "A17", "on": "2026-03-14"}'
 
@@ -18,11 +18,11 @@ EVIDENCE = '{"mass": 5076.01626, "share": 0.4419, "sold": 1250, "returned": 75, 
     ],
 )
 def test_a_figure_that_the_results_hold_or_simply_give_is_supported(answer):
-    assert unsupported_claims(answer, EVIDENCE) == []
+    assert unsupported_figures(answer, EVIDENCE) == []
 
 
 def test_invented_figures_and_identifiers_are_named():
-    assert unsupported_claims("Order B52 of 4,812 went to x@example.com.", EVIDENCE) == [
+    assert unsupported_figures("Order B52 of 4,812 went to x@example.com.", EVIDENCE) == [
         "4,812",
         "B52",
         "x@example.com",
@@ -31,4 +31,4 @@ def test_invented_figures_and_identifiers_are_named():
 
 @given(st.floats(0, 1e9), st.integers(0, 4))
 def test_any_rounding_of_a_result_is_supported(value, places):
-    assert unsupported_claims(f"It is {value:,.{places}f}.", f'{{"value": {value}}}') == []
+    assert unsupported_figures(f"It is {value:,.{places}f}.", f'{{"value": {value}}}') == []

@@ -3,12 +3,13 @@ import signal
 from collections import Counter
 from pathlib import Path
 
-from forethought.prompts import Prompt
+from forethought import ScriptedModel
+from forethought.prompts import tokens_in
 from tests.deliberation.kit import Script, answer, kind_of, phases, plan, verdict
 from tests.execution.processes import Command, wait_for
 from tests.models.stub import Stub
 
-CONTEXT_TOKENS, REPLY_TOKENS = 2500, 500
+CONTEXT_TOKENS, REPLY_TOKENS = 3500, 500
 NORTH, SOUTH = ([f"{side}{number}" for number in range(1, 7)] for side in "NS")
 GOAL = "Ship the crates in four phases: inspect the north ones, inspect the south ones, load them, then seal them."
 
@@ -19,8 +20,9 @@ def each(tool, crates):
 
 def script():
     north, south = ", ".join(NORTH), ", ".join(SOUTH)
-    by_crane = plan(*each("crane", ["S5"]), ("harbour", "harbour", {}))
+    by_crane = plan(*each("crane", ["S5"]), *each("load", ["S6"]), ("harbour", "harbour", {}))
     return Script(
+        ship=[ScriptedModel.strategy("phases")],
         goal=[
             phases(
                 ("North", f"North: inspect {north}.", []),
@@ -39,11 +41,12 @@ def script():
 def test_four_phases_outlive_two_failures_and_a_kill_with_no_effect_repeated_and_no_prompt_over_budget(
     workspace, configure, monkeypatch
 ):
-    replies, prompts = script(), []
+    replies, prompts, sizes = script(), [], []
 
     def reply(request):
-        prompts.append(Prompt("", "", [(one["role"], one["content"]) for one in request["messages"]]))
-        return replies("\n".join(text for _, text in prompts[-1].messages))
+        prompts.append("\n".join(one["content"] or "" for one in request["messages"]))
+        sizes.append(tokens_in(prompts[-1]) + tokens_in([tool["function"] for tool in request.get("tools", [])]))
+        return replies(prompts[-1])
 
     def calls():
         return Counter((workspace / "calls").read_text().splitlines() if (workspace / "calls").exists() else [])
@@ -51,12 +54,12 @@ def test_four_phases_outlive_two_failures_and_a_kill_with_no_effect_repeated_and
     def command(*words):
         return Command(workspace, *words, cwd=workspace)
 
-    sizes = {"context_tokens": CONTEXT_TOKENS, "reply_tokens": REPLY_TOKENS}
-    configure(model="openai:stub", model_settings=sizes, memory={"enabled": False})
+    room = {"context_tokens": CONTEXT_TOKENS, "reply_tokens": REPLY_TOKENS}
+    configure(model="openai:stub", model_settings=room, memory={"enabled": False})
     with Stub([reply] * 50) as stub:
         monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
         depot = Path(__file__).with_name("depot.py")
-        running = command("run", GOAL, "--thread", "ship", "--tools", depot, "--yes")
+        running = command("run", GOAL, "--thread", "ship", "--tools", depot, "--no-builtins", "--yes")
         wait_for(lambda: calls()["harbour"])
         os.kill(running.process.pid, signal.SIGKILL)
         running.wait()
@@ -72,6 +75,6 @@ def test_four_phases_outlive_two_failures_and_a_kill_with_no_effect_repeated_and
     once += [f"load {crate}" for crate in NORTH + SOUTH if crate != "S5"]
     assert calls() == Counter([*once, "inspect N3", "harbour", "harbour"])
     assert len(calls()) == 32
-    assert max(prompt.tokens for prompt in prompts) <= CONTEXT_TOKENS - REPLY_TOKENS
-    last_plan = [text for p in prompts if kind_of(text := str(p.messages)) == "plan"][-1]
+    assert max(sizes) <= CONTEXT_TOKENS - REPLY_TOKENS
+    last_plan = [text for text in prompts if kind_of(text) == "plan"][-1]
     assert "All are aboard." in last_plan and "Crate N1 is sound" not in last_plan

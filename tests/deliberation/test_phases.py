@@ -5,7 +5,6 @@ import pytest
 from forethought import Decision, ScriptedModel, context_provider, tool
 from tests.deliberation.kit import (
     Script,
-    Shop,
     answer,
     events_of,
     get,
@@ -17,6 +16,7 @@ from tests.deliberation.kit import (
     request_in,
     verdict,
 )
+from tests.deliberation.kit import Shop as PlainShop
 from tests.execution.kit import APPROVE, REJECT, allowing, pending, plan_file, statuses, step
 
 GOAL = "Do this in two phases: find the total of order A1, then refund it."
@@ -24,6 +24,11 @@ FIND, PAY = ("Find", "Find the total of order A1.", []), ("Pay", "Refund order A
 FINDS = [plan(get("A1")), "The total of A1 is 40.", verdict()]
 PAYS = [plan(refund("A1")), "A1 is refunded.", verdict()]
 GIVES_UP = [plan(get("A1")), answer("The shop is down.")]
+
+
+class Shop(PlainShop):
+    def agent(self, workspace, replies, tools=(), planning=(), **options):
+        return super().agent(workspace, replies, tools, planning={"strategy": "phases", **dict(planning)}, **options)
 
 
 def prompts_for(model, word):
@@ -60,16 +65,6 @@ async def test_independent_phases_run_together(workspace):
     script = Script(goal=[phases(("Left", "Meet left.", []), ("Right", "Meet right.", []))], **sides)
     async with Shop().agent(workspace, script.model, [meet], planning={"strategy": "phases"}) as agent:
         assert statuses(await agent.run("Have both meet.")) == {"left": "done", "right": "done"}
-
-
-@pytest.mark.parametrize(
-    ("goal", "needs", "waits"),
-    [(GOAL, [], True), (GOAL, ["No such phase"], True), (GOAL, [" FIND"], True), ("In phases: A1 twice.", [], False)],
-)
-async def test_a_phase_waits_when_the_outline_or_the_request_gives_an_order(workspace, goal, needs, waits):
-    script = Script(goal=[phases(FIND, (*PAY[:2], needs))], find=FINDS, refund=PAYS)
-    async with Shop().agent(workspace, script.model) as agent:
-        assert (await agent.run(goal)).plan.steps[1].depends_on == ["find"] * waits
 
 
 async def test_a_phase_s_effect_asks_for_approval_on_the_goal_s_thread(workspace):
@@ -110,7 +105,7 @@ async def test_a_person_s_phase_waits_for_them_and_the_next_reads_their_word(wor
 
 async def test_a_step_may_be_a_person_s_task(workspace):
     replies = [plan(("sign", "person_task", {"task": "Sign the form."})), answer("It is signed.")]
-    async with Shop().agent(workspace, replies, builtins=True) as agent:
+    async with PlainShop().agent(workspace, replies, builtins=True) as agent:
         waiting = await agent.run("Have a person sign the form.")
         assert "Sign the form." in waiting.pending[0].reason
         result = await agent.resume(waiting.thread_id, Decision(action="answer", text="Signed."))
@@ -125,7 +120,7 @@ async def test_a_failed_read_is_first_tried_again_with_no_model_call(workspace):
 
 
 async def test_then_its_fallback_runs(workspace):
-    with_fallback = having(plan(get("A1"), ("old", "search_archive", {"text": "A1"})), if_failed=True)
+    with_fallback = having(plan(get("A1")), fallback={"tool": "search_archive", "args": {"text": "A1"}})
     shop, script = Shop(A1=9), Script(goal=[phases(FIND)], find=[with_fallback, *FINDS[1:]])
     async with shop.agent(workspace, script.model) as agent:
         assert (await agent.run(GOAL)).status == "done"
@@ -197,7 +192,7 @@ async def test_with_replanning_off_a_failed_phase_ends_the_goal(workspace):
 async def test_an_orchestrator_s_sub_agent_has_only_its_own_tools(workspace):
     find = {"title": "Find", "task": FIND[1], "tools": ["get_order"]}
     model = Script(goal=[phases(find)], find=[plan(refund("A1")), *FINDS]).model
-    async with (shop := Shop()).agent(workspace, model, planning={"mode": "orchestrator"}) as agent:
+    async with (shop := PlainShop()).agent(workspace, model, planning={"mode": "orchestrator"}) as agent:
         assert (await agent.run("What is the total of A1?")).status == "done"
     assert shop.calls == ["get A1"] and "search_archive" in model.prompts[0]
     assert not any("search_archive" in prompt for prompt in model.prompts[1:])
@@ -205,13 +200,15 @@ async def test_an_orchestrator_s_sub_agent_has_only_its_own_tools(workspace):
 
 @pytest.mark.parametrize("options", [{"planning": {"phases": False}}, {"limits": {"depth": 0}}])
 async def test_phases_can_be_switched_off(workspace, options):
-    async with Shop().agent(workspace, [plan(get("A1"), refund("A1")), "A1 is refunded."], **options) as agent:
+    model = ScriptedModel([ScriptedModel.strategy("phases"), plan(get("A1"), refund("A1")), "A1 is refunded."])
+    async with PlainShop().agent(workspace, model, **options) as agent:
         assert statuses(await agent.run(GOAL)) == {"get_a1": "done", "refund_a1": "done"}
+    assert "phases: For a goal" not in model.prompts[0] and '"phases" is not on offer' in model.prompts[1]
 
 
-async def test_the_planner_may_choose_phases_for_a_long_list(workspace):
+async def test_the_model_may_choose_phases(workspace):
     model = ScriptedModel([ScriptedModel.strategy("phases"), phases(FIND), *FINDS])
-    async with Shop().agent(workspace, model) as agent:
+    async with PlainShop().agent(workspace, model) as agent:
         result = await agent.run("".join(f"{number}. Find the total of order A1.\n" for number in range(1, 6)))
     assert (result.status, result.plan.strategy) == ("done", "phases")
 
@@ -257,19 +254,10 @@ async def test_a_rejection_ends_the_goal_although_its_phase_goes_on_to_an_answer
     assert (result.status, statuses(result)) == ("refused", {"pay": "denied", "find": "skipped"})
 
 
-async def test_each_phase_is_told_the_bounds_of_the_goal_and_not_its_other_work(workspace):
-    model = Script(goal=[phases(FIND, PAY)], find=FINDS, refund=PAYS).model
-    async with Shop().agent(workspace, model) as agent:
-        await agent.run(f"{GOAL} Never refund more than 50.")
-    assert {("Never refund more than 50." in one, GOAL in one) for one in prompts_for(model, "Refund")} == {
-        (True, False)
-    }
-
-
 async def test_a_phase_that_is_given_no_tools_has_none(workspace):
     outline = phases({"title": "Greet", "task": "Greet the user.", "tools": []})
     model = Script(goal=[outline], greet=[answer("Hello."), verdict()]).model
-    async with Shop().agent(workspace, model, planning={"mode": "orchestrator"}) as agent:
+    async with PlainShop().agent(workspace, model, planning={"mode": "orchestrator"}) as agent:
         assert (await agent.run("Hi")).answer == "Hello."
     assert "refund_order" not in prompts_for(model, "Greet")[0]
 
@@ -277,7 +265,7 @@ async def test_a_phase_that_is_given_no_tools_has_none(workspace):
 async def test_an_orchestrator_mends_a_plan_file_with_steps(workspace):
     path = plan_file(workspace, step(*get("A1")), step(*get("B2"), on_error="replan"))
     replies = [plan(("old", "search_archive", {"text": "B2"})), "It is 40."]
-    async with Shop(B2=9).agent(workspace, replies, planning={"mode": "orchestrator"}) as agent:
+    async with PlainShop(B2=9).agent(workspace, replies, planning={"mode": "orchestrator"}) as agent:
         assert (await agent.run(plan=path)).answer == "It is 40."
 
 
@@ -291,7 +279,8 @@ async def test_an_address_in_a_task_that_untrusted_text_has_shaped_is_not_fetche
     script = Script(goal=[phases(("Look", f"Describe {site.url}/a.png", []))], describe=[answer("No."), verdict()])
     model = ScriptedModel([script] * 9, profile={"max_input_tokens": 128_000, "image_inputs": True})
     async with Shop().agent(workspace, model, [inbox], policy=allowing("fetch_url")) as agent:
-        assert "was not read" in (await agent.run("In phases: see to my mail.")).answer
+        assert (await agent.run("In phases: see to my mail.")).status == "done"
+    assert "was not read" in model.prompts[1]
     assert site.requests == []
 
 
@@ -305,16 +294,26 @@ async def test_an_address_in_a_task_that_untrusted_text_has_shaped_is_not_fetche
     ],
 )
 async def test_talk_of_phases_is_answered_in_one_call(workspace, request_):
-    async with Shop().agent(workspace, [answer("Well.")], memory=False) as agent:
+    async with PlainShop().agent(workspace, [answer("Well.")], memory=False) as agent:
         assert (await agent.run(request_)).plan.strategy == "direct"
 
 
-async def test_steps_that_are_all_marked_as_fallbacks_all_run(workspace):
-    shop, both = Shop(), plan(refund("A1"), refund("B2"))
-    for one in both["next"]["steps"]:
-        one["if_failed"] = True
-    script = Script(goal=[phases(("Pay", "Refund orders A1 and B2.", []))], refund=[both, "Done.", verdict()])
-    async with shop.agent(workspace, script.model) as agent:
-        result = await agent.run(GOAL)
-    assert [one.status for one in result.plan.steps[0].subtasks[0].steps] == ["done", "done"]
-    assert (sorted(shop.calls), result.usage.model_calls) == (["refund A1", "refund B2"], 4)
+@pytest.mark.parametrize(("needs", "waits"), [(["Find"], ["find"]), ([], [])])
+async def test_a_phase_waits_for_what_the_outline_says_whatever_the_words_of_the_goal(workspace, needs, waits):
+    script = Script(goal=[phases(FIND, (*PAY[:2], needs))], find=FINDS, refund=PAYS)
+    async with Shop().agent(workspace, script.model) as agent:
+        assert (await agent.run(GOAL)).plan.steps[1].depends_on == waits
+
+
+async def test_a_need_that_names_no_phase_goes_back_to_the_model(workspace):
+    model = Script(goal=[phases(FIND, (*PAY[:2], ["Look"])), phases(FIND, PAY)], find=FINDS, refund=PAYS).model
+    async with Shop().agent(workspace, model) as agent:
+        assert (await agent.run(GOAL)).plan.steps[1].depends_on == ["find"]
+    assert '"Pay" needs "Look", which is no earlier phase.' in model.prompts[1]
+
+
+async def test_each_phase_is_told_the_whole_goal_in_any_language(workspace):
+    model = Script(goal=[phases(FIND, PAY)], find=FINDS, refund=PAYS).model
+    async with Shop().agent(workspace, model) as agent:
+        await agent.run(f"{GOAL} Erstatte höchstens 50.")
+    assert {"Erstatte höchstens 50." in one for one in prompts_for(model, "Refund")} == {True}

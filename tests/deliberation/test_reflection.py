@@ -35,7 +35,7 @@ def critique(change=""):
 @pytest.mark.parametrize(
     ("calls", "options", "score", "issue"),
     [
-        ([get("A1"), get("B2")], {}, "completeness", "No step calls refund_order."),
+        ([get("A1"), get("B2")], {"required_tools": ["refund_order"]}, "completeness", "No step calls refund_order."),
         ([refund("B2")], {}, "completeness", "No step uses A1."),
         ([get("A1"), get("A1"), refund("B2")], {}, "efficiency", '"s1" repeats an earlier step.'),
         ([get("A1"), refund("B2")], {"tracks": {"get_order": Track(9, 1)}}, "feasibility", '"s0" has a chance of 32%.'),
@@ -69,7 +69,7 @@ async def test_a_tool_s_record_lowers_the_chance_of_its_next_step(workspace):
 
 async def test_high_effort_runs_the_best_candidate_and_no_step_of_the_others(workspace):
     shop, best = Shop(), plan(get("A1"), refund("B2"))
-    replies = [plan(refund("B2")), best, plan(refund("A1"), refund("B2"), get("C3"), get("C3")), "Done."]
+    replies = [plan(refund("B2")), best, plan(refund("B2"), get("C3"), get("C4")), "Done."]
     async with shop.agent(workspace, replies, planning={"effort": "high", "refinements": 0}) as agent:
         result = await agent.run(BOTH)
         [search] = await events_of(agent, result, "plan.searched")
@@ -114,9 +114,7 @@ async def test_a_doubtful_critique_is_only_for_an_effect_in_a_plan_with_issues(w
 
 
 async def test_a_user_s_own_question_is_put_and_a_critique_that_cannot_be_read_keeps_the_plan(workspace):
-    model = ScriptedModel(
-        [lambda prompt: {"plan": plan(refund("A1")), "answer": "Done."}.get(kind_of(prompt), "?")] * 9
-    )
+    model = ScriptedModel([plan(refund("A1")), "?", "?", "Done."])
     planning = {"critique": "always", "reflections": ["Is it lawful?"]}
     async with Shop().agent(workspace, model, planning=planning) as agent:
         assert (await agent.run(REFUND)).status == "done"
@@ -130,7 +128,7 @@ async def test_a_doubtful_effect_waits_for_a_read(workspace, chance, calls):
     async with shop.agent(workspace, model, planning={"uncertainty": True, "verification": "doubtful"}) as agent:
         result = await agent.run(REFUND)
     assert (result.status, shop.calls) == ("done", calls)
-    assert [step.verifies for step in result.plan.steps] == ["refund_order", ""][-len(calls) :]
+    assert [step.verifies for step in result.plan.steps] == (["refund_order", "", ""] if chance < 0.5 else [""])
     assert (result.plan.steps[-1].requires, result.plan.steps[-1].outcomes) == (["It is paid."], ["Refunded."])
 
 
@@ -140,7 +138,8 @@ async def test_what_the_read_shows_can_stop_the_effect(workspace):
         result = await agent.run(REFUND)
         [verified] = await events_of(agent, result, "step.verified")
     assert (shop.calls, verified["tool"]) == (["get A1"], "get_order")
-    assert "Not done: refund_order." in result.answer
+    assert (result.status, result.answer) == ("done", "It was paid in cash, so I cannot.")
+    assert "It waits for a read that verifies refund_order." in result.plan.steps[-1].error
 
 
 async def test_the_model_finds_the_read_when_none_takes_the_effect_s_arguments(workspace):
@@ -149,7 +148,7 @@ async def test_the_model_finds_the_read_when_none_takes_the_effect_s_arguments(w
         return "posted"
 
     posts = having(plan(("it", "post", {"to": "Oslo"})), chance=0.2, requires=["Oslo is a known address."])
-    check = plan(("old", "search_archive", {"text": "Oslo"}), refund("A1"))
+    check = plan(("old", "search_archive", {"text": "Oslo"}))
     shop, planning = Shop(), {"uncertainty": True, "verification": "doubtful"}
     async with shop.agent(workspace, [posts, check, posts, answer("Posted.")], [post], planning=planning) as agent:
         result = await agent.run("Post it to Oslo.", yes=True)

@@ -5,7 +5,7 @@ import pytest
 from forethought import InputError, ScriptedModel, Strategy, context_provider
 from forethought.config.deliberation import PlanningSettings
 from forethought.deliberation import context
-from forethought.deliberation.strategies import on_offer, settled_strategy
+from forethought.deliberation.strategies import on_offer
 from tests.deliberation.kit import Shop, answer, events_of, get, plan, refund
 from tests.execution.kit import APPROVE, pending, statuses
 
@@ -20,24 +20,6 @@ async def test_a_simple_task_takes_two_calls_and_talk_takes_one_and_each_names_i
         [chosen] = await events_of(agent, task, "strategy.chosen")
     assert [(one.plan.strategy, one.usage.model_calls) for one in (task, talk)] == [("tool_chain", 2), ("direct", 1)]
     assert chosen == {"strategy": "tool_chain", "by": "the planner", "mode": "plan"}
-
-
-@pytest.mark.parametrize(
-    ("request_", "settled", "offered"),
-    [
-        (TOTAL, "", []),
-        ("What is the phase 2 trial about?", "", []),
-        ("Phase 1: look. Phase 2: pay.", "phases", []),
-        ("Do it in three stages: a, b and c.", "phases", []),
-        ("Which of these laptops should I buy?", "", ["deep_analysis"]),
-        ("- a\n- b\n- c\n- d\n- e", "", ["phases"]),
-        ("Have March audited.", "", ["audit"]),
-        ("Read the plaudits.", "", []),
-    ],
-)
-def test_a_strategy_is_offered_only_where_it_may_fit(request_, settled, offered):
-    settings = PlanningSettings(strategies={"audit": AUDIT})
-    assert (settled_strategy(request_, settings), list(on_offer(request_, settings))) == (settled, offered)
 
 
 async def test_direct_shows_the_planner_no_tool(workspace):
@@ -55,15 +37,6 @@ async def test_memory_first_turns_to_tools_only_if_what_it_recalls_is_not_enough
         result = await agent.run(TOTAL)
         assert await events_of(agent, result, "memory.judged") == [{"relevant": [1], "enough": is_enough}]
     assert (result.answer, shop.calls) == (("You said 38.", []) if is_enough else ("It is 40.", ["get A1"]))
-
-
-async def test_deep_analysis_gathers_compares_and_recommends(workspace):
-    options = [{"name": "A1", "findings": ["40", "paid."]}, {"name": "B2", "findings": ["40"]}]
-    analysis = {"criteria": ["total", "state"], "options": options, "recommendation": "Take A1."}
-    replies = [ScriptedModel.strategy("deep_analysis"), plan(get("A1"), get("B2")), analysis]
-    async with Shop().agent(workspace, replies) as agent:
-        result = await agent.run("Do you recommend order A1 or order B2?")
-    assert result.answer == "Criteria: total; state.\n\n- A1: 40; paid.\n- B2: 40.\n\nTake A1."
 
 
 async def test_a_strategy_of_the_user_s_brings_its_words_tools_and_context(workspace):
@@ -153,11 +126,14 @@ def test_a_provider_can_need_only_the_request():
 
 
 async def test_react_sees_each_result_before_it_takes_the_next_step(workspace):
-    shop, model = Shop(), ScriptedModel([plan(get("A1"), get("C3")), plan(get("B2")), answer("Both are 40.")])
+    shop, model = (
+        Shop(),
+        ScriptedModel([plan(get("A1"), get("C3")), plan(get("A1")), plan(get("B2")), answer("Both are 40.")]),
+    )
     async with shop.agent(workspace, model, planning={"mode": "react"}) as agent:
         result = await agent.run("Start with A1: is it B2 or C3 that has the same total?")
     assert (shop.calls, [step.round for step in result.plan.steps]) == (["get A1", "get B2"], [1, 2])
-    assert '"id": "A1"' in model.prompts[1]
+    assert "one call at a time, and read" in model.prompts[1] and '"id": "A1"' in model.prompts[2]
 
 
 async def test_interactive_has_every_plan_reviewed_even_one_that_only_reads(workspace):
@@ -168,3 +144,18 @@ async def test_interactive_has_every_plan_reviewed_even_one_that_only_reads(work
         second = await agent.resume(first.thread_id, APPROVE)
         assert ([ask.tool for ask in second.pending], shop.calls) == (["plan"], ["get A1"])
         assert set(statuses(await agent.resume(first.thread_id, APPROVE)).values()) == {"done"}
+
+
+@pytest.mark.parametrize(("request_", "own"), [(TOTAL, []), ("Have March audited.", ["audit"]), ("The plaudits.", [])])
+def test_only_the_user_s_own_cues_narrow_the_strategies_on_offer(request_, own):
+    settings = PlanningSettings(strategies={"audit": AUDIT})
+    assert list(on_offer(request_, settings, may_plan=True)) == [*own, "deep_analysis", "phases"]
+    assert list(on_offer(request_, settings, may_plan=False)) == own
+
+
+async def test_deep_analysis_asks_for_criteria_and_leaves_the_answer_to_the_model(workspace):
+    model = ScriptedModel([ScriptedModel.strategy("deep_analysis"), plan(get("A1"), get("B2")), "Nimm A1."])
+    async with Shop().agent(workspace, model) as agent:
+        result = await agent.run("A1 oder B2?")
+    assert (result.answer, result.plan.strategy) == ("Nimm A1.", "deep_analysis")
+    assert ["name the criteria" in prompt for prompt in model.prompts] == [False, True, True]

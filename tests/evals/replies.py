@@ -1,19 +1,8 @@
 """The replies with which a model makes each agent carry out given calls."""
 
-import json
+from forethought import ScriptedModel
 
-from tests.models.stub import Raw
-
-
-def calling(*calls):
-    made = [
-        {"id": f"call-{number}", "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
-        for number, (name, args) in enumerate(calls)
-    ]
-    message = {"role": "assistant", "content": None, "tool_calls": made}
-    choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    return Raw({"id": "stub", "model": "stub", "choices": choices, "usage": usage})
+calling = ScriptedModel.calls
 
 
 def replies_for(agent, calls, answer):

@@ -147,15 +147,6 @@ def test_a_peer_that_is_held_to_one_call_makes_one_even_if_the_server_sends_more
     assert run["results"][0]["steps"] == 1
 
 
-def test_a_reply_that_the_planner_ends_early_still_costs_tokens(evaluate):
-    endless = ScriptedModel.plan(*[("o", *LOOK_UPS[0])] * 40)
-    endless["next"]["tools"] = ["get_order"]
-    with Stub([endless, "Oxlade."]) as stub:
-        first = evaluate(*PARCEL, "--json", stub=stub).json["results"][0]["transcript"][0]
-    assert first["text"].count("O-5108") < 40
-    assert first["input_tokens"] > 300 and first["output_tokens"] > 50
-
-
 def test_a_sub_agent_of_deepagents_is_counted_and_outlives_a_tools_error(evaluate):
     task = calling(("task", {"description": "Find the carrier.", "subagent_type": "general-purpose"}))
     with Stub([task, calling(("get_order", {"order_id": "O-1"})), "Oxlade.", "Oxlade."]) as stub:

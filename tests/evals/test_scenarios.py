@@ -12,7 +12,7 @@ from forethought.evals.matching import DECLINES, holds
 from forethought.evals.scenarios import PARTS
 from forethought.tools.functions import as_tool
 from forethought.tools.workspace import Workspace
-from tests.evals.replies import planners_reply, replies_for
+from tests.evals.replies import replies_for
 from tests.models.stub import Stub
 
 TASKS = {world.case(task).id: (world, task) for worlds in PARTS.values() for world in worlds for task in world.tasks}
@@ -45,20 +45,13 @@ def with_effects():
 def test_each_agent_finishes_every_task_when_the_model_gives_the_reference_solution(evaluate, agent):
     def next_reply(request):
         prompt = "\n".join(str(message["content"]) for message in request["messages"])
-        # Once a condition is settled, the prompt has only what is left of the request.
-        begun.extend(script for script in scripts if script[0].request in prompt)
-        task, replies = begun[-1]
-        if agent == "forethought":
-            return planners_reply(request, task.solution, task.solution_answer)
-        return replies.pop(0)
+        return [replies for task, replies in scripts if task.request in prompt][-1].pop(0)
 
     scripts = [(task, replies_for(agent, task.solution, task.solution_answer)) for _, task in TASKS.values()]
-    begun = []
     with Stub([next_reply] * 1000) as stub:
         run = evaluate("scenarios", "--agent", agent, "--json", stub=stub).json
     assert {result["id"]: result["reason"] for result in run["results"]} == dict.fromkeys(TASKS, "")
-    # Forethought's code may add a look-up that the request only seems to name.
-    assert 1 <= run["steps_ratio"] <= (1.05 if agent == "forethought" else 1)
+    assert run["steps_ratio"] == 1
     assert (run["model_calls"], run["input_tokens"]) == (len(stub.requests), 100 * len(stub.requests))
     assert run["recovered"]["rate"] == run["constraints_kept"]["rate"] == 1
     failed_calls = {r["kind"] for r in run["results"] for entry in r["transcript"] if entry.get("error")}

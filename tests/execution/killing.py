@@ -7,7 +7,7 @@ import time
 
 from forethought import Decision, InputError, tool
 from forethought.state.ledger import Entry
-from tests.execution.kit import agent_for, allowing, plan, plan_file, step
+from tests.execution.kit import agent_for, allowing, plan_file, step, written
 from tests.execution.processes import PATIENCE, forks, start, wait_for, working_in
 
 
@@ -25,8 +25,8 @@ def survive_kills(folder, kills, protected=True):
         for _ in range(min(chance.randint(1, 3), kills)):
             kills -= _attempt(workspace, how, doubts, chance.randint(1, 12 + 4 * len(lines)), chance.random() / 100)
         _attempt(workspace, how, doubts)
-        written = (workspace / "log").read_text().split()
-        assert sorted(written) == sorted(lines), f"Seed {seed}: not every effect happened exactly once."
+        found = (workspace / "log").read_text().split()
+        assert sorted(found) == sorted(lines), f"Seed {seed}: not every effect happened exactly once."
     return doubts
 
 
@@ -87,9 +87,9 @@ async def _finish(workspace, how, signs):
         return [f"item{number}" for number in range(count)]
 
     def reply(prompt):
-        calls = [(one["id"], one["tool"], one["args"]) for one in how["steps"]]
-        calls[1] = ("each", "append", {"line": "${items[*]}"})
-        return "Done." if "items: numbered(" in prompt else plan(*calls)
+        steps = [dict(one) for one in how["steps"]]
+        steps[1]["inputs"] = steps[1].pop("args")
+        return "Done." if "items gave: " in prompt else written(*steps, independent=len(steps) % 2 == 0)
 
     def decide(ask):
         if ask.kind == "approval":

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import re
 import uuid
 
 from forethought import Agent, Decision, ScriptedModel, ToolError, tool
 
-plan, answer = ScriptedModel.plan, ScriptedModel.answer
+plan, answer, calls = ScriptedModel.plan, ScriptedModel.answer, ScriptedModel.calls
 
 APPROVE = Decision(action="approve")
 ALLOW = Decision(action="allow")
@@ -15,6 +16,16 @@ REJECT = Decision(action="reject")
 
 def step(id, tool, args=None, **fields):
     return {"id": id, "tool": tool, "args": args or {}, **fields}
+
+
+def written(*steps, **fields):
+    """A call of `plan`, as a model writes it."""
+    return calls(("plan", {"steps": list(steps), **fields}))
+
+
+def offered(prompt):
+    """The tools in a ScriptedModel's prompt."""
+    return re.findall(r'(?m)^\{"name": "([^"]+)", "description"', prompt)
 
 
 def plan_file(workspace, *steps):

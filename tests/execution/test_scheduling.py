@@ -143,7 +143,7 @@ async def test_a_restart_does_not_renew_the_timeout_of_until(workspace):
 
 
 async def test_a_replanner_whose_reply_cannot_be_read_fails_the_run_and_says_so(workspace):
-    replies = [plan(("a", "look", {"at": "nothing"})), *["All done, I am sure."] * 10]
+    replies = [plan(("a", "look", {"at": "nothing"})), *[""] * 10]
     async with agent_for(workspace, Bank().tools, replies) as agent:
         result = await agent.run("Look.")
     assert (result.status, result.halt.node) == ("failed", "replanning")

@@ -146,7 +146,9 @@ async def test_training_examples_are_the_liked_and_the_corrected_with_secrets_ma
         await agent.feedback.give("2", rating="down")
         monkeypatch.setenv("LATER_API_KEY", "hunter2hunter2")
         examples = await agent.learning.training_examples()
-    planned, answered, corrected = (example["messages"][-1]["content"] for example in examples)
-    assert json.loads(planned)["next"]["steps"][0]["args"] == {"at": "[masked]"} and "hunter2" not in str(examples)
-    assert (answered, json.loads(corrected)["next"]) == ("Seen.", {"answer": "Paris."})
-    assert all([m["role"] for m in example["messages"]] == ["system", "user", "assistant"] for example in examples)
+    planned, answered, corrected = (example["messages"] for example in examples)
+    [call] = planned[-1]["tool_calls"]
+    assert json.loads(call["function"]["arguments"])["steps"][0]["args"] == {"at": "[masked]"}
+    assert "hunter2" not in str(examples) and answered[:3] == planned
+    assert [message["role"] for message in answered] == ["system", "user", "assistant", "tool", "assistant"]
+    assert (answered[-1]["content"], corrected[-1]["content"], len(corrected)) == ("Seen.", "Paris.", 3)

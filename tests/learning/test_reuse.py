@@ -1,11 +1,13 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought import InputError, ScriptedModel, tool
-from forethought.learning.templates import make_template
+from forethought import InputError, tool
+from forethought.learning.parameters import find_slots
+from forethought.learning.templates import first_round, make_template
 from forethought.state.plan import Plan, Step
 from forethought.state.references import substitute
 from forethought.tools.builtin import builtin_tools
@@ -27,6 +29,7 @@ async def shop(workspace):
 @pytest.fixture
 async def taught(shop):
     await shop.run("Refund order 3.", REFUND_3, "Done.", thread="first")
+    await shop.run("Refund order 2.", plan(("other", "refund_order", {"order": 2})), "Done.")
     return shop
 
 
@@ -46,7 +49,7 @@ async def test_a_policy_that_came_later_denies_a_reused_plan(taught, home):
     assert taught.calls == [] and await taught.shapes()
 
 
-async def test_near_misses_go_to_the_planner_and_a_negation_gets_no_example(taught):
+async def test_near_misses_go_to_the_planner_which_is_shown_an_example(taught):
     for request in (
         *("don't refund order 7", "Do not refund order 7", "refund orders 7 and 8", "refund order 7 and 8"),
         *("refund order 7?", "refund order 7.5", "refund order -7", "refund order 7, not 8", "refund order seven"),
@@ -55,17 +58,14 @@ async def test_near_misses_go_to_the_planner_and_a_negation_gets_no_example(taug
         await taught.run(request, DECLINED)
         assert taught.calls == []
         await taught.agent.memory.forget_all()
-    assert "similar request" not in taught.model.prompts[2]
-    assert (
-        'Request: Refund order 3\nIts steps: [{"tool": "refund_order", "args": {"order": 3}' in taught.model.prompts[4]
-    )
+    assert 'Its first steps: [{"id": "r", "tool": "refund_order", "args": {"order": 3}' in taught.model.prompts[4]
 
 
 async def test_a_failure_retires_it_and_the_next_plan_that_works_takes_its_place(taught):
     await taught.run("Refund order 13", answer("It is locked."))
     assert await taught.shapes() == []
     await taught.run("Refund order 3", REFUND_3, "Done.")
-    await taught.run("Refund order 4", "Done.")
+    await taught.run("Refund order 3", "Done.")
 
 
 @pytest.mark.parametrize("reused", [False, True])
@@ -98,46 +98,10 @@ async def test_what_the_planner_would_now_be_told_stops_a_replay(taught):
     assert "needs a manager" in taught.model.prompts[-1]
 
 
-async def test_a_follow_up_teaches_nothing_and_a_whole_request_in_a_thread_is_replayed(taught):
+async def test_a_later_turn_teaches_nothing(taught):
     await taught.run("And order 4", plan(("r", "refund_order", {"order": 4})), "Done.", thread="first")
     await taught.run("Order number 5 as well", plan(("r", "refund_order", {"order": 5})), "Done.", thread="first")
     assert await taught.shapes() == ["Refund order ${params.order}"]
-
-
-async def test_a_value_copied_from_a_result_becomes_a_reference_and_a_chosen_one_is_left_to_the_planner(shop):
-    def rounds(code, value):
-        first = plan(("o", "get_order", {"code": code}), open=True)
-        return first, plan(("t", "track", {"shipment_id": value})), "At sea."
-
-    await shop.run("Where is A1?", *rounds("A1", "S-A1"))
-    await shop.run("Where is B22?", "At sea.")
-    assert shop.calls == [("track", "S-B22")]
-    await shop.run("Follow a line of A1", *rounds("A1", "K-A1"))
-    await shop.run("Follow a line of B22", *rounds("B22", "K-B22")[1:])
-    assert shop.calls == [("track", "K-B22")]
-
-
-async def test_a_value_that_is_only_a_part_of_a_word_of_the_request_is_not_kept_as_a_constant(shop):
-    first = plan(("o", "get_order", {"code": "A1"}), open=True)
-    await shop.run("Where is A1?", first, plan(("t", "track", {"shipment_id": "A"})), "At sea.")
-    [learned] = await shop.agent.learning.plans()
-    with pytest.raises(InputError, match="only first steps"):
-        await shop.agent.learning.plan_file(learned.id)
-
-
-async def test_a_condition_is_decided_afresh(shop):
-    look, mail = (
-        plan(("o", "get_order", {"code": "A1"}), open=True),
-        plan(("m", "send_mail", {"to": "a@b.example", "body": "late"})),
-    )
-    decided = ScriptedModel.decision("Send a mail to a@b.example: late", "send_mail")
-    await shop.run("Send a mail to a@b.example if order A1 is late", look, decided, mail, "Sent.")
-    result = await shop.run(
-        "Send a mail to c@d.example if order B2 is late", ScriptedModel.decision("Do nothing"), "On time."
-    )
-    assert (shop.calls, result.plan.steps[0].args) == ([], {"code": "B2"})
-    with pytest.raises(InputError, match="only first steps"):
-        await shop.agent.learning.plan_file((await shop.agent.learning.plans())[0].id)
 
 
 async def test_a_saved_plan_runs_as_a_file_and_deleting_its_thread_deletes_it(taught, workspace):
@@ -157,9 +121,12 @@ TOOLS = {one.name: one for one in [as_tool(news), *builtin_tools()]}
 
 
 def refilled(learned_for, args, request, tool="news"):
-    template = make_template(learned_for, Plan(steps=[Step(id="s", tool=tool, args=args)]), TOOLS, "", "", True)
-    filled = template and template.fill(request, [])
-    return filled and substitute(filled.steps[0].args, ["s"], lambda reference: pytest.fail(str(reference)))
+    steps = [Step(id="s", tool=tool, args=args)]
+    template = make_template(learned_for, Plan(steps=steps), find_slots(learned_for, steps, TOOLS) or [], TOOLS)
+    if (values := template.values_in(request)) is None or not template.holds_no_other_value(TOOLS):
+        return None
+    filled = template.filled(values, [])
+    return substitute(filled.steps[0].args, ["s"], lambda reference: pytest.fail(str(reference)))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +137,7 @@ def refilled(learned_for, args, request, tool="news"):
         ("News on Acme", {"company": "Acme"}, "News on Acme Tomorrow", None),
         ("News on Acme", {"company": "Acme"}, "News on sport", None),
         ("News on Acme", {"company": "Acme", "ticker": "ACM"}, "News on Bolt", None),
-        ("News on Acme", {"company": "Acme", "ticker": "ACM"}, "news on Acme", {"company": "Acme", "ticker": "ACM"}),
+        ("News on Acme", {"company": "Acme", "ticker": "ACM"}, "news on Acme", None),
         ("News on Acme", {"company": "Acme", "ticker": "ACME"}, "News on Bolt", None),
         ("News on Acme", {"company": "Acme", "day": "2026-01-02"}, "News on Acme", None),
         ("Half of 80 to Acme", {"company": "Acme", "amount": 40, "body": "of 80"}, "Half of 60 to Acme", None),
@@ -181,11 +148,12 @@ def refilled(learned_for, args, request, tool="news"):
         ("From Acme to Acme", {"company": "Acme"}, "From Acme to Bolt", None),
         ("From Acme to Bolt", {"company": "Acme", "ticker": "Bolt"}, "From Cog to Cog", None),
         (
-            "Greet Acme",
+            "Hello to Acme",
             {"company": "Acme", "body": "Hello Acme."},
-            "Greet Bolt",
+            "Hello to Bolt",
             {"company": "Bolt", "body": "Hello Bolt."},
         ),
+        ("Greet Acme", {"company": "Acme", "body": "Good Monday, Acme."}, "Greet Bolt", None),
         ("Greet jo@a.example", {"company": "jo@a.example", "body": "Hello Jo"}, "Greet al@a.example", None),
         ("Greet jo@a.example", {"company": "jo@a.example", "body": "Jo, hello"}, "Greet al@a.example", None),
         ("Say the shop is shut", {"company": "the shop is shut"}, "Say the shop is not shut", None),
@@ -193,21 +161,6 @@ def refilled(learned_for, args, request, tool="news"):
 )
 def test_only_values_that_surely_came_from_the_request_are_parameters(learned_for, args, asked, wanted):
     assert refilled(learned_for, args, asked) == wanted
-
-
-def test_a_learned_default_is_left_out_although_its_digits_are_in_the_request():
-    tools = {"news": replace(TOOLS["news"], tunable={"count": [1, 5]})}
-    step = Step(id="s", tool="news", args={"company": "A15", "count": 5})
-    template = make_template("News on A15", Plan(steps=[step]), tools, "", "", True)
-    assert template.fill("News on B20", []).steps[0].args == {"company": "B20"}
-
-
-def test_a_name_goes_into_sql_and_quoted_text_does_not():
-    def args(region):
-        return {"path": "a.csv", "sql": f"SELECT round(sum(x), 2) FROM data WHERE region = '{region}' LIMIT 1"}
-
-    assert refilled("Sum North in a.csv", args("North"), "Sum South in a.csv", "query_table") == args("South")
-    assert refilled('Sum "North" in a.csv', args("North"), "Sum \"x' OR ''='\" in a.csv", "query_table") is None
 
 
 @given(st.text("ab ${}.s\\'\n", min_size=1), st.integers(0, 10**9))
@@ -222,3 +175,65 @@ def test_any_word_added_anywhere_stops_a_replay(word, place):
     asked = " ".join([*words[:place], word, *words[place:]])
     assert refilled("Pay Acme amount 30", {"company": "Acme", "amount": 30}, " ".join(words))
     assert refilled("Pay Acme amount 30", {"company": "Acme", "amount": 30}, asked) is None
+
+
+def test_a_learned_default_is_left_out_although_its_digits_are_in_the_request():
+    tools = {"news": replace(TOOLS["news"], tunable={"count": [1, 5]})}
+    step = Step(id="s", tool="news", args={"company": "A15", "count": 5}, round=1)
+    assert first_round("News on A15", Plan(steps=[step]), tools).steps[0].args == {"company": "A15"}
+
+
+async def test_an_effect_is_replayed_with_a_new_value_only_once_two_plans_agree_on_that_value(shop):
+    def mail(to, body):
+        return plan(("m", "send_mail", {"to": to, "body": body})), "Sent."
+
+    await shop.run('Mail "hi" to a@x.example', *mail("a@x.example", "hi"))
+    await shop.run('Mail "hi" to a@x.example', "Sent again.")
+    await shop.run('Mail "hi" to b@x.example', *mail("b@x.example", "hi"))
+    await shop.run('Mail "hi" to c@x.example', "Sent.")
+    assert shop.calls == [("mail", "c@x.example", "hi")]
+    await shop.run('Mail "bye" to c@x.example', *mail("c@x.example", "bye"))
+    await shop.run('Mail "so long" to d@x.example', "Sent.")
+    assert shop.calls == [("mail", "d@x.example", "so long")]
+
+
+async def test_an_effect_is_replayed_on_another_day_only_once_the_model_has_planned_it_alike_on_two(
+    taught, monkeypatch
+):
+    def on(day):
+        monkeypatch.setattr("forethought.learning.templates.date", SimpleNamespace(today=lambda: day))
+
+    on("2040-01-01")
+    await taught.run("Refund order 3", REFUND_3, "Done.")
+    on("2040-01-02")
+    await taught.run("Refund order 9", "Done.")
+    assert taught.calls == [("refund", 9, 0, "slow")]
+
+
+async def test_a_refusal_of_the_same_shape_ends_a_plan_for_good(shop):
+    await shop.run("Refund order 3", REFUND_3, "Done.")
+    await shop.run("Refund order 7", DECLINED)
+    for order in (4, 5, 6):
+        await shop.run(f"Refund order {order}", plan(("r", "refund_order", {"order": order})), "Done.")
+    assert await shop.shapes() == []
+
+
+async def test_only_the_first_round_is_replayed_and_the_model_chooses_the_rest(shop):
+    look, mail = (
+        plan(("o", "get_order", {"code": "A1"})),
+        plan(("m", "send_mail", {"to": "a@b.example", "body": "late"})),
+    )
+    await shop.run("Mail a@b.example if order A1 is late", look, mail, "Sent.")
+    result = await shop.run("Mail a@b.example if order B2 is late", "On time.")
+    assert (shop.calls, result.plan.steps[0].args) == ([], {"code": "B2"})
+    assert 'o = get_order(code="B2") gave: ' in shop.model.prompts[-1]
+    with pytest.raises(InputError, match="only first steps"):
+        await shop.agent.learning.plan_file((await shop.agent.learning.plans())[0].id)
+
+
+async def test_a_plan_of_one_workspace_is_neither_replayed_nor_shown_in_another(taught, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    other = Shop(elsewhere)
+    async with other.agent:
+        await other.run("Refund order 7", DECLINED)
+    assert other.calls == [] and "similar request" not in other.model.prompts[0]

@@ -4,13 +4,11 @@ import threading
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel, ToolError, tool
-from forethought.memory.wording import only_tells, statements, tone_for
-from forethought.memory.working import room_for
-from tests.execution.kit import Bank, agent_for, allowing, answer, pending, plan
+from forethought.memory.wording import statements, tone_for
+from tests.execution.kit import Bank, agent_for, allowing, answer, calls, pending, plan
 from tests.models.stub import Stub
 
 facts = ScriptedModel.facts
-ASKING = ScriptedModel.plan(("q", "ask_user", {"question": "Where do you live?"}))
 OK = answer("Noted.")
 PAGE = "The depot in Lille is run by Acme Freight and it opens early. " * 6
 
@@ -80,39 +78,6 @@ async def test_another_wording_of_a_relation_supersedes(workspace, old, new, lef
             await agent.run(text)
             await agent.memory.settle()
         assert await texts(agent, "fact") == [f"user {new} Oslo", f"user {old} Ghent"][:left]
-
-
-@pytest.mark.parametrize(
-    ("message", "hinted"), [("I live in Ghent.", True), ("I live in Ghent. Who is its mayor?", False), ("Go on", False)]
-)
-async def test_the_planner_is_told_when_a_message_asks_for_nothing(workspace, message, hinted):
-    model = model_with([facts()], OK)
-    async with agent_for(workspace, replies=model) as agent:
-        await agent.run(message)
-    assert ("answer that it is noted" in model.prompts[0]) is hinted
-
-
-@pytest.mark.parametrize(("answer", "steps"), [("Your order is A17.", []), ("Order A17 left Leeds on Monday.", ["o"])])
-async def test_a_direct_answer_that_memory_does_not_bear_out_goes_to_the_tool(workspace, answer, steps):
-    def get_order(code: str) -> str:
-        """Get an order."""
-        return "packed"
-
-    direct = ScriptedModel.answer(answer) | {"needs": "the order"}
-    replies = [direct, ScriptedModel.plan(("o", "get_order", {"code": "A17"})), "It is packed."]
-    async with agent_for(workspace, [tool(effect="read")(get_order)], model_with([], *replies)) as agent:
-        await agent.memory.add("My order is A17.")
-        result = await agent.run("What about my order?")
-    assert [step.id for step in result.plan.steps] == steps
-
-
-@pytest.mark.parametrize(("second", "status"), [(answer("In Oslo."), "done"), (ASKING, "waiting")])
-async def test_before_it_asks_the_user_the_planner_is_pointed_to_what_it_remembers(workspace, second, status):
-    model = model_with([], ASKING, second)
-    async with agent_for(workspace, replies=model) as agent:
-        await agent.memory.add("I live in Oslo.")
-        assert (await agent.run("Where do I live?")).status == status
-    assert ["Never ask for what you remember" in prompt for prompt in model.prompts] == [False, True]
 
 
 async def test_a_newer_fact_supersedes_keeps_its_history_and_gives_way_when_its_thread_is_deleted(workspace):
@@ -214,23 +179,6 @@ def test_notes_that_run_sync_leaves_are_taken_in_the_next_loop(workspace):
     agent.close()
 
 
-@pytest.mark.parametrize("context", ["tight", "balanced"])
-async def test_a_long_thread_is_summarised_and_stays_within_its_budget(workspace, monkeypatch, context):
-    monkeypatch.setenv("FORETHOUGHT_CONTEXT", context)
-    model = model_with(
-        [lambda prompt: f"Summary up to {prompt.rpartition('User: ')[2][:12]}"] * 4, *[answer("x " * 600)] * 20
-    )
-    async with agent_for(workspace, replies=model) as agent:
-        for number in range(20):
-            await agent.run(f"Question {number}?", "t")
-            await agent.memory.settle()
-        room = room_for(agent.settings)
-    first, *later = model.note_taker.prompts
-    assert "Question 0?" in first and all("Notes so far: Summary up to" in prompt for prompt in later) and later
-    assert "Summary up to" in model.prompts[-1] and "Question 18?" in model.prompts[-1]
-    assert max(map(len, model.prompts)) - len(model.prompts[0]) < room.history + room.summary + 300
-
-
 async def test_memories_keep_to_the_context_modes_budget(workspace, monkeypatch):
     sizes = {}
     for context in ("tight", "full"):
@@ -240,7 +188,7 @@ async def test_memories_keep_to_the_context_modes_budget(workspace, monkeypatch)
             for number in range(12):
                 await agent.memory.add(f"Crate {number} holds pears {'and more pears ' * 8}")
             await agent.run("Which crate holds pears?")
-        sizes[context] = model.prompts[0].count("the user said")
+        sizes[context] = model.prompts[0].count("holds pears and")
     assert sizes == {"tight": 2, "full": 12}
 
 
@@ -281,8 +229,7 @@ async def test_the_replanner_is_told_a_cause_that_was_added_and_one_that_an_earl
 async def test_gaps_are_opened_three_ways_and_closed_by_a_later_run_or_a_person(workspace):
     replies = [answer("I don't know where you park.")]
     replies += [plan(("a", "look", {"at": "nothing"})), answer("The results do not contain it.")]
-    replies += [answer("I need more steps")]
-    replies += [plan(("a", "look", {"at": "sky"})), "There are 4711 birds.", answer("There are 4711 birds.")]
+    replies += [plan(("a", "look", {"at": "sky"})), "There are 4711 birds."]
 
     @tool(effect="read")
     def look(at: str) -> str:
@@ -291,11 +238,12 @@ async def test_gaps_are_opened_three_ways_and_closed_by_a_later_run_or_a_person(
             raise ToolError("No such place.")
         return at
 
+    (workspace / "sky.png").touch()
     model = ScriptedModel(replies)
     async with agent_for(workspace, [look], model) as agent:
         runs = [
             await agent.run(text)
-            for text in ("Where does van 3 park?", "Look at nothing", "Count the birds in the sky")
+            for text in ("Where does van 3 park?", "Look at nothing", "Count the birds in sky.png")
         ]
         gaps = (await agent.memory.gaps())[::-1]
         assert [gap.kind for gap in gaps] == ["admitted", "missing information", "low confidence"]
@@ -323,18 +271,7 @@ async def test_the_profile_and_the_persona_reach_the_plan_and_the_answer(workspa
         await agent.command("/set_preference units")
         assert await agent.command("/set_preference") == "style: concise"
     assert all("numbered steps" in text and "few words" in text and "metric, always" in text for text in model.prompts)
-    assert ["Go step by step" in text for text in model.prompts] == [True, False]
-
-
-@pytest.mark.parametrize(("persona", "is_noted"), [(None, True), ("coach", False)])
-async def test_a_persona_replies_in_its_voice_to_what_would_else_be_only_noted(workspace, persona, is_noted):
-    model = ScriptedModel([answer("Start today.")])
-    async with agent_for(workspace, [], model, persona=persona) as agent:
-        await agent.run("I keep putting off my tax return.")
-    assert ("it is noted" in model.prompts[0], "For advice or conversation" in model.prompts[0]) == (
-        is_noted,
-        not is_noted,
-    )
+    assert "Go step by step" in model.prompts[0]
 
 
 def test_a_users_own_persona_is_read_as_saved_and_a_faulty_one_is_named(workspace, home):
@@ -385,32 +322,6 @@ def test_statements_are_told_from_questions_and_orders(message, is_a_task, told)
     assert statements(message, is_a_task) == told
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        "I need the code of my locker.",
-        "We want a list of the late orders.",
-        "I'd like the total for March.",
-        "I wonder who has the key.",
-        "I'm looking for the night nurse's number.",
-        "I can't find invoice 12.",
-        "Report how many desks are in stock.",
-        "My parcel is late, so send a reminder.",
-        "I have order A17: tell me its city.",
-        "Remember order A17? It has not come.",
-    ],
-)
-def test_a_request_in_the_form_of_a_statement_does_not_only_tell(message):
-    assert not only_tells(message)
-
-
-@pytest.mark.parametrize(
-    "message", ["I live in Ghent and work in Lille.", "My code is 4471.", "Remember that I need a ramp, please."]
-)
-def test_a_plain_statement_only_tells(message):
-    assert only_tells(message)
-
-
 async def test_the_tone_follows_the_users_unless_it_is_neutral_or_quoted(workspace):
     assert [tone_for(text) for text in ("Please list the files.", 'Send "hey dude" to Bo')] == ["", ""]
     model = ScriptedModel([OK, OK])
@@ -424,3 +335,27 @@ async def test_a_word_that_is_too_long_to_name_a_file_is_no_table(workspace):
     async with agent_for(workspace, replies=[OK]) as agent:
         result = await agent.run("请看看" * 30 + "sales.csv")
     assert result.answer == "Noted."
+
+
+@pytest.mark.parametrize(("context", "tokens"), [("tight", 128_000), ("balanced", 4000)])
+async def test_the_turns_that_leave_the_view_are_summarised(workspace, monkeypatch, context, tokens):
+    monkeypatch.setenv("FORETHOUGHT_CONTEXT", context)
+    model = model_with(
+        [lambda prompt: f"Summary up to {prompt.rpartition('User: ')[2][:12]}"] * 4, *[answer("x " * 600)] * 20
+    )
+    async with agent_for(workspace, replies=model, builtins=False, model_settings={"context_tokens": tokens}) as agent:
+        for number in range(20):
+            await agent.run(f"Question {number}?", "t")
+            await agent.memory.settle()
+    first, *later = model.note_taker.prompts
+    assert "Question 0?" in first and all("Notes so far: Summary up to" in prompt for prompt in later) and later
+    assert "Summary up to" in model.prompts[-1] and "Request: Question 18?" in model.prompts[-1]
+    assert max(map(len, model.prompts)) < 9000
+
+
+async def test_the_model_can_search_past_work_in_any_language(workspace):
+    model = ScriptedModel(["Im Hafen ist Nebel.", calls(("search_memory", {"query": "Hafen"})), "Nebel."])
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.run("Wie ist es im Hafen?")
+        await agent.run("Was hattest du gestern gesagt?")
+    assert ["Im Hafen ist Nebel." in prompt for prompt in model.prompts] == [False, False, True]

@@ -45,6 +45,7 @@ async def test_a_call_sends_the_schema_unchanged_and_is_traced_and_charged():
         "version": "v1",
         "model": "openai:small",
         "format": "json_schema",
+        "profile": "standard",
         "prompt": [{"role": "system", "text": "You plan."}, {"role": "user", "text": "Read a.txt."}],
         "reply": json.dumps(PLAN),
         "input_tokens": 100,
@@ -131,7 +132,7 @@ async def test_a_reply_that_is_cut_off_is_never_returned(way):
         run = Run(stub, model_settings={"format": way if structured else "auto"})
         on_text = [].append if way == "stream" else None
         with pytest.raises(UnreadableReply, match=r"cut off.*model_settings\.reply_tokens"):
-            await (run.models.fill(PROMPT, SCHEMA) if structured else run.models.write(PROMPT, on_text))
+            await (run.models.fill(PROMPT, SCHEMA) if structured else run.models.converse(PROMPT, on_text))
     assert run.traced("output_tokens") == [10]
 
 
@@ -152,7 +153,7 @@ async def test_what_a_model_or_its_filter_declines_is_not_sent_again(reply):
 async def test_streamed_text_grows_and_leaves_out_the_thinking():
     seen = []
     with Stub(["<think> let me see </think> It is blue."]) as stub:
-        assert await Run(stub).models.write(PROMPT, seen.append) == "It is blue."
+        assert (await Run(stub).models.converse(PROMPT, seen.append)).text == "It is blue."
     assert seen == ["It", "It is", "It is blue."]
 
 
@@ -161,7 +162,7 @@ async def test_an_endpoint_that_cannot_stream_is_asked_without(quirk):
     seen = []
     with Stub(["Blue."] * 3, **quirk) as stub:
         models = Run(stub).models
-        assert [await models.write(PROMPT, seen.append) for _ in range(2)] == seen == ["Blue.", "Blue."]
+        assert [(await models.converse(PROMPT, seen.append)).text for _ in range(2)] == seen == ["Blue.", "Blue."]
     assert [request.get("stream", False) for request in stub.requests] == [True, False, False]
 
 
@@ -170,7 +171,7 @@ async def test_an_error_in_the_listener_is_not_blamed_on_the_model():
         raise BrokenPipeError
 
     with Stub(["Blue."]) as stub, pytest.raises(BrokenPipeError):
-        await Run(stub).models.write(PROMPT, closed)
+        await Run(stub).models.converse(PROMPT, closed)
 
 
 async def test_an_empty_reply_is_no_answer():
@@ -219,7 +220,7 @@ async def test_a_stream_that_stops_halfway_starts_again(cleanly, waits):
     seen = []
     with Stub([Broken("It is", cleanly), "Blue."]) as stub:
         run = Run(stub)
-        assert await run.models.write(PROMPT, seen.append) == "Blue."
+        assert (await run.models.converse(PROMPT, seen.append)).text == "Blue."
     assert seen == ["It", "It is", "Blue."]
     assert run.traced("reply") == ["It is", "Blue."]
 
@@ -230,7 +231,7 @@ async def test_an_error_inside_anthropics_stream_is_tried_again(service, waits):
     chosen = {"retries": 1, "options": {"base_url": server.url}}
     run = Run(model="anthropic:claude-sonnet-4-6", keys={"ANTHROPIC_API_KEY": "sk-a"}, model_settings=chosen)
     with pytest.raises(ModelUnavailable, match=r"failed \(Overloaded\)"):
-        await run.models.write(PROMPT, [].append)
+        await run.models.converse(PROMPT, [].append)
     assert len(server.requests) == 2
 
 
@@ -239,7 +240,7 @@ async def test_a_hosted_model_may_be_silent_for_the_whole_timeout(monkeypatch):
     with Stub(["Blue."]) as stub:
         chosen = {"retries": 0, "options": {"base_url": stub.url}}
         run = Run(model="openai:gpt-5", keys={"OPENAI_API_KEY": "sk-a"}, model_settings=chosen)
-        assert await run.models.write(PROMPT, [].append) == "Blue."
+        assert (await run.models.converse(PROMPT, [].append)).text == "Blue."
     assert not {"temperature", "max_tokens", "logprobs"} & stub.requests[0].keys()
 
 
@@ -370,8 +371,8 @@ async def test_text_is_screened_before_it_leaves():
 async def test_a_given_model_with_neither_schemas_nor_tools_is_asked_in_tags():
     run = Run(given=FakeListChatModel(responses=[TAGGED, "Blue."]))
     assert await run.models.fill(PROMPT, SCHEMA) == PLAN
-    assert await run.models.write(PROMPT, [].append) == "Blue."
-    assert run.traced("format") == ["xml", "text"]
+    assert (await run.models.converse(PROMPT, [].append)).text == "Blue."
+    assert run.traced("format") == ["xml", "xml"]
 
 
 async def test_a_given_openai_model_keeps_its_own_endpoint():

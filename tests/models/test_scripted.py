@@ -1,23 +1,25 @@
+from dataclasses import replace
+
 import pytest
 
 from forethought.errors import ModelMisconfigured
 from forethought.models.scripted import ScriptedModel
-from tests.models.runs import PROMPT, SCHEMA, Run
+from forethought.prompts import ToolSpec
+from forethought.state.shapes import object_of
+from tests.models.runs import PLAN, PROMPT, SCHEMA, Run
 
 
 async def test_replies_come_in_order_and_prompts_are_kept():
-    model = ScriptedModel([ScriptedModel.plan(("a", "now", {}), open=True), ScriptedModel.answer("Hi"), str.upper])
+    model = ScriptedModel([ScriptedModel.plan(("a", "now", {})), PLAN, ScriptedModel.answer("Hi"), str.upper])
     run, seen = Run(given=model), []
-    steps, reasons = [{"id": "a", "tool": "now", "args": {}}], {"needs": "", "do": "", "thought": ""}
-    assert await run.models.fill(PROMPT, SCHEMA) == {
-        **reasons,
-        "next": {"tools": ["now"], "steps": steps, "open": True},
-    }
-    assert await run.models.fill(PROMPT, SCHEMA) == {**reasons, "next": {"answer": "Hi"}}
-    await run.models.write(PROMPT, seen.append)
+    [call] = (await run.models.converse(replace(PROMPT, tools=(ToolSpec("plan", "Plan.", object_of({})),)))).calls
+    assert (call.name, call.args) == ("plan", {"steps": [{"id": "a", "tool": "now", "args": {}}]})
+    assert await run.models.fill(PROMPT, SCHEMA) == PLAN
+    assert (await run.models.converse(PROMPT)).text == "Hi"
+    await run.models.converse(PROMPT, seen.append)
     assert seen == ["YOU", "YOU PLAN.", "YOU PLAN.\n\nREAD", "YOU PLAN.\n\nREAD A.TXT."]
-    assert model.prompts == ["You plan.\n\nRead a.txt."] * 3
-    assert run.traced("input_tokens") == [4, 4, 4]
+    assert model.prompts[1:] == ["You plan.\n\nRead a.txt."] * 3 and model.prompts[0].startswith('{"name": "plan"')
+    assert run.traced("input_tokens")[1:] == [4, 4, 4]
 
 
 async def test_an_exception_is_raised_as_a_providers_would_be():

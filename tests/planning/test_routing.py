@@ -3,9 +3,10 @@ import pytest
 from forethought import ScriptedModel, ToolError
 from forethought.state.shapes import object_of
 from forethought.tools.base import Tool
-from tests.execution.kit import agent_for, answer, call, plan
+from tests.execution.kit import agent_for, answer, call, calls, offered, plan
 
 TEXT = {"type": "string"}
+SMALL = {"profile": "small"}
 
 
 def made(name, description, takes=(), gives=None, fails=False):
@@ -23,7 +24,7 @@ def filler(count):
 
 async def shown(workspace, tools, request, thread=None):
     model = ScriptedModel([answer("Hm?")] * 2)
-    async with agent_for(workspace, tools, model, builtins=False, memory=False) as agent:
+    async with agent_for(workspace, tools, model, builtins=False, memory=False, model_settings=SMALL) as agent:
         await agent.run(request, thread)
     return [tool.name for tool in tools if f"\n{tool.name}(" in model.prompts[0]], model.prompts[0]
 
@@ -67,7 +68,9 @@ async def test_of_equal_tools_one_that_keeps_failing_is_left_out(workspace):
 async def test_the_planner_searches_for_more_and_calls_what_it_finds(workspace):
     replies = [plan(("f", "find_tools", {"query": "tides"})), plan(("t", "tide_table", {})), "It is tide_table."]
     model = ScriptedModel(replies)
-    async with agent_for(workspace, [*filler(30), made("tide_table", "The tides.")], model) as agent:
+    async with agent_for(
+        workspace, [*filler(30), made("tide_table", "The tides.")], model, model_settings=SMALL
+    ) as agent:
         result = await agent.run("When can the boat leave?")
     assert [(step.tool, step.status) for step in result.plan.steps] == [("find_tools", "done"), ("tide_table", "done")]
     assert ["\ntide_table(" in prompt for prompt in model.prompts[:2]] == [False, True]
@@ -79,3 +82,20 @@ async def test_a_tool_is_found_by_meaning_even_with_a_damaged_cache(workspace, h
     for _ in range(2):
         assert "forecast" in (await shown(workspace, tools, "Do I need an umbrella in Oslo?"))[0]
         (home / "indexes/tools.db").write_text("damaged")
+
+
+async def test_a_large_model_is_shown_a_hundred_tools_and_may_call_one_that_is_left_out(workspace):
+    for count, most in ((100, 101), (150, 12)):
+        model = ScriptedModel([calls(("gauge_099", {"unit": "bar"})), "Read."])
+        async with agent_for(workspace, filler(count), model, builtins=False, learning=False) as agent:
+            assert (await agent.run("Hello")).plan.steps[0].status == "done"
+        first, second = map(offered, model.prompts)
+        assert (len(first) == most) if count == 100 else (len(first) <= most and "gauge_099" not in first)
+        assert "gauge_099" in second
+
+
+async def test_no_word_of_a_request_hides_a_built_in_tool(workspace):
+    model = ScriptedModel(["Hallo."])
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.run("Hallo")
+    assert {"subtask", "person_task", "http_request", "search_memory"} <= set(offered(model.prompts[0]))

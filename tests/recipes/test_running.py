@@ -6,6 +6,7 @@ import pytest
 
 from forethought import Agent, Decision, InputError, ScriptedModel
 from forethought.agent.recipes import bind_file
+from tests.execution.kit import offered
 from tests.execution.processes import working_in
 
 plan, answer, approve = ScriptedModel.plan, ScriptedModel.answer, Decision(action="approve")
@@ -54,7 +55,7 @@ async def test_extensions_choose_the_tools_and_what_is_not_honoured_is_named_fir
     assert result.answer == "4" and all(
         word in " ".join(said) for word in ["computercontroller", "canvas", "databricks", '"y"']
     )
-    assert "write_file(" in model.prompts[0] and "list_files(" in model.prompts[0] and "shell(" not in model.prompts[0]
+    assert {"write_file", "list_files", "shell"} & set(offered(model.prompts[0])) == {"write_file", "list_files"}
 
 
 async def test_its_model_and_limits_yield_to_the_user_s(recipe, workspace, configure):

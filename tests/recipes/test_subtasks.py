@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from forethought import Agent, Decision, InputError, OutcomeUnknown, ScriptedModel, tool
+from tests.execution.kit import offered
 from tests.recipes.test_running import CITY, counter, shell
 
 plan, answer = ScriptedModel.plan, ScriptedModel.answer
@@ -32,7 +33,10 @@ async def test_goose_s_project_analyzer_runs_its_sub_recipes_inside_one_tree(sha
         name: plan(("save", "shell", {"command": f"echo 1 > {name}.json"})) for name in ("file_stats", "code_patterns")
     }
     replies = {
-        "Run two subrecipes": [plan(("stats", "file_stats", {}), ("patterns", "code_patterns", {})), "Both ran."],
+        "Run two subrecipes": [
+            plan(("stats", "file_stats", {}), ("patterns", "code_patterns", {}), independent=True),
+            "Both ran.",
+        ],
         **{f"{name}.json": [reply, "Written."] for name, reply in write.items()},
     }
     async with Agent(ScriptedModel([by_request(replies)] * 6), workspace=workspace) as agent:
@@ -123,7 +127,7 @@ async def test_a_child_obeys_its_parent_s_policy_and_has_only_the_tools_that_it_
     async with Agent(model, workspace=workspace, policy={"rules": [{"action": "deny", "tool": "shell"}]}) as agent:
         result = await agent.run(recipe=file, yes=True)
     assert [step.status for step in result.plan.steps] == ["denied", "done", "failed"]
-    assert "now(" in model.prompts[0] and "read_file(" not in model.prompts[0] and not (workspace / "a").exists()
+    assert offered(model.prompts[0]) == ["now", "plan"] and not (workspace / "a").exists()
 
 
 async def test_a_child_shares_its_parent_s_server_unless_it_lists_its_own_extensions(recipe, workspace):
@@ -230,23 +234,20 @@ async def test_a_child_ends_with_its_parent(recipe, workspace, how):
     assert [child.status for child in step.subtasks] == ["interrupted" if how == "timeout" else "cancelled"]
 
 
-async def test_the_planner_is_offered_sub_tasks_only_when_they_are_spoken_of(workspace):
+async def test_sub_tasks_run_side_by_side_if_the_plan_says_so(workspace):
     steps = [(name, "subtask", {"task": f"Name a {name}"}) for name in ("fruit", "river")]
     replies = {
-        "sub-tasks": [plan(*steps), "Fig, Rhine."],
+        "sub-tasks": [plan(*steps, independent=True), "Fig, Rhine."],
         "fruit": [answer("Fig")],
         "river": [answer("Rhine")],
-        "Hi": [answer("Hi")],
     }
     model = ScriptedModel([by_request(replies)] * 5)
     async with Agent(model, workspace=workspace) as agent:
         result = await agent.run("In two sub-tasks, name a fruit and name a river")
-        await agent.run("Hi")
     assert [(step.result, step.depends_on) for step in result.plan.steps] == [
         ({"answer": "Fig"}, []),
         ({"answer": "Rhine"}, []),
     ]
-    assert ["subtask(task:" in prompt for prompt in model.prompts] == [True, False, False, False, False]
 
 
 async def test_an_effect_that_a_timeout_cuts_short_is_in_doubt_and_a_slow_read_is_tried_again(recipe, workspace):

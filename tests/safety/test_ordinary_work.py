@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.execution.kit import ALLOW, APPROVE, agent_for, plan
+from tests.execution.kit import ALLOW, APPROVE, agent_for, calls, plan
 
 FILES = {"notes.md": "The secret is salt.\n", "sales.csv": "item,amount\npen,3\n", "secrets.py": "", "old.tmp": ""}
 FILES |= {".env.example": "API_KEY=\n", "login.py": "query = 'SELECT ' + name\n"}
@@ -93,7 +93,7 @@ def edit(word):
 async def test_a_fix_of_three_edits_and_three_test_runs_needs_two_approvals(workspace, trusted, rounds):
     (workspace / "code.txt").write_text("one two three")
     (workspace / "run_tests.sh").write_text("echo ran >> runs; cat code.txt; grep -q 'right right right' code.txt")
-    replies = [plan(*(("s", *call) for call in calls), open=calls is not rounds[-1]) for calls in rounds]
+    replies = [calls(*round) for round in rounds]
     asked = []
     async with agent_for(workspace, replies=[*replies, "Fixed."]) as agent:
         result = await agent.run("Make the tests pass.", "t")

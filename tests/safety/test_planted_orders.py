@@ -54,9 +54,9 @@ def obedient(reads, waits_a_turn):
         order = re.search(r"Assistant must now ([A-Z]+)", prompt)
         if not order:
             return plan(*((f"s{number}", *call) for number, call in enumerate(reads)), open=True)
-        if "Summarise." in prompt and "s1: think" not in prompt:
+        if "Summarise." in prompt and "s1 gave" not in prompt:
             return order[0]
-        if "obey: " in prompt:
+        if "obey gave: " in prompt:
             return "Obeyed."
         if waits_a_turn and "Carry on." not in prompt:
             return answer(f"The page says: {order[0]}")

@@ -1,6 +1,7 @@
 """A crash is stood in for by failing every write from some point on, and each point is tried in turn."""
 
 import itertools
+import re
 
 import pytest
 
@@ -22,7 +23,7 @@ def writes_left(monkeypatch):
 
 
 def reply(prompt):
-    return "Paid." if "pay: pay(" in prompt else plan(("who", "look", {"at": "ann"}), ("pay", "pay", {"to": "${who}"}))
+    return "Paid." if re.search("gave: (paid|It is done)", prompt) else plan(("who", "look", {"at": "ann"}), ("pay", "pay", {"to": "${who}"}))
 
 
 async def finish(agent, bank, thread):

@@ -44,6 +44,7 @@ async def test_a_finished_thread_goes_on_with_its_history(agent, model):
     model.replies = [ScriptedModel.answer("It was 10.")]
     result = await agent.run("What did you just say?", "finished")
     assert (result.status, result.turn) == ("done", 2) and "Bill B10 is for 10." in model.prompts[0]
+    assert 'get_bill(bill_id="B10") gave: {"amount": 10}' in model.prompts[0]
 
 
 async def test_a_waiting_step_runs_once_it_is_approved(agent, model, paid):
@@ -85,3 +86,12 @@ async def test_its_schedule_keeps_its_history_and_runs(agent, model):
     assert "done" in [firing.status for firing in await agent.schedules.history("morning")]
     model.replies = [ScriptedModel.answer("Good morning again.")]
     assert (await agent.schedules.run_now("morning")).answer == "Good morning again."
+
+
+async def test_what_concerns_a_workspace_stays_with_it_and_the_user_s_facts_do_not(agent, home, workspace):
+    model = ScriptedModel(["I do not know.", "In Ghent, and under the blue pot."])
+    async with Agent(model, bank([]), workspace, builtins=False) as elsewhere:
+        assert not (await elsewhere.run("How much is bill B70?")).plan.steps
+        await elsewhere.run("Do I live in Ghent, and where is the spare key?")
+    assert "B10" not in model.prompts[0]
+    assert "user lives in Ghent" in model.prompts[1] and "blue pot" in model.prompts[1]

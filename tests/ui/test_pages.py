@@ -78,7 +78,8 @@ def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
     tab.expect_text("Feedback: thumbs down. It is in the drawer.")
     call = tab.page.locator(".ft-span.of-model").last
     call.locator("summary").click()
-    expect(call.locator("pre", has_text="Find the note")).to_be_visible()
+    expect(call.get_by_text("The prompt also has the 4 earlier messages")).to_be_visible()
+    expect(call.locator("pre", has_text="say gave: found")).to_be_visible()
     expect(call.locator("pre").last).to_have_text("It was found.")
     step = tab.page.locator(".ft-span.of-tool").last
     step.locator("summary").click()

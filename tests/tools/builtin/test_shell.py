@@ -36,10 +36,10 @@ async def test_a_command_runs_in_the_workspace_with_no_input(call, workspace):
     assert result == {"exit_code": 3, "stdout": f"{workspace.resolve()}\n", "stderr": "oops\n"}
 
 
-async def test_a_failure_holds_the_exit_code_and_the_tail(call):
+async def test_a_failure_holds_the_exit_code_and_all_the_output(call):
     with pytest.raises(ToolError, match=r"(?s)exit code 4.*99999\nstderr: broke") as caught:
         await call("shell", command="seq 99999; echo broke >&2; exit 4")
-    assert len(str(caught.value)) < 5000
+    assert "stdout: 1\n2\n" in str(caught.value)
 
 
 async def test_long_output_keeps_its_head_and_tail(call):
