@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from forethought.deliberation.circles import one_too_many
+from forethought.deliberation.circles import just_done, one_too_many
 from forethought.deliberation.critique import critique, wants_critique
 from forethought.deliberation.verification import verify
 from forethought.errors import InputError
@@ -9,6 +9,7 @@ from forethought.nodes.planning import announce, situation_of
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
+from forethought.state.references import literal
 from forethought.storage.database import in_thread
 
 
@@ -24,7 +25,7 @@ async def metacognition(state: AgentState, services: Services) -> Update:
     plan, problems = await _scored(plan, services)
     if problems and not plan.round:
         raise InputError("\n".join(problems))
-    if problems := problems or _too_many_steps(state, services) or one_too_many(plan, services.entries, services.tools):
+    if problems := problems or _too_many_steps(state, services) or await _repeated(plan, services):
         return {"plan": plan} | _faulty(problems)
     update: Update = {"plan": plan, "problems": [], "plan_is_faulty": False}
     # A person's plan is theirs, and a learned one has worked. Phases and questions are code's own steps.
@@ -45,6 +46,14 @@ async def metacognition(state: AgentState, services: Services) -> Update:
 
 def _faulty(problems: list[str]) -> Update:
     return {"problems": problems, "plan_is_faulty": True}
+
+
+async def _repeated(plan: Plan, services: Services) -> list[str]:
+    calls = [(step.tool, literal(step.args)) for step in plan.latest_steps]
+    again = just_done(calls, plan.round, services.entries, services.tools)
+    if again and (await services.planner.models.help()).no_repeats:
+        return [f"{tool} is done already with these arguments. Answer, or take the next step." for tool in again]
+    return one_too_many(plan, services.entries, services.tools)
 
 
 async def _scored(plan: Plan, services: Services) -> tuple[Plan, list[str]]:

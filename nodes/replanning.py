@@ -6,13 +6,18 @@ from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
 from forethought.memory.relevant import line_for
 from forethought.nodes.planning import adopt, next_round, situation_of
+from forethought.planning.leads import leads_in, with_leads
 from forethought.planning.planner import Proposal
 from forethought.runtime.services import Services
+from forethought.safety.call import Call
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry
+from forethought.state.plan import Plan
 from forethought.state.results import report
 from forethought.state.transcript import Message
 from forethought.storage.database import in_thread
+
+FOLLOWING = "Code follows the keys in the results with more reads."
 
 
 async def replanning(state: AgentState, services: Services) -> Update:
@@ -38,6 +43,10 @@ async def replanning(state: AgentState, services: Services) -> Update:
             "\n".join([f"{limit_reached('failed_replans', limit)} What is still wrong:", *state.problems])
         )
 
+    help = await services.planner.models.help()
+    if help.leads and has_run and not state.problems and (further := await _following_leads(state, services)):
+        return await adopt(Proposal(further), state.model_copy(update={"problems": [FOLLOWING]}), services)
+
     situation, transcript = situation_of(state, services), services.planner.transcript
     await services.deliberator.open(situation)
     if state.plan_is_faulty:
@@ -49,6 +58,23 @@ async def replanning(state: AgentState, services: Services) -> Update:
         transcript.add(note)
     update = await next_round(situation, state, services)
     return update | {"failed_replans": state.failed_replans + 1 if is_stuck else 0}
+
+
+async def _following_leads(state: AgentState, services: Services) -> Plan | None:
+    """Only by reads that are on offer, need nobody's approval and leave the model room in the limits."""
+    plan, planner, gate = state.plan, services.planner, services.executor.attempts.gate
+    approach = await services.deliberator.approach(
+        situation_of(state, services), services.deliberator.strategy_of(plan)
+    )
+    visible = planner.router.visible
+    tools = {name: visible[name] for name in visible if approach.tools is None or name in approach.tools}
+    leads = leads_in(plan, services.entries, tools)
+    marks = frozenset(plan.steps[-1].marks) if plan.steps else frozenset()
+    leads = [one for one in leads if await gate.lets_pass(Call(one.tool, {one.key: one.value}, {}, marks))]
+    has_room = (
+        2 * len(leads) <= services.keeper.budget.steps_left and 2 * state.rounds < services.settings.limits.rounds
+    )
+    return with_leads(plan, leads) if leads and has_room and not approach.one_step else None
 
 
 async def _note(

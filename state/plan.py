@@ -65,6 +65,8 @@ class Step(BaseModel):
     held: str = ""
     # The tool with an effect that waits for this read.
     verifies: str = ""
+    # Whether it is a read that code has added for a small model.
+    by_code: bool = False
 
     @property
     def preconditions(self) -> list[str]:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
+from typing import Any
 
 from forethought.state.ledger import Entry, fingerprint, outcome_of
 from forethought.state.plan import Plan, Step
@@ -54,6 +55,16 @@ def one_too_many(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, T
         for step in plan.latest_steps
         if (step.tool, literal(step.args)) in spent
     ]
+
+
+def just_done(
+    calls: Iterable[tuple[str, Any]], before: int, entries: Mapping[str, Entry], tools: Mapping[str, Tool]
+) -> list[str]:
+    """The tools of those calls that repeat an effect from the last round to have any, before that round."""
+    effects = [row for row in entries.values() if row.is_own and row.began_an_effect and row.round < before]
+    last = max((row.round for row in effects), default=0)
+    done = [(row.tool, row.args) for row in effects if row.round == last and may_be_meant(row, tools)]
+    return list(dict.fromkeys(tool for tool, args in calls if (tool, args) in done))
 
 
 def has_progressed(plan: Plan, entries: Mapping[str, Entry]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forethought.config.deliberation import PlanningSettings
+from forethought.deliberation.circles import just_done, repeats_in
 from forethought.deliberation.constraints import PREFERENCE_NOTES
 from forethought.deliberation.context import Providers
 from forethought.deliberation.phases import Phaser
@@ -96,7 +97,8 @@ class Deliberator:
     async def approach(self, situation: Situation, strategy: str) -> Approach:
         settings, own = self.settings, self.settings.strategies.get(strategy)
         tools = [] if strategy == "direct" else [*own.tools, *settings.required_tools] if own and own.tools else None
-        may_plan = (await self.planner.models.help()).plans and bool(self.planner.router.visible)
+        help = await self.planner.models.help()
+        may_plan = help.plans and bool(self.planner.router.visible)
         # The offer stands in later rounds too, so that the prompt begins as before.
         may_choose = not strategy and all(step.round for step in situation.plan.steps)
         return Approach(
@@ -105,7 +107,17 @@ class Deliberator:
             one_step=settings.mode == "react",
             with_fallbacks=settings.uncertainty or situation.recalled.phase is not None,
             with_chances=settings.uncertainty,
+            spent=self._repeated(situation.plan) if help.no_repeats else (),
         )
+
+    def _repeated(self, plan: Plan) -> set[str]:
+        """The tools that the last reply called in vain. A small model would go on copying that reply."""
+        entries, turn = self.scorer.entries, self.planner.transcript.turn
+        replies = [message for message in turn if message.role == "assistant"]
+        was_sent_back = bool(replies) and turn[-1].is_error
+        calls = [(call.name, call.args) for call in replies[-1].calls] if was_sent_back else []
+        alike = {row.tool for row, count in repeats_in(plan.steps, entries) if count > 1}
+        return alike | set(just_done(calls, plan.round + 1, entries, self.planner.tools))
 
     async def _follow(
         self, strategy: str, situation: Situation, problems: Sequence[str], has_replanned: bool, on_text: OnText

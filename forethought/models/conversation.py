@@ -120,7 +120,7 @@ def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schem
         offered = {"calls": calls(list(tools))} if tools else {}
         return object_of({"thought": _TEXT, **offered, "answer": _TEXT}, ["thought"])
     # An effect is not written beside a read, whose result it could only make up.
-    kinds = [[tool for tool in tools if tool.only_reads == reads] for reads in (True, False)]
+    kinds = [[tool for tool in tools if tool.only_reads == reads and not tool.is_spent] for reads in (True, False)]
     rounds = [{"calls": calls(kind) | {"maxItems": help.calls_a_round}} for kind in kinds if kind]
     thought = _TEXT | {"maxLength": help.thought_characters}
     return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": _TEXT}]]}

@@ -35,6 +35,10 @@ class Help:
     # Whether it is offered `plan`, with references between steps.
     plans: bool = True
     examples: bool = False
+    # Whether an effect that was just done is sent back, and a tool that it repeats leaves the grammar for a reply.
+    no_repeats: bool = False
+    # Whether code follows the keys in a read's result with more reads.
+    leads: bool = False
     # Bounds that its grammar sets. With 0 calls, there is no such grammar.
     calls_a_round: int = 0
     thought_characters: int = 0
@@ -43,7 +47,17 @@ class Help:
 
 
 STANDARD = Help()
-SMALL = Help("small", "json_schema", False, examples=True, calls_a_round=8, thought_characters=400, tools_shown=20)
+SMALL = Help(
+    "small",
+    "json_schema",
+    plans=False,
+    examples=True,
+    no_repeats=True,
+    leads=True,
+    calls_a_round=8,
+    thought_characters=400,
+    tools_shown=20,
+)
 
 
 def help_for(model: str, chosen: str = "auto") -> Help:

@@ -56,7 +56,7 @@ def plan_spec(name: str, strategies: Mapping[str, str], steps: bool, fallbacks: 
     fields: dict[str, Schema] = {}
     if steps:
         fields["steps"] = {"type": "array", "items": _object(step, "id", "tool")}
-        fields |= dict.fromkeys(("independent", "complete"), {"type": "boolean"})
+        fields |= {"independent": {"type": "boolean"}, "complete": {"type": "boolean"}}
     if strategies:
         fields["strategy"] = {"type": "string", "enum": list(strategies)}
     description = render("plan_tool", strategies=strategies, steps=steps, fallbacks=fallbacks, chances=chances)

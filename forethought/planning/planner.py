@@ -54,6 +54,8 @@ class Approach:
     one_step: bool = False
     with_fallbacks: bool = False
     with_chances: bool = False
+    # The tools that a small model's grammar leaves out of this reply.
+    spent: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class Planner:
         messages, entries = self.transcript.messages, self.transcript.entries
         shown = self.router.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
         names = shown if approach.tools is None else [name for name in approach.tools if name in self.router.visible]
-        return [self.router.spec(self.tools[name]) for name in names]
+        return [replace(self.router.spec(self.tools[name]), is_spent=name in approach.spent) for name in names]
 
     async def _prompt(self, situation: Situation, approach: Approach) -> Prompt:
         tools, name, recalled = await self.specs(approach), plan_name(self.tools), situation.recalled

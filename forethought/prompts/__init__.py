@@ -33,6 +33,8 @@ class ToolSpec:
     parameters: dict[str, Any]
     result: dict[str, Any] | None = None
     only_reads: bool = False
+    # It is still listed, so that the prompt begins as before.
+    is_spent: bool = False
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ class Gate:
             verdict = _failed(error)
         return self._record(entry, verdict) if verdict.action == "deny" else None
 
+    async def lets_pass(self, call: Call) -> bool:
+        """Whether the policy allows a read with no word from a person. Nothing is recorded, since it is no step yet."""
+        return (await self._by_policy(call)).action == "allow"
+
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)
         if self.settings.confined and verdict.rule == "private address":
