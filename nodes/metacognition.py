@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from forethought.deliberation.circles import just_done, one_too_many
+from forethought.deliberation.circles import one_too_many
 from forethought.deliberation.critique import critique, wants_critique
 from forethought.deliberation.verification import verify
 from forethought.errors import InputError
@@ -9,7 +9,6 @@ from forethought.nodes.planning import announce, situation_of
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
-from forethought.state.references import literal
 from forethought.storage.database import in_thread
 
 
@@ -49,11 +48,9 @@ def _faulty(problems: list[str]) -> Update:
 
 
 async def _repeated(plan: Plan, services: Services) -> list[str]:
-    calls = [(step.tool, literal(step.args)) for step in plan.latest_steps]
-    again = just_done(calls, plan.round, services.entries, services.tools)
-    if again and (await services.planner.models.help()).no_repeats:
-        return [f"{tool} is done already with these arguments. Answer, or take the next step." for tool in again]
-    return one_too_many(plan, services.entries, services.tools)
+    # A plan file needs no model, so its profile is not looked up.
+    by_call_alone = plan.round > 1 and (await services.planner.models.help()).no_repeats
+    return one_too_many(plan, services.entries, services.tools, by_call_alone)
 
 
 async def _scored(plan: Plan, services: Services) -> tuple[Plan, list[str]]:

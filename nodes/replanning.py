@@ -81,9 +81,11 @@ async def _note(
     state: AgentState, services: Services, setbacks: list[Entry], repeats: list[tuple[Entry, int]]
 ) -> Message | None:
     """What the results do not say themselves."""
+    may_plan = (await services.planner.models.help()).plans
     lines = [problem for problem in state.problems if problem not in services.executor.problems(state.plan)]
     lines += [
         f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
+        + " To wait for a change, use `until` in a plan." * (row.effect == "read" and may_plan)
         for row, count in repeats
         if count == MOST_ALIKE - 1
     ]

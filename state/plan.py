@@ -15,6 +15,11 @@ Mark = Literal["untrusted", "workspace"]
 RESERVED_IDS = ("item", "params")
 
 
+def numbered(step_id: str) -> str:
+    """What a model may call a plain call's step. A tool's bare name could mean any of its calls."""
+    return step_id if re.search(r"_\d+$", step_id) else f"{step_id}_1"
+
+
 def free_id(written: str, taken: Collection[str]) -> str:
     stem = re.sub(r"\W+", "_", written).strip("_")[:60] or "step"
     candidates = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(taken) + 2))
@@ -57,6 +62,8 @@ class Step(BaseModel):
     marks: list[Mark] = []
     # What the model calls it, if an earlier round's step has that id.
     alias: str = ""
+    # Whether it is a plain call, whose id the model did not choose.
+    unnamed: bool = False
     # The steps that are listed before it and must end first. Only an effect that fell short among them stops it.
     follows: list[str] = []
     # Whether its items run one at a time, each only if the one before has succeeded.

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
 
 from forethought.state.ledger import Entry, fingerprint, outcome_of
 from forethought.state.plan import Plan, Step
@@ -22,14 +22,15 @@ _PAUSE = re.compile(r"\b(sleep|wait)\b")
 _ASKING = ("ask_user", "person_task", "ask-person")
 
 
-def repeats_in(steps: list[Step], entries: Mapping[str, Entry]) -> list[tuple[Entry, int]]:
+def repeats_in(steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False) -> list[tuple[Entry, int]]:
     """The last round's calls, each with the number of rounds in which it has had this outcome with nothing changed."""
     made = Counter(row.fingerprint for row in entries.values())
+    told_by = attrgetter("fingerprint") if by_call_alone else _outcome
     counts, seen, latest = Counter[str](), set[str](), dict[str, Entry]()
     for _, group in groupby(steps, lambda step: step.round):
         ran = [(step, row) for step in group if (row := outcome_of(entries, step.id)) and row.status != "skipped"]
         # Most calls are made once, and their results need no hashing.
-        latest = {_outcome(row) if made[row.fingerprint] > 1 else row.key: row for _, row in ran}
+        latest = {told_by(row) if made[row.fingerprint] > 1 else row.key: row for _, row in ran}
         if any(_changes(row) and key not in seen for key, row in latest.items()) or any(_waits(*one) for one in ran):
             counts.clear()
         counts.update(latest.keys())
@@ -43,28 +44,18 @@ def may_be_meant(row: Entry, tools: Mapping[str, Tool]) -> bool:
     return row.status == "done" and tool is not None and not (tool.effect == "read" or tool.builtin or tool.idempotent)
 
 
-def one_too_many(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> list[str]:
-    """The problems of a round that has not run yet."""
+def one_too_many(plan: Plan, entries: Mapping[str, Entry], tools: Mapping[str, Tool], by_call_alone: bool) -> list[str]:
+    """The problems of a round that has not run yet. A small model sends a mail for ever if each has a new receipt."""
     before = [step for step in plan.steps if step.round < plan.round]
     if plan.round <= MOST_ALIKE:
         return []
-    repeats = repeats_in(before, entries)
+    repeats = repeats_in(before, entries, by_call_alone)
     spent = [(row.tool, row.args) for row, count in repeats if count >= MOST_ALIKE and may_be_meant(row, tools)]
     return [
-        f"{MOST_ALIKE} rounds have called {step.tool} alike and got the same. Answer, or take another way."
+        f"{MOST_ALIKE} rounds have called {step.tool} alike. Answer, or take another way."
         for step in plan.latest_steps
         if (step.tool, literal(step.args)) in spent
     ]
-
-
-def just_done(
-    calls: Iterable[tuple[str, Any]], before: int, entries: Mapping[str, Entry], tools: Mapping[str, Tool]
-) -> list[str]:
-    """The tools of those calls that repeat an effect from the last round to have any, before that round."""
-    effects = [row for row in entries.values() if row.is_own and row.began_an_effect and row.round < before]
-    last = max((row.round for row in effects), default=0)
-    done = [(row.tool, row.args) for row in effects if row.round == last and may_be_meant(row, tools)]
-    return list(dict.fromkeys(tool for tool, args in calls if (tool, args) in done))
 
 
 def has_progressed(plan: Plan, entries: Mapping[str, Entry]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forethought.config.deliberation import PlanningSettings
-from forethought.deliberation.circles import just_done, repeats_in
+from forethought.deliberation.circles import MOST_ALIKE, may_be_meant, repeats_in
 from forethought.deliberation.constraints import PREFERENCE_NOTES
 from forethought.deliberation.context import Providers
 from forethought.deliberation.phases import Phaser
@@ -112,12 +112,9 @@ class Deliberator:
 
     def _repeated(self, plan: Plan) -> set[str]:
         """The tools that the last reply called in vain. A small model would go on copying that reply."""
-        entries, turn = self.scorer.entries, self.planner.transcript.turn
-        replies = [message for message in turn if message.role == "assistant"]
-        was_sent_back = bool(replies) and turn[-1].is_error
-        calls = [(call.name, call.args) for call in replies[-1].calls] if was_sent_back else []
-        alike = {row.tool for row, count in repeats_in(plan.steps, entries) if count > 1}
-        return alike | set(just_done(calls, plan.round + 1, entries, self.planner.tools))
+        repeats = repeats_in(plan.steps, self.scorer.entries, by_call_alone=True)
+        spent = (row for row, count in repeats if count >= (MOST_ALIKE if may_be_meant(row, self.planner.tools) else 2))
+        return {row.tool for row in spent}
 
     async def _follow(
         self, strategy: str, situation: Situation, problems: Sequence[str], has_replanned: bool, on_text: OnText

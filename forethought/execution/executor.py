@@ -64,7 +64,7 @@ class Executor:
         ]
 
     def shortfalls(self, plan: Plan) -> list[Entry]:
-        """The latest round's setbacks, and earlier effects that fell short with no effect done in a later round."""
+        """The latest round's setbacks, and earlier effects that fell short with no later one in their place."""
         earlier: list[Entry] = []
         for step in plan.steps:
             row, tool = outcome_of(self.entries, step.id), self.tools.get(step.tool)
@@ -73,10 +73,15 @@ class Executor:
             # A command's exit code is often just what was to be found out.
             has_failed = row.status == "failed" and (row.doubted or not (tool.builtin and tool.name == "shell"))
             if row.status == "done":
-                earlier = [other for other in earlier if other.round == row.round]
+                earlier = [one for one in earlier if one.round == row.round or not self._may_replace(tool, one)]
             elif 0 < step.round < plan.round and (has_failed or row.status == "denied"):
                 earlier.append(row)
         return [*earlier, *(entry for _, entry in self.setbacks(plan))]
+
+    def _may_replace(self, tool: Tool, lost: Entry) -> bool:
+        """A note or a listing does not make up for a payment."""
+        other = self.tools[lost.tool]
+        return other.builtin or not (tool.builtin or (tool.effect, other.effect) == ("write", "external"))
 
     def problems(self, plan: Plan) -> list[str]:
         """What the replanner is to mend, once the round is over. A plan file must have asked for that."""

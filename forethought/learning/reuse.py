@@ -49,7 +49,7 @@ class Reuse:
             nearest = self._nearest(connection, request)
         usable = list(filter(self._has_its_tools, nearest))
         for template, values in self._fitting(usable, request, recalled) if _stands_alone(run, recalled) else []:
-            if template.is_sure_for(values, self.tools):
+            if template.is_sure_for(request, values, self.tools):
                 self.journal.record("plan.reused", template=template.id, shape=template.shape)
                 plan = template.filled(values, recalled.marks)
                 return Offer(template.id, plan.model_copy(update={"goal": request[:200]}))
@@ -64,7 +64,9 @@ class Reuse:
         for old, values in self._fitting(self._nearest(connection, request), request, recalled):
             if calls_of(old.filled(values, [])) == calls_of(plan) and can_be_a_template(plan):
                 varied = sorted({*old.varied, *old.changed_by(values)})
-                self.library.update(connection, old.model_copy(update={"varied": varied}))
+                slots = [slot.model_copy(update={"example": values[name]}) for name, slot in old.slots.items()]
+                verbatim = old.verbatim or make_template(request, plan, slots, self.tools).verbatim
+                self.library.update(connection, old.model_copy(update={"varied": varied, "verbatim": verbatim}))
                 return old.id
             if old.holds_no_other_value(self.tools):
                 self.retire(connection, old.id, CONTRADICTED)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
@@ -31,6 +31,8 @@ class Template(BaseModel):
     context: str
     workspace: str | None = None
     day: str = ""
+    # `shape` with its letter case, spaces and last signs as they were written.
+    verbatim: str = ""
     # The parameters for which the model has written this same plan with another value.
     varied: list[str] = []
     uses: int = 0
@@ -45,21 +47,34 @@ class Template(BaseModel):
         changed = {name for name, text in values.items() if text != self.slots[name].example}
         return changed | ({TODAY} if self.day != str(date.today()) else set())
 
-    def is_sure_for(self, values: Mapping[str, str], tools: Mapping[str, Tool]) -> bool:
+    def is_sure_for(self, request: str, values: Mapping[str, str], tools: Mapping[str, Tool]) -> bool:
         """A value that looks copied may have been worked out. After a read the model sees that, and can mend it."""
         only_reads = not any(has_effect(step, tools) for step in self.plan.steps)
-        return self.holds_no_other_value(tools) and (only_reads or self.changed_by(values) <= set(self.varied))
+        is_borne_out = only_reads or self.changed_by(values) <= set(self.varied)
+        return is_borne_out and self.holds_no_other_value(tools) and self._is_spelled_alike(request, values, tools)
+
+    def _is_spelled_alike(self, request: str, values: Mapping[str, str], tools: Mapping[str, Tool]) -> bool:
+        """A shape fits in any letter case and spacing, which may matter in text that the plan has copied."""
+        if not self._constants(tools):
+            return all(value in request for value in values.values())
+        pieces = split(self.verbatim, ())
+        return "".join(p if isinstance(p, str) else values[str(p.path[0])] for p in pieces) == request.strip()
+
+    def _constants(self, tools: Mapping[str, Tool]) -> list[str]:
+        """The text of its arguments, but for references and defaults."""
+        ids = {step.id for step in self.plan.steps}
+        leaves = (leaf for step in self.plan.steps for leaf in leaves_of(step, tools[step.tool], self.request))
+        texts = (leaf.text for leaf in leaves if leaf.value != leaf.schema.get("default"))
+        return [piece for text in texts for piece in split(text, ids) if isinstance(piece, str)]
 
     def holds_no_other_value(self, tools: Mapping[str, Tool]) -> bool:
         """Whether each word and figure of its arguments is the request's, or a default. A date would go stale."""
-        ids = {step.id for step in self.plan.steps}
 
-        def words(text: str) -> set[str]:
-            pieces = (piece.casefold() for piece in split(text, ids) if isinstance(piece, str))
-            return {word for piece in pieces for word in re.findall(r"-?\d+(?:[.,:/-]\d+)*|\w+", piece)}
+        def words(pieces: Iterable[str | Reference]) -> set[str]:
+            texts = (piece.casefold() for piece in pieces if isinstance(piece, str))
+            return {word for text in texts for word in re.findall(r"-?\d+(?:[.,:/-]\d+)*|\w+", text)}
 
-        leaves = (leaf for step in self.plan.steps for leaf in leaves_of(step, tools[step.tool], self.request))
-        return all(words(leaf.text) <= words(self.shape) or leaf.value == leaf.schema.get("default") for leaf in leaves)
+        return words(self._constants(tools)) <= words(split(self.shape, ()))
 
     def as_example(self) -> str:
         plan = self.filled({name: slot.example for name, slot in self.slots.items()}, [])
@@ -93,6 +108,7 @@ class Template(BaseModel):
 def make_template(
     request: str, plan: Plan, slots: list[Slot], tools: Mapping[str, Tool], context: str = "", workspace: str = ""
 ) -> Template:
+    verbatim = join(with_references([request.strip()], slots))
     request, ids = tidy(request), {step.id for step in plan.steps}
     shape = join(with_references([request], slots))
     return Template(
@@ -105,6 +121,7 @@ def make_template(
         context=context,
         workspace=workspace or None,
         day=str(date.today()),
+        verbatim=verbatim,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from forethought.models.conversation import in_words
+from forethought.models.profile import help_for
 from forethought.planning.view import View
 from forethought.state.event import Event
 from forethought.state.transcript import Message
@@ -56,7 +57,9 @@ def _pairs(
             entries = read_entries_of(database, {message.run_id for message in before})
             remembered = Memories(database, user).get(id for message in before for id in message.memories)
             shown = [*View(entries, reply.turn, remembered).fitted(before, EXAMPLE_TOKENS), reply]
-            *prompt, last = map(_as_chat, shown if call["format"] == "tools" else in_words(shown))
+            *prompt, last = map(
+                _as_chat, shown if call["format"] == "tools" else in_words(shown, help_for("", call["profile"]))
+            )
             yield [*system, *prompt], last
 
 

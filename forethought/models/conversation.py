@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,8 @@ from pydantic_core import from_json
 from forethought.errors import UnreadableReply
 from forethought.models import strict, tagged
 from forethought.models.endpoint import Dialect, Endpoint
-from forethought.models.formats import json_objects, request_for, takes_tools
-from forethought.models.profile import Help
+from forethought.models.formats import request_for, takes_tools
+from forethought.models.profile import STANDARD, Help
 from forethought.models.reply import Reply, Request, tool_call
 from forethought.models.shapes import Schema, simplify
 from forethought.models.signatures import described, signature
@@ -41,21 +42,23 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
         for one in prompt.messages
     ]
     if format == "tools":
-        return Request(format, replace(prompt, messages=messages), tools=list(map(_function, prompt.tools)))
+        return Request(
+            format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(map(_function, prompt.tools))
+        )
     schema = _reply_schema(prompt.tools, help, format)
     values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
     form = tagged.instructions(schema) if format == "xml" and prompt.tools else ""
     rules = render("calling", **values, in_tags=format == "xml", form=form).messages[0].text
     system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
-    prompt = replace(prompt, messages=[system, *in_words(messages[1:])], tools=())
+    prompt = replace(prompt, messages=[system, *in_words(messages[1:], help)], tools=())
     return Request(format, prompt) if format == "xml" else request_for(format, prompt, schema, endpoint.dialect)
 
 
-def in_words(messages: list[Message]) -> list[Message]:
+def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
     """For a model that is offered no tools natively. Some chat templates refuse two messages in a row from the user."""
     plain: list[Message] = []
     for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
-        text = "\n\n".join(map(_spell, group))
+        text = "\n\n".join(_spell(message, help) for message in group)
         plain.append(Message(role="assistant" if is_reply else "user", text=text))
     return plain
 
@@ -87,14 +90,22 @@ def _bare(message: Message) -> Message:
     return message.model_copy(update={"original": None})
 
 
+def _well_named(message: Message) -> Message:
+    """A provider refuses a history with a name that no tool could have, which a model may have made up."""
+    names = [re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "_" for call in message.calls]
+    calls = [call.model_copy(update={"name": name}) for call, name in zip(message.calls, names, strict=True)]
+    return message if calls == message.calls else _bare(message).model_copy(update={"calls": calls})
+
+
 def _function(tool: ToolSpec) -> dict[str, Any]:
     function = {"name": tool.name, "description": described(tool), "parameters": tool.parameters}
     return {"type": "function", "function": function}
 
 
-def _spell(message: Message) -> str:
+def _spell(message: Message, help: Help) -> str:
     if message.role == "tool":
-        return f"<tool_response>\n{message.text}\n</tool_response>"
+        # As its examples have them.
+        return f"Results: {message.text}" if help.examples else f"<tool_response>\n{message.text}\n</tool_response>"
     if isinstance(message.original, str):
         return message.original
     if not message.calls:
@@ -127,22 +138,28 @@ def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schem
 
 
 def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
-    """The reply's object, or None if it is prose."""
-    if format == "xml" and "<reply>" in text and not text.startswith("{"):
-        in_tags = tagged.read_tagged(text, schema)
-        if not isinstance(in_tags, dict):
-            raise UnreadableReply("<reply> holds no <calls>")
-        return in_tags
+    """The reply's object, or None if it is prose. Calls count only as the whole reply: an answer may quote some."""
     bare = _FENCE.sub("", text)
-    for found in json_objects(text):
-        # An answer may quote JSON of its own, which has the same keys only by chance.
-        is_ours = found.keys() <= {"thought", "calls", "answer"} and bare.startswith("{") and bare.endswith("}")
-        if (is_ours and found) or ("thought" in found and "calls" in found):
+    if format == "xml" and not bare.startswith("{") and re.search(r"<reply>\s*<calls>", bare):
+        in_tags = tagged.read_tagged(bare, schema) if bare.startswith("<reply>") else None
+        if not isinstance(in_tags, dict):
+            raise UnreadableReply("<reply> and its <calls> must be all of a reply that calls tools")
+        return in_tags
+    keys = {"thought", "calls", "answer"}
+    with suppress(ValueError):
+        found = json.loads(bare, strict=False)
+        # In `xml` an answer is never wrapped, and may be JSON with these keys by chance.
+        if isinstance(found, dict) and found and found.keys() <= keys and (format != "xml" or _has_calls(found)):
             is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
             return dict(strict.restore(found, schema) if is_strict else found)
-    if re.match(r'\{\s*"(thought"|calls"\s*:\s*\[)', bare):
-        raise UnreadableReply("it is not the JSON that was asked for")
+        return None
+    if (re.match if format == "xml" else re.search)(r'\{\s*"(thought"|calls"\s*:\s*\[)', bare):
+        raise UnreadableReply("it is not the JSON that was asked for, with nothing around it")
     return None
+
+
+def _has_calls(found: dict[str, Any]) -> bool:
+    return isinstance(found.get("calls"), list) and any(isinstance(call, dict) for call in found["calls"])
 
 
 def _from_object(written: dict[str, Any] | None, text: str) -> Message:

@@ -35,7 +35,7 @@ class Help:
     # Whether it is offered `plan`, with references between steps.
     plans: bool = True
     examples: bool = False
-    # Whether an effect that was just done is sent back, and a tool that it repeats leaves the grammar for a reply.
+    # Whether a tool that it calls alike again and again leaves the grammar for a reply.
     no_repeats: bool = False
     # Whether code follows the keys in a read's result with more reads.
     leads: bool = False

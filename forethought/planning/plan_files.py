@@ -12,7 +12,7 @@ from forethought.state.plan import Plan, Step
 from forethought.state.references import inputs_of
 
 MOST_STEPS = 1000
-_PLANNERS_OWN = {"round", "marks", "verifies", "alias", "follows", "in_order", "held", "by_code"}
+_PLANNERS_OWN = {"round", "marks", "verifies", "alias", "unnamed", "follows", "in_order", "held", "by_code"}
 
 
 def read_plan(path: Path) -> tuple[Plan, list[str]]:

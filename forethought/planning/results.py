@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from forethought.errors import ToolError
+from forethought.memory.searching import SEARCH_MEMORY
 from forethought.planning.excerpts import spell_call, spell_value
 from forethought.state.ledger import INSIDE, Entry, outcome_of
 from forethought.state.shapes import object_of
@@ -69,6 +70,8 @@ def result_reader(name: str, entries_of: Callable[[int], Entries], mask: Callabl
         entries = await in_thread(entries_of, int(turn)) if turn.isdecimal() and len(turn) < 9 else {}
         if step not in entries:
             raise ToolError(f'There is no result "{arguments["result"]}". Copy its name from the excerpt.')
+        if entries[step].tool == SEARCH_MEMORY:
+            raise ToolError("What it found may have been forgotten since. Search again.")
         text, start, end = mask(outcome_text(step, entries)), int(arguments["start"]), int(arguments["end"])
         if not 0 <= start < min(end, len(text)):
             raise ToolError(f"{start} to {end} is no part of it. It has {len(text)} characters, counted from 0.")

@@ -1,5 +1,6 @@
 """Turns the calls of one reply into a round of steps. Nothing is changed: what is wrong goes back to the model."""
 
+import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from forethought.planning.excerpts import excerpt
 from forethought.planning.plan_tool import WrittenCall, WrittenPlan, WrittenStep, plan_name
-from forethought.state.plan import RESERVED_IDS, Fallback, Mark, Plan, Step, free_id
+from forethought.state.plan import RESERVED_IDS, Fallback, Mark, Plan, Step, free_id, numbered
 from forethought.state.references import Reference, escaped, join, map_texts, split, stray_in
 from forethought.state.transcript import ToolCall
 from forethought.tools.base import Tool, has_effect
@@ -47,7 +48,8 @@ def read_round(calls: list[ToolCall], plan: Plan, tools: Mapping[str, Tool], mar
 
     # A name means the latest step that was given it, as a variable does.
     earlier = {step.id for step in plan.steps}
-    ids, taken = {step.alias or step.id: step.id for step in plan.steps}, {*earlier, *names, *RESERVED_IDS}
+    ids = {numbered(step.id) if step.unnamed else step.alias or step.id: step.id for step in plan.steps}
+    taken = {*earlier, *names, *RESERVED_IDS}
     for name in names:
         ids[name] = free_id(name, taken | set(ids)) if name in earlier else name
         taken.add(ids[name])
@@ -58,7 +60,7 @@ def read_round(calls: list[ToolCall], plan: Plan, tools: Mapping[str, Tool], mar
             steps = list(map(reader.step, written.steps or []))
             round.by_call[call.id] = {step.id: step.alias or step.id for step in steps}
         else:
-            steps = [Step(id=free_id(call.name, taken), tool=call.name, args=escaped(call.args))]
+            steps = [Step(id=free_id(call.name, taken), tool=call.name, args=escaped(call.args), unnamed=True)]
             round.by_call[call.id] = {steps[0].id: ""}
             taken.add(steps[0].id)
         groups = [steps] if written and written.independent else [[step] for step in steps]
@@ -123,6 +125,9 @@ class _StepReader:
             return Reference(self.ids.get(piece.name, piece.name), piece.path)
 
         def rewritten(text: str) -> str:
+            for name in re.findall(r"\$\$\{([\w-]+)[.\[]", text):
+                if name in self.ids:
+                    self.faults.append(f'step "{step}": $${{{name} is literal text. Keep a $ apart from a reference.')
             if stray := stray_in(text):
                 self.faults.append(f'step "{step}": {stray} is no reference. Write one like ${{step.list[0].field}}.')
             return join(list(map(resolved, split(text, _AnyName()))))

@@ -88,7 +88,10 @@ class Router:
         listed: list[tuple[int, str]] = []
         for message in messages:
             rows = [row for step in message.steps if (row := entries[message.run_id].get(step))]
-            found = (name for row in rows if row.tool in self.searching and row.result for name in row.result["tools"])
+            results = [row.result for row in rows if row.tool in self.searching and row.result]
+            # Under `for_each`, a step's result is a list of them.
+            each = (one for result in results for one in (result if isinstance(result, list) else [result]))
+            found = (name for one in each if one for name in one["tools"])
             listed += [(message.turn, name) for name in [*message.tools, *(row.tool for row in rows), *found]]
         if len({name for _, name in listed}) > MOST_SHOWN:
             listed = [(turn, name) for turn, name in listed if turn == messages[-1].turn]

@@ -9,6 +9,7 @@ from forethought.planning.results import ARGUMENT_CHARACTERS, READ_RESULT, Entri
 from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
 from forethought.safety.text import screen_text
 from forethought.state.ledger import outcome_of
+from forethought.state.plan import numbered
 from forethought.state.references import map_texts
 from forethought.state.rules import TextRule
 from forethought.state.transcript import Message
@@ -32,7 +33,7 @@ class View:
     has_excerpts: bool = field(default=False, init=False)
 
     def fitted(self, messages: list[Message], room: int) -> list[Message]:
-        """Within `room` tokens, if it can be. The oldest turns give way first, and then the oldest results."""
+        """Within `room` tokens, if it can be. The oldest turns give way first, then old results and arguments."""
         size = max(int(room * RESULT_SHARE * CHARACTERS_A_TOKEN), SMALLEST_RESULT)
         shown = [self._shown(message, size) for message in messages]
         tokens = list(map(tokens_of, shown))
@@ -51,6 +52,10 @@ class View:
 
         shrink(range(first, last_reply), SMALLEST_RESULT)
         first = starts[-1] if sum(tokens[first:]) > room else first
+        for place in range(first, last_reply):
+            if messages[place].calls and sum(tokens[first:]) > room:
+                shown[place] = _in_brief(shown[place])
+                tokens[place] = tokens_of(shown[place])
         while sum(tokens[first:]) > room and size > SMALLEST_RESULT:
             size = max(size // 2, SMALLEST_RESULT)
             shrink(range(last_reply, len(messages)), size)
@@ -79,9 +84,13 @@ class View:
         if len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
             text = within(masking(self.rules)(whole), size, handle, self.reader)
-            text += f"\n[In a plan of this turn, ${{{step}}} stands for all of it.]" * (not name)
+            text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]" * (
+                not name
+            )
             self.has_excerpts = True
-        call = f" = {spell_call(entry.tool, entry.args, ARGUMENT_CHARACTERS)}" if entry and not message.call_id else ""
+        # The model has not seen the arguments of a step that it did not write, nor what an effect's references gave.
+        is_news = entry and (not message.call_id or entry.began_an_effect)
+        call = f" = {spell_call(entry.tool, entry.args, ARGUMENT_CHARACTERS)}" if entry and is_news else ""
         return f"{name}{call} gave: {text}" if name else text
 
     def _unblocked(self, message: Message) -> Message:
@@ -97,6 +106,15 @@ class View:
             is_clean = not isinstance(message.original, str) or passed(message.original) == message.original
             return message if is_clean else message.model_copy(update={"original": None})
         return message.model_copy(update={"text": passed(message.text), "calls": calls, "original": None})
+
+
+def _in_brief(reply: Message) -> Message:
+    def cut(text: str) -> str:
+        left_out = len(text) - SMALLEST_RESULT
+        return f"{text[:SMALLEST_RESULT]}[... the call had {left_out} more characters]" if left_out > 50 else text
+
+    calls = [call.model_copy(update={"args": map_texts(call.args, cut)}) for call in reply.calls]
+    return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})
 
 
 def masking(rules: Sequence[TextRule]) -> Callable[[str], str]:

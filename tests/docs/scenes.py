@@ -472,3 +472,18 @@ def page(s):
     with closing(Runner(lambda notify: Agent(), print)) as runner:
         app = AppTest.from_function(script, args=(s.names["PAGE"], SimpleNamespace(runner=runner)), default_timeout=120)
         assert "Say good morning." in app.run().get("html")[0].proto.body
+
+
+@scene("docs/planning.md#Replies")
+def literals_and_references(s):
+    def send_email(to: str, subject: str, body: str) -> list[str]:
+        return [to, subject, body]
+
+    def look_up() -> dict:
+        return {"email": "ann@example.com", "day": "Monday"}
+
+    steps = [{"id": "customer", "tool": "look_up"}, {"id": "order", "tool": "look_up"}, json.loads(s.take("json").text)]
+    model = ScriptedModel([ScriptedModel.calls(("plan", {"steps": steps})), "Sent."])
+    with closing(Agent(model, [send_email, look_up])) as agent:
+        sent = agent.run_sync("Tell Ann.", yes=True).plan.steps[-1].result
+    assert sent == ["ann@example.com", "Your ${PRODUCT} order", "It comes on Monday."]

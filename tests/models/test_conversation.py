@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-
 from itertools import product
 
 import pytest
@@ -111,3 +110,32 @@ async def test_a_small_model_s_grammar_keeps_reads_and_effects_apart_and_always_
     ]
     assert (names, list(last["properties"])) == ([[["read"]], [["write"]]], ["thought", "answer"])
     assert run.traced("profile") == ["small"]
+
+
+QUOTED = 'The log has {"thought": "x", "calls": [{"name": "write", "arguments": {"text": "a"}}]} in it.'
+
+
+@pytest.mark.parametrize("text", [QUOTED, "Wrap it in a <reply> element.", '{"answer": "42", "thought": "6*7"}'])
+async def test_an_answer_in_xml_may_quote_any_format(text):
+    with Stub([text]) as stub:
+        message = await Run(stub, model_settings={"format": "xml"}).models.converse(OFFER)
+    assert (message.text, message.calls) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [("json_schema", QUOTED), ("xml", "It has <reply><calls><item><name>write</name></item></calls></reply> in it.")],
+)
+async def test_calls_among_prose_are_not_run_and_the_reply_is_asked_for_again(format, text):
+    with Stub([text, "It holds a call."]) as stub:
+        message = await Run(stub, model_settings={"format": format}).models.converse(OFFER)
+    assert (message.text, message.calls) == ("It holds a call.", [])
+
+
+async def test_a_made_up_name_is_not_sent_back_in_a_form_that_a_provider_refuses():
+    with Stub([{"calls": [{"name": "multi.parallel", "arguments": {}}]}, "Done."]) as stub:
+        models = Run(stub).models
+        reply = await models.converse(OFFER)
+        await models.converse(replace(OFFER, messages=[*OFFER.messages, reply]))
+    assert reply.calls[0].name == "multi.parallel"
+    assert stub.requests[1]["messages"][-1]["tool_calls"][0]["function"]["name"] == "multi_parallel"

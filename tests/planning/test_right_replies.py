@@ -245,3 +245,76 @@ async def test_under_a_response_schema_the_model_may_decline_and_the_run_then_fa
     async with Agent(ScriptedModel(["I may not tell.", {"declined": "It is private."}]), workspace=workspace) as agent:
         result = await agent.run(recipe=file)
     assert result.status == "failed" and result.answer.startswith("I may not tell.\n")
+
+
+async def test_a_note_does_not_make_up_for_a_failed_payment_and_another_way_to_pay_does(desk):
+    desk.has("pay", gives=ToolError("declined")).has("wire").has("note", effect="write")
+    for then, status in ((("note", {}), "failed"), (("shell", {"command": "ls"}), "failed"), (("wire", {}), "done")):
+        assert (await desk.run("Pay", calls(("pay", {})), calls(then), "So.")).status == status
+
+
+@pytest.mark.parametrize(
+    ("wrong", "fault", "right", "paid"),
+    [
+        ("${find.id}", "The steps of this turn are find_1, find_2", "${find_2.id}", "BOB"),
+        ("$${find_2.id}", "Keep a $ apart", "$ ${find_1.id}", "$ ANN"),
+    ],
+)
+async def test_a_reference_that_could_mean_two_things_goes_back(desk, wrong, fault, right, paid):
+    desk.has("find", "name", effect="read", gives=lambda name: {"id": name.upper()}).has("pay", "to")
+    finding = [calls(("find", {"name": name})) for name in ("ann", "bob")]
+    paying = [calls(("plan", {"steps": [{"id": "p", "tool": "pay", "inputs": {"to": to}}]})) for to in (wrong, right)]
+    await desk.run("Pay", *finding, *paying, "Paid.")
+    assert desk.made[2:] == [("pay", {"to": paid})] and fault in desk.prompt
+    assert f'p = pay(to="{paid}") gave: ok' in desk.prompt
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [("blue sky, red sea", "Blue Sky, RED sea!"), ("../..", "../"), ("if a:\n    x\n    y", "if a:\n    x\ny")],
+)
+async def test_a_learned_plan_is_not_replayed_for_text_that_is_only_nearly_the_same(desk, first, then):
+    desk.has("post", "text")
+    await desk.run(f"Post {first}", calls(("post", {"text": first})), "Posted.", memory=False)
+    await desk.run(f"Post {first}", "Posted.", memory=False)
+    assert desk.made == [("post", {"text": first})]
+    await desk.run(f"Post {then}", calls(("post", {"text": then})), "Posted.", memory=False)
+    assert desk.made == [("post", {"text": then})]
+
+
+async def test_a_turn_that_writes_more_than_the_context_holds_goes_on(desk, workspace):
+    writes = [calls(("write_file", {"path": f"f{n}.py", "content": f"x{n} = 1\n" * 1500})) for n in range(8)]
+    await desk.run("Write them", *writes, "Written.", model_settings={"context_tokens": 24_000})
+    assert (workspace / "f0.py").read_text() == "x0 = 1\n" * 1500 and "more characters]" in desk.prompt
+
+
+async def test_a_search_for_tools_may_be_made_for_each_of_a_list(desk):
+    for number in range(110):
+        desk.has(f"thing_{number}")
+    desk.has("send_fax").has("book_room")
+    search = {"id": "f", "tool": "find_tools", "for_each": ["fax", "room"], "inputs": {"query": "${item}"}}
+    await desk.run("Hello", calls(("plan", {"steps": [search]})), "Hello.")
+    assert {"send_fax", "book_room"} <= set(offered(desk.prompt)) - set(offered(desk.model.prompts[0]))
+
+
+async def test_a_forgotten_memory_cannot_be_read_from_an_earlier_search(desk):
+    reading = calls(("read_result", {"result": "1/search_memory", "start": 0, "end": 500}))
+    desk.model.replies = [calls(("search_memory", {"query": "door code"})), "Found.", reading, "Gone."]
+    async with desk.agent() as agent:
+        await agent.memory.add("The door code is 4471.")
+        await agent.run("Hi", "t")
+        assert "4471" in desk.prompt
+        await agent.memory.forget_all()
+        await agent.run("Again", "t")
+    assert "4471" not in desk.prompt
+
+
+async def test_reads_become_a_fixed_recipe_only_if_the_model_called_them_complete(desk):
+    desk.has("stock", effect="read", gives=9)
+    for thread, is_open in (("a", True), ("b", False)):
+        await desk.run(
+            "Order if low", plan(("s", "stock", {}), open=is_open), "It is 9.", thread=thread, learning=False
+        )
+        async with desk.agent() as agent:
+            text = (await agent.recipes.save(thread, desk.workspace / f"{thread}.yaml")).read_text()
+        assert ("prompt:" in text, "plan:" in text) == (is_open, not is_open)

@@ -23,7 +23,11 @@ def writes_left(monkeypatch):
 
 
 def reply(prompt):
-    return "Paid." if re.search("gave: (paid|It is done)", prompt) else plan(("who", "look", {"at": "ann"}), ("pay", "pay", {"to": "${who}"}))
+    return (
+        "Paid."
+        if re.search("gave: (paid|It is done)", prompt)
+        else plan(("who", "look", {"at": "ann"}), ("pay", "pay", {"to": "${who}"}))
+    )
 
 
 async def finish(agent, bank, thread):
