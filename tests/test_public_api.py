@@ -180,7 +180,7 @@ def test_nothing_public_is_removed_or_changed_and_each_addition_is_recorded():
     recorded = set(SNAPSHOT.read_text().splitlines())
     differences = [f"- {line}" for line in sorted(recorded - set(now))] + [f"+ {x}" for x in now if x not in recorded]
     if differences:
-        rule = "Nothing public may be removed or changed, so put back each line marked -. To record additions (+), run:"
+        rule = "Put back each line marked -, or give its upgrade step in CHANGELOG.md. To record the rest, run:"
         pytest.fail("\n".join([f"{rule} {HOW_TO_RECORD}", *differences]), pytrace=False)
 
 
