@@ -64,8 +64,8 @@ class Reuse:
         for old, values in self._fitting(self._nearest(connection, request), request, recalled):
             if calls_of(old.filled(values, [])) == calls_of(plan) and can_be_a_template(plan):
                 varied = sorted({*old.varied, *old.changed_by(values)})
-                slots = [slot.model_copy(update={"example": values[name]}) for name, slot in old.slots.items()]
-                verbatim = old.verbatim or make_template(request, plan, slots, self.tools).verbatim
+                given = [slot.model_copy(update={"example": values[name]}) for name, slot in old.slots.items()]
+                verbatim = old.verbatim or make_template(request, plan, given, self.tools).verbatim
                 self.library.update(connection, old.model_copy(update={"varied": varied, "verbatim": verbatim}))
                 return old.id
             if old.holds_no_other_value(self.tools):

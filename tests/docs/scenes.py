@@ -227,7 +227,7 @@ def strategy(s):
 @scene("docs/deliberation.md#Phases")
 def phases(s):
     titles = ("Find", "Order", "Tell")
-    s.replies(ScriptedModel.phases(*((title, f"Say '{title}'.", []) for title in titles)))
+    s.replies(ScriptedModel.phases(*((title, f"Say '{title}'.", [*titles[:n]]) for n, title in enumerate(titles))))
     for title in titles:
         s.replies(answer(title), ScriptedModel.verdict())
     s.play()

@@ -13,7 +13,7 @@ async def test_replies_come_in_order_and_prompts_are_kept():
     model = ScriptedModel([ScriptedModel.plan(("a", "now", {})), PLAN, ScriptedModel.answer("Hi"), str.upper])
     run, seen = Run(given=model), []
     [call] = (await run.models.converse(replace(PROMPT, tools=(ToolSpec("plan", "Plan.", object_of({})),)))).calls
-    assert (call.name, call.args) == ("plan", {"steps": [{"id": "a", "tool": "now", "args": {}}]})
+    assert (call.name, call.args) == ("plan", {"steps": [{"id": "a", "tool": "now", "args": {}}], "complete": True})
     assert await run.models.fill(PROMPT, SCHEMA) == PLAN
     assert (await run.models.converse(PROMPT)).text == "Hi"
     await run.models.converse(PROMPT, seen.append)

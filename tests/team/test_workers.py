@@ -86,10 +86,10 @@ async def test_phases_take_turns_on_the_one_place_that_their_parent_has_left(tea
     script = Script(
         goal=[outline], find=[plan(get("A1")), "Found.", verdict()], check=[plan(get("B2")), "Fine.", verdict()]
     )
-    team = await teams(shop.tools, [script] * 7)
+    team = await teams(shop.tools, [ScriptedModel.strategy("phases"), *[script] * 7])
     async with working(team), asyncio.timeout(60):
         result = await (await team.member("ann")).run("Do this in two phases: find order A1, then check order B2.")
-    assert (result.status, shop.calls, result.usage.model_calls) == ("done", ["get A1", "get B2"], 7)
+    assert (result.status, shop.calls, result.usage.model_calls) == ("done", ["get A1", "get B2"], 8)
 
 
 async def test_a_sub_task_asks_through_its_parent(teams):

@@ -48,7 +48,7 @@ class Outside:
         self.most_calls_at_once = max(self.most_calls_at_once, self.calls_under_way)
         await asyncio.sleep(self.model_seconds)
         self.calls_under_way -= 1
-        text = json.dumps(_plan_for(asked["messages"][-1]["content"])) if "response_format" in asked else "Placed."
+        text = json.dumps({"thought": "", **_reply_to(asked["messages"])})
         message = {"role": "assistant", "content": text}
         choice = {"index": 0, "delta" if asked.get("stream") else "message": message, "finish_reason": "stop"}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -59,8 +59,10 @@ class Outside:
         return JSONResponse(body)
 
 
-def _plan_for(prompt: str) -> dict[str, object]:
-    tickets = re.findall(r"Order (\w+(?: and \w+)*)\.", prompt)[-1].split(" and ")
-    if len(tickets) == 1:
+def _reply_to(messages: list[dict[str, str]]) -> dict[str, object]:
+    if not (asked := re.findall(r"Request: Order (\w+(?: and \w+)*)\.", messages[-1]["content"])):
+        return {"answer": "Placed."}
+    if len(tickets := asked[-1].split(" and ")) == 1:
         return ScriptedModel.plan(("s1", "order", {"ticket": tickets[0]}))
-    return ScriptedModel.plan(*((f"s{n}", "subtask", {"task": f"Order {one}."}) for n, one in enumerate(tickets, 1)))
+    tasks = ((f"s{n}", "subtask", {"task": f"Order {one}."}) for n, one in enumerate(tickets, 1))
+    return ScriptedModel.plan(*tasks, independent=True)
