@@ -37,12 +37,12 @@ async def next_round(situation: Situation, state: AgentState, services: Services
     return await adopt(proposal, state, services) | kept
 
 
-async def adopt(proposal: Proposal, state: AgentState, services: Services) -> Update:
+async def adopt(proposal: Proposal, state: AgentState, services: Services, because: Sequence[str] = ()) -> Update:
     plan = proposal.plan
     if proposal.answer is None and not proposal.round.faults:
         if services.learner.tunes(plan):
             plan = await in_thread(services.learner.with_defaults, plan, services.keeper.run, services.entries)
-        announce(plan, services, proposal.reply.text if proposal.reply else "", state.problems)
+        announce(plan, services, proposal.reply.text if proposal.reply else "", because or state.problems)
     return {
         "plan": plan,
         "answer": proposal.answer,

@@ -45,7 +45,7 @@ async def replanning(state: AgentState, services: Services) -> Update:
 
     help = await services.planner.models.help()
     if help.leads and has_run and not state.problems and (further := await _following_leads(state, services)):
-        return await adopt(Proposal(further), state.model_copy(update={"problems": [FOLLOWING]}), services)
+        return await adopt(Proposal(further), state, services, because=[FOLLOWING])
 
     situation, transcript = situation_of(state, services), services.planner.transcript
     await services.deliberator.open(situation)
@@ -82,7 +82,8 @@ async def _note(
 ) -> Message | None:
     """What the results do not say themselves."""
     may_plan = (await services.planner.models.help()).plans
-    lines = [problem for problem in state.problems if problem not in services.executor.problems(state.plan)]
+    in_results = services.executor.problems(state.plan)
+    lines = [problem for problem in state.problems if problem not in in_results]
     lines += [
         f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
         + " To wait for a change, use `until` in a plan." * (row.effect == "read" and may_plan)

@@ -1,11 +1,13 @@
 """The messages of a thread's transcript, and of a prompt."""
 
 import secrets
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from forethought.state.plan import Mark
+from forethought.state.references import map_texts
 
 
 def new_call_id() -> str:
@@ -19,6 +21,9 @@ class ToolCall(BaseModel):
     args: dict[str, Any] = {}
     # What the model wrote for the arguments, if that is no JSON object.
     unreadable: str | None = None
+
+    def with_texts(self, change: Callable[[str], str]) -> "ToolCall":
+        return self.model_copy(update={"args": map_texts(self.args, change)})
 
 
 class Message(BaseModel):

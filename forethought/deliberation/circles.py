@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from operator import attrgetter
 
+from forethought.deliberation.questions import ASK
 from forethought.state.ledger import Entry, fingerprint, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import literal, map_texts
@@ -19,7 +20,7 @@ WAITING_SECONDS = 5
 _UNSETTLED = re.compile(r"(?i)\b(pending|running|queued|in.progress|processing|waiting|timed?.?out|not ready)\b")
 _STATUS_CHARACTERS = 80
 _PAUSE = re.compile(r"\b(sleep|wait)\b")
-_ASKING = ("ask_user", "person_task", "ask-person")
+_ASKING = ("ask_user", "person_task", ASK)
 
 
 def repeats_in(steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False) -> list[tuple[Entry, int]]:

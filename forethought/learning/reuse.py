@@ -10,7 +10,14 @@ from forethought.config.settings import Settings
 from forethought.events.journal import Journal
 from forethought.learning.library import CONTRADICTED, PlanLibrary
 from forethought.learning.parameters import find_slots
-from forethought.learning.templates import Template, calls_of, can_be_a_template, first_round, make_template
+from forethought.learning.templates import (
+    Template,
+    calls_of,
+    can_be_a_template,
+    first_round,
+    make_template,
+    verbatim_of,
+)
 from forethought.memory.text import overlap
 from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
@@ -65,7 +72,7 @@ class Reuse:
             if calls_of(old.filled(values, [])) == calls_of(plan) and can_be_a_template(plan):
                 varied = sorted({*old.varied, *old.changed_by(values)})
                 given = [slot.model_copy(update={"example": values[name]}) for name, slot in old.slots.items()]
-                verbatim = old.verbatim or make_template(request, plan, given, self.tools).verbatim
+                verbatim = old.verbatim or verbatim_of(request, given)
                 self.library.update(connection, old.model_copy(update={"varied": varied, "verbatim": verbatim}))
                 return old.id
             if old.holds_no_other_value(self.tools):

@@ -108,7 +108,7 @@ class Template(BaseModel):
 def make_template(
     request: str, plan: Plan, slots: list[Slot], tools: Mapping[str, Tool], context: str = "", workspace: str = ""
 ) -> Template:
-    verbatim = join(with_references([request.strip()], slots))
+    verbatim = verbatim_of(request, slots)
     request, ids = tidy(request), {step.id for step in plan.steps}
     shape = join(with_references([request], slots))
     return Template(
@@ -123,6 +123,10 @@ def make_template(
         day=str(date.today()),
         verbatim=verbatim,
     )
+
+
+def verbatim_of(request: str, slots: list[Slot]) -> str:
+    return join(with_references([request.strip()], slots))
 
 
 def first_round(request: str, plan: Plan, tools: Mapping[str, Tool]) -> Plan:

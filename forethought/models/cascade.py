@@ -18,7 +18,6 @@ from forethought.models.pool import ModelPool
 from forethought.models.profile import Help
 from forethought.models.reply import Odds, Reply, Request
 from forethought.prompts import Prompt
-from forethought.state.references import map_texts
 from forethought.state.transcript import Message
 
 T = TypeVar("T")
@@ -80,7 +79,7 @@ class Models:
 
     def _screened(self, prompt: Prompt) -> Prompt:
         def screened(message: Message) -> Message:
-            calls = [call.model_copy(update={"args": map_texts(call.args, self._screen)}) for call in message.calls]
+            calls = [call.with_texts(self._screen) for call in message.calls]
             text, original = self._screen(message.text), message.original
             if isinstance(original, str):
                 original = self._screen(original)

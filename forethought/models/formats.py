@@ -63,7 +63,7 @@ def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict
     """Raises UnreadableReply with a clause that says what is wrong."""
     in_tags = format == "xml" and "<reply>" in text and not text.startswith("{")
     problem = "it is not in the form that was asked for"
-    for found in [tagged.read_tagged(text, schema)] if in_tags else json_objects(text):
+    for found in [tagged.read_tagged(text, schema)] if in_tags else _json_objects(text):
         if not isinstance(found, dict):
             continue
         if missing := [name for name in schema.get("required", ()) if name not in found]:
@@ -75,7 +75,7 @@ def read_reply(text: str, format: str, schema: Schema, dialect: Dialect) -> dict
     raise UnreadableReply(problem)
 
 
-def json_objects(text: str) -> Iterator[Any]:
+def _json_objects(text: str) -> Iterator[Any]:
     decoder, end = json.JSONDecoder(strict=False), 0
     starts = (match.start() for match in re.finditer(r'\{\s*["}]', text) if match.start() >= end)
     for _, start in zip(range(_MOST_JSON_STARTS), starts, strict=False):

@@ -53,7 +53,8 @@ def as_document(plan: Plan) -> dict[str, Any]:
 
 def _waits_for(step: Step, plan: Plan) -> list[str]:
     """In a file, the order of the steps and of their rounds means nothing unless `after` says it."""
-    ids, by_id = {one.id for one in plan.steps}, {one.id: one for one in plan.steps}
+    by_id = {one.id: one for one in plan.steps}
+    inputs = inputs_of(step, by_id)
     last_round = max((one.round for one in plan.steps if one.round < step.round), default=None)
     before = [*step.follows, *(one.id for one in plan.steps if one.round == last_round and not step.follows)]
     waits: list[str] = []
@@ -61,7 +62,7 @@ def _waits_for(step: Step, plan: Plan) -> list[str]:
         # A step that its condition skips would skip those that are `after` it.
         if (other := by_id.get(before.pop(0))) and other.when is not None:
             before += other.follows
-        elif other and other.id not in inputs_of(step, ids):
+        elif other and other.id not in inputs:
             waits.append(other.id)
     return list(dict.fromkeys([*step.after, *waits]))
 

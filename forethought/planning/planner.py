@@ -181,12 +181,13 @@ class Planner:
 
     def _not_on_offer(self, round: Round, approach: Approach, plan: Plan) -> list[str]:
         """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
-        allowed = self.router.tools.keys() if approach.tools is None else approach.tools
+        named = self.router.tools if approach.tools is None else approach.tools
+        allowed = {*named, self.reader, *self.router.searching}
         faults = [
             f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.router.visible)}'
             for step in round.steps
             for call in (step, step.fallback)
-            if call and call.tool not in {*allowed, self.reader, *self.router.searching}
+            if call and call.tool not in allowed
         ]
         if approach.one_step and len(round.steps) > 1:
             faults.append("make one call at a time, and read its result before the next.")

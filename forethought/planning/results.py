@@ -26,18 +26,18 @@ def outcome_text(step_id: str, entries: Entries) -> str:
     while item := outcome_of(entries, f"{step_id}[{len(items)}]"):
         items.append(item)
     # Each result stands beside its arguments, and an item that ran is not hidden by one that failed.
-    lines = [f"[{place}] {_call(item)}: {_outcome(item)}" for place, item in enumerate(items)]
+    lines = [f"[{place}] {call_text(item)}: {_outcome(item)}" for place, item in enumerate(items)]
     if lines:
         return "\n".join([f"a list of {len(items)}" if entry.status == "done" else _outcome(entry), *lines])
     if entry.key != step_id:
-        return f"{_outcome(entries[step_id])}\nIts fallback {_call(entry)}: {_outcome(entry)}"
+        return f"{_outcome(entries[step_id])}\nIts fallback {call_text(entry)}: {_outcome(entry)}"
     if entry.edited:
-        return f"The user changed the call to {_call(entry)}.\n{_outcome(entry)}"
+        return f"The user changed the call to {call_text(entry)}.\n{_outcome(entry)}"
     inside = [row for key, row in entries.items() if key.startswith(f"{step_id}{INSIDE}") and entry.status != "done"]
-    return "\n".join([_outcome(entry), *(f"Inside it, {_call(row)}: {row.status}" for row in inside)])
+    return "\n".join([_outcome(entry), *(f"Inside it, {call_text(row)}: {row.status}" for row in inside)])
 
 
-def _call(entry: Entry) -> str:
+def call_text(entry: Entry) -> str:
     return spell_call(entry.tool, entry.args, ARGUMENT_CHARACTERS)
 
 

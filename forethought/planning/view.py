@@ -4,13 +4,11 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from forethought.memory.searching import SEARCH_MEMORY
-from forethought.planning.excerpts import spell_call
-from forethought.planning.results import ARGUMENT_CHARACTERS, READ_RESULT, Entries, outcome_text, within
+from forethought.planning.results import READ_RESULT, Entries, call_text, outcome_text, within
 from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
 from forethought.safety.text import screen_text
 from forethought.state.ledger import outcome_of
 from forethought.state.plan import numbered
-from forethought.state.references import map_texts
 from forethought.state.rules import TextRule
 from forethought.state.transcript import Message
 
@@ -84,13 +82,11 @@ class View:
         if len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
             text = within(masking(self.rules)(whole), size, handle, self.reader)
-            text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]" * (
-                not name
-            )
+            if not name:
+                text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"
             self.has_excerpts = True
         # The model has not seen the arguments of a step that it did not write, nor what an effect's references gave.
-        is_news = entry and (not message.call_id or entry.began_an_effect)
-        call = f" = {spell_call(entry.tool, entry.args, ARGUMENT_CHARACTERS)}" if entry and is_news else ""
+        call = f" = {call_text(entry)}" if entry and (not message.call_id or entry.began_an_effect) else ""
         return f"{name}{call} gave: {text}" if name else text
 
     def _unblocked(self, message: Message) -> Message:
@@ -101,7 +97,7 @@ class View:
         def passed(text: str) -> str:
             return BLOCKED if screen_text(text, "prompt", self.rules).blocked_by else text
 
-        calls = [call.model_copy(update={"args": map_texts(call.args, passed)}) for call in message.calls]
+        calls = [call.with_texts(passed) for call in message.calls]
         if (passed(message.text), calls) == (message.text, message.calls):
             is_clean = not isinstance(message.original, str) or passed(message.original) == message.original
             return message if is_clean else message.model_copy(update={"original": None})
@@ -113,7 +109,7 @@ def _in_brief(reply: Message) -> Message:
         left_out = len(text) - SMALLEST_RESULT
         return f"{text[:SMALLEST_RESULT]}[... the call had {left_out} more characters]" if left_out > 50 else text
 
-    calls = [call.model_copy(update={"args": map_texts(call.args, cut)}) for call in reply.calls]
+    calls = [call.with_texts(cut) for call in reply.calls]
     return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})
 
 

@@ -17,7 +17,17 @@ from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Plan, Step
-from forethought.state.references import Reference, as_text, follow, join, map_texts, params_in, references_in, split
+from forethought.state.references import (
+    Reference,
+    as_text,
+    escaped,
+    follow,
+    join,
+    map_texts,
+    params_in,
+    references_in,
+    split,
+)
 from forethought.state.run import Run
 from forethought.tools.base import Tool, has_effect
 
@@ -114,14 +124,14 @@ def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entr
     def fixed(text: str) -> Any:
         values = list(map(value_of, split(text, ids)))
         if len(values) == 1 and not isinstance(values[0], Reference):
-            return map_texts(values[0], lambda inner: join([inner]))
+            return escaped(values[0])
         return join([one if isinstance(one, Reference) else as_text(one) for one in values])
 
     def as_run(step: Step) -> Step:
         row = done_outcome(entries, step.id)
         if "command" in step.args and any(value_of(one) is not one for one in references_in(step.args, ids)):
             raise InputError(f'Step "{step.id}" has a value in its command that a recipe cannot hold as a default.')
-        args = map_texts(row.args, lambda text: join([text])) if row and row.edited else map_texts(step.args, fixed)
+        args = escaped(row.args) if row and row.edited else map_texts(step.args, fixed)
         return step.model_copy(update={"args": args, "for_each": map_texts(step.for_each, fixed)})
 
     return kept, plan.model_copy(update={"steps": list(map(as_run, plan.steps))})
