@@ -3,6 +3,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from forethought.errors import TextBlocked
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.placeholders import without_placeholders
 from forethought.state.plan import Plan
 from forethought.state.recipe import Recipe
 from forethought.state.run import Halt
@@ -16,7 +17,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     # A host sends the message itself. Giving its id replaces it with the masked one.
     sent = state.messages[-1].id if run.hosted and state.recipe is None else None
     try:
-        request = services.screen(recipe.request, "request")
+        screened = services.screen.screened(recipe.request, "request")
     except TextBlocked as blocked:
         halt = Halt(kind="blocked", message=str(blocked), node="screening")
         return update | {
@@ -26,7 +27,9 @@ async def screening(state: AgentState, services: Services) -> Update:
             "messages": [AIMessage(halt.message)],
         }
     own_tools = [name for name, tool in services.tools.items() if not tool.builtin and not tool.origin]
-    services.keeper.note(recipe=recipe.model_copy(update={"prompt": request}), tools=own_tools)
+    masked = [*run.masked, *screened.hidden.values()]
+    services.keeper.note(recipe=recipe.model_copy(update={"prompt": screened.text}), tools=own_tools, masked=masked)
+    request = without_placeholders(screened.text)
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
     needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {

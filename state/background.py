@@ -103,9 +103,13 @@ class Schedule(Task):
     # What becomes of the times at which no worker ran: one late run for them all, or none.
     missed: Literal["once", "skip"] = "once"
     retries: int = Field(2, ge=0, le=20)
+    # Whether a retry may repeat an effect that failed at its target. Giving `retries` asks for that.
+    retries_effects: bool = False
     # The pause before the first retry. Each later one is twice the last.
     backoff: Seconds = 30
     approval_timeout: Seconds = 86_400
+    # How long the thread of a run is kept.
+    keep: Seconds = 30 * 86_400
     # None while it is paused.
     next_due: float | None = None
 

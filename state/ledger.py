@@ -20,6 +20,7 @@ ASIDE = -1
 # A sub-task's effects and questions have copies in its parent's ledger, under the key "step:its-own-key".
 INSIDE = ":"
 _TRY = "try/"
+MAY_GO_ON = "It may still be under way."
 
 
 class Ask(BaseModel):
@@ -62,6 +63,20 @@ class Reply(BaseModel):
     asked_at: float
 
 
+class FileVersion(BaseModel):
+    # The file's real place, from the workspace.
+    path: str
+    # None if there is no such file.
+    digest: str | None
+
+
+class Underway(BaseModel):
+    """An effect's call that has not been seen to end, and the process that makes it."""
+
+    call_id: str
+    process: dict[str, Any]
+
+
 class Entry(BaseModel):
     """One row of the ledger: a step, one item of its `for_each`, or a fallback."""
 
@@ -95,6 +110,22 @@ class Entry(BaseModel):
     reply: Reply | None = None
     # For a sub-task's step: whether the workers have it, or it waits for fewer of them to be under way.
     awaits: Literal["workers", "room"] | None = None
+    # The file as it was when a person was asked about it, or else when the step read or wrote it.
+    file: FileVersion | None = None
+    # The addresses, without their queries, of the redirects that a person has been asked about.
+    redirects: list[str] = []
+    # When a fork last did the same, as far as a person has been told.
+    forks_at: float = 0
+    # Whether the call was made by the thread that this one was forked from.
+    copied: bool = False
+    underway: Underway | None = None
+    # Whether a call that failed is known to have done nothing.
+    untouched: bool = False
+    # The bytes of its result, and why any field of that is not whole. "" stands for all of it.
+    size: int = 0
+    cut: dict[str, str] = {}
+    # Only on disk: the fields that have big parts, with references in place of those.
+    packed: dict[str, Any] = {}
 
     @property
     def is_own(self) -> bool:
@@ -104,6 +135,11 @@ class Entry(BaseModel):
     @property
     def began_an_effect(self) -> bool:
         return self.effect in ("write", "external") and self.started_at is not None
+
+    @property
+    def failed_at_its_target(self) -> bool:
+        """Whether a retry could do again what this try has done."""
+        return self.status == "failed" and self.began_an_effect and not (self.untouched or self.idempotent)
 
     def change(self, **fields: Any) -> "Entry":
         return self.model_copy(update=fields)
@@ -120,7 +156,7 @@ class Entry(BaseModel):
         if self.effect in (None, "read") or self.idempotent:
             return self.change(status="pending", doubted=self.effect not in (None, "read"))
         # The doubt dates from the call, so a decision that is made before anyone recorded it still reaches it.
-        reason = f"{cause}, so it may or may not have happened."
+        reason = f"{cause}, so it may or may not have happened. {MAY_GO_ON}"
         return self.hold(Ask(kind="in_doubt", reason=reason, at=self.started_at or 0))
 
 
@@ -160,6 +196,10 @@ def done_outcome(entries: Mapping[str, Entry], key: str) -> Entry | None:
     """That row, if it has a result."""
     entry = outcome_of(entries, key)
     return entry if entry and entry.status == "done" else None
+
+
+def results_of(plan: Plan, entries: Mapping[str, Entry]) -> list[Any]:
+    return [entry.result for step in plan.steps if (entry := done_outcome(entries, step.id))]
 
 
 def marks_with(known: Iterable[Mark], entries: Mapping[str, Entry]) -> list[Mark]:

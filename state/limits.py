@@ -24,6 +24,8 @@ class Limits(BaseModel):
     cost: PositiveFloat | None = None
     fan_out: PositiveInt = 1000
     result_bytes: PositiveInt = 10_000_000
+    # Of all of a run's results.
+    stored_bytes: PositiveInt = 250_000_000
     # How deep sub-tasks may nest.
     depth: NonNegativeInt = 3
     # Tool calls in all, with those of sub-tasks.

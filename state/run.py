@@ -61,6 +61,8 @@ class Run(BaseModel):
     status: RunStatus = "running"
     plan: Plan = Plan()
     answer: str | None = None
+    # The digest of a big answer. On disk, `answer` is then only its start.
+    stored_answer: str = ""
     confidence: Confidence | None = None
     halt: Halt | None = None
     usage: Usage = Usage()
@@ -74,6 +76,9 @@ class Run(BaseModel):
     charged: dict[str, Usage] = {}
     # Of a request that came with an idempotency key.
     request_digest: str = ""
+    # What keeps the placeholders of masked text the same through a thread, and what was masked in the request.
+    mask_key: str = ""
+    masked: list[str] = []
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
 

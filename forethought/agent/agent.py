@@ -127,11 +127,11 @@ class Agent:
         self.apis = Apis(self._records, self.setup.settings, self._driver, self._notify)
         self.recipes = Recipes(self._recipe, self.settings, self._records, self._driver)
         tasks = Tasks(self._recipe, self.settings, self._model is not None, self.recipes, self._driver, self._notify)
-        self.schedules = Schedules(self._records, self.setup.settings, tasks)
+        self.threads = Threads(self._records, self._driver, self.memory._scrub)
+        self.schedules = Schedules(self._records, self.setup.settings, tasks, self.threads._delete_idle)
         self.watchers = Watchers(self._records, tasks)
         self.inbox = Inbox(self._records, tasks)
         self.events = Events(self._records, self.setup.settings)
-        self.threads = Threads(self._records, self._driver, self.memory._scrub)
         self._opening = threading.RLock()
         self._open_records: Records | None = None
         self._open_driver: Driver | None = None

@@ -2,23 +2,24 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from forethought.config.settings import Settings
+from forethought.decoding import decode
 from forethought.errors import InputError, ToolError
 from forethought.runtime.records import Records
+from forethought.safety.text import screen_text
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import escaped, inputs_of
+from forethought.state.references import escaped, inputs_of, map_texts
 from forethought.state.run import Run
 from forethought.storage.database import in_thread
-from forethought.storage.edits import changes_of, unified_diff
+from forethought.storage.edits import CLOCK_SLACK_SECONDS, changes_of, unified_diff
 from forethought.storage.ledger import read_entries
 from forethought.tools.workspace import Workspace
 
 PREVIEW_BYTES = 1_000_000
-# A file's time comes from a coarser clock than a step's.
-CLOCK_SLACK_SECONDS = 0.02
 
 
 class Outputs:
@@ -53,7 +54,11 @@ class Outputs:
         entry = entries.get(step)
         if entry is None or entry.tool not in ("write_file", "edit_file") or entry.tool in run.tools:
             return None
-        return await in_thread(_preview, self._workspace(run), entry)
+
+        def mask(text: str) -> str:
+            return screen_text(text, "prompt", self._settings.policy.text, run.mask_key).text
+
+        return await in_thread(_preview, self._workspace(run), entry, mask)
 
     async def _turn(self, thread: str, turn: int | None) -> tuple[Run, dict[str, Entry]]:
         records = await self._records()
@@ -104,18 +109,25 @@ def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry
     }
 
 
-def _preview(workspace: Workspace, entry: Entry) -> str | None:
+def _preview(workspace: Workspace, entry: Entry, mask: Callable[[str], str]) -> str | None:
+    """Secrets stand as the model has seen them, so one that stays is no change."""
     from forethought.tools.builtin.access import is_secret, writable_file
-    from forethought.tools.builtin.editing import with_edit
+    from forethought.tools.builtin.editing import with_content, with_edit
 
-    args = entry.args
+    args = map_texts(entry.args, mask)
     try:
-        real = writable_file(workspace, args["path"])
+        real = writable_file(workspace, entry.args["path"])
         if real.exists() and (is_secret(workspace, args["path"], real) or real.stat().st_size > PREVIEW_BYTES):
             return None
-        old = real.read_bytes().decode() if real.exists() else None
+        if (read := decode(real.read_bytes() if real.exists() else b"")) is None:
+            return None
+        old = replace(read, text=mask(read.text))
         writes = entry.tool == "write_file"
-        new = args["content"] if writes else with_edit(old or "", args["old"], args["new"], args["path"])
-    except (ToolError, OSError, UnicodeDecodeError):
+        new = (
+            with_content(old, args["content"])
+            if writes
+            else with_edit(old.text, args["old"], args["new"], args["path"])
+        )
+    except (ToolError, OSError):
         return None
-    return unified_diff(real.relative_to(workspace.root).as_posix(), old, new)
+    return unified_diff(real.relative_to(workspace.root).as_posix(), old.text if real.exists() else None, new)

@@ -37,6 +37,7 @@ class Schedules:
     _records: Callable[[], Awaitable[Records]]
     _settings: Callable[[], Awaitable[Settings]]
     _tasks: Tasks
+    _delete_threads: Callable[[builtins.list[str]], Awaitable[None]]
 
     async def add(self, name: str, request: str = "", **fields: Any) -> Schedule:
         """`fields` are those of `Schedule`. By default it has this agent's workspace, tools and settings."""
@@ -45,7 +46,7 @@ class Schedules:
         from forethought.background.times import first_due, zone_named
 
         self._check_fields(fields)
-        given = await in_thread(self._tasks.with_full_paths, {"name": name, "request": request, **fields})
+        given = await in_thread(self._tasks.with_full_paths, {"name": name, "request": request, **_as_asked(fields)})
         defaults = await self._tasks.defaults() | {"timezone": get_localzone_name() or "UTC"}
         schedule = validated(Schedule, defaults | given, "The schedule")
         zone_named(schedule.timezone)
@@ -62,7 +63,7 @@ class Schedules:
         from forethought.background.times import first_due, zone_named
 
         self._check_fields(fields)
-        changes = await in_thread(self._tasks.with_full_paths, fields)
+        changes = await in_thread(self._tasks.with_full_paths, _as_asked(fields))
         for group in (group for group in _ALTERNATIVES if any(changes.get(field) for field in group)):
             changes = group | changes
 
@@ -102,7 +103,7 @@ class Schedules:
         return await in_thread((await self._records()).schedules.change, name, resumed)
 
     async def remove(self, name: str) -> None:
-        """With its history. Its threads stay."""
+        """With its history. Its threads stay until they expire."""
         await in_thread((await self._records()).schedules.remove, name)
 
     async def run_now(self, name: str, on_event: Listener | None = None) -> Result:
@@ -139,9 +140,13 @@ class Schedules:
         return FiringRunner(await self._records(), self._tasks.carry_on, self._tasks.settings)
 
 
+def _as_asked(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"retries_effects": True, **fields} if "retries" in fields else fields
+
+
 async def post_for(schedules: Schedules) -> "Post":
     """What a worker does for the agent that has these schedules. As a method, it would be part of the public API."""
     from forethought.background.worker import Post
 
     tasks = schedules._tasks
-    return Post(await schedules._runner(), partial(tasks.can_run, await tasks.driver()))
+    return Post(await schedules._runner(), partial(tasks.can_run, await tasks.driver()), schedules._delete_threads)

@@ -1,11 +1,11 @@
 """`agent.threads`: what can be done with threads besides running them."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forethought.errors import InputError
+from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.run import Result, Run, ThreadInfo
@@ -67,6 +67,13 @@ class Threads:
         await in_thread(lambda: records.threads.delete(thread, records.checkpoints.erase))
         await self._scrub_memory()
 
+    async def _delete_idle(self, threads: list[str]) -> None:
+        records = await self._records()
+        for thread in threads:
+            with suppress(ThreadBusy, NotFound):
+                await in_thread(lambda id: records.threads.delete(id, records.checkpoints.erase), thread)
+        await self._scrub_memory()
+
     async def export(self, thread: str) -> dict[str, Any]:
         records = await self._records()
         title = await in_thread(records.threads.title, thread)
@@ -104,13 +111,15 @@ class Threads:
     async def diff(self, thread: str, turn: int | None = None) -> str:
         """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""
         run, changes = await self._changes(thread, turn)
-        return "".join(change.diff(Path(run.recipe.workspace or "/")) for change in changes)
+        database, root = (await self._records()).database, Path(run.recipe.workspace or "/")
+        return await in_thread(lambda: "".join(change.diff(database, root) for change in changes))
 
     async def undo(self, thread: str, turn: int | None = None) -> list[Path]:
         """Put those files back, and give their paths."""
-        async with (await self._records()).hold(thread):
+        records = await self._records()
+        async with records.hold(thread):
             _, changes = await self._changes(thread, turn)
-            return await in_thread(undo, changes)
+            return await in_thread(undo, records.database, changes)
 
     async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
         records = await self._records()

@@ -55,6 +55,7 @@ class FiringRunner:
             else:
                 remembered = await in_thread(self._prepare, claim)
                 result = await self.carry_on(claim.schedule, claim.thread, remembered, listener)
+            await in_thread(self.records.threads.expire, claim.thread, time.time() + claim.schedule.keep)
         except (asyncio.CancelledError, ThreadBusy, StorageUnavailable):
             again: dict[str, Any] = {"status": "queued", "tries": claim.tries - 1, "not_before": time.time() + 1}
             # What a person has interrupted is theirs to resume.
@@ -89,6 +90,14 @@ class FiringRunner:
         for claim in self.records.firings.moved_on():
             if not (self._run_of(claim) and self.records.threads.is_owned(claim.thread)):
                 self._settle(claim)
+
+    def expired(self) -> list[str]:
+        """The threads whose time is up. Each schedule keeps its last runs, however rarely it is due. It blocks."""
+        if not (threads := self.records.threads.expired()):
+            return []
+        history, names = self.records.firings.history, [one.name for one in self.records.schedules.all()]
+        last = [one for name in names for status in ("done", "failed") for one in history(name, EARLIER_RUNS, status)]
+        return sorted(set(threads) - {firing.thread_id for firing in last})
 
     async def _beat(self, claim: Claim) -> None:
         while True:
@@ -147,10 +156,21 @@ class FiringRunner:
         schedule = claim.schedule
         if not may_retry or claim.tries > schedule.retries:
             return self._end(claim, "failed", cause)
+        if not schedule.retries_effects and (step := self._effect_at_risk(claim)):
+            held = f'It is not tried again, because "{step}" may have had its effect. To allow that, give --retries.'
+            return self._end(claim, "failed", f"{held} {cause}")
         pause = min(schedule.backoff * 2 ** (claim.tries - 1), max(LONGEST_BACKOFF, schedule.backoff))
         values = {"not_before": time.time() + pause, "detail": one_line(self.records.masked(cause), DETAIL_CHARACTERS)}
         self.records.firings.change(claim, status="retrying", has_run=self._run_of(claim) is not None, **values)
         return _LOGGER.warning("%s failed, and is tried again in %g s: %s", claim.thread, pause, values["detail"])
+
+    def _effect_at_risk(self, claim: Claim) -> str | None:
+        """A run that was only stopped goes on from where it is, and tries nothing again."""
+        if (run := self._run_of(claim)) is None or run.resumable:
+            return None
+        rows = read_entries(self.records.database, run.id).values()
+        subtasks = {child.recipe.parent.step for child in self.records.runs.children(run.id) if child.recipe.parent}
+        return next((row.key for row in rows if row.failed_at_its_target and row.key not in subtasks), None)
 
     def _end(self, claim: Claim, status: str, cause: str) -> None:
         run, detail = self._run_of(claim), one_line(self.records.masked(cause), DETAIL_CHARACTERS)

@@ -1,4 +1,4 @@
-"""The long-lived loop: fires schedules, runs them, watches folders, delivers events and prunes the journal."""
+"""The long-lived loop: fires schedules, runs them, watches folders, delivers events and prunes what has expired."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
+from functools import partial
 
 from forethought.background.deliveries import Deliveries
 from forethought.background.firing import FiringRunner
@@ -31,12 +32,20 @@ _LOGGER = logging.getLogger("forethought.worker")
 class Post:
     """A worker's work for one user."""
 
-    def __init__(self, runner: FiringRunner, can_run: Callable[[Schedule], bool]) -> None:
+    def __init__(
+        self, runner: FiringRunner, can_run: Callable[[Schedule], bool], delete: Callable[[list[str]], Awaitable[None]]
+    ) -> None:
         self.runner = runner
         self.records = runner.records
         self.watching = Watching(self.records)
         self.deliveries = Deliveries(self.records)
         self._can_run = can_run
+        self._delete = delete
+
+    async def prune(self, settings: Settings) -> None:
+        if expired := await in_thread(self.runner.expired):
+            await self._delete(expired)
+        await in_thread(self.deliveries.prune, settings)
 
     def claim(self, room: int) -> list[Claim]:
         """Blocks."""
@@ -107,8 +116,8 @@ class Worker:
         await in_thread(self._own.records.schedules.report_alive, self._id, self._post_of is not None)
 
     async def _prune(self) -> None:
-        if self._settings.events.retention_days:
-            await self._for_each(self._duties.to_prune, lambda post: in_thread(post.deliveries.prune, self._settings))
+        users = partial(self._duties.to_prune, bool(self._settings.events.retention_days))
+        await self._for_each(users, lambda post: post.prune(self._settings))
 
     async def _for_each(self, users: Callable[[], set[str]], do: Callable[[Post], Awaitable[object]]) -> None:
         """In no fixed order, so that nobody always gets the last free place, or is behind one whose work fails."""

@@ -31,9 +31,10 @@ def add_or_update(
     timezone: Annotated[str | None, Option(metavar="ZONE", help="For --cron. By default, this machine's.")] = None,
     priority: Annotated[int | None, Option(metavar="N", help="The higher goes first. By default, 0.")] = None,
     missed: Annotated[str | None, Option(metavar="once|skip", help="For times at which no worker ran.")] = None,
-    retries: Annotated[int | None, Option(metavar="N", help="By default, 2.")] = None,
+    retries: Annotated[int | None, Option(metavar="N", help="Of effects too. By default, 2 that repeat none.")] = None,
     backoff: Annotated[str | None, Option(metavar="TIME", help="Before the first retry; then doubled.")] = None,
     approval_timeout: Annotated[str | None, Option(metavar="TIME", help="By default, 1d.")] = None,
+    keep: Annotated[str | None, Option(metavar="TIME", help="How long a run's thread stays. By default, 30d.")] = None,
     grant: Annotated[bool, Option("--grant", help="Grant the recipe the permissions that it asks for.")] = False,
     workspace: tasks.Workspace = None,
     model: options.Model = None,
@@ -49,7 +50,7 @@ def add_or_update(
     what = {"request": request, "recipe": recipe, "plan": plan, "workspace": workspace, "yes": yes}
     using = {"model": model, "persona": persona, "tools": tools, "mcp_configs": mcp_config, "builtins": builtins}
     when = {"every": every, "cron": cron, "timezone": timezone, "priority": priority, "missed": missed}
-    patience = {"retries": retries, "backoff": backoff, "approval_timeout": approval_timeout}
+    patience = {"retries": retries, "backoff": backoff, "approval_timeout": approval_timeout, "keep": keep}
     fields = tasks.given_fields(params, limit, only_tools=only_tool, **what, **using, **when, **patience)
 
     async def save(agent: "Agent") -> "Schedule":

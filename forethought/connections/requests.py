@@ -29,7 +29,9 @@ class Request:
         """`approved` lets it reach a private address, which the user has done by naming the service."""
         try:
             parts = (self.method, self.url, self.headers, self.body)
-            answer = await send(*parts, approved=approved, limit=context.result_bytes)
+            answer = await send(
+                *parts, approved=approved, limit=context.result_bytes, judge_redirect=context.judge_redirect
+            )
         except ToolError as error:
             has_acted = isinstance(error, UnreadBody) and self.method not in READING_METHODS
             raise (OutcomeUnknown if has_acted else type(error))(self.masked(str(error))) from error

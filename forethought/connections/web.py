@@ -46,6 +46,8 @@ def http_request(settings: Settings) -> Tool:
         answer = await request.send(context, context.approved)
         shown = {name: value for name, value in answer.response.headers.items() if name != "set-cookie"}
         reply = {"status": answer.response.status_code, "headers": shown, "text": readable_text(answer)}
+        if answer.flaw:
+            context.cut["text"] = answer.flaw
         return request.masked(reply | {"json": answer.json()})
 
     methods = {"type": "string", "enum": METHODS, "default": "GET"}

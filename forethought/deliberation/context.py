@@ -52,7 +52,7 @@ class Providers:
                 return ""
             context = attempts.contexts.make(Prepared(call, entry, None), SECONDS, False, event.id)
             try:
-                result = await dispatch(call, context, SECONDS, attempts.budget.limits)
+                result = (await dispatch(call, context, SECONDS, attempts.budget.limits)).result
             except Exception as error:
                 event.data["error"] = describe(error)
                 return ""

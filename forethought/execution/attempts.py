@@ -14,17 +14,22 @@ from forethought.errors import (
     ToolError,
     ToolRefused,
 )
-from forethought.events.budget import Budget
+from forethought.events.budget import Budget, limit_reached
 from forethought.events.journal import Journal
 from forethought.execution.calls import Calls, Job, Prepared
 from forethought.execution.contexts import Contexts
 from forethought.execution.dispatch import brief, describe, dispatch, seconds_for
-from forethought.safety.gate import Gate, stopped_by
+from forethought.execution.leftovers import Leftovers, underway_now
+from forethought.execution.unmasking import Unmasking
+from forethought.execution.versions import FileChanged
+from forethought.safety.call import Verdict
+from forethought.safety.gate import Gate, RedirectAsks, stopped_by
 from forethought.safety.provenance import Provenance
-from forethought.state.ledger import Ask, Entry
+from forethought.state.ledger import MAY_GO_ON, Ask, Entry
 from forethought.state.references import as_text
+from forethought.storage.database import in_thread
 from forethought.storage.ledger import StepLedger
-from forethought.tools.outcome import outcome_is_unknown
+from forethought.tools.outcome import never_connected, outcome_is_unknown
 
 # How often an idempotent call whose outcome is unknown is made again before a person is asked.
 IDEMPOTENT_RETRIES = 2
@@ -39,6 +44,7 @@ class Attempts:
     budget: Budget
     contexts: Contexts
     provenance: Provenance
+    unmasking: Unmasking
     mask: Callable[[Any], Any]
     # Runs a sub-task's step, under the event with that id.
     run_subtask: Callable[[Prepared, Job, str], Awaitable[Entry]]
@@ -49,52 +55,81 @@ class Attempts:
         for entry in entries:
             self._announce(entry)
 
+    async def prepare(self, job: Job, calls: Calls) -> Prepared:
+        prepared = calls.prepare(job)
+        return (
+            await in_thread(self.unmasking.restored, prepared) if self.unmasking.concerns(prepared.call) else prepared
+        )
+
+    async def stopped(self, verdict: Verdict, prepared: Prepared) -> Entry:
+        """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
+        entry = stopped_by(verdict, prepared.entry)
+        if entry.ask and prepared.call.is_builtin("write_file", "edit_file"):
+            return entry.change(file=await in_thread(self.contexts.versions.now, prepared.call))
+        return entry
+
     async def try_once(self, job: Job, calls: Calls) -> None:
         """The row is left pending if there is to be another try."""
-        entry = await self._try(job, calls)
-        # Stored together, so that no stop between the two makes the failure look final.
-        fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
-        await self.set(entry, *([fallback.blank_entry()] if fallback else []))
+        async with Leftovers(self.contexts.lease, self.budget.limits, self.mask) as leftovers:
+            entry = leftovers.ending(await self._try(job, calls, leftovers))
+            # Stored together, so that no stop between the two makes the failure look final.
+            fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
+            await self.set(entry, *([fallback.blank_entry()] if fallback else []))
 
-    async def _try(self, job: Job, calls: Calls) -> Entry:
+    async def _try(self, job: Job, calls: Calls, leftovers: Leftovers) -> Entry:
         try:
-            prepared = calls.prepare(job)
+            prepared = await self.prepare(job, calls)
         except ToolError as error:
             return calls.entry(job).end("failed", error=str(error))
-        verdict = await self.gate.admit(prepared.call, prepared.entry)
+        call = prepared.call
+        verdict = await self.gate.admit(call, prepared.entry)
         if verdict.action != "allow":
-            return stopped_by(verdict, prepared.entry)
-        self.budget.check_time()
-        if not prepared.entry.started_at and not prepared.call.tool.is_subtask:
-            self.budget.start_step()
+            return await self.stopped(verdict, prepared)
+        self._start_step(prepared)
         # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
         started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
-        marks = self.provenance.of_call(prepared.call)
-        entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started)
+        marks = self.provenance.of_call(call)
+        entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started, copied=False)
+        if call.tool.effect != "read" and not (call.tool.idempotent or call.tool.is_subtask):
+            entry = entry.change(underway=leftovers.watch(underway_now()))
         await self.ledger.claim(entry)
+        # Two copies of a turn may pass their gates at the same moment. Each then sees the other's claim.
+        if forked := await self.gate.by_forks(call, entry):
+            return await self.stopped(forked, prepared)
         self._announce(entry)
-        if prepared.call.tool.is_subtask:
+        if call.tool.is_subtask:
             return await self._subtask(replace(prepared, entry=entry), job)
-        entry = await self._call(replace(prepared, entry=entry), job, calls, verdict.by_user)
+        if call.is_builtin("read_file"):
+            entry = entry.change(file=await in_thread(self.contexts.versions.now, call))
+        entry = await self._call(replace(prepared, entry=entry), job, calls, verdict.by_user, leftovers)
+        if call.is_builtin("write_file") and entry.status == "done":
+            entry = entry.change(file=await in_thread(self.contexts.versions.now, call))
         # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
-        return entry.change(marks=sorted(marks | await self.provenance.of_files_read(prepared.call)))
+        return entry.change(marks=sorted(marks | await self.provenance.of_files_read(call)))
 
-    async def _call(self, prepared: Prepared, job: Job, calls: Calls, approved: bool) -> Entry:
+    def _start_step(self, prepared: Prepared) -> None:
+        self.budget.check_time()
+        if self.ledger.stored_bytes >= (most := self.budget.limits.stored_bytes):
+            raise limit_reached("stored_bytes", most)
+        if not prepared.entry.started_at and not prepared.call.tool.is_subtask:
+            self.budget.start_step()
+
+    async def _call(self, prepared: Prepared, job: Job, calls: Calls, approved: bool, leftovers: Leftovers) -> Entry:
         call, entry, limits = prepared.call, prepared.entry, self.budget.limits
         seconds = seconds_for(job.step, limits)
         # The `try` is inside the span, so that a listener's error is never taken for the tool's.
-        with self.journal.span("tool.call", step=job.key, tool=job.tool, args=brief(call.args, self.mask)) as event:
-            context = self.contexts.make(prepared, seconds, approved, event.id)
+        with self.journal.span("tool.call", step=job.key, tool=job.tool, args=brief(entry.args, self.mask)) as event:
+            context = replace(self.contexts.make(prepared, seconds, approved, event.id), runs_on=leftovers.runs_on)
             try:
                 with self.budget.working():
-                    result = await dispatch(call, context, seconds, limits)
-                event.data["result"] = brief(result, self.mask)
-                return self._after_success(entry, result, job, calls)
+                    given = await dispatch(call, context, seconds, limits)
+                event.data["result"] = brief(given.result, self.mask)
+                return self._after_success(entry.change(size=given.size, cut=given.cut), given.result, job, calls)
             except BaseException as error:
                 event.data["error"] = brief(describe(error), self.mask)
                 if isinstance(error, _NOT_THE_TOOLS) or not isinstance(error, Exception | SystemExit):
                     raise
-                return self._after_error(entry, error, job)
+                return self._after_error(prepared, error, job)
 
     async def _subtask(self, prepared: Prepared, job: Job) -> Entry:
         args = brief(prepared.call.args, self.mask)
@@ -111,15 +146,21 @@ class Attempts:
         step = job.step
         with_result = replace(job, own_values={**job.own_values, step.id: result})
         if step.until is None or job.is_fallback or calls.holds(step.until, with_result):
-            return entry.end("done", result=result, error=None, doubted=False)
+            return entry.end("done", result=result, error=None, doubted=False, untouched=False)
         seconds = step.timeout or self.budget.limits.step_seconds
         if time.time() < (entry.started_at or 0) + seconds:
             return entry.change(status="pending")
         last = as_text(brief(result, self.mask, 200))
         return entry.end("failed", error=f'"{step.until}" did not hold within {seconds:g} seconds. Last result: {last}')
 
-    def _after_error(self, entry: Entry, error: BaseException, job: Job) -> Entry:
-        message = describe(error)
+    def _after_error(self, prepared: Prepared, error: BaseException, job: Job) -> Entry:
+        entry, message = prepared.entry, describe(error)
+        if isinstance(error, FileChanged):
+            ask = Ask(kind="approval", reason=message, rule="file changed")
+            return entry.change(started_at=None, approved=None, file=error.now).hold(ask)
+        if isinstance(error, RedirectAsks):
+            ask = Ask(kind="approval", reason=message, rule=error.rule)
+            return entry.change(started_at=None, redirects=[*entry.redirects, error.address]).hold(ask)
         if isinstance(error, NeedsApproval) and entry.approved == entry.fingerprint:
             error = ToolRefused(message := f"{message} Only a rule in the policy can allow that.")
         if isinstance(error, NeedsAnswer | NeedsApproval):
@@ -128,11 +169,14 @@ class Attempts:
         if isinstance(error, ToolRefused):
             self.journal.record("gate.decision", step=entry.key, action="deny", rule=entry.tool, reason=message)
             return entry.end("denied", error=message)
-        entry = entry.change(error=message, failures=entry.failures + 1)
+        # The file tools change all or nothing.
+        did_nothing = never_connected(error) or prepared.call.is_builtin("write_file", "edit_file")
+        untouched = did_nothing and not outcome_is_unknown(error) and (entry.untouched or not entry.failures)
+        entry = entry.change(error=message, failures=entry.failures + 1, untouched=untouched)
         if entry.effect != "read" and outcome_is_unknown(error):
             if entry.idempotent and entry.failures <= max(job.step.retries, IDEMPOTENT_RETRIES):
                 return entry.change(status="pending", doubted=True)
-            return entry.hold(Ask(kind="in_doubt", reason=f"It may or may not have happened ({message})."))
+            return entry.hold(Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}"))
         if entry.failures <= job.step.retries and not entry.doubted:
             return entry.change(status="pending")
         return entry.end("failed")

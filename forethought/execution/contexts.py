@@ -9,10 +9,11 @@ from forethought.config.settings import Settings
 from forethought.errors import ToolError
 from forethought.execution.calls import Prepared
 from forethought.execution.media_reader import MediaReader
+from forethought.execution.versions import Versions
 from forethought.models.cascade import Models
 from forethought.prompts import render
+from forethought.safety.gate import Gate
 from forethought.safety.provenance import marks_of_arguments
-from forethought.storage.edits import record_edit
 from forethought.storage.threads import Lease
 from forethought.tools.base import StepContext
 from forethought.tools.workspace import Workspace
@@ -24,6 +25,8 @@ class Contexts:
     workspace: Workspace
     lease: Lease
     run_id: str
+    gate: Gate
+    versions: Versions
     models: Models
     media: MediaReader
 
@@ -42,9 +45,10 @@ class Contexts:
             result_bytes=self.settings.limits.result_bytes,
             script=command.script if command else None,
             variables=command.variables if command else {},
-            record_edit=partial(record_edit, self.lease, self.run_id, untrusted),
+            record_edit=partial(self.versions.record, entry, untrusted),
             think=partial(self._think, event_id),
             read_media=self.media.read,
+            judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
         )
 
     async def _think(self, parent: str, task: str, data: str) -> str:

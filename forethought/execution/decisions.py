@@ -1,5 +1,6 @@
 """Applies a person's decisions to what is pending."""
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ from forethought.safety.confinement import refuse_to_members
 from forethought.safety.policy import Call, grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
 from forethought.state.rules import Rule
+from forethought.storage.database import in_thread
+from forethought.storage.elsewhere import Elsewhere
 from forethought.tools.base import Tool
 
 # What each action can settle when no step is named. Running an in-doubt step again needs its name.
@@ -30,13 +33,23 @@ async def apply_decisions(
     pending = {
         key: entry for key, entry in attempts.ledger.entries.items() if entry.ask and entry.ask.at <= asked_before
     }
+    elsewhere = attempts.ledger.elsewhere
+    late = await in_thread(_done_late, pending.values(), elsewhere) if pending else {}
     settled: list[tuple[Decision, Entry]] = []
     grants: list[Rule] = []
     for decision in decisions:
         if decision.action == "allow":
             refuse_to_members(attempts.gate.settings, "allow a kind of step. Approve each one")
         for entry in _targets(decision, pending):
-            row = _settle(decision, pending.pop(entry.key), tools)
+            del pending[entry.key]
+            if entry.key in late:
+                continue
+            row = _settle(decision, entry, tools)
+            if row.status == "pending" and entry.underway and (pid := await in_thread(elsewhere.process_at, entry)):
+                raise InputError(
+                    f'Step "{entry.key}" is still under way in process {pid}, so it cannot be run again. '
+                    "Resume once it has ended, or end that process."
+                )
             settled.append((decision, _passed_down(decision, entry) if INSIDE in entry.key else row))
             # The review of a whole plan is no call, and has no fingerprint.
             if decision.action == "allow" and row.fingerprint and row.tool in tools:
@@ -48,10 +61,29 @@ async def apply_decisions(
     begun, names = {key.partition(INSIDE)[0] for key in rows if INSIDE in key}, {rows[key].tool for key in above}
     queued = {key for key, row in rows.items() if row.tool in names and row.status == "waiting" and not row.ask}
     woken = [rows[key].change(status="pending") for key in above | {key for key in queued - begun if rows[key].is_own}]
-    await attempts.ledger.save(*(entry for _, entry in settled), *woken, granted=grants)
+    undecided = [entry for entry in pending.values() if entry.is_own and entry.key not in late]
+    told = await in_thread(elsewhere.news_for, undecided) if undecided else []
+    await attempts.ledger.save(*(entry for _, entry in settled), *woken, *map(_asked_anew, told), granted=grants)
+    await attempts.set(*late.values())
     for decision, entry in settled:
         data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}
         attempts.journal.record("person.decision", step=entry.key, **data)
+
+
+def _done_late(entries: Iterable[Entry], elsewhere: Elsewhere) -> dict[str, Entry]:
+    """A result that came after the step had stopped waiting settles its doubt. A sub-task settles its own."""
+    outcomes = ((entry, elsewhere.outcome(entry)) for entry in entries if INSIDE not in entry.key)
+    return {
+        entry.key: entry.end("done", result=outcome.result, cut=outcome.cut, error=None, doubted=False, underway=None)
+        for entry, outcome in outcomes
+        if outcome and outcome.error is None
+    }
+
+
+def _asked_anew(entry: Entry) -> Entry:
+    """A decision that was made before must not reach it."""
+    assert entry.ask
+    return entry.change(ask=entry.ask.model_copy(update={"at": time.time()}))
 
 
 def read_reply(reply: Any, entries: Iterable[Entry]) -> list[Decision]:
@@ -114,7 +146,8 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
         schema = {"additionalProperties": False, **tools[entry.tool].parameters}
         for error in Draft202012Validator(schema).iter_errors(args):
             raise InputError(f'The new arguments of "{entry.key}" do not fit {entry.tool}: {error.message}.')
-        entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args))
+        file = entry.file if args.get("path") == entry.args.get("path") else None
+        entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args), file=file)
     # To run it again is to say that it did not happen, so its retries and its fallback apply once more.
     doubted = entry.doubted and kind != "in_doubt"
     return entry.change(status="pending", ask=None, approved=entry.fingerprint, doubted=doubted)

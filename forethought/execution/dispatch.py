@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langsmith import traceable
@@ -20,11 +21,19 @@ EVENT_EXCERPT = 2000
 RESULT_DEPTH = 100
 
 
+@dataclass(frozen=True)
+class Given:
+    result: Any
+    size: int
+    # Why a field of it is not whole.
+    cut: dict[str, str]
+
+
 def seconds_for(step: Step, limits: Limits) -> float:
     return min(step.timeout or limits.step_seconds, limits.step_seconds)
 
 
-async def dispatch(call: Call, context: StepContext, seconds: float, limits: Limits) -> Any:
+async def dispatch(call: Call, context: StepContext, seconds: float, limits: Limits) -> Given:
     tool = call.tool
 
     async def invoke(args: dict[str, Any]) -> Any:
@@ -44,16 +53,19 @@ async def dispatch(call: Call, context: StepContext, seconds: float, limits: Lim
         if (task := asyncio.current_task()) and not task.cancelling():
             raise OutcomeUnknown("The tool's own work was cancelled.") from None
         raise
+    given = _storable(result, limits.result_bytes) if tool.effect == "read" else kept_of_effect(result, limits)
+    return replace(given, cut=context.cut | given.cut)
+
+
+def kept_of_effect(result: Any, limits: Limits) -> Given:
+    """The effect has happened, so its step is done even if its result must be dropped."""
     try:
         return _storable(result, limits.result_bytes)
     except ToolError as unfit:
-        if tool.effect == "read":
-            raise
-        # The effect has happened, so the step is done although its result is dropped.
-        return str(unfit)
+        return Given(str(unfit), 0, {"": str(unfit)})
 
 
-def _storable(result: Any, most_bytes: int) -> Any:
+def _storable(result: Any, most_bytes: int) -> Given:
     level = [result]
     for _ in range(RESULT_DEPTH + 1):
         nests = [value.values() if isinstance(value, dict) else value for value in level if _has_parts(value)]
@@ -68,7 +80,7 @@ def _storable(result: Any, most_bytes: int) -> Any:
     if len(stored) > most_bytes:
         raise ToolError(f"The result has {len(stored)} bytes, past the limit result_bytes={most_bytes}.")
     # NaN and infinity are stored as null, and later steps must see the same with or without a restart.
-    return json.loads(stored, parse_constant=lambda _: None)
+    return Given(json.loads(stored, parse_constant=lambda _: None), len(stored), {})
 
 
 def _has_parts(value: Any) -> bool:

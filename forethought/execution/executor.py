@@ -45,6 +45,7 @@ class Executor:
             "status": "pending",
             "error": None,
             "failures": 0,
+            "untouched": False,
             "unneeded": False,
             "started_at": None,
             "ended_at": None,

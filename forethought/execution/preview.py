@@ -37,10 +37,11 @@ async def stopped_among(
 ) -> list[Entry]:
     """The rows of the calls that the gate does not allow."""
     stopped = []
-    for prepared in map(calls.prepare, jobs):
+    for job in jobs:
+        prepared = await attempts.prepare(job, calls)
         verdict = await attempts.gate.admit(prepared.call, prepared.entry, edit_comes_first)
         if verdict.action != "allow":
-            stopped.append(stopped_by(verdict, prepared.entry))
+            stopped.append(await attempts.stopped(verdict, prepared))
     return stopped
 
 

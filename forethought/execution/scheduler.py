@@ -178,4 +178,5 @@ def _sum_up(entry: Entry, items: list[Entry]) -> Entry:
                 first = f"{having[0].key}: {having[0].error}"
                 return entry.end(status, error=f"{len(having)} of {len(items)} items were not done. {first}")
             return entry.change(status=status if status in HELD else "pending")
-    return entry.end("done", result=[item.result for item in items])
+    cut = {name: f"{item.key}: {cause}" for item in items for name, cause in item.cut.items()}
+    return entry.end("done", result=[item.result for item in items], cut=cut)

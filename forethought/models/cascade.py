@@ -17,7 +17,8 @@ from forethought.models.formats import formats_of, read_reply, request_for, with
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Help
 from forethought.models.reply import Odds, Reply, Request
-from forethought.prompts import Prompt
+from forethought.prompts import Prompt, render
+from forethought.state.placeholders import PLACEHOLDER
 from forethought.state.transcript import Message
 
 T = TypeVar("T")
@@ -88,7 +89,10 @@ class Models:
             return message.model_copy(update={"text": text, "calls": calls, "original": original})
 
         tools = tuple(replace(tool, description=self._screen(tool.description)) for tool in prompt.tools)
-        return replace(prompt, messages=list(map(screened, prompt.messages)), tools=tools)
+        first, *rest = messages = list(map(screened, prompt.messages))
+        if first.role == "system" and any(PLACEHOLDER.search(message.text) for message in messages):
+            first.text += f"\n\n{render('placeholders').messages[0].text}"
+        return replace(prompt, messages=[first, *rest], tools=tools)
 
     async def _first_answer(self, prompt: Prompt, ask: Callable[[Endpoint], Awaitable[T]]) -> T:
         outages = []

@@ -3,7 +3,6 @@
 import base64
 import json
 import math
-import re
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_jsonable_python
 
 from forethought.models.profile import Tokens
+from forethought.models.reasoning import without_reasoning
 from forethought.prompts import Image, Prompt, tokens_in
 from forethought.state.references import as_text
 from forethought.state.transcript import Message, ToolCall, new_call_id
@@ -63,7 +63,7 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", self.raw, flags=re.DOTALL).strip()
+        return without_reasoning(self.raw)
 
     @property
     def whole(self) -> str:

@@ -162,7 +162,8 @@ class Planner:
         messages = [message for message in transcript.messages if message.turn >= transcript.since]
         ids = [id for message in messages for id in message.memories]
         remembered = await in_thread(self.recall.still_remembered, ids) if ids else set[int]()
-        view = View(transcript.entries, transcript.run.number, remembered, self.settings.policy.text, self.reader)
+        run, rules = transcript.run, self.settings.policy.text
+        view = View(transcript.entries, run.number, remembered, rules, self.reader, run.mask_key)
         room = int(most * (1 - SPARE_SHARE)) - frame.tokens
         shown = view.fitted(messages, room - self.recall.summary_tokens * (transcript.run.number > 1))
         transcript.move_on(shown[0].turn)

@@ -27,6 +27,7 @@ class View:
     memories: Container[int]
     rules: Sequence[TextRule] = ()
     reader: str = READ_RESULT
+    mask_key: str | None = None
     # Whether any result has been shown in part.
     has_excerpts: bool = field(default=False, init=False)
 
@@ -81,7 +82,7 @@ class View:
         text, handle = whole, f"{message.turn}/{step}"
         if len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
-            text = within(masking(self.rules)(whole), size, handle, self.reader)
+            text = within(masking(self.rules, self.mask_key)(whole), size, handle, self.reader)
             if not name:
                 text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"
             self.has_excerpts = True
@@ -113,5 +114,5 @@ def _in_brief(reply: Message) -> Message:
     return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})
 
 
-def masking(rules: Sequence[TextRule]) -> Callable[[str], str]:
-    return lambda text: screen_text(text, "prompt", rules).text
+def masking(rules: Sequence[TextRule], key: str | None) -> Callable[[str], str]:
+    return lambda text: screen_text(text, "prompt", rules, key).text

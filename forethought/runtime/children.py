@@ -20,7 +20,7 @@ from forethought.recipes.permissions import grants_of
 from forethought.recipes.tools import PHASE
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
-from forethought.state.ledger import ENDED, INSIDE, Entry, Reply, copies_for, cut_short, restarts_in
+from forethought.state.ledger import ENDED, INSIDE, Entry, Reply, copies_for, cut_short, done_outcome, restarts_in
 from forethought.state.limits import Usage
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
@@ -194,7 +194,7 @@ class Children:
             if child.recipe.phase and child.confidence:
                 called = sorted({row.tool for row in rows if row.status == "done" and row.started_at})
                 result |= {"confidence": child.confidence.score, "tools": called}
-            return entry.end("done", result=result, error=None, doubted=False)
+            return entry.end("done", result=result, error=None, doubted=False, cut=_cut_in_answer(child, rows))
         # What would have stopped the parent stops it, so that one resume goes on with both.
         if child.halt and child.halt.kind == "limit":
             self.keeper.budget.check_time()
@@ -217,6 +217,13 @@ def done_before(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
     """Each phase is planned by itself, so what another has done is no part of one plan with it."""
     of_other_phases = step.tool == PHASE
     return [row for row in rows if row.round < step.round or (of_other_phases and row.step_id != step.step_id)]
+
+
+def _cut_in_answer(child: Run, rows: list[Entry]) -> dict[str, str]:
+    """A fixed plan answers with its last result, gaps and all."""
+    entries = {row.key: row for row in rows}
+    done = [row for step in child.plan.steps if (row := done_outcome(entries, step.id))]
+    return {"": min(done[-1].cut.values())} if done and done[-1].cut and not child.plan.round else {}
 
 
 def _left_refused(rows: list[Entry]) -> Entry | None:

@@ -12,10 +12,11 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.runtime.afterwork import Job
 from forethought.runtime.records import CANCELLED
+from forethought.state.ledger import results_of
 from forethought.state.run import Run
 from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.ledger import StepLedger
-from forethought.storage.runs import Runs
+from forethought.storage.runs import BIG_ANSWER, Runs
 from forethought.storage.threads import Lease
 
 HEARTBEAT_SECONDS = 2
@@ -35,6 +36,8 @@ class RunKeeper:
         self.budget = budget
         # What is to be done once the run has let go of its record.
         self.afterwards: list[Job] = []
+        # The digest and text of the last big answer.
+        self._answer = "", ""
         self._saving = asyncio.Lock()
         self._saved_at = time.monotonic()
         self._stop: Exception | None = None
@@ -46,6 +49,8 @@ class RunKeeper:
 
     async def save(self, **changes: Any) -> None:
         """Store the changes to the run, with its usage and the events so far."""
+        if "answer" in changes:
+            changes["stored_answer"] = await self.store_answer(changes["answer"])
         async with self._saving:
             self.note(**changes, usage=self.budget.usage)
             self._saved_at = time.monotonic()
@@ -55,6 +60,20 @@ class RunKeeper:
             except StorageUnavailable:
                 self.journal.put_back(events)
                 raise
+
+    async def store_answer(self, answer: str | None) -> str:
+        """Gives its digest, or nothing for one that is small enough to be passed around."""
+        if answer is None or len(answer) <= BIG_ANSWER:
+            return ""
+        if answer != self._answer[1]:
+            results = results_of(self.run.plan, self.ledger.entries)
+            self._answer = await in_thread(self._runs.store_answer, self.lease, answer, results), answer
+        return self._answer[0]
+
+    async def read_answer(self, digest: str) -> str:
+        if digest != self._answer[0]:
+            self._answer = digest, await in_thread(self._runs.read_answer, digest)
+        return self._answer[1]
 
     async def check_cancel(self) -> None:
         if await in_thread(self._runs.cancel_requested, self.run.id):

@@ -73,7 +73,9 @@ class Pictures:
         if name not in self._loaded:
             approved = await in_thread(self._approval, name)
             if _is_url(name):
-                answer = await send("GET", name, approved=approved, limit=MOST_IMAGE_BYTES)
+                answer = await send(
+                    "GET", name, approved=approved, limit=MOST_IMAGE_BYTES, judge_redirect=self._redirect
+                )
                 if answer.response.is_error:
                     raise ToolError(f"{name} answered {answer.status}.")
                 content = answer.body
@@ -81,6 +83,9 @@ class Pictures:
                 content = await in_thread(media_bytes, self.gate.workspace, name, approved)
             self._loaded[name] = checked_image(name, content)
         return self._loaded[name]
+
+    async def _redirect(self, url: str) -> None:
+        await in_thread(self._approval, url)
 
     def _approval(self, name: str) -> bool:
         """Nothing is shown to the model that a step could not read without asking."""

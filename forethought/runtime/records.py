@@ -13,12 +13,13 @@ from forethought.config.team import TeamSettings
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
-from forethought.state.event import Event
+from forethought.state.event import Event, new_id
 from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import Halt, Result, Run, RunStatus, SubTask
 from forethought.storage.database import Database, in_thread, open_database
+from forethought.storage.elsewhere import Elsewhere
 from forethought.storage.feed import Feed
 from forethought.storage.firings import Firings
 from forethought.storage.ledger import StepLedger, read_entries
@@ -89,6 +90,8 @@ class Records:
                 self._finish_cancelled(lease, last)
             elif last.unfinished or pending_in(read_entries(self.database, last.id).values()):
                 raise ThreadBusy(f'Thread "{lease.thread_id}" has an unfinished run. Resume it or cancel it first.')
+        before = self.runs.get(recipe.parent.run_id) if recipe.parent else last
+        fields["mask_key"] = before.mask_key if before and (before.mask_key or recipe.parent) else new_id()
         run = Run(thread_id=lease.thread_id, number=last.number + 1 if last else 1, recipe=recipe, **fields)
         self.runs.add(lease, run, quotas)
         return run
@@ -109,6 +112,7 @@ class Records:
         elif run.status == "running" and not (run.hosted or run.dispatch):
             run = run.model_copy(update={"status": "interrupted"})
             entries |= {entry.key: entry for entry in cut_short(entries.values())}
+        entries |= {row.key: row for row in Elsewhere(self.database, self.user, run.id).news_for(entries.values())}
         return self.with_subtasks(result_of(run, entries))
 
     def with_subtasks(self, result: Result) -> Result:
@@ -183,6 +187,7 @@ class Records:
         ending = {
             "status": status,
             "answer": answer,
+            "stored_answer": "",
             "halt": halt,
             "marks": marks_with(run.marks, ledger.entries),
             "ended_at": time.time(),

@@ -17,6 +17,8 @@ from forethought.execution.attempts import Attempts
 from forethought.execution.contexts import Contexts
 from forethought.execution.executor import Executor
 from forethought.execution.media_reader import MediaReader
+from forethought.execution.unmasking import Unmasking
+from forethought.execution.versions import Versions
 from forethought.learning.learner import Learner
 from forethought.learning.library import PlanLibrary
 from forethought.learning.reuse import Reuse
@@ -129,7 +131,7 @@ def build_services(
     """Blocks."""
     settings, run, lease = has.settings, keeper.run, keeper.lease
     journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
-    screen = Screen(settings.policy.text, journal)
+    screen = Screen(settings.policy.text, journal, run.mask_key, run.recipe.parent is not None)
     models = Models(pool, settings, journal, budget, screen)
     workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe), settings.confined)
     provenance = Provenance(workspace, settings.trusted, records.database)
@@ -140,7 +142,8 @@ def build_services(
 
     media = MediaReader(settings, models, captioner if settings.attachments.caption_model else None, run.recipe.prompt)
     pictures = Pictures(media, gate, provenance)
-    contexts = Contexts(settings, workspace, lease, run.id, models, media)
+    versions = Versions(workspace, lease, run.id, ledger.entries)
+    contexts = Contexts(settings, workspace, lease, run.id, gate, versions, models, media)
     database, user = records.database, records.user
     search = Search(records.memories, settings, pool.notify)
     recall = Recall(search, settings, journal, workspace, has.tools, provenance)
@@ -154,12 +157,13 @@ def build_services(
         found = [one for one in records.runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
         return read_entries(database, found[0].id) if found else {}
 
-    reader = result_reader(free_id(READ_RESULT, tools), entries_of, masking(settings.policy.text))
+    reader = result_reader(free_id(READ_RESULT, tools), entries_of, masking(settings.policy.text, run.mask_key))
     tools = tools | router.searching | {tool.name: tool for tool in (reader, phase_tool(), asking_tool())}
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
     children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
-    attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, mask, children.attempt)
+    unmasking = Unmasking(run.mask_key, settings.policy.text, workspace, lease, run.id)
+    attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, unmasking, mask, children.attempt)
     transcript = Transcript(lease, run, ledger.entries)
     planner = Planner(models, tools, router, transcript, recall, settings, pictures.load, reader.name)
     tracks = tool_records.tracks if settings.learning.has("tools") else lambda names: {}

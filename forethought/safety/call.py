@@ -19,6 +19,8 @@ class Call:
     plan_marks: frozenset[Mark] = frozenset()
     # Set while `args` lacks some, so that an unknown argument is not taken for its default.
     partial: bool = False
+    # Whether a masked text has been put back into it, and is not just going back to the file that it came from.
+    reveals: bool = False
 
     def is_builtin(self, *names: str) -> bool:
         return self.tool.builtin and self.tool.name in names
@@ -36,3 +38,5 @@ class Verdict:
     reason: str
     # An allow that came from a user's rule or a grant, not from a default.
     by_user: bool = False
+    # For a question that tells of a fork's effect, the time of that.
+    forks_at: float = 0

@@ -1,21 +1,32 @@
 """Decides whether one call may run: the policy first, then approvals, repeats, principles and `--yes`."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field, replace
 
 from forethought.config.settings import Settings
-from forethought.errors import RunStopped
+from forethought.errors import NeedsApproval, RunStopped, ToolRefused
 from forethought.events.journal import Journal
 from forethought.models.cascade import Models
 from forethought.safety.policy import Call, Verdict, judge
 from forethought.safety.repeats import judge_repeat
 from forethought.safety.review import review_call
+from forethought.safety.urls import origin_of
 from forethought.state.ledger import Ask, Entry
 from forethought.state.recipe import Recipe
 from forethought.storage.ledger import StepLedger
+from forethought.tools.builtin import builtin_tool
 from forethought.tools.workspace import Workspace
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+_REVEALS = Verdict("ask", "masked secret", "It puts a masked secret, in full, somewhere that it did not come from.")
+
+
+class RedirectAsks(NeedsApproval):
+    def __init__(self, reason: str, rule: str, address: str) -> None:
+        super().__init__(reason)
+        self.rule = rule
+        self.address = address
 
 
 @dataclass
@@ -51,19 +62,56 @@ class Gate:
         """Whether the policy allows a read with no word from a person. Nothing is recorded, since it is no step yet."""
         return (await self._by_policy(call)).action == "allow"
 
+    async def by_forks(self, call: Call, entry: Entry) -> Verdict | None:
+        """A question, if another copy of this turn has had the same effect and nobody has been told."""
+        elsewhere = self.ledger.elsewhere
+        if call.tool.effect == "read" or call.tool.is_subtask or elsewhere.copies == []:
+            return None
+        forked = await asyncio.to_thread(elsewhere.forked, entry)
+        if forked is None or forked.at <= entry.forks_at:
+            return None
+        return Verdict("ask", "done-in-a-fork", forked.reason, forks_at=forked.at)
+
+    async def admit_redirect(self, call: Call, entry: Entry, url: str) -> None:
+        """Raises, unless the call could have been made to that address in the first place."""
+        names_its_url = call.is_builtin("fetch_url", "http_request")
+        hop = (
+            replace(call, args=call.args | {"url": url})
+            if names_its_url
+            else Call(builtin_tool("fetch_url"), {"url": url}, {})
+        )
+        verdict, address = await self._by_policy(hop), re.split(r"[?#]", url)[0]
+        reason = f"It redirects to {address}. {verdict.reason}"
+        if verdict.action == "deny":
+            raise ToolRefused(reason)
+        # The user has chosen a service's own address. A private one on another host is refused once it is looked up.
+        if verdict.action == "allow" or self.recipe.yes or (not names_its_url and verdict.rule == "private address"):
+            return
+        if verdict.rule == "private address" and origin_of(url) != origin_of(str(call.args["url"])):
+            return
+        is_approved = entry.approved == entry.fingerprint
+        if not (is_approved and (address in entry.redirects or verdict.rule == (await self._by_policy(call)).rule)):
+            raise RedirectAsks(reason, verdict.rule, address)
+
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)
         if self.settings.confined and verdict.rule == "private address":
             return replace(verdict, action="deny")
         if verdict.action == "deny":
             return verdict
+        forked = await self.by_forks(call, entry)
         if entry.approved == entry.fingerprint:
+            if forked:
+                return forked
             # A member's word does not open the server's own network, which an address may turn out to be in.
             is_enough = not (self.settings.confined and call.is_builtin("fetch_url", "http_request"))
             return Verdict("allow", "approval", "A person approved these arguments.", is_enough or verdict.by_user)
         verdict = await self._by_principles(call, entry, verdict)
         if verdict.action == "deny":
             return verdict
+        if forked or call.reveals:
+            repeat = judge_repeat(call, entry, self.ledger, edit_comes_first)
+            return _together(forked, _REVEALS if call.reveals else None, repeat, verdict)
         if repeat := judge_repeat(call, entry, self.ledger, edit_comes_first):
             if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
                 return repeat
@@ -95,6 +143,12 @@ class Gate:
         return verdict
 
 
+def _together(*verdicts: Verdict | None) -> Verdict:
+    """One approval answers all of these questions, so it must show them all."""
+    asking = [verdict for verdict in verdicts if verdict and verdict.action == "ask"]
+    return replace(asking[0], reason=" ".join(verdict.reason for verdict in asking))
+
+
 def _failed(error: Exception) -> Verdict:
     return Verdict("deny", "gate-error", f"The gate could not judge this step: {error}")
 
@@ -103,4 +157,6 @@ def stopped_by(verdict: Verdict, entry: Entry) -> Entry:
     """The row of a call that the gate did not allow."""
     if verdict.action == "deny":
         return entry.end("denied", error=f'Denied by the rule "{verdict.rule}": {verdict.reason}')
-    return entry.hold(Ask(kind="approval", reason=verdict.reason, rule=verdict.rule))
+    return entry.change(forks_at=verdict.forks_at or entry.forks_at).hold(
+        Ask(kind="approval", reason=verdict.reason, rule=verdict.rule)
+    )

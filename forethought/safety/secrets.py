@@ -9,9 +9,8 @@ from urllib.parse import quote
 
 from forethought.config.settings import Settings
 from forethought.config.sources import read_env_file
+from forethought.state.placeholders import MASKED, without_placeholders
 from forethought.state.references import map_texts
-
-MASKED = "[masked]"
 
 # Each pattern starts with fixed text and cannot fail after a long scan, so that matching takes linear time.
 # A key that is cut off before its END line is masked as far as it goes.
@@ -75,7 +74,7 @@ class SecretMask:
             return text
         for secret in self._known:
             text = text.replace(secret, MASKED)
-        return self._url_password.sub(rf"\1{MASKED}", self._shapes.sub(MASKED, text))
+        return self._url_password.sub(rf"\1{MASKED}", self._shapes.sub(MASKED, without_placeholders(text)))
 
 
 def without_secrets(value: Any, secrets: Iterable[str]) -> Any:

@@ -1,11 +1,12 @@
 """Blocks or masks text on its way in, on its way out, or on its way to a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from forethought.safety.secrets import API_TOKEN, MASKED, PRIVATE_KEY
+from forethought.safety.secrets import API_TOKEN, PRIVATE_KEY
+from forethought.state.placeholders import MASKED, PLACEHOLDER, placeholder_for, without_placeholders
 from forethought.state.rules import TextRule
 
 Where = Literal["request", "answer", "prompt"]
@@ -38,29 +39,39 @@ class Screened:
     text: str
     blocked_by: str | None = None
     masked_by: list[str] = field(default_factory=list)
+    # What each placeholder stands for.
+    hidden: dict[str, str] = field(default_factory=dict)
 
 
-def screen_text(text: str, where: Where, rules: Sequence[TextRule]) -> Screened:
-    """Applies the built-in rules and the user's. Blocks look at the text as it came, so a mask cannot hide from one."""
+def screen_text(text: str, where: Where, rules: Sequence[TextRule], key: str | None = None) -> Screened:
+    """Applies the built-in rules and the user's. Blocks look at the text as it came, so a mask cannot hide from one.
+
+    With a thread's key, what is masked gets a placeholder of its own.
+    """
     applying = [rule for rule in rules if where in rule.where]
     blocked_by = _harm_in(text) if where == "request" else None
-    masked, masked_by = text, []
+    masked, masked_by, hidden = text, [], {}
+
+    def hide(secret: str) -> str:
+        if key is None:
+            return MASKED
+        hidden[placeholder := placeholder_for(secret, key)] = secret
+        return placeholder
+
     for name, pattern in _DEFAULT_MASKS.items():
-        masked, count = re.subn(pattern, MASKED, masked)
+        masked, count = re.subn(pattern, lambda found: hide(found[0]), masked)
         if count:
             masked_by.append(name)
     for rule in applying:
         try:
-            if not _occurs(rule, text if rule.action == "block" else masked):
-                continue
             if rule.action == "block":
-                blocked_by = blocked_by or rule.name
-            else:
-                masked = _mask(rule, masked)
+                blocked_by = blocked_by or (rule.name if _occurs(rule, text) else None)
+            elif (changed := _mask(rule, masked, hide)) != masked:
+                masked = changed
                 masked_by.append(rule.name)
         except TimeoutError:
             return Screened(MASKED, f"{rule.name} (its pattern ran for over {_RULE_SECONDS} seconds)", masked_by)
-    return Screened(masked, blocked_by, masked_by)
+    return Screened(without_placeholders(masked) if key is None else masked, blocked_by, masked_by, hidden)
 
 
 def _harm_in(request: str) -> str | None:
@@ -76,7 +87,13 @@ def _occurs(rule: TextRule, text: str) -> bool:
     return bool(regex.search(rule.pattern, text, timeout=_RULE_SECONDS))
 
 
-def _mask(rule: TextRule, text: str) -> str:
+def _mask(rule: TextRule, text: str, hide: Callable[[str], str]) -> str:
+    """A prompt may be screened twice, so what lies within a placeholder is left alone."""
     import regex
 
-    return regex.sub(rule.pattern, lambda found: MASKED if found[0] else "", text, timeout=_RULE_SECONDS)
+    taken = {place: found.end() for found in PLACEHOLDER.finditer(text) for place in range(*found.span())}
+
+    def masked(found: "regex.Match[str]") -> str:
+        return found[0] if found.end() <= taken.get(found.start(), found.start()) else hide(found[0])
+
+    return regex.sub(rule.pattern, masked, text, timeout=_RULE_SECONDS)

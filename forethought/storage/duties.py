@@ -31,8 +31,9 @@ class Duties:
         is_behind = newer.where(events.c.position > receivers.c.position).exists()
         return self._users(select(receivers.c.user).where(receivers.c.name.in_(names), is_behind)) if names else set()
 
-    def to_prune(self) -> set[str]:
-        return self._users(select(threads.c.user))
+    def to_prune(self, has_retention: bool) -> set[str]:
+        anyone = select(threads.c.user)
+        return self._users(anyone if has_retention else anyone.where(threads.c.expires_at < time.time()))
 
     def unattended_runs(self) -> list[tuple[str, str]]:
         """The user and thread of each run that is for the workers, that none has, and that waits for no sub-task."""

@@ -1,7 +1,7 @@
 """Copies a thread's turns to a new thread."""
 
 from forethought.state.event import new_id
-from forethought.state.ledger import abandon
+from forethought.state.ledger import abandon, results_of
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.messages import copy_messages
@@ -20,7 +20,8 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
         guards = [rule for rule in turn.recipe.permissions if rule.action != "allow"]
         recipe = turn.recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})
         entries = {
-            key: entry.change(approved=None, reply=None) for key, entry in read_entries(lease.database, turn.id).items()
+            key: entry.change(approved=None, reply=None, copied=True)
+            for key, entry in read_entries(lease.database, turn.id).items()
         }
         halt = turn.halt
         if halt and halt.resumable:
@@ -28,6 +29,8 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
             entries |= {entry.key: entry for entry in abandon(turn.plan, entries, "It had not run before the fork.")}
             halt = None
         copy = turn.model_copy(update={**place, "recipe": recipe, "halt": halt, "hosted": False, **_NOT_COPIED})
+        if turn.stored_answer:
+            copy.stored_answer = runs.store_answer(lease, turn.answer or "", results_of(turn.plan, entries))
         runs.add(lease, copy)
         StepLedger(lease, copy.id).save_now(list(entries.values()), [])
         moved = {"thread_id": lease.thread_id, "run_id": copy.id}

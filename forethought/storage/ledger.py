@@ -2,33 +2,33 @@
 
 import asyncio
 import hashlib
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, select, update
 
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
 from forethought.storage.database import Database, to_the_end
+from forethought.storage.elsewhere import Elsewhere
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
+from forethought.storage.values import ValueReader, ValueWriter
 
 # Built once, since that costs more than running them.
 _INSERT = insert(ledger)
 _UPDATE = update(ledger).where(ledger.c.run_id == bindparam("run"), ledger.c.key == bindparam("row"))
 _CLAIM = _UPDATE.where(ledger.c.status == "pending")
-_ENTRIES = select(ledger.c.body).where(ledger.c.run_id == bindparam("run")).order_by(ledger.c.key)
-_OF_RUNS = select(ledger.c.run_id, ledger.c.key, ledger.c.body).where(
-    ledger.c.run_id.in_(bindparam("runs", expanding=True))
-)
+_ENTRIES = select(ledger).where(ledger.c.run_id == bindparam("run")).order_by(ledger.c.key)
+_OF_RUNS = select(ledger).where(ledger.c.run_id.in_(bindparam("runs", expanding=True)))
 _GRANTS = select(grants.c.body).where(grants.c.thread_id == bindparam("thread"))
 
 
 def read_entries(database: Database, run_id: str) -> dict[str, Entry]:
     with database.read() as connection:
-        bodies = connection.scalars(_ENTRIES, {"run": run_id})
-        return {entry.key: entry for entry in map(Entry.model_validate_json, bodies)}
+        return {row.key: entry for row, entry in entries_in(connection, _ENTRIES, run=run_id)}
 
 
 def read_entries_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Entry]]:
@@ -36,9 +36,29 @@ def read_entries_of(database: Database, run_ids: Collection[str]) -> dict[str, d
     found: dict[str, dict[str, Entry]] = {run: {} for run in run_ids}
     if run_ids:
         with database.read() as connection:
-            for run, key, body in connection.execute(_OF_RUNS, {"runs": list(run_ids)}):
-                found[run][key] = Entry.model_validate_json(body)
+            for row, entry in entries_in(connection, _OF_RUNS, runs=list(run_ids)):
+                found[row.run_id][row.key] = entry
     return found
+
+
+def entries_in(connection: Connection, query: Select[Any], **parameters: Any) -> Iterator[tuple[Row[Any], Entry]]:
+    """Each row of the ledger that a query gives, and its entry with the big values filled in."""
+    rows = connection.execute(query, parameters).all()
+    values = ValueReader(connection, rows[0].user if rows else "")
+    for row in rows:
+        entry = Entry.model_validate_json(row.body)
+        if entry.packed:
+            entry = entry.change(packed={}, **{name: values.unpack(one) for name, one in entry.packed.items()})
+        yield row, entry
+
+
+def read_file_steps(lease: Lease, path: str, run_id: str | None) -> list[Entry]:
+    """Those that have read or written a file, in one run or in the whole thread. Big values are left out."""
+    query = select(ledger.c.body).filter_by(thread_id=lease.thread_id, status="done")
+    query = query.where(ledger.c.body.contains(json.dumps(path, ensure_ascii=False), autoescape=True))
+    with lease.database.read() as connection:
+        bodies = connection.scalars(query.filter_by(run_id=run_id) if run_id else query)
+        return [entry for entry in map(Entry.model_validate_json, bodies) if entry.file and entry.file.path == path]
 
 
 def _inheritance_id(thread_id: str) -> str:
@@ -58,6 +78,8 @@ class StepLedger:
         self._run_id = run_id
         self.entries = read_entries(lease.database, run_id)
         self._stored = set(self.entries)
+        self.stored_bytes = sum(entry.size for entry in self.entries.values())
+        self.elsewhere = Elsewhere(lease.database, lease.user, run_id)
         # Reads that are under way, and whose rows do not say so yet.
         self._unshown: set[str] = set()
         self._saving = asyncio.Lock()
@@ -104,13 +126,13 @@ class StepLedger:
 
     def inherit(self, thread_id: str) -> None:
         """Take over the record of every effect that another thread has had, or may have had."""
-        query = select(ledger.c.body).where(ledger.c.thread_id == thread_id, ledger.c.effect.in_(["write", "external"]))
+        query = select(ledger).where(ledger.c.thread_id == thread_id, ledger.c.effect.in_(["write", "external"]))
         with self._lease.write() as connection:
-            tried = [entry for entry in map(Entry.model_validate_json, connection.scalars(query)) if entry.started_at]
+            tried = [entry for _, entry in entries_in(connection, query) if entry.started_at]
             for number, entry in enumerate(tried):
                 record = entry.change(approved=None, result=None, doubted=entry.doubted or entry.status == "running")
                 place = {"run_id": _inheritance_id(self._lease.thread_id), "key": str(number)}
-                connection.execute(insert(ledger), {**self._lease.row_values, **place, **_columns(record)})
+                connection.execute(_INSERT, {**self._lease.row_values, **place, **self._columns(connection, record)})
 
     async def _save(self, changed: list[Entry], granted: list[Rule], claims: bool = False) -> None:
         async with self._saving:
@@ -129,21 +151,27 @@ class StepLedger:
                 connection.execute(insert(grants), {**self._lease.row_values, "body": rule.model_dump_json()})
 
     def _keep(self, changed: list[Entry], granted: list[Rule]) -> None:
+        for entry in changed:
+            self.stored_bytes += entry.size - (old.size if (old := self.entries.get(entry.key)) else 0)
         self.entries.update((entry.key, entry) for entry in changed)
         self._stored.update(entry.key for entry in changed)
         self._unshown.difference_update(entry.key for entry in changed)
         self.grants.extend(granted)
 
     def _write(self, connection: Connection, entry: Entry, claims: bool) -> None:
+        columns = self._columns(connection, entry)
         if entry.key not in self._stored:
             place = {"run_id": self._run_id, "key": entry.key}
-            connection.execute(_INSERT, {**self._lease.row_values, **place, **_columns(entry)})
+            connection.execute(_INSERT, {**self._lease.row_values, **place, **columns})
             return
         statement = _CLAIM if claims else _UPDATE
-        if not connection.execute(statement, {"run": self._run_id, "row": entry.key, **_columns(entry)}).rowcount:
+        if not connection.execute(statement, {"run": self._run_id, "row": entry.key, **columns}).rowcount:
             raise ThreadBusy(f'Step "{entry.key}" has been started by another run.')
 
-
-def _columns(entry: Entry) -> dict[str, Any]:
-    body = entry.model_dump_json(exclude_defaults=True)
-    return {"status": entry.status, "effect": entry.effect, "tool": entry.tool, "body": body}
+    def _columns(self, connection: Connection, entry: Entry) -> dict[str, Any]:
+        values, packed = ValueWriter(connection, self._lease.row_values), {}
+        for name in ("args", "result", "error"):
+            if (small := values.pack(value := getattr(entry, name))) is not value:
+                packed[name] = small
+        body = entry.change(packed=packed).model_dump_json(exclude_defaults=True, exclude=set(packed))
+        return {"status": entry.status, "effect": entry.effect, "tool": entry.tool, "body": body}

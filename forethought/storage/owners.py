@@ -29,9 +29,14 @@ def is_alive(row: Row[Any]) -> bool:
     """For a row with an `owner` and a `heartbeat`."""
     if row.owner is None or time.time() - row.heartbeat > row.owner.get("silence", SILENCE_SECONDS):
         return False
-    if row.owner["host"] != socket.gethostname():
-        return True
+    return row.owner["host"] != socket.gethostname() or is_running_here(row.owner)
+
+
+def is_running_here(process: dict[str, Any]) -> bool:
+    """Whether it is a process of this machine that has not ended. It may be paused."""
+    if process["host"] != socket.gethostname():
+        return False
     try:
-        return bool(abs(_process(row.owner["pid"])["started"] - row.owner["started"]) < 2)
+        return bool(abs(_process(process["pid"])["started"] - process["started"]) < 2)
     except psutil.NoSuchProcess:
         return False

@@ -1,8 +1,9 @@
 """Runs and their events."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, insert, select, update
 
 from forethought.config.team import TeamSettings
 from forethought.errors import ThreadBusy
@@ -14,7 +15,9 @@ from forethought.storage.owners import is_alive
 from forethought.storage.quotas import check_quotas
 from forethought.storage.tables import events, runs, threads
 from forethought.storage.threads import Lease
+from forethought.storage.values import ValueReader, ValueWriter
 
+BIG_ANSWER = 20_000
 _EVENT_COLUMNS = {"number", "run_id", "type", "at"}
 # Built once, since that costs more than running them.
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
@@ -24,6 +27,8 @@ _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam
 
 def _columns(run: Run) -> dict[str, Any]:
     """The body is the record. The other columns repeat what queries need."""
+    if run.stored_answer and run.answer:
+        run = run.model_copy(update={"answer": run.answer[:BIG_ANSWER]})
     return {
         "status": run.status,
         "request": run.recipe.request,
@@ -32,6 +37,13 @@ def _columns(run: Run) -> dict[str, Any]:
         "usage": run.usage.model_dump(),
         "body": run.model_dump_json(exclude_defaults=True),
     }
+
+
+def family_of(run_id: str) -> Select[str, str]:
+    """The id and thread of every turn of the run's outermost thread, and of all their sub-tasks."""
+    own, root, turn = runs.alias(), runs.alias(), runs.alias()
+    thread = select(root.c.thread_id).join(own, own.c.root_id == root.c.id).where(own.c.id == run_id).scalar_subquery()
+    return select(runs.c.id, runs.c.thread_id).where(runs.c.root_id.in_(select(turn.c.id).filter_by(thread_id=thread)))
 
 
 def event_in(row: Row[Any, Any]) -> Event:
@@ -75,6 +87,15 @@ class Runs:
             if new_events:
                 _append(connection, lease.row_values, new_events, copied)
 
+    def store_answer(self, lease: Lease, answer: str, results: Iterable[Any]) -> str:
+        """Gives a digest for `Run.stored_answer`. What it quotes of the results is not stored again."""
+        with lease.write() as connection:
+            return ValueWriter(connection, lease.row_values).keep_text(answer, results)
+
+    def read_answer(self, digest: str) -> str:
+        with self._database.read() as connection:
+            return ValueReader(connection, self._user).fetch_text(digest)
+
     def add_late(self, run: Run, usage: Usage, new_events: list[Event]) -> None:
         """For work that follows a run's end. It needs no lease, since nothing else writes to a run that has ended."""
         with self._database.write() as connection:
@@ -109,7 +130,7 @@ class Runs:
             query = query.where(runs.c.number < before)
         with self._database.read() as connection:
             bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
-        return [Run.model_validate_json(body) for body in reversed(bodies)]
+        return list(map(self._run_in, reversed(bodies)))
 
     def ids_since(self, thread_id: str, turn: int) -> set[str]:
         query = select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.number >= turn)
@@ -120,14 +141,23 @@ class Runs:
         """The runs of its sub-tasks, oldest first."""
         return self._where(runs.c.parent_id == run_id)
 
+    def family(self, run_id: str) -> list[Run]:
+        return self._where(runs.c.id.in_(select(family_of(run_id).subquery().c.id)))
+
     def waiting(self) -> list[Run]:
         """Those that wait for a person, oldest first. A sub-task waits through its parent."""
         return self._where(runs.c.user == self._user, runs.c.status == "waiting", runs.c.parent_id.is_(None))
 
     def _where(self, *conditions: ColumnElement[bool]) -> list[Run]:
         with self._database.read() as connection:
-            bodies = connection.scalars(select(runs.c.body).where(*conditions).order_by(runs.c.started_at))
-            return list(map(Run.model_validate_json, bodies))
+            bodies = connection.scalars(select(runs.c.body).where(*conditions).order_by(runs.c.started_at)).all()
+        return list(map(self._run_in, bodies))
+
+    def _run_in(self, body: str) -> Run:
+        run = Run.model_validate_json(body)
+        if run.stored_answer:
+            run.answer = self.read_answer(run.stored_answer)
+        return run
 
     def of_source(self, thread_id: str) -> set[str]:
         """The ids of the runs of the thread that this one was forked from."""

@@ -43,6 +43,9 @@ class _Server:
         self.outages += (driver.OperationalError, driver.InterfaceError)
         event.listen(self.engine, "do_connect", self._connect)
 
+    def shrink(self) -> None:
+        """The server uses the room of deleted rows again by itself."""
+
     def _connect(self, dialect: Dialect, record: object, args: list[Any], options: dict[str, Any]) -> Any:
         """Rides out a restart. A wrong address fails at once, since it has never worked."""
         deadline = time.monotonic() + self._patience * self._has_connected

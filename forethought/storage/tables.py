@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0006"
+REVISION = "0007"
 
 metadata = MetaData()
 
@@ -19,6 +19,8 @@ threads = Table(
     Column("epoch", Whole, nullable=False),
     Column("owner", Json(none_as_null=True)),
     Column("heartbeat", Real),
+    # For a scheduled run's thread that nobody has made their own.
+    Column("expires_at", Real),
     Index("threads_by_user", "user", "updated_at"),
 )
 
@@ -109,8 +111,36 @@ edits = Table(
     Column("user", Words(200), nullable=False),
     Column("run_id", Words(32), nullable=False),
     Column("path", Words(), nullable=False),
-    Column("before", Bytes),
-    Column("after", Bytes, nullable=False),
+    # Of stored values. A file that was created has no version before.
+    Column("before_digest", Words(64)),
+    Column("after_digest", Words(64)),
+)
+
+stored_values = Table(
+    "stored_values",
+    metadata,
+    Column("user", Words(200), primary_key=True),
+    Column("digest", Words(64), primary_key=True),
+    Column("content", Bytes, nullable=False),
+)
+
+value_uses = Table(
+    "value_uses",
+    metadata,
+    Column("thread_id", Words(200), primary_key=True),
+    Column("digest", Words(64), primary_key=True),
+    Column("user", Words(200), nullable=False),
+    Index("value_uses_by_digest", "user", "digest"),
+)
+
+# How a call ended that its run had stopped waiting for. The ledger is for a thread's owner alone to write.
+late_outcomes = Table(
+    "late_outcomes",
+    metadata,
+    Column("user", Words(200), primary_key=True),
+    Column("call_id", Words(32), primary_key=True),
+    Column("thread_id", Words(200), nullable=False, index=True),
+    Column("body", Words(), nullable=False),
 )
 
 # Each version of a file that holds untrusted text because the agent put it there, in whichever thread.

@@ -16,7 +16,8 @@ from forethought.storage.database import Database
 from forethought.storage.memories import Memories
 from forethought.storage.owners import is_alive, this_process
 from forethought.storage.summaries import summaries_of
-from forethought.storage.tables import memories, metadata, runs, threads
+from forethought.storage.tables import feedback, memories, metadata, runs, threads
+from forethought.storage.values import release_values
 
 _FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")
 
@@ -131,7 +132,19 @@ class Threads:
     def rename(self, thread_id: str, title: str) -> None:
         self._row(thread_id)
         with self._database.write() as connection:
-            connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title))
+            connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title, expires_at=None))
+
+    def expire(self, thread_id: str, at: float) -> None:
+        with self._database.write() as connection:
+            connection.execute(update(threads).filter_by(id=thread_id, user=self._user).values(expires_at=at))
+
+    def expired(self) -> list[str]:
+        """Not those that a person has gone on with, rated or yet to answer."""
+        in_use = (runs.c.number > 1) | runs.c.status.in_(("running", "waiting"))
+        query = select(threads.c.id).where(threads.c.user == self._user, threads.c.expires_at < time.time())
+        query = query.where(~exists().where(runs.c.thread_id == threads.c.id, in_use))
+        with self._database.read() as connection:
+            return list(connection.scalars(query.where(~exists().where(feedback.c.thread_id == threads.c.id))))
 
     def delete(self, thread_id: str, erase_checkpoints: Callable[[Connection, str], None]) -> None:
         """With the threads of its sub-tasks."""
@@ -143,9 +156,11 @@ class Threads:
                 self._erase(connection, one)
                 erase_checkpoints(connection, one)
                 summaries_of(self._database, self._user).erase(connection, one)
+        self._database.backend.shrink()
 
     def _erase(self, connection: Connection, thread_id: str) -> None:
         Memories(self._database, self._user).drop(connection, memories.c.thread_id == thread_id)
+        release_values(connection, self._user, thread_id)
         for table in metadata.tables.values():
             if "thread_id" in table.c:
                 connection.execute(delete(table).where(table.c.thread_id == thread_id))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -36,6 +37,12 @@ class StepContext:
     think: Callable[[str, str], Awaitable[str]] | None = None
     # Gives the text of an image, a PDF or speech, from its name, media type and bytes.
     read_media: Callable[[str, str, bytes], Awaitable[str]] | None = None
+    # Raises unless the policy lets a redirect to that address be followed.
+    judge_redirect: Callable[[str], Awaitable[None]] | None = None
+    # Takes a call that is left running on its thread when the step ends.
+    runs_on: Callable[[Future[Any]], None] = lambda work: None
+    # The tool adds each field of its result that is not whole, with the cause. No step can then refer to that.
+    cut: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def _from_function(function: Callable[..., Any]) -> Tool:
         if inspect.iscoroutinefunction(function):
             result = call()
         else:
-            result = await run_in_daemon_thread(partial(call_and_convert, call))
+            result = await run_in_daemon_thread(partial(call_and_convert, call), runs_on=context.runs_on)
         if inspect.isasyncgen(result):
             return as_json_value([item async for item in result])
         return as_json_value(await result) if inspect.isawaitable(result) else result

@@ -3,7 +3,7 @@
 import base64
 import json
 import socket
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +36,14 @@ class Answer:
         return self.body.decode(self.response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
 
     @property
+    def flaw(self) -> str | None:
+        """Why `text` does not give the body as it was sent."""
+        with suppress(UnicodeDecodeError):
+            if "\0" not in self.body.decode(self.response.encoding or "utf-8"):
+                return None
+        return f"The body is not text in {self.response.encoding or 'utf-8'}. Download it with a shell command."
+
+    @property
     def status(self) -> str:
         return f"{self.response.status_code} {self.response.reason_phrase}".strip()
 
@@ -48,7 +56,14 @@ class Answer:
 
 
 async def send(
-    method: str, url: str, headers: Mapping[str, str] | None = None, body: bytes = b"", *, approved: bool, limit: int
+    method: str,
+    url: str,
+    headers: Mapping[str, str] | None = None,
+    body: bytes = b"",
+    *,
+    approved: bool,
+    limit: int,
+    judge_redirect: Callable[[str], Awaitable[None]] | None = None,
 ) -> Answer:
     """Only a GET follows redirects, and the headers go to the first origin alone."""
     transport = await run_in_daemon_thread(_new_transport)
@@ -66,6 +81,8 @@ async def send(
                 if not response.has_redirect_location or method != "GET":
                     return Answer(target, response, await _read_body(response, target, limit))
                 target = target.join(response.headers["location"])
+            if judge_redirect:
+                await judge_redirect(str(target))
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
         failed = "could not be fetched" if method == "GET" else f"did not answer the {method}"
         raise ToolError(f"{url} {failed}: {str(error) or type(error).__name__}.") from error

@@ -1,7 +1,6 @@
 """Reading and calling a LangChain tool."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -33,16 +32,16 @@ def runner_of(original: BaseTool) -> Callable[[dict[str, Any], StepContext], Awa
 
     async def run(arguments: dict[str, Any], context: StepContext) -> Any:
         if _is_async(tool):
-            result = await tool.ainvoke(dict(arguments))
-        else:
-            result = await run_in_daemon_thread(partial(tool.invoke, dict(arguments)))
-        if isinstance(result, ToolMessage):
-            if result.status == "error":
-                raise ToolError(result.text)
-            result = result.content
-        return as_json_value(result)
+            return _result_in(await tool.ainvoke(dict(arguments)))
+        return await run_in_daemon_thread(lambda: _result_in(tool.invoke(dict(arguments))), runs_on=context.runs_on)
 
     return run
+
+
+def _result_in(given: Any) -> Any:
+    if isinstance(given, ToolMessage) and given.status == "error":
+        raise ToolError(given.text)
+    return as_json_value(given.content if isinstance(given, ToolMessage) else given)
 
 
 def _is_async(tool: BaseTool) -> bool:

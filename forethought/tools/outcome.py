@@ -28,6 +28,10 @@ def outcome_is_unknown(error: BaseException) -> bool:
     return any(_leaves_doubt(link, later=chain[:place], earlier=chain[place + 1 :]) for place, link in enumerate(chain))
 
 
+def never_connected(error: BaseException) -> bool:
+    return any(map(_never_connected, _chain(error)))
+
+
 def _leaves_doubt(error: BaseException, later: list[BaseException], earlier: list[BaseException]) -> bool:
     if isinstance(error, OutcomeUnknown):
         return True

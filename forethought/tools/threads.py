@@ -14,10 +14,15 @@ STOP_POLL_SECONDS = 0.05
 STOP_POLLS = 20
 
 
-async def run_in_daemon_thread(work: Callable[[], Result], stop: Callable[[], None] | None = None) -> Result:
+async def run_in_daemon_thread(
+    work: Callable[[], Result],
+    stop: Callable[[], None] | None = None,
+    runs_on: Callable[[Future[Result]], None] = lambda work: None,
+) -> Result:
     """Unlike the default executor, this has no cap on threads, and abandoned work never delays the exit.
 
-    On cancellation `stop` is called until the work ends, for a second at most.
+    On cancellation `stop` is called until the work ends, for a second at most. Work that has no `stop` is handed to
+    `runs_on`.
     """
     outcome: Future[Result] = Future()
 
@@ -37,8 +42,11 @@ async def run_in_daemon_thread(work: Callable[[], Result], stop: Callable[[], No
     try:
         await ended.wait()
     except asyncio.CancelledError:
-        if not outcome.cancel() and stop:
-            await _stop_work(stop, outcome.done)
+        if not outcome.cancel():
+            if stop:
+                await _stop_work(stop, outcome.done)
+            else:
+                runs_on(outcome)
         raise
     return outcome.result()
 

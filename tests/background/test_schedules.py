@@ -67,7 +67,12 @@ async def test_retries_back_off_and_repeat_no_effect(recipe, workspace, failures
     steps = [call("pay"), call("report", after=["pay"], fallback={"tool": "calculate", "args": {"expression": "1/0"}})]
     async with Agent(tools=[pay, report], workspace=workspace) as agent:
         await agent.schedules.add(
-            "s", recipe=recipe(plan=[*steps, call("now", after=["report"])]), every="1d", yes=True, backoff=0.2
+            "s",
+            recipe=recipe(plan=[*steps, call("now", after=["report"])]),
+            every="1d",
+            yes=True,
+            backoff=0.2,
+            retries=2,
         )
         await make_due(agent, "s")
         async with working(agent):
@@ -260,7 +265,7 @@ async def test_what_a_person_mends_or_interrupts_is_left_to_them(recipe, workspa
 
     async with Agent(tools=[linger], workspace=workspace) as agent:
         file = recipe(keys=["x"], plan=[shell("a", "test -e {{ x }}")])
-        await agent.schedules.add("s", recipe=file, params={"x": "ok"}, every="1d", yes=True, backoff="1h")
+        await agent.schedules.add("s", recipe=file, params={"x": "ok"}, every="1d", yes=True, backoff="1h", retries=2)
         failed = await agent.schedules.run_now("s")
         (workspace / "ok").touch()
         assert await statuses(agent, "s") == ["retrying"]
@@ -271,3 +276,18 @@ async def test_what_a_person_mends_or_interrupts_is_left_to_them(recipe, workspa
         running.cancel()
         await asyncio.wait([running])
         assert await statuses(agent, "s") == ["done", "cancelled"]
+
+
+async def test_a_run_s_thread_expires_unless_it_is_among_the_last_or_a_person_has_used_it(recipe, workspace):
+    file = recipe(plan=[call("now")])
+    async with Agent(ScriptedModel(["Hello."]), workspace=workspace) as agent:
+        assert (await agent.schedules.add("long", recipe=file, every="1d")).keep == 30 * 86_400
+        await agent.schedules.add("s", recipe=file, every="1d", keep=0.001)
+        young = [(await agent.schedules.run_now("long")).thread_id for _ in range(4)]
+        old, named, rated, continued, *last = [(await agent.schedules.run_now("s")).thread_id for _ in range(7)]
+        await agent.threads.rename(named, "Mine")
+        await agent.feedback.give(rated, rating="up")
+        await agent.run("Hello.", continued)
+        async with working(agent):
+            left = await until(agent.threads.find, lambda found: old not in {one.thread_id for one in found})
+        assert {one.thread_id for one in left} == {*young, named, rated, continued, *last}

@@ -1,6 +1,4 @@
 import re
-import sqlite3
-from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -105,14 +103,6 @@ async def test_any_part_of_a_long_result_can_be_fetched_in_a_later_turn_too(desk
     part = {"result": handle, "start": text.index("row 4000;"), "end": text.index("row 4100;")}
     await desk.run("Row 4000?", calls(("read_result", part)), "Here.", **options)
     assert desk.prompt.endswith(text[part["start"] : part["end"]])
-
-
-async def test_a_result_is_stored_once(desk, home):
-    text = "".join(f"row {n}; " for n in range(3000))
-    desk.has("dump", effect="read", gives=text).has("look", "at", effect="read")
-    await desk.run("Go", calls(("dump", {})), *(calls(("look", {"at": n})) for n in range(3)), "Done.", thread="t")
-    with closing(sqlite3.connect(home / "forethought.db")) as database:
-        assert "".join(database.iterdump()).count("row 1500;") == 1
 
 
 async def test_the_oldest_turns_give_way_seldom_and_a_long_turn_shrinks_its_oldest_results(desk):

@@ -75,7 +75,7 @@ async def test_a_masked_request_is_masked_for_the_model_and_in_the_record(worksp
         await agent.run("Who is EMP-123456?", "t")
         assert "EMP-123456" not in json.dumps([await agent.threads.export("t"), model.prompts])
         assert await text_decisions(agent) == {("request", "mask", "staff")}
-    assert "Who is [masked]?" in model.prompts[0]
+    assert "Who is [masked:" in model.prompts[0]
 
 
 @pytest.mark.parametrize(("action", "status", "calls"), [("mask", "done", 2), ("block", "refused", 1)])

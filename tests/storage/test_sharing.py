@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from forethought import Agent, Decision, ThreadBusy
+from forethought import Agent, Decision, InputError, ThreadBusy
 from forethought.storage import owners
 from tests.execution.kit import agent_for, answer, pending, plan_file, step
 from tests.execution.processes import PATIENCE, Command, forks, start, wait_for
@@ -61,12 +61,12 @@ def paused(workspace, home):
 
 
 def wake(owner, home):
-    """Lets the owner run to its end, and checks that it wrote nothing."""
+    """Lets the owner run to its end, and checks that it wrote nothing but how its call ended."""
     with closing(sqlite3.connect(home / "forethought.db")) as database:
         before = list(database.iterdump())
         os.kill(owner.process.pid, signal.SIGCONT)
         assert owner.wait().code == 1
-        assert list(database.iterdump()) == before
+        assert [line for line in database.iterdump() if not line.startswith('INSERT INTO "late_outcomes"')] == before
     assert "taken over" in owner.stderr
 
 
@@ -78,6 +78,8 @@ async def test_a_paused_owner_keeps_its_thread_for_a_while_and_cannot_write_afte
             await agent.resume("t")
         monkeypatch.setattr(owners, "SILENCE_SECONDS", 0)
         assert pending(await agent.resume("t")) == {"first": "in_doubt"}
+        with pytest.raises(InputError, match=f"still under way in process {paused.process.pid}"):
+            await agent.resume("t", Decision(action="approve", steps=["first"]))
         wake(paused, home)
         assert (await agent.resume("t", Decision(action="answer"))).status == "done"
     assert (workspace / "log").read_text() == "first\nsecond\n"

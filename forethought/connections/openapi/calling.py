@@ -35,6 +35,8 @@ def tool_of(name: str, api: str, operation: Operation, settings: Settings) -> To
             raise ToolError(request.masked(f"{moved}. If the API has moved, import it again with --base-url."))
         if (data := answer.json()) is not None:
             return request.masked(data)
+        if answer.flaw:
+            context.cut[""] = answer.flaw
         place = {"location": answer.response.headers["location"]} if "location" in answer.response.headers else {}
         return request.masked(readable_text(answer) or {"status": answer.response.status_code, **place})
 

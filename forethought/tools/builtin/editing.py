@@ -1,22 +1,24 @@
-"""Writing and editing the workspace's files."""
+"""Writing and editing the workspace's files. A file keeps its encoding, its BOM and its line ends."""
 
-import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 
 from typing_extensions import TypedDict
 
+from forethought.decoding import NOT_TEXT, Decoded, decode
 from forethought.errors import ToolError
+from forethought.storage.files import folder_locked, staged
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.access import file_errors, require_file, writable_file
 from forethought.tools.functions import tool
 
 MAX_EDIT_BYTES = 50_000_000
+
+_END = re.compile(r"(\r\n|\r|\n)")
+_ANY_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
 
 class Written(TypedDict):
@@ -26,44 +28,82 @@ class Written(TypedDict):
 @tool(effect="write", idempotent=True)
 def write_file(context: StepContext, path: str, content: str) -> Written:
     """Create or replace a text file."""
+
+    def written(before: bytes | None) -> bytes:
+        old = decode(before or b"") or Decoded("")
+        return _encoded(with_content(old, content), old, path)
+
     with file_errors(path):
         real = writable_file(context.workspace, path)
         real.parent.mkdir(parents=True, exist_ok=True)
-        with _folder_locked(real.parent):
-            _replace(context, real, _old_bytes(real, path) if real.exists() else None, content.encode())
-    return {"path": real.relative_to(context.workspace.root).as_posix()}
+        return _replace(context, real, path, written)
 
 
 @tool(effect="write")
 def edit_file(context: StepContext, path: str, old: str, new: str) -> Written:
     """Replace the one exact match of old with new in a file."""
+
+    def edited(before: bytes | None) -> bytes:
+        if (read := decode(before or b"")) is None:
+            raise ToolError(f"{path} {NOT_TEXT}.")
+        return _encoded(with_edit(read.text, old, new, path), read, path)
+
     with file_errors(path):
         real = writable_file(context.workspace, path)
         require_file(context.workspace, real, path)
-        with _folder_locked(real.parent):
-            before = _old_bytes(real, path)
-            # Plain UTF-8 keeps a BOM as a character, so it is written back.
-            _replace(context, real, before, with_edit(before.decode(), old, new, path).encode())
-    return {"path": real.relative_to(context.workspace.root).as_posix()}
+        return _replace(context, real, path, edited)
+
+
+def with_content(old: Decoded, content: str) -> str:
+    """Content that has a CR has chosen its own line ends."""
+    content = content.removeprefix("\ufeff") if old.bom else content
+    if "\r" in content or "\r" not in old.text:
+        return content
+    return _with_ends_of(old.text, content, Counter(_END.findall(old.text)).most_common(1)[0][0])
 
 
 def with_edit(text: str, old: str, new: str, path: str) -> str:
     if not old:
         raise ToolError(f"old is empty. Give the text to replace in {path}, or use write_file.")
-    pattern = r"(?:\r\n|(?<!\r)\n)".join(re.escape(line) for line in re.split(r"\r?\n", old))
+    pattern = _ANY_END.join(re.escape(line) for line in re.split(r"\r?\n", old))
     # The lookahead counts matches that overlap.
     spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]
     if not spans:
         raise ToolError(f"{path} does not contain old. {_closest_line(text, old)}")
     if len(spans) > 1:
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans[:10])
+        lines = ", ".join(str(len(_END.findall(text, 0, start)) + 1) for start, _ in spans[:10])
         raise ToolError(
             f"{path} contains old {len(spans)} times (lines {lines}). Add nearby text so that it is unique."
         )
     start, end = spans[0]
-    if text.count("\r\n") * 2 > text.count("\n"):
-        new = re.sub(r"\r?\n", "\r\n", new)
-    return text[:start] + new + text[end:]
+    nearest = _END.search(text, start) or _END.search(text, max(text.rfind("\n") - 1, text.rfind("\r"), 0))
+    return text[:start] + _with_ends_of(text[start:end], new, nearest[0] if nearest else "\n") + text[end:]
+
+
+def _with_ends_of(old: str, new: str, usual: str) -> str:
+    """Each bare LF becomes the end that its line had, and a new line's becomes the usual one."""
+    was, now = _END.split(old), _END.split(new)
+    by_line: dict[str, deque[str]] = defaultdict(deque)
+    for line, end in zip(was[::2], was[1::2], strict=False):
+        by_line[line].append(end)
+    for place in range(1, len(now), 2):
+        known = by_line.get(now[place - 1])
+        end = known.popleft() if known else was[place] if len(was) == len(now) else usual
+        # After a CR, the LF of an empty line would be read as the second half of a CRLF.
+        would_join = place > 1 and (now[place - 2], now[place - 1], end) == ("\r", "", "\n")
+        if now[place] == "\n":
+            now[place] = "\r" if would_join else end
+    return "".join(now)
+
+
+def _encoded(text: str, form: Decoded, path: str) -> bytes:
+    try:
+        return form.encode(text)
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"{path} is in {form.codec}, which has no {error.object[error.start]!r}. "
+            "Leave that out, or convert the file to UTF-8 first."
+        ) from None
 
 
 def _closest_line(text: str, old: str) -> str:
@@ -76,38 +116,14 @@ def _closest_line(text: str, old: str) -> str:
     return "Read the file, and copy the text exactly."
 
 
-def _old_bytes(real: Path, path: str) -> bytes:
-    if real.stat().st_size > MAX_EDIT_BYTES:
-        raise ToolError(f"{path} is larger than {MAX_EDIT_BYTES:,} bytes, too large to keep for undo. Use the shell.")
-    return real.read_bytes()
-
-
-@contextmanager
-def _folder_locked(folder: Path) -> Iterator[None]:
-    """Steps run side by side, and two edits of one file must both last. The file itself is replaced, so lock above."""
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        # Some network file systems have no such locks.
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _replace(context: StepContext, real: Path, before: bytes | None, after: bytes) -> None:
-    """A reader, or a crash, meets the old file or the new one, never a part."""
-    context.record_edit(real, before, after)
-    draft = real.with_name(f".forethought-{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if before is not None:
-                shutil.copymode(real, draft)
-            file.write(after)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(real)
-    finally:
-        draft.unlink(missing_ok=True)
+def _replace(context: StepContext, real: Path, path: str, change: Callable[[bytes | None], bytes]) -> Written:
+    with folder_locked(real.parent):
+        if real.exists() and real.stat().st_size > MAX_EDIT_BYTES:
+            raise ToolError(
+                f"{path} is larger than {MAX_EDIT_BYTES:,} bytes, too large to keep for undo. Use the shell."
+            )
+        before = real.read_bytes() if real.exists() else None
+        with staged(real, after := change(before)) as put_in_place:
+            context.record_edit(real, before, after)
+            put_in_place()
+    return {"path": real.relative_to(context.workspace.root).as_posix()}

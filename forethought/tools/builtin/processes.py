@@ -43,6 +43,13 @@ class Output:
         del self.tail[:excess]
         self.dropped += excess
 
+    @property
+    def flaw(self) -> str | None:
+        """Why `text` does not give the stream as it was written."""
+        if self.dropped:
+            return f"{self.dropped:,} bytes of the output were left out, past the limit of {self.limit:,}"
+        return None if self.text().encode() == self.head + self.tail else "The output is not UTF-8 text"
+
     def text(self) -> str:
         gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
         return (self.head + gap + self.tail).decode(errors="replace")
@@ -50,7 +57,7 @@ class Output:
 
 def run_program(
     arguments: list[str], folder: Path, environment: dict[str, str], stdin: bytes, limit: int, stop: threading.Event
-) -> tuple[int, str, str]:
+) -> tuple[int, Output, Output]:
     """The exit code, stdout and stderr. This blocks until the program ends or `stop` is set."""
     with ExitStack() as stack:
         lifeline, held_end = os.pipe()
@@ -76,7 +83,7 @@ def run_program(
     return (process.returncode if process.returncode >= 0 else 128 - process.returncode), stdout, stderr
 
 
-def _collect(process: "subprocess.Popen[bytes]", limit: int, stop: threading.Event) -> tuple[str, str]:
+def _collect(process: "subprocess.Popen[bytes]", limit: int, stop: threading.Event) -> tuple[Output, Output]:
     stdout, stderr = Output(limit), Output(limit)
     give_up_at = None
     with selectors.DefaultSelector() as selector:
@@ -96,4 +103,4 @@ def _collect(process: "subprocess.Popen[bytes]", limit: int, stop: threading.Eve
     while process.returncode is None and not stop.is_set():
         with suppress(subprocess.TimeoutExpired):
             process.wait(POLL_SECONDS)
-    return stdout.text(), stderr.text()
+    return stdout, stderr

@@ -13,7 +13,6 @@ from forethought.tools.builtin.sandbox import sandbox_arguments
 from forethought.tools.functions import tool
 from forethought.tools.threads import run_in_daemon_thread
 
-MAX_OUTPUT_BYTES = 1_000_000
 MAX_COMMAND_BYTES = 120_000
 SECRET_NAME = re.compile(
     r"KEYS?(_|$)|TOKENS?(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|CONNECTION_?STRING|AUTHORIZATION"
@@ -23,6 +22,17 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 SECRET_VALUE = re.compile(r"://[^/\s@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[pousr]_|github_pat_|xox[a-z]-|hf_)\S{16}")
+# Whatever would open an editor, a pager or a dialog, which nobody is there to close.
+WAITS_FOR_A_PERSON = re.compile(r"(EDITOR|VISUAL|PAGER|ASKPASS|GPG_TTY)$")
+# Git takes the message or the list that it has prepared. Unlike GIT_EDITOR, these yield to a command's own `git -c`.
+GIT_SETTINGS = {"core.editor": "true", "sequence.editor": "true", "core.askPass": ""}
+UNATTENDED = {
+    **{"EDITOR": "false", "VISUAL": "false", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"},
+    **{"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "DEBIAN_FRONTEND": "noninteractive"},
+    "GIT_CONFIG_COUNT": str(len(GIT_SETTINGS)),
+    **{f"GIT_CONFIG_KEY_{place}": name for place, name in enumerate(GIT_SETTINGS)},
+    **{f"GIT_CONFIG_VALUE_{place}": value for place, value in enumerate(GIT_SETTINGS.values())},
+}
 
 
 class Completed(TypedDict):
@@ -57,15 +67,21 @@ def _run(script: str, context: StepContext, stop: threading.Event) -> tuple[int,
     environment = {
         name: value
         for name, value in os.environ.items()
-        if not (SECRET_NAME.search(name) or SECRET_VALUE.search(value))
+        if not (SECRET_NAME.search(name) or SECRET_VALUE.search(value) or WAITS_FOR_A_PERSON.search(name))
     }
     if context.workspace.confined:
         environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(context.workspace.root)}
     # Both streams, escaped as JSON, should fit in one result.
-    limit = min(MAX_OUTPUT_BYTES, context.result_bytes // 4)
+    limit = context.result_bytes // 4
     try:
         sandbox = sandbox_arguments(context.workspace) if context.sandbox else []
         arguments = [*sandbox, "bash", "-c", "--", script]
-        return run_program(arguments, context.workspace.root, environment, values, limit, stop)
+        code, stdout, stderr = run_program(
+            arguments, context.workspace.root, environment | UNATTENDED, values, limit, stop
+        )
     except OSError as error:
         raise ToolError(f"bash could not be started in the workspace: {error}.") from None
+    for name, flaw in {"stdout": stdout.flaw, "stderr": stderr.flaw}.items():
+        if flaw:
+            context.cut[name] = f"{flaw}. Have the command write to a file."
+    return code, stdout.text(), stderr.text()

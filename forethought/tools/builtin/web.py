@@ -30,10 +30,13 @@ class Page(TypedDict):
 @tool(effect="read", untrusted=True)
 async def fetch_url(context: StepContext, url: str) -> Page:
     """Get a web page as text, or an API's JSON."""
-    answer = await send("GET", url, approved=context.approved, limit=min(MAX_PAGE_BYTES, context.result_bytes))
+    limit = min(MAX_PAGE_BYTES, context.result_bytes)
+    answer = await send("GET", url, approved=context.approved, limit=limit, judge_redirect=context.judge_redirect)
     if is_media(answer.media_type) and context.read_media and not answer.response.is_error:
         text = await context.read_media(url, answer.media_type, answer.body)
         return {"url": str(answer.url), "status": answer.response.status_code, "text": text}
+    if "html" not in answer.media_type and answer.flaw:
+        context.cut["text"] = answer.flaw
     return await run_in_daemon_thread(partial(_as_page, answer))
 
 
