@@ -43,11 +43,12 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     screened, answer, halt = _screened(status, answer, state, services)
     if screened != status:
         confidence = weigh(state, entries, found, is_met=False)
+    notes = [] if halt and halt.kind == "blocked" else _screened_notes(await services.tool_notes(), services)
     return {
         "status": screened,
         "halt": halt,
         "answer": answer,
-        "confidence": confidence,
+        "confidence": confidence.model_copy(update={"notes": notes}),
         "messages": [AIMessage(excerpt(answer, MESSAGE_CHARACTERS))],
     }
 
@@ -92,6 +93,18 @@ def _screened(
     if status == "done" and (schema := services.recipe.response_schema) and not is_data(answer, schema):
         return "failed", f"{answer}\n\nWith what a text rule has masked, this does not fit the response schema.", None
     return status, answer, state.halt
+
+
+def _screened_notes(notes: list[str], services: Services) -> list[str]:
+    """A note may quote a file, and is shown with the answer, so the answer's rules hold for it."""
+
+    def screened(note: str) -> str:
+        try:
+            return services.screen(services.executor.attempts.mask(note), "answer")
+        except TextBlocked:
+            return "A text rule has blocked a note on how a file was read."
+
+    return list(dict.fromkeys(map(screened, notes)))
 
 
 def _unread_images(state: AgentState, services: Services) -> list[str]:

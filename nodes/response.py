@@ -1,9 +1,9 @@
 from forethought.nodes.planning import situation_of
 from forethought.planning.data_answers import answer_as_data, ready_data
+from forethought.planning.plan_answers import plan_answer
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry, abandon, done_outcome
-from forethought.state.references import as_text
 from forethought.state.results import report
 from forethought.state.run import Halt
 from forethought.state.shapes import Schema
@@ -20,7 +20,7 @@ async def response(state: AgentState, services: Services) -> Update:
     schema = services.recipe.response_schema
     if schema and not state.has_given_up and not services.executor.shortfalls(state.plan):
         return await _data(state, services, schema)
-    return {"answer": _plan_file_answer(state, services)} if state.answer is None else {}
+    return {"answer": await _plan_file_answer(state, services)} if state.answer is None else {}
 
 
 async def _data(state: AgentState, services: Services, schema: Schema) -> Update:
@@ -46,13 +46,13 @@ async def _results_so_far(state: AgentState, halt: Halt, services: Services) -> 
     return {"status": _ENDINGS.get(halt.kind, "failed"), "answer": answer}
 
 
-def _plan_file_answer(state: AgentState, services: Services) -> str:
+async def _plan_file_answer(state: AgentState, services: Services) -> str:
     if setbacks := services.executor.setbacks(state.plan):
         names = ", ".join(entry.step_id for _, entry in setbacks)
         return report(f"The plan did not finish, because of {names}.", state.plan, services.entries)
     if (last := _last_done(state, services)) is None:
         return report("No step gave a result.", state.plan, services.entries)
-    return as_text(last.result)
+    return plan_answer(state.plan, services.entries, last, await services.tool_notes())
 
 
 def _last_done(state: AgentState, services: Services) -> Entry | None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from forethought.state.scalars import Place, restore_spelled
 
 Effect = Literal["read", "write", "external"]
 
@@ -74,6 +76,17 @@ class Step(BaseModel):
     verifies: str = ""
     # Whether it is a read that code has added for a small model.
     by_code: bool = False
+    # Where `values` has a number or a boolean that keeps a file's spelling.
+    spelled: list[Place] = []
+
+    @model_validator(mode="after")
+    def _restore_spelled(self) -> Self:
+        restore_spelled(self.values, self.spelled)
+        return self
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {"args": self.args, "for_each": self.for_each, "fallback": self.fallback and self.fallback.args}
 
     @property
     def preconditions(self) -> list[str]:
@@ -97,6 +110,8 @@ class Evaluation(BaseModel):
 class Plan(BaseModel):
     goal: str = ""
     steps: list[Step] = []
+    # The steps whose results are a plan file's answer. With none, it is the last result.
+    answer: list[str] = []
     # Set on a learned plan that has only the first of its run's rounds.
     open: bool = False
     # Whether the model said of the last round that no result could call for another step.

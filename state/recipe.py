@@ -3,12 +3,13 @@
 import json
 import re
 import shlex
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from forethought.state.plan import Mark, Plan
 from forethought.state.rules import Rule
+from forethought.state.scalars import Place, restore_spelled
 
 REQUEST_CHARACTERS = 200_000
 CHECK_SECONDS = 300
@@ -100,6 +101,8 @@ class Recipe(BaseModel):
     prompt: str = ""
     plan: Plan | None = None
     params: dict[str, Any] = {}
+    # Where `params` has a number that keeps the spelling that it was given in.
+    spelled: list[Place] = []
     # What the prompt and the parameters derive from, when they are not the user's own words.
     marks: list[Mark] = []
     workspace: str | None = None
@@ -136,6 +139,11 @@ class Recipe(BaseModel):
     # What the schedule's last runs answered, one line each.
     earlier: list[str] = []
     earlier_marks: list[Mark] = []
+
+    @model_validator(mode="after")
+    def _restore_spelled(self) -> Self:
+        restore_spelled(self.params, self.spelled)
+        return self
 
     @property
     def request(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from forethought.errors import ToolError
 from forethought.state.plan import Step
+from forethought.state.scalars import Spelled, plain
 
 _PART = re.compile(r"""\.([^.\[\]{}$]+)|\[(-?\d+)\]|\[(\*)\]|\["([^"]*)"\]|\['([^']*)'\]""")
 _REFERENCE = re.compile(rf"\$\$\{{|\$\{{(?P<name>\w[\w-]*)(?P<path>(?:{_PART.pattern})*)\}}")
@@ -84,7 +85,7 @@ def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
         return {key: map_texts(inner, change) for key, inner in value.items()}
     if isinstance(value, list):
         return [map_texts(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
+    return change(value) if isinstance(value, str) and not isinstance(value, Spelled) else value
 
 
 def escaped(value: Any) -> Any:
@@ -124,7 +125,12 @@ def dependencies_of(step: Step, ids: Container[str]) -> list[str]:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def plain_inside(value: Any) -> Any:
+    """A list or a mapping becomes JSON, where 3.10 is a number and not text."""
+    return value if isinstance(value, str) else plain(value)
 
 
 def follow(reference: Reference, values: Mapping[str, Any]) -> Any:
@@ -158,6 +164,6 @@ def substitute(value: Any, names: Container[str], look_up: Callable[[Reference],
         pieces = split(text, names)
         if len(pieces) == 1 and isinstance(pieces[0], Reference):
             return look_up(pieces[0])
-        return "".join(piece if isinstance(piece, str) else as_text(look_up(piece)) for piece in pieces)
+        return "".join(piece if isinstance(piece, str) else as_text(plain_inside(look_up(piece))) for piece in pieces)
 
     return map_texts(value, fill)

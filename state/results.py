@@ -57,6 +57,7 @@ def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
         request=run.recipe.request,
         status=run.status,
         answer=run.answer,
+        notes=run.confidence.notes if run.confidence else [],
         confidence=run.confidence.score if run.confidence else None,
         confidence_reasons=run.confidence.reasons if run.confidence else [],
         rests_on=run.confidence.steps if run.confidence else [],

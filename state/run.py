@@ -39,6 +39,8 @@ class Confidence(BaseModel):
     steps: list[str] = []
     # The reasons that speak against it.
     doubts: list[str] = []
+    # What built-in tools have assumed or left out, in sub-tasks too.
+    notes: list[str] = []
 
 
 class Dispatch(BaseModel):
@@ -148,6 +150,8 @@ class Result(BaseModel):
     request: str
     status: RunStatus
     answer: str | None
+    # What built-in tools have assumed or left out. Show them with the answer.
+    notes: list[str] = []
     confidence: float | None
     confidence_reasons: list[str]
     rests_on: list[str]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from forethought.state.references import EVERY, Part
+from forethought.state.references import EVERY, Part, as_text, plain_inside
+from forethought.state.scalars import Spelled, boolean_in, number_in
 
 Schema = dict[str, Any]
 
@@ -30,6 +31,11 @@ def without_null(schema: Schema | None) -> Schema:
 def fields_of(schema: Schema | None) -> dict[str, Schema]:
     fields: dict[str, Schema] = without_null(schema).get("properties", {})
     return fields
+
+
+def field_of(schema: Schema | None, name: str) -> Schema:
+    field = fields_of(schema).get(name, without_null(schema).get("additionalProperties"))
+    return field if isinstance(field, dict) else {}
 
 
 def items_of(schema: Schema | None) -> Schema:
@@ -86,3 +92,24 @@ def fits(given: Schema | None, wanted: Schema | None) -> bool:
         return True
     numbers = {"integer", "number"}
     return bool(given_types & wanted_types or (given_types & numbers and wanted_types & numbers))
+
+
+def conform(value: Any, wanted: Schema | None) -> Any:
+    """A value as a tool takes it: text where it wants text, and a number or a boolean where text spells one."""
+    kinds = types_of(wanted) if wanted else set()
+    if kinds == {"string"} and value is not None:
+        return as_text(plain_inside(value))
+    if isinstance(value, dict):
+        return {name: conform(inner, wanted and field_of(wanted, name)) for name, inner in value.items()}
+    if isinstance(value, list):
+        items = items_of(wanted)
+        return [conform(item, items) for item in value]
+    takes_numbers = not kinds.isdisjoint({"integer", "number"})
+    if isinstance(value, Spelled):
+        return str(value) if "string" in kinds and not (takes_numbers or "boolean" in kinds) else value.value
+    if isinstance(value, str) and "string" not in kinds:
+        if takes_numbers and (number := number_in(value)) is not None:
+            return number
+        if "boolean" in kinds and (boolean := boolean_in(value)) is not None:
+            return boolean
+    return value

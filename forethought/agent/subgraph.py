@@ -25,7 +25,8 @@ def build_subgraph(resources: Resources, recipe_for: Callable[[str], Awaitable[R
             raise InputError("The last of the messages is taken as the request, so it must be a user's.")
         recipe = await recipe_for(state["messages"][-1].text)
         ended = AgentState(**await graph.ainvoke({"recipe": recipe.model_dump()}))  # type: ignore[call-overload]
-        outcome = {"thread_id": ended.thread_id, "status": ended.status}
+        notes = {"notes": ended.confidence.notes} if ended.confidence and ended.confidence.notes else {}
+        outcome = {"thread_id": ended.thread_id, "status": ended.status, **notes}
         return {"messages": [AIMessage(ended.answer or "", id=ended.messages[-1].id, response_metadata=outcome)]}
 
     return StateGraph(MessagesState).add_node(turn).add_edge(START, "turn").compile(name="forethought")

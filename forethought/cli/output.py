@@ -53,6 +53,7 @@ def describe(pending: "Pending") -> str:
 
 def show_result(result: "Result", as_json: bool) -> int:
     """Gives the exit status."""
+    from forethought.state.notes import note_lines
     from forethought.state.results import ways_on
     from forethought.state.run import LOW_CONFIDENCE
 
@@ -60,6 +61,8 @@ def show_result(result: "Result", as_json: bool) -> int:
         show_json(result.model_dump(mode="json"))
     elif result.answer is not None:
         (say if result.halt else show)(result.answer)
+        for line in note_lines(result.notes):
+            say(line)
         if not result.halt and result.confidence is not None and result.confidence < LOW_CONFIDENCE:
             say(" ".join([f"Confidence is {result.confidence:.0%}.", *result.confidence_reasons]))
     for pending in result.pending:

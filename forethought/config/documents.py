@@ -9,7 +9,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from forethought.decoding import NOT_TEXT, decode
 from forethought.errors import InputError
+from forethought.state.scalars import scalar
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 32
@@ -19,33 +21,33 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes. Make it smaller.")
-        return content.decode("utf-8-sig")
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    if len(content) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes. Make it smaller.")
+    if (decoded := decode(content)) is None:
+        raise InputError(f"{path} {NOT_TEXT}.")
+    return decoded.text
 
 
-def read_document(path: Path, max_bytes: int = MAX_BYTES) -> Any:
+def read_document(path: Path, max_bytes: int = MAX_BYTES, spelled: bool = False) -> Any:
     """A `.json` file as JSON and any other as YAML. Gives only values that JSON can hold."""
-    return parse_document(read_text(path, max_bytes), str(path), path.suffix.lower() == ".json", MAX_DEPTH, max_bytes)
+    is_json = path.suffix.lower() == ".json"
+    return parse_document(read_text(path, max_bytes), str(path), is_json, MAX_DEPTH, max_bytes, spelled)
 
 
 def parse_document(text: str, name: str, is_json: bool, max_depth: int, max_bytes: int, spelled: bool = False) -> Any:
-    """With `spelled`, YAML's numbers and booleans are left as the text that they were written as."""
+    """With `spelled`, a number or a boolean whose spelling would be lost is a `Spelled`."""
     if is_json:
-        return _parse_json(text, name, max_depth)
+        return _parse_json(text, name, max_depth, spelled)
     from forethought.config.yaml_values import parse_yaml
 
     return parse_yaml(text, name, max_depth, max_bytes, spelled)
 
 
-def _parse_json(text: str, path: str, max_depth: int) -> Any:
+def _parse_json(text: str, path: str, max_depth: int, spelled: bool) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key, value in pairs:
@@ -58,7 +60,8 @@ def _parse_json(text: str, path: str, max_depth: int) -> Any:
         raise InputError(f"{path}: {name} is not valid JSON. Write a number, or put it in quotes.")
 
     try:
-        document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=refuse_constant)
+        real = scalar if spelled else None
+        document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=refuse_constant, parse_float=real)
         if not deeper_than(document, max_depth):
             return document
     except json.JSONDecodeError as error:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from forethought.errors import InputError
+from forethought.state.scalars import Spelled, scalar
 
 _CONSTANTS = (
     dict.fromkeys(["", "~", "null", "Null", "NULL"])
@@ -60,6 +61,7 @@ def write_yaml(values: Any) -> str:
 
     Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_FLOAT}$"), list("+-.0123456789"))
     Dumper.add_representer(str, _as_a_block_if_long)
+    Dumper.add_representer(Spelled, _without_quotes)
     return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
 
 
@@ -67,6 +69,11 @@ def _as_a_block_if_long(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     # YAML takes these three for line breaks, and only double quotes keep them as they are.
     style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+def _without_quotes(dumper: yaml.SafeDumper, text: Spelled) -> yaml.ScalarNode:
+    resolver: Any = dumper
+    return dumper.represent_scalar(resolver.resolve(yaml.ScalarNode, text, (True, False)), str(text))
 
 
 class _Built(NamedTuple):
@@ -101,7 +108,7 @@ class _Builder:
             raise self._fault(event, f"the tag {event.tag} is not supported. Remove it, or put the value in quotes.")
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _plain_value(event.value)
-            value = event.value if self.spelled and value is not None else value
+            value = scalar(event.value) if self.spelled and isinstance(value, int | float) else value
             built = _Built(value, _VALUE_SIZE + len(event.value), 0)
         else:
             self._check_depth(event, depth + 1)

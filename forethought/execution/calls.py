@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from jsonschema import Draft202012Validator
 
 from forethought.errors import ToolError
+from forethought.execution.literals import LITERALS
 from forethought.safety.policy import Call
 from forethought.state.conditions import holds
 from forethought.state.ledger import Entry, done_outcome, fallback_key, fingerprint
 from forethought.state.plan import Effect, Mark, Plan, Step
-from forethought.state.references import Reference, as_text, follow, references_in, split, substitute
-from forethought.state.shapes import fields_of, types_of
+from forethought.state.references import Reference, as_text, follow, plain_inside, references_in, split, substitute
+from forethought.state.scalars import Spelled
+from forethought.state.shapes import conform, fields_of
 from forethought.tools.base import Tool, has_effect
 from forethought.tools.shell_binding import BoundCommand, Value, bind_command
 
@@ -115,16 +118,27 @@ class Calls:
 
     def _argument(self, name: str, template: Any, tool: Tool, job: Job) -> Any:
         schema = fields_of(tool.parameters).get(name, {})
-        value = substitute(template, self.ids, lambda reference: self._look_up(reference, job))
+        look_up = partial(self._look_up, job=job)
+        write = LITERALS.get((tool.name, name)) if tool.builtin else None
+        # A lone reference is the whole expression or query, and no value inside one.
+        if write and isinstance(template, str) and len(pieces := split(template, self.ids)) > 1:
+            return write(pieces, look_up)
+        value = substitute(template, self.ids, look_up)
         if value is not None:
-            return as_text(value) if types_of(schema) == {"string"} else value
+            if job.step.round and not any(references_in(template, self.ids)):
+                # What a model wrote out has passed the check as it is.
+                return value
+            # A sub-recipe reads each value by the type that it declares.
+            return str(value) if tool.is_subtask and isinstance(value, Spelled) else conform(value, schema)
         if name in tool.parameters.get("required", []) and not Draft202012Validator(schema).is_valid(None):
             raise ToolError(f'{template} is null, and "{name}" needs a value.')
         return None
 
     def _bind(self, job: Job) -> BoundCommand:
         pieces = split(as_text(job.args["command"]), self.ids)
-        return bind_command([p if isinstance(p, str) else Value(as_text(self._look_up(p, job))) for p in pieces])
+        return bind_command(
+            [p if isinstance(p, str) else Value(as_text(plain_inside(self._look_up(p, job)))) for p in pieces]
+        )
 
     def _look_up(self, reference: Reference, job: Job) -> Any:
         values = {"params": self._params, **job.own_values}

@@ -18,6 +18,7 @@ from forethought.tools.base import Tool
 
 _CODE = ("sql", "command", "expression", "pattern", "query", "url", "code")
 _PROSE = re.compile(r"subject|body|text|message|content|title|note|memo|comment|description|task|question|reason")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 # Code needs these to round, to limit and to give a percentage.
 _PLAIN_NUMBERS = {"0", "1", "2", "100"}
 
@@ -102,6 +103,9 @@ def _is_sure(slot: Slot, leaves: list[Leaf], ids: set[str]) -> bool:
     )
     # Such text could end a quote in SQL or a command.
     breaks_code = slot.form in ("quoted", "url") and any(leaf.name in _CODE for leaf in inside)
+    # Outside quotes, only a number is a value there. Anything else, such as a column's name, is part of the code.
+    unquoted = (_QUOTED.sub(" ", leaf.text) for leaf in inside if leaf.name in ("sql", "expression"))
+    breaks_code |= slot.form != "number" and any(has_value(text, slot.example) for text in unquoted)
     disguised = len(slot.example) > 2 and any(
         slot.example.lower() in piece.lower() for leaf in leaves for piece in _rest(leaf, [slot], ids)
     )

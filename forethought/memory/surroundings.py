@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from forethought.decoding import NOT_TEXT, decode
 from forethought.errors import ToolError
 from forethought.tools.builtin.finding import find_files
 from forethought.tools.builtin.tables import TABLE_SUFFIXES, describe_table
@@ -25,8 +26,11 @@ MOST_FILES = 2000
 def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
     if not _is_readable(workspace.root / "AGENTS.md") or not may_read("AGENTS.md"):
         return ""
-    with workspace.resolve("AGENTS.md").open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(GUIDANCE_CHARACTERS).strip()
+    with workspace.resolve("AGENTS.md").open("rb") as file:
+        decoded = decode(file.read(MOST_BYTES))
+    if decoded is None:
+        return f"AGENTS.md {NOT_TEXT}."
+    return re.sub(r"\r\n?", "\n", decoded.text)[:GUIDANCE_CHARACTERS].strip()
 
 
 def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> dict[str, str]:
@@ -59,7 +63,10 @@ def list_named_folders(workspace: Workspace, text: str, may_list: Callable[[str]
         if len(folders) < MOST_FOLDERS and os.access(folder, os.R_OK) and folder.is_dir() and may_list(pattern):
             with suppress(OSError, ToolError):
                 if len(list(islice(folder.iterdir(), MOST_LISTED + 1))) <= MOST_LISTED:
-                    folders[word] = find_files(workspace, pattern)
+                    notes: list[str] = []
+                    files = find_files(workspace, pattern, notes=notes)
+                    # A listing with gaps is left to a step, whose notes reach the answer.
+                    folders[word] = [] if notes else files
     return {path: files for path, files in folders.items() if files}
 
 

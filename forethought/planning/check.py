@@ -13,7 +13,8 @@ from forethought.state.conditions import condition_problem
 from forethought.state.limits import Limits
 from forethought.state.plan import RESERVED_IDS, Plan, Step
 from forethought.state.references import Reference, as_text, dependencies_of, literal, lone_reference, references_in
-from forethought.state.shapes import Schema, fields_of, fits, items_of, shape_at, shape_of, types_of
+from forethought.state.scalars import Spelled
+from forethought.state.shapes import Schema, conform, field_of, fields_of, fits, items_of, shape_at, shape_of, types_of
 from forethought.tools.base import Tool
 
 
@@ -91,10 +92,11 @@ class _Check:
     def _argument(self, step: Step, key: str, value: Any, wanted: Schema) -> Iterator[str]:
         kinds = " or ".join(sorted(types_of(wanted)))
         if reference := lone_reference(value, self.steps):
-            # Parameters come from the command line as text, and the tool converts them.
+            # Parameters come from the command line as text, which is converted for the tool.
             if reference.name != "params" and not fits(given := self._shape(reference, step), wanted):
                 yield f'argument "{key}" must be of type {kinds}, but {reference} is {" or ".join(types_of(given))}.'
             return
+        value = value if step.round else _as_written(value, wanted)
         is_literal = not any(references_in(value, self.steps))
         for error in Draft202012Validator(wanted).iter_errors(literal(value, self.steps) if is_literal else value):
             if is_literal or not any(references_in(error.instance, self.steps)):
@@ -143,6 +145,15 @@ class _Check:
         # Its own `until` sees one item's result, and other steps see the list.
         whole = step.for_each is not None and step is not user
         return shape_at({"type": "array", "items": result} if whole else result, reference.path)
+
+
+def _as_written(value: Any, wanted: Schema) -> Any:
+    """A file needs no quotes around text, so where a tool wants text, a number or a boolean is its spelling."""
+    if isinstance(value, dict):
+        return {name: _as_written(inner, field_of(wanted, name)) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item, items_of(wanted)) for item in value]
+    return conform(value, wanted) if isinstance(value, Spelled | int | float) else value
 
 
 def _explain(message: str, keyword: object, value: Any, kinds: str) -> str:

@@ -3,27 +3,28 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from forethought.config.documents import describe_errors, did_you_mean, read_document
+from forethought.config.yaml_values import write_yaml
 from forethought.errors import InputError
 from forethought.state.plan import Plan, Step
-from forethought.state.references import inputs_of
+from forethought.state.references import as_text, inputs_of
+from forethought.state.scalars import plain, spelled_places
 
 MOST_STEPS = 1000
-_PLANNERS_OWN = {"round", "marks", "verifies", "alias", "unnamed", "follows", "in_order", "held", "by_code"}
+_PLANNERS_OWN = {"round", "marks", "verifies", "alias", "unnamed", "follows", "in_order", "held", "by_code", "spelled"}
 
 
 def read_plan(path: Path) -> tuple[Plan, list[str]]:
     """The plan as far as it can be read, and the problems with its form. The check then adds its own."""
-    return plan_in(read_document(path), path)
+    return plan_in(read_document(path, spelled=True), path)
 
 
 def plan_in(document: Any, path: Path) -> tuple[Plan, list[str]]:
     if not isinstance(document, dict):
         raise InputError(f"{path}: a plan file is a mapping with a list of steps under `steps`.")
-    known = ["goal", "steps"]
+    known = ["goal", "steps", "answer"]
     problems = [f'unknown field "{key}".{did_you_mean(str(key), known)}' for key in document if key not in known]
     written = document.get("steps")
     if not isinstance(written, list) or not written:
@@ -35,11 +36,14 @@ def plan_in(document: Any, path: Path) -> tuple[Plan, list[str]]:
         step, step_problems = _read_step(fields, number)
         steps += [step] if step else []
         problems += step_problems
-    return Plan(goal=str(document.get("goal") or ""), steps=steps), problems
+    answer, ids = _ids(document.get("answer") or []), [step.id for step in steps]
+    unknown = [name for name in answer if name not in ids]
+    problems += [f'`answer` names "{name}", which is no step.{did_you_mean(name, ids)}' for name in unknown]
+    return Plan(goal=as_text(document.get("goal") or ""), steps=steps, answer=answer), problems
 
 
 def write_plan(plan: Plan) -> str:
-    return yaml.safe_dump(as_document(plan), sort_keys=False, allow_unicode=True)
+    return write_yaml(as_document(plan))
 
 
 def as_document(plan: Plan) -> dict[str, Any]:
@@ -48,7 +52,11 @@ def as_document(plan: Plan) -> dict[str, Any]:
     for step in steps:
         if step.get("on_error") == "replan":
             del step["on_error"]
-    return {"goal": plan.goal, "steps": steps}
+    return {"goal": plan.goal, "steps": steps} | ({"answer": plan.answer} if plan.answer else {})
+
+
+def _ids(written: Any) -> list[str]:
+    return [as_text(name) for name in (written if isinstance(written, list) else [written])]
 
 
 def _waits_for(step: Step, plan: Plan) -> list[str]:
@@ -73,12 +81,11 @@ def _read_step(written: Any, number: int) -> tuple[Step | None, list[str]]:
     place = f'step "{written["id"]}"' if "id" in written else f"step {number}"
     fields = {key: value for key, value in written.items() if value is not None and key not in _PLANNERS_OWN}
     problems = [f'{place}: unknown field "{key}".' for key in sorted(_PLANNERS_OWN & set(written))]
-    if "after" in fields:
-        after = fields["after"]
-        fields["after"] = [str(name) for name in (after if isinstance(after, list) else [after])]
+    fields |= {key: read(fields[key]) for key, read in (("after", _ids), ("when", plain)) if key in fields}
     fields |= {key: [fields[key]] for key in ("requires", "outcomes") if isinstance(fields.get(key), str)}
     try:
-        return Step.model_validate(fields), problems
+        step = Step.model_validate(fields)
+        return step.model_copy(update={"spelled": list(spelled_places(step.values))}), problems
     except ValidationError as error:
         problems += [f"{place}: {problem}" for problem in describe_errors(error, Step)]
         faulty = {detail["loc"][0] for detail in error.errors()}

@@ -16,6 +16,7 @@ from forethought.recipes.sub_recipes import grant_command, permissions_of, sub_r
 from forethought.recipes.values import doubts_about, values_for
 from forethought.state.plan import Mark
 from forethought.state.recipe import REQUEST_CHARACTERS, Recipe, Retry, merged
+from forethought.state.scalars import spelled_places
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def _request(rendered: Rendered) -> dict[str, Any]:
     if len(prompt) + len(instructions) > REQUEST_CHARACTERS:
         raise InputError(f"A recipe's prompt and instructions may have {REQUEST_CHARACTERS} characters, with values.")
     params = rendered.params if rendered.plan else {}
-    return {"prompt": prompt, "instructions": instructions.strip(), "plan": rendered.plan, "params": params}
+    request = {"prompt": prompt, "instructions": instructions.strip(), "plan": rendered.plan}
+    return request | {"params": params, "spelled": list(spelled_places(params))}
 
 
 def _marks_of_files(file: RecipeFile, settings: Settings) -> list[Mark]:

@@ -24,7 +24,7 @@ from forethought.tools.workspace import Workspace
 
 # The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.
 _NOT_INHERITED = (
-    *("prompt", "plan", "params", "file", "title", "servers", "response_schema", "retry"),
+    *("prompt", "plan", "params", "spelled", "file", "title", "servers", "response_schema", "retry"),
     *("earlier", "earlier_marks", "phase"),
 )
 

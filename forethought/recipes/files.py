@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,10 @@ from forethought.planning.plan_files import plan_in
 from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
 from forethought.recipes.permissions import with_literal_values
 from forethought.recipes.templates import Rendering, Template, UnfitValue
+from forethought.state.conditions import condition_problem
 from forethought.state.plan import Plan
 from forethought.state.references import Reference, map_texts, params_in
+from forethought.state.scalars import plain
 
 _FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")
 # In these parts of a step a value travels as a reference: it is one word to a shell, and is never scanned.
@@ -35,7 +36,7 @@ class Rendered:
     fields: Fields
     plan: Plan | None
     # What the plan refers to as `${params.KEY}`.
-    params: dict[str, str]
+    params: dict[str, Any]
 
 
 class RecipeFile:
@@ -55,12 +56,18 @@ class RecipeFile:
     def validate(self, known: Mapping[str, str] | None = None) -> Fields:
         """Checks all that can be checked before there are values, by rendering it with made-up ones."""
         defaults = {one.key: one.default for one in self.outline.parameters if one.default is not None}
-        made_up = {one.key: next(iter(one.options), "1") for one in self.outline.parameters if one.default is None}
+        made_up = {one.key: one.example for one in self.outline.parameters if one.default is None}
         for entry in self.outline.sub_recipes:
             if "{" not in _FOLDER.sub("", entry.path):
                 self.sub_recipe_path(entry)
+        # A parent's value may still be a template, or be replaced by an argument, so its type is checked at the call.
+        fitting = {
+            one.key: known[one.key]
+            for one in self.outline.parameters
+            if known and one.key in known and one.value_of(known[one.key]) is not None
+        }
         try:
-            return self.render({**made_up, **defaults, **(known or {})}).fields
+            return self.render({**made_up, **defaults, **fitting}).fields
         except UnfitValue:
             if not made_up:
                 raise
@@ -68,8 +75,9 @@ class RecipeFile:
 
     def render(self, values: Mapping[str, str]) -> Rendered:
         """`values` has one for each parameter."""
-        rendering = self._template.render(self._with_folder(values))
-        marked, params = self._parse(rendering.text), dict(values)
+        params = self._typed(values)
+        rendering = self._template.render(self._with_folder(params))
+        marked = self._parse(rendering.text)
         document = _with_keys_filled(map_texts(marked, rendering.filled), rendering)
         rules = with_literal_values(marked.get("permissions"), rendering, is_for_a_plan=bool(marked.get("plan")))
         fields = validated(Fields, document | {"permissions": rules}, str(self.path))
@@ -105,28 +113,26 @@ class RecipeFile:
                 parts.append("unreadable")
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
-    def _with_folder(self, values: Mapping[str, str]) -> dict[str, str]:
+    def _typed(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        values = {one.key: one.value_of(texts[one.key]) for one in self.outline.parameters}
+        if wrong := [one for one in self.outline.parameters if values[one.key] is None]:
+            lines = (f'{self.path}: "{one.key}" must be {one.expects}, not "{texts[one.key][:80]}".' for one in wrong)
+            raise InputError("\n".join(lines))
+        return values
+
+    def _with_folder(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {**values, "recipe_dir": str(self.path.parent)}
 
     def _parse(self, text: str) -> dict[str, Any]:
-        def parsed(spelled: bool) -> dict[str, Any]:
-            is_json = self.path.suffix.lower() == ".json"
-            document = parse_document(text, str(self.path), is_json, MAX_DEPTH, MAX_BYTES, spelled)
-            if isinstance(document, dict) and isinstance(document.get("recipe"), dict):
-                document = document["recipe"]
-            if not isinstance(document, dict):
-                raise InputError(f"{self.path}: a recipe is a mapping with a title, a description and a prompt.")
-            return document
-
         if len(text) > MAX_BYTES:
             raise InputError(f"{self.path} renders to more than {MAX_BYTES:,} characters. Make it smaller.")
-        document, typed = parsed(spelled=True), parsed(spelled=False)
-        # A list or a mapping among a sub-recipe's values becomes JSON, with its numbers as numbers.
-        with suppress(TypeError, AttributeError):
-            for entry, same in zip(document.get("sub_recipes", []), typed.get("sub_recipes", []), strict=True):
-                nested = {key: one for key, one in same.get("values", {}).items() if isinstance(one, list | dict)}
-                entry.get("values", {}).update(nested)
-        return document | {key: value for key, value in typed.items() if key in TYPED_FIELDS}
+        is_json = self.path.suffix.lower() == ".json"
+        document = parse_document(text, str(self.path), is_json, MAX_DEPTH, MAX_BYTES, spelled=True)
+        if isinstance(document, dict) and isinstance(document.get("recipe"), dict):
+            document = document["recipe"]
+        if not isinstance(document, dict):
+            raise InputError(f"{self.path}: a recipe is a mapping with a title, a description and a prompt.")
+        return {key: plain(value) if key in TYPED_FIELDS else value for key, value in document.items()}
 
     def _problems(self) -> Iterator[str]:
         outline, template = self.outline, self._template
@@ -149,23 +155,27 @@ class RecipeFile:
         except SchemaError as error:
             raise InputError(f"{self.path}: response.json_schema is no JSON Schema: {error.message}.") from None
 
-    def _plan(self, marked: Any, rendering: Rendering, params: dict[str, str], title: str) -> Plan:
+    def _plan(self, marked: Any, rendering: Rendering, params: dict[str, Any], title: str) -> Plan:
         """Adds to `params` each value that is no parameter itself, such as `{{ name | upper }}`."""
 
-        def key_of(value: str) -> str:
-            key = next((key for key, known in params.items() if known == value), f"_{len(params)}")
-            params[key] = value
-            return key
+        def reference_to(value: Any) -> str:
+            same = (key for key, known in params.items() if type(known) is type(value) and repr(known) == repr(value))
+            params[key := next(same, f"_{len(params)}")] = value
+            return str(Reference("params", (key,)))
 
         def referring(text: str) -> str:
-            pieces = rendering.pieces(text)
-            return "".join(str(Reference("params", (key_of(part),))) if is_value else part for part, is_value in pieces)
+            return rendering.filled(text, reference_to)
+
+        def precondition(text: str) -> str:
+            is_words = "${" not in text and condition_problem(referring(text), ())
+            return rendering.filled(text) if is_words else referring(text)
 
         def filled(value: Any) -> Any:
             if isinstance(value, dict):
-                return {k: map_texts(v, referring) if k in _HOLD_REFERENCES else filled(v) for k, v in value.items()}
+                return {key: map_texts(one, fills[key]) if key in fills else filled(one) for key, one in value.items()}
             return list(map(filled, value)) if isinstance(value, list) else map_texts(value, rendering.filled)
 
+        fills = dict.fromkeys(_HOLD_REFERENCES, referring) | {"requires": precondition}
         written = _with_keys_filled(filled({"steps": marked} if isinstance(marked, list) else marked), rendering)
         plan, problems = plan_in({"goal": title, **written}, self.path)
         if problems:

@@ -1,5 +1,6 @@
 """The fields of a recipe file. As in goose, unknown keys are ignored at every level."""
 
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -7,13 +8,17 @@ from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, Positi
 from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.state.limits import Limits
 from forethought.state.recipe import CHECK_SECONDS, ON_FAILURE_SECONDS
-from forethought.state.references import as_text
+from forethought.state.references import as_text, plain_inside
 from forethought.state.rules import Rule
+from forethought.state.scalars import number_in, scalar
 
 # In these, a number is a number. Everywhere else a bare scalar keeps its spelling, so `default: 1.10` is "1.10".
-TYPED_FIELDS = ("plan", "response", "planning", "confidence", "limits", "permissions")
+TYPED_FIELDS = ("response", "planning", "confidence", "limits", "permissions")
 
-Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)]
+_EXPECTED = {"number": "a number such as 12 or -0.5", "boolean": "true or false", "date": "a date such as 2025-01-31"}
+_BOOLEANS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
+
+Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance(value, str | int | float) else value)]
 
 
 class _Section(BaseModel):
@@ -38,6 +43,28 @@ class Parameter(_Section):
         if self.requirement == "optional" and self.default is None:
             raise ValueError(f'"{self.key}" is optional, so it needs a `default`')
         return self
+
+    @property
+    def expects(self) -> str:
+        """What a value must be, in words. Empty if any text will do."""
+        return _EXPECTED.get(self.input_type, "")
+
+    @property
+    def example(self) -> str:
+        return "2025-01-31" if self.input_type == "date" else next(iter(self.options), "1")
+
+    def value_of(self, text: str) -> Any:
+        """None if the text is not of its type. An empty default is how an optional parameter has no value."""
+        if not self.expects or text == self.default == "":
+            return text
+        if self.input_type == "number":
+            return None if number_in(text) is None else scalar(text.strip())
+        if self.input_type == "boolean":
+            return _BOOLEANS.get(text.strip().lower())
+        try:
+            return date.fromisoformat(text.strip()).isoformat()
+        except ValueError:
+            return None
 
 
 class Extension(_Section):
@@ -92,7 +119,7 @@ class SubRecipeEntry(_Section):
     name: Text
     path: Text
     description: Text = ""
-    values: dict[str, Annotated[str, BeforeValidator(as_text)]] = {}
+    values: dict[str, Annotated[str, BeforeValidator(lambda value: as_text(plain_inside(value)))]] = {}
     sequential_when_repeated: bool = False
 
 

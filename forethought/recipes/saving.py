@@ -29,6 +29,7 @@ from forethought.state.references import (
     split,
 )
 from forethought.state.run import Run
+from forethought.state.scalars import is_number, plain, scalar
 from forethought.tools.base import Tool, has_effect
 
 TITLE_CHARACTERS = 80
@@ -73,7 +74,7 @@ def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool])
         "title": _literal(title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"),
         "description": "Runs a fixed plan." if plan else "A model plans each run, since its steps depend on results.",
         "parameters": [
-            {"key": key, "input_type": "string", "requirement": "optional", "description": key.replace("_", " ")}
+            {"key": key, "input_type": _type_of(value), "requirement": "optional", "description": key.replace("_", " ")}
             | {"default": value}
             for key, value in values.items()
             if key in used or not plan
@@ -81,13 +82,17 @@ def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool])
     }
     if plan is None:
         return document | {"prompt": _as_template(shape)}
-    steps = map_texts(as_document(plan)["steps"], _literal)
-    return document | {"plan": {"steps": steps}, "permissions": _permissions(plan, entries, tools)}
+    fixed = {key: value for key, value in as_document(plan).items() if key != "goal"}
+    return document | {"plan": map_texts(fixed, _literal), "permissions": _permissions(plan, entries, tools)}
+
+
+def _type_of(value: Any) -> str:
+    return "boolean" if isinstance(value, bool) else "number" if is_number(plain(value)) else "string"
 
 
 def _generalised(
     run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]
-) -> tuple[str, dict[str, str], Plan | None]:
+) -> tuple[str, dict[str, Any], Plan | None]:
     """The request with references for its values, those values, and the plan if it can be fixed."""
     request, plan = run.recipe.request, run.plan
     if not plan.round and plan.steps:
@@ -100,10 +105,12 @@ def _generalised(
         whole = first_round(request, plan, tools)
         if can_be_a_template(whole) and (parameters := find_slots(request, whole.steps, tools)) is not None:
             template = make_template(request, whole, parameters, tools)
-            values = {name: slot.example for name, slot in template.slots.items()}
+            values = {name: scalar(one.example) if one.numeric else one.example for name, one in template.slots.items()}
             # A default is read before the template is rendered, so it cannot be escaped.
             if not _JINJA.search(as_text(list(values.values()))):
-                return template.shape, values, template.plan
+                # No model will word the answer, so it shows all that the model's rested on.
+                shown = [step.id for step in template.plan.steps]
+                return template.shape, values, template.plan.model_copy(update={"answer": shown})
     found = filter(None, (slot_for(value, request) for value, _ in dict.fromkeys(values_in(request))))
     slots = [
         one.model_copy(update={"name": f"{one.form}_{n}"}) for n, one in enumerate(found, 1) if "{" not in one.example
@@ -112,9 +119,10 @@ def _generalised(
     return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
 
 
-def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entry]) -> tuple[dict[str, str], Plan]:
+def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entry]) -> tuple[dict[str, Any], Plan]:
     """A plan file's, with a person's edits. A value that cannot be a recipe's default is written into the steps."""
-    kept = {key: value for key, value in params.items() if isinstance(value, str) and not _JINJA.search(value)}
+    kept = {key: value for key, value in params.items() if isinstance(value, str | int | float)}
+    kept = {key: value for key, value in kept.items() if not _JINJA.search(as_text(value))}
     ids = {step.id for step in plan.steps}
 
     def value_of(piece: str | Reference) -> Any:
@@ -129,8 +137,12 @@ def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entr
 
     def as_run(step: Step) -> Step:
         row = done_outcome(entries, step.id)
-        if "command" in step.args and any(value_of(one) is not one for one in references_in(step.args, ids)):
-            raise InputError(f'Step "{step.id}" has a value in its command that a recipe cannot hold as a default.')
+        for name in ("command", "sql", "expression"):
+            values = (value_of(one) for one in references_in(step.args.get(name), ids))
+            # Written into the step, these would become code. Only a list of numbers means the same there.
+            pasted = [one for one in values if not isinstance(one, Reference)]
+            if any(name == "command" or not (isinstance(one, list) and all(map(is_number, one))) for one in pasted):
+                raise InputError(f'Step "{step.id}" has a value in its {name} that a recipe cannot hold as a default.')
         args = escaped(row.args) if row and row.edited else map_texts(step.args, fixed)
         return step.model_copy(update={"args": args, "for_each": map_texts(step.for_each, fixed)})
 

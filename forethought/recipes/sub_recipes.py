@@ -11,7 +11,7 @@ from forethought.connections.names import valid_name
 from forethought.errors import InputError
 from forethought.recipes.extensions import toolset_of
 from forethought.recipes.files import RecipeFile
-from forethought.recipes.format import Fields, SubRecipeEntry
+from forethought.recipes.format import Fields, Parameter, SubRecipeEntry
 from forethought.recipes.permissions import Grants, Permissions, rules_asked_for
 from forethought.state.recipe import SubRecipe
 from forethought.state.references import as_text
@@ -56,7 +56,7 @@ def sub_recipe(parent: RecipeFile, entry: SubRecipeEntry, grants: Grants | None,
     if grants and (asked := permissions_of(file, fields)).rules and not grants.has(asked):
         notices.append(f'"{entry.name}" has permissions of its own. To grant them: {grant_command(path, entry.values)}')
     open_ones = [one for one in fields.parameters if one.key not in entry.values]
-    takes = {one.key: {"description": one.description} if one in open_ones else {} for one in fields.parameters}
+    takes = {one.key: {"description": _described(one)} if one in open_ones else {} for one in fields.parameters}
     described = {
         "version": file.version(),
         "description": entry.description or file.outline.description,
@@ -64,3 +64,7 @@ def sub_recipe(parent: RecipeFile, entry: SubRecipeEntry, grants: Grants | None,
         "response_schema": fields.response.json_schema,
     }
     return sub.model_copy(update=described)
+
+
+def _described(parameter: Parameter) -> str:
+    return f"{parameter.description} ({parameter.expects})" if parameter.expects else parameter.description

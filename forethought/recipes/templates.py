@@ -4,6 +4,7 @@ goose pastes each value into the YAML, where a quote or a line break can add key
 marker, and the value takes its place only after the YAML has been parsed.
 """
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from forethought.config.documents import MAX_BYTES, read_text
 from forethought.errors import InputError
-from forethought.state.references import as_text
+from forethought.state.references import as_text, map_texts
+from forethought.state.scalars import Spelled, plain
 from forethought.tools.workspace import Workspace
 
 MOST_FILES = 50
@@ -41,15 +43,15 @@ class Rendering:
     """`text` has a marker for each of `values`."""
 
     text: str
-    values: list[str]
+    values: list[Any]
 
     def pieces(self, text: str) -> list[tuple[str, bool]]:
         """The parts of a parsed text, and whether each is a value."""
         parts = enumerate(_MARKER.split(text) if self.values else [text])
-        return [(self.values[int(part)], True) if place % 2 else (part, False) for place, part in parts]
+        return [(as_text(self.values[int(part)]), True) if place % 2 else (part, False) for place, part in parts]
 
-    def filled(self, text: str) -> str:
-        return "".join(part for part, _ in self.pieces(text))
+    def filled(self, text: str, spell: Callable[[Any], str] = as_text) -> str:
+        return _MARKER.sub(lambda marker: spell(self.values[int(marker[1])]), text) if self.values else text
 
 
 class Template:
@@ -73,12 +75,12 @@ class Template:
     def free(self) -> set[str]:
         return {name for tree in self._trees for name in meta.find_undeclared_variables(tree)} - self._names("store")
 
-    def render(self, values: Mapping[str, str], strict: bool = True) -> Rendering:
-        for name in (name for name, value in values.items() if _MARKER.search(value)):
+    def render(self, values: Mapping[str, Any], strict: bool = True) -> Rendering:
+        for name in (name for name, value in values.items() if _MARKER.search(as_text(value))):
             raise InputError(f'The value of "{name}" has the private-use character U+F8F0. Remove it.')
         sandbox = _Sandbox({name: _literals_kept(text) for name, text in self.sources.items()}, strict)
         try:
-            text = sandbox.get_template(self._path.name).render(values)
+            text = sandbox.get_template(self._path.name).render({name: _for_jinja(one) for name, one in values.items()})
         # A template can raise whatever Python's operators and methods do.
         except Exception as error:
             kind = InputError if isinstance(error, SecurityError | RecursionError) else UnfitValue
@@ -130,6 +132,49 @@ def _literals_kept(text: str) -> str:
     return _RAW_OR_OUTPUT.sub(kept, text)
 
 
+class _Typed:
+    """A number or a boolean in a template. It also equals its text, as goose's recipes expect: `fast == "true"`."""
+
+    given: Any
+
+    def __str__(self) -> str:
+        return as_text(self.given)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(str(self) == other if isinstance(other, str) else plain(self.given) == plain(_given(other)))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+class _Whole(_Typed, int):
+    pass
+
+
+class _Real(_Typed, float):
+    pass
+
+
+def _for_jinja(value: Any) -> Any:
+    if isinstance(number := plain(value), str):
+        return value
+    typed = _Real(number) if isinstance(number, float) else _Whole(number)
+    typed.given = value
+    return typed
+
+
+def _given(value: Any) -> Any:
+    """The inverse of `_for_jinja`."""
+    if isinstance(value, dict):
+        return {key: _given(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_given, value))
+    return value.given if isinstance(value, _Typed) else value
+
+
 class _Written(str):
     """What a block or a macro gives: the author's own YAML, whose values are markers already."""
 
@@ -142,7 +187,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(
             loader=DictLoader(sources), undefined=undefined, keep_trailing_newline=True, finalize=self._mark
         )
-        self.values: list[str] = []
+        self.values: list[Any] = []
         self._characters = 0
         self._repeats = 0
         # goose needs this filter to keep a value inside its block. Here it would add spaces to the value.
@@ -151,6 +196,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         # MiniJinja, which goose uses, has these too.
         self.filters |= {"split": str.split, "lines": str.splitlines, "bool": bool}
         self.tests |= {"startingwith": str.startswith, "endingwith": str.endswith}
+        self.tests |= {"true": lambda one: _given(one) is True, "false": lambda one: _given(one) is False}
+        self.tests["boolean"] = lambda one: isinstance(_given(one), bool)
+        self.policies["json.dumps_function"] = lambda value, **options: json.dumps(plain(_given(value)), **options)
         self.globals = {"range": self._range, "dict": dict, "namespace": self.globals["namespace"]}
 
     def call(self, context: Context, callee: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -183,10 +231,14 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def _mark(self, value: Any) -> str:
         if isinstance(value, _Written):
             return value
-        text = as_text(value) if isinstance(value, bool | list | dict) else str(value)
+        value = _given(value)
+        if isinstance(value, list | dict):
+            value = json.loads(as_text(plain(value)))
+        elif not isinstance(value, Spelled | int | float):
+            value = str(value)
         # What a macro gave has markers in it.
-        self.values.append(text := Rendering("", self.values).filled(text))
-        self._characters += len(text) + 8
+        self.values.append(value := map_texts(value, Rendering("", self.values).filled))
+        self._characters += len(as_text(value)) + 8
         if self._characters > MOST_CHARACTERS:
             raise SecurityError(f"it gives more than {MOST_CHARACTERS:,} characters")
         return f"\uf8f0{len(self.values) - 1}\uf8f1"

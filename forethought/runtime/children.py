@@ -191,6 +191,8 @@ class Children:
         if child.status == "done":
             answer = child.answer or ""
             result = json.loads(answer) if child.recipe.response_schema else {"answer": answer}
+            if child.confidence and child.confidence.notes and not child.recipe.response_schema:
+                result["notes"] = child.confidence.notes
             if child.recipe.phase and child.confidence:
                 called = sorted({row.tool for row in rows if row.status == "done" and row.started_at})
                 result |= {"confidence": child.confidence.score, "tools": called}

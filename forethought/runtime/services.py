@@ -46,9 +46,11 @@ from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry
+from forethought.state.notes import notes_in
 from forethought.state.plan import free_id
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
+from forethought.storage.database import in_thread
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.servers import Postgres
 from forethought.storage.threads import Lease
@@ -87,6 +89,12 @@ class Services:
     @property
     def has_subtasks(self) -> bool:
         return any(entry.tool in self.tools and self.tools[entry.tool].is_subtask for entry in self.entries.values())
+
+    async def tool_notes(self) -> list[str]:
+        """What built-in tools have assumed or left out, in this run and in its sub-tasks."""
+        runs = await in_thread(self.children.records.runs.children, self.keeper.run.id) if self.has_subtasks else []
+        theirs = [note for run in runs if run.confidence for note in run.confidence.notes]
+        return list(dict.fromkeys([*notes_in(self.entries.values()), *theirs]))
 
     @property
     def show_draft(self) -> Callable[[str], None] | None:

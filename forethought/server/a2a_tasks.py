@@ -16,6 +16,7 @@ from forethought.background.faults import as_told
 from forethought.errors import NotFound, QuotaExceeded
 from forethought.planning.excerpts import spell_call
 from forethought.server.reports import for_the_user, open_to_callers, report_of
+from forethought.state.notes import note_lines, with_notes
 from forethought.storage.database import in_thread
 
 MOST_RUNNING = 4
@@ -136,9 +137,10 @@ class TaskTaker(AgentExecutor):
         self._threads.pop(task.task_id, None)
         report, ending = report_of(result), _ENDINGS.get(result.status, TaskState.TASK_STATE_FAILED)
         if ending == TaskState.TASK_STATE_COMPLETED:
-            about = report.model_dump(mode="json", include={"confidence", "sources"})
-            await task.add_artifact([new_text_part(report.answer)], name="answer", metadata=about)
-        await _say(task, ending, report.answer)
+            about = report.model_dump(mode="json", include={"confidence", "sources", "notes"})
+            parts = list(map(new_text_part, [report.answer, *note_lines(report.notes)]))
+            await task.add_artifact(parts, name="answer", metadata=about)
+        await _say(task, ending, with_notes(report.answer, report.notes))
 
     async def _may_approve(self) -> bool:
         return (await self._agent.setup.settings()).callers.may_approve

@@ -25,6 +25,8 @@ class Report(BaseModel):
     thread_id: str
     status: str
     answer: str
+    # What was assumed or left out in reading files, which the user must be told with the answer.
+    notes: list[str]
     confidence: float | None
     sources: list[Source]
     pending: list[Pending]
@@ -32,7 +34,7 @@ class Report(BaseModel):
 
 def report_of(result: Result) -> Report:
     return Report(
-        **result.model_dump(include={"thread_id", "status", "confidence"}),
+        **result.model_dump(include={"thread_id", "status", "notes", "confidence"}),
         answer=_spelled_plan(result) if result.status == "planned" else result.answer or "",
         sources=[_source(step) for step in result.plan.steps if step.id in result.rests_on],
         pending=result.pending,

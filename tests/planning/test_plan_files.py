@@ -28,6 +28,8 @@ async def run_file(workspace, content, name="plan.yaml", **options):
     [
         ("plan.yaml", CLEAN),
         ("plan.yaml", b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode()),
+        ("plan.yaml", CLEAN.encode("utf-16")),
+        ("plan.yaml", f"# Müller's plan\n{CLEAN}".encode("cp1252")),
         ("PLAN.YML", "# My plan\n---\n\n" + CLEAN.replace("\n", "\n\n")),
         ("plan.json", b"\xef\xbb\xbf" + json.dumps(yaml.safe_load(CLEAN), indent="\t").encode()),
     ],

@@ -74,8 +74,7 @@ def test_a_recipe_saved_on_windows_reads_the_same(tmp_path):
     plain, windows = read(tmp_path, text), read(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig"), "WIN.YAML")
     assert windows.render({"x": "1\n2"}) == plain.render({"x": "1\n2"}) and windows.version() == plain.version()
     assert windows.sub_recipe_path(windows.outline.sub_recipes[0]) == tmp_path / "subs/recipe.yaml"
-    with pytest.raises(InputError, match="Save the file as UTF-8"):
-        read(tmp_path, text.encode("utf-16"))
+    assert read(tmp_path, text.encode("utf-16")).render({"x": "1\n2"}) == plain.render({"x": "1\n2"})
 
 
 def test_a_bare_scalar_keeps_its_spelling_and_a_wrapper_is_unwrapped(tmp_path):

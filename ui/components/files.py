@@ -1,10 +1,12 @@
 """Opens the files that a turn wrote."""
 
+import re
 from pathlib import Path
 
 import streamlit as st
 
 from forethought import Result
+from forethought.decoding import decode
 from forethought.display import printable
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import show
@@ -32,11 +34,11 @@ def draw_files(runner: Runner, result: Result) -> None:
         if not path.is_file() or path.resolve() != path:
             st.caption("This file has been removed or replaced by a link since.")
             return
+        if path.stat().st_size > DOWNLOAD_BYTES:
+            st.caption("It is too large to show or download here. Open it in the workspace.")
+            return
         if not draw_image(path):
             _draw_text(path)
-        if path.stat().st_size > DOWNLOAD_BYTES:
-            st.caption("It is too large to download here. Open it in the workspace.")
-            return
         offer("Download", path.read_bytes(), path.name, f"get-{key}", "secondary")
         if diff := runner.call(runner.agent.threads.diff(result.thread_id, result.turn)):
             with st.expander("What the turn changed", type="compact"):
@@ -57,11 +59,10 @@ def draw_image(path: Path, width: int | None = None) -> bool:
 
 
 def _draw_text(path: Path) -> None:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(SHOWN_CHARACTERS + 1)
-    if "\0" in text:
+    if (decoded := decode(path.read_bytes())) is None:
         st.caption("This file is not text. Download it to open it.")
         return
+    text = re.sub(r"\r\n?", "\n", decoded.text[: 2 * SHOWN_CHARACTERS + 2])
     height = 320 if text.count("\n") > 14 or len(text) > 1500 else None
     st.code(
         printable(text[:SHOWN_CHARACTERS]), _LANGUAGES.get(path.suffix), wrap_lines=True, height=height or "content"

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
+from forethought.decoding import NOT_TEXT
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
 from forethought.tools.media import MOST_BYTES
 from forethought.tools.workspace import Workspace
@@ -65,6 +66,6 @@ def file_errors(path: str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise ToolError(f"{path} is not UTF-8 text. If it is text, save it as UTF-8.") from None
+        raise ToolError(f"{path} {NOT_TEXT}.") from None
     except OSError as error:
         raise ToolError(f"{path}: {error.strerror or error}.") from None

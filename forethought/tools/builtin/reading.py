@@ -1,22 +1,25 @@
 """Listing, reading and searching the workspace's files."""
 
 import io
+import mimetypes
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import NotRequired
+from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from forethought.decoding import NOT_TEXT, decode
 from forethought.errors import ToolError
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.access import file_errors, is_secret, media_bytes, readable_file
-from forethought.tools.builtin.finding import find_files
+from forethought.tools.builtin.finding import find_files, notes_on
 from forethought.tools.functions import tool
 from forethought.tools.media import media_type_of
 from forethought.tools.threads import run_in_daemon_thread
@@ -28,14 +31,20 @@ LINE_SECONDS = 2
 MOST_SIMILAR = 5
 MOST_LINES_COMPARED = 200_000
 
+_ASSUMED = "Not UTF-8, so read as Windows-1252, which may give wrong letters"
+# A media type, or a name that has none.
+_SEEMS_TEXT = re.compile(r"^text/|[/.](json|xml|ya?ml|log|md)$")
+
 
 class Listing(TypedDict):
     files: list[str]
+    notes: NotRequired[list[str]]
 
 
 class FileText(TypedDict):
     text: str
     total_lines: int
+    notes: NotRequired[list[str]]
 
 
 class Match(TypedDict):
@@ -49,13 +58,21 @@ class Matches(TypedDict):
     truncated: bool
     # Only where nothing matches.
     similar: NotRequired[list[Match]]
+    notes: NotRequired[list[str]]
+
+
+class _Text(NamedTuple):
+    lines: Iterable[str]
+    is_assumed: bool = False
 
 
 @tool(effect="read")
 def list_files(context: StepContext, pattern: str = "**/*") -> Listing:
     """List files by glob: *.md is the top folder, **/*.md is every folder."""
+    notes: list[str] = []
     with file_errors(pattern):
-        return {"files": find_files(context.workspace, pattern)}
+        files = find_files(context.workspace, pattern, notes=notes)
+    return {"files": files, "notes": notes} if notes else {"files": files}
 
 
 @tool(effect="read")
@@ -79,7 +96,11 @@ def _read_range(
     kept, size, number = [], 0, 0
     with file_errors(path):
         real = readable_file(context.workspace, path, context.approved)
-        for number, line in _lines(real, path) if text is None else enumerate(io.StringIO(text), start=1):
+        if text is None and real.stat().st_size > MAX_READ_BYTES:
+            raise ToolError(f"{path} is larger than {MAX_READ_BYTES:,} bytes. Use query_table, or a shell command.")
+        if (read := _text_in(real.read_bytes()) if text is None else _Text(io.StringIO(text))) is None:
+            raise ToolError(f"{path} {NOT_TEXT}.")
+        for number, line in enumerate(read.lines, start=1):
             if number >= first and (end_line is None or number <= end_line):
                 kept.append(f"{number}\t{line}" if numbered else line)
                 size += len(line)
@@ -90,7 +111,10 @@ def _read_range(
                 )
     if first > max(number, 1):
         raise ToolError(f"{path} has {number} lines, so there is no line {first}.")
-    return {"text": "".join(kept), "total_lines": number}
+    result = FileText(text="".join(kept), total_lines=number)
+    if read.is_assumed:
+        result["notes"] = notes_on({_ASSUMED: [path]})
+    return result
 
 
 @tool(effect="read")
@@ -106,25 +130,33 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
             f"{pattern!r} is not a regular expression: {error}. Put \\ before a literal ( [ * or +."
         ) from None
     matches: list[Match] = []
-    for path, number, line in _searchable_lines(context, glob):
+    search, truncated = _Search(context, glob), False
+    for path, number, line in search.lines():
         try:
             found = expression.search(line, timeout=LINE_SECONDS, concurrent=True)
         except TimeoutError:
             raise ToolError(f"{pattern!r} takes too long on {path}, line {number}. Use a simpler pattern.") from None
         if found:
-            if len(matches) == MAX_MATCHES:
-                return {"matches": matches, "truncated": True}
+            if truncated := len(matches) == MAX_MATCHES:
+                search.notes.append(f"The search for {pattern} stopped at {MAX_MATCHES} matches, and there are more.")
+                break
             start = 0 if len(line) <= MATCH_CHARACTERS else max(found.start() - MATCH_CHARACTERS // 3, 0)
             matches.append({"path": path, "line": number, "text": line[start : start + MATCH_CHARACTERS]})
+    # Code pages agree on ASCII, so an assumed one cannot hide a match for that.
+    if assumed := search.assumed & {match["path"] for match in matches} if pattern.isascii() else search.assumed:
+        search.remarks[_ASSUMED] = assumed
+    result = Matches(matches=matches, truncated=truncated)
     if not matches and (similar := _lines_with_words_of(pattern, context)):
-        return {"matches": [], "truncated": False, "similar": similar}
-    return {"matches": matches, "truncated": False}
+        result["similar"] = similar
+    if notes := [*search.notes, *notes_on(search.remarks)]:
+        result["notes"] = notes
+    return result
 
 
 def _lines_with_words_of(pattern: str, context: StepContext) -> list[Match]:
     """A phrase is often a guess at the wording, and the glob at the place. These lines have half of its words."""
     stems = {word[:5] for word in re.findall(r"[^\W\d_]{4,}", pattern.lower())}
-    lines = islice(_searchable_lines(context, "**/*"), MOST_LINES_COMPARED) if stems else ()
+    lines = islice(_Search(context, "**/*").lines(), MOST_LINES_COMPARED) if stems else ()
     scored = (
         (sum(stem in line[:MATCH_CHARACTERS].lower() for stem in stems), path, n, line) for path, n, line in lines
     )
@@ -132,25 +164,49 @@ def _lines_with_words_of(pattern: str, context: StepContext) -> list[Match]:
     return [{"path": path, "line": number, "text": line[:MATCH_CHARACTERS]} for _, path, number, line in best]
 
 
-def _searchable_lines(context: StepContext, glob: str) -> Iterator[tuple[str, int, str]]:
-    workspace = context.workspace
-    with file_errors(glob):
-        paths = find_files(workspace, glob)
-    for path in paths:
-        real = workspace.resolve(path)
-        if is_secret(workspace, path, real):
-            continue
-        # Binary, huge and unreadable files are passed over.
-        with suppress(OSError, ToolError):
-            for number, line in _lines(real, path, errors="replace"):
-                yield path, number, line.rstrip("\r\n")
+@dataclass
+class _Search:
+    """The lines of the files that match a glob, and what there is to say about those files."""
+
+    context: StepContext
+    glob: str
+    notes: list[str] = field(default_factory=list)
+    remarks: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    assumed: set[str] = field(default_factory=set)
+
+    def lines(self) -> Iterator[tuple[str, int, str]]:
+        workspace = self.context.workspace
+        with file_errors(self.glob):
+            paths = find_files(workspace, self.glob, notes=self.notes)
+        for path in paths:
+            real = workspace.resolve(path)
+            if not is_secret(workspace, path, real):
+                for number, line in enumerate(self._lines_of(path, real), start=1):
+                    yield path, number, line.rstrip("\r\n")
+
+    def _lines_of(self, path: str, real: Path) -> Iterable[str]:
+        try:
+            if real.stat().st_size > MAX_READ_BYTES:
+                self.remarks[f"Not searched, because larger than {MAX_READ_BYTES:,} bytes"].add(path)
+                return ()
+            read = _text_in(data := real.read_bytes())
+        except OSError as error:
+            self.remarks[f"Not searched, because unreadable ({error.strerror})"].add(path)
+            return ()
+        if read is None:
+            # Nobody expects a picture or a program to be searched.
+            if b"\0" not in data or _SEEMS_TEXT.search(mimetypes.guess_type(path)[0] or path):
+                self.remarks["Not searched, because not text in UTF-8, UTF-16 or Windows-1252"].add(path)
+            return ()
+        if read.is_assumed:
+            self.assumed.add(path)
+        return read.lines
 
 
-def _lines(real: Path, path: str, errors: str = "strict") -> Iterator[tuple[int, str]]:
-    if real.stat().st_size > MAX_READ_BYTES:
-        raise ToolError(f"{path} is larger than {MAX_READ_BYTES:,} bytes. Use query_table, or a shell command.")
-    with real.open(encoding="utf-8-sig", errors=errors, newline="") as file:
-        for number, line in enumerate(file, start=1):
-            if "\0" in line:
-                raise ToolError(f"{path} is not UTF-8 text. If it is text, save it as UTF-8.")
-            yield number, line
+def _text_in(data: bytes) -> _Text | None:
+    """The lines come from the bytes one at a time, since as text a big file may take four times the memory."""
+    if (decoded := decode(data)) is None:
+        return None
+    stream = io.BytesIO(data)
+    stream.seek(len(decoded.bom))
+    return _Text(io.TextIOWrapper(stream, decoded.codec, newline=""), decoded.is_assumed)
