@@ -233,3 +233,11 @@ async def test_the_fields_of_a_result_that_has_no_schema_are_shown_from_then_on(
     assert "{address: {city}}" not in ask.model.prompts[0]
     await ask([answer("Hello")])
     assert "Result: {address: {city}}" in ask.model.prompts[0]
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "cp1252"])
+async def test_guidance_is_read_however_it_was_saved(workspace, codec):
+    (workspace / "AGENTS.md").write_bytes("Prices are in €.\r\nAsk Müller.".encode(codec))
+    async with Agent(model := ScriptedModel(["Hello."]), workspace=workspace) as agent:
+        await agent.run("Hello")
+    assert "Prices are in €.\nAsk Müller." in model.prompts[0]

@@ -7,6 +7,7 @@ import pytest
 from forethought import Agent, ScriptedModel, tool
 from forethought.cli.output import show_result
 from forethought.server.reports import report_of
+from forethought.ui.markup import render
 
 NOTE = "Not UTF-8, so read as Windows-1252, which may give wrong letters: old.txt."
 READ = {"id": "r", "tool": "read_file", "args": {"path": "old.txt"}}
@@ -22,7 +23,7 @@ async def test_a_note_is_beside_a_model_s_answer_and_not_in_it(workspace, capsys
     async with Agent(model, workspace=workspace) as agent:
         result = await agent.run("What does the file say?", "t")
         assert (await agent.threads.result("t")).notes == report_of(result).notes == [NOTE]
-    assert NOTE in model.prompts[1]
+    assert NOTE in model.prompts[1] and NOTE in render("answer", result=result)
     show_result(result, as_json=False)
     assert capsys.readouterr() == ("It says Müller.\n", f"Note: {NOTE}\n")
 

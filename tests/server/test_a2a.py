@@ -200,3 +200,12 @@ async def test_a_task_whose_run_the_user_has_ended_holds_no_place_and_reaches_no
     page = await rpc(entry, "ListTasks", pageSize=2)
     rest = await rpc(entry, "ListTasks", pageSize=2, pageToken=page["nextPageToken"])
     assert sorted(map(state, page["tasks"] + rest["tasks"])) == ["CANCELED", "CANCELED", "REJECTED"]
+
+
+async def test_a_caller_gets_the_notes_below_the_answer(served, workspace, configure):
+    (workspace / "old.txt").write_bytes("Müller".encode("cp1252"))
+    _, address = await served("clerk", [plan(("r", "read_file", {"path": "old.txt"})), "It says Müller."])
+    configure(agents={"clerk": address})
+    async with Agent(workspace=workspace) as agent:
+        done = await call(agent, "delegate", agent="clerk", task="What does the file say?")
+    assert re.fullmatch(r"It says Müller\.\s+Note: .* Windows-1252.*: old\.txt\.", done.result["answer"])

@@ -11,7 +11,7 @@ from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple, NotRequired
+from typing import NamedTuple, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
@@ -38,13 +38,11 @@ _SEEMS_TEXT = re.compile(r"^text/|[/.](json|xml|ya?ml|log|md)$")
 
 class Listing(TypedDict):
     files: list[str]
-    notes: NotRequired[list[str]]
 
 
 class FileText(TypedDict):
     text: str
     total_lines: int
-    notes: NotRequired[list[str]]
 
 
 class Match(TypedDict):
@@ -58,7 +56,9 @@ class Matches(TypedDict):
     truncated: bool
     # Only where nothing matches.
     similar: NotRequired[list[Match]]
-    notes: NotRequired[list[str]]
+
+
+Noted = TypeVar("Noted", Listing, FileText, Matches)
 
 
 class _Text(NamedTuple):
@@ -72,7 +72,7 @@ def list_files(context: StepContext, pattern: str = "**/*") -> Listing:
     notes: list[str] = []
     with file_errors(pattern):
         files = find_files(context.workspace, pattern, notes=notes)
-    return {"files": files, "notes": notes} if notes else {"files": files}
+    return _noted(Listing(files=files), notes)
 
 
 @tool(effect="read")
@@ -111,10 +111,8 @@ def _read_range(
                 )
     if first > max(number, 1):
         raise ToolError(f"{path} has {number} lines, so there is no line {first}.")
-    result = FileText(text="".join(kept), total_lines=number)
-    if read.is_assumed:
-        result["notes"] = notes_on({_ASSUMED: [path]})
-    return result
+    notes = notes_on({_ASSUMED: [path]}) if read.is_assumed else []
+    return _noted(FileText(text="".join(kept), total_lines=number), notes)
 
 
 @tool(effect="read")
@@ -148,9 +146,12 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
     result = Matches(matches=matches, truncated=truncated)
     if not matches and (similar := _lines_with_words_of(pattern, context)):
         result["similar"] = similar
-    if notes := [*search.notes, *notes_on(search.remarks)]:
-        result["notes"] = notes
-    return result
+    return _noted(result, [*search.notes, *notes_on(search.remarks)])
+
+
+def _noted(result: Noted, notes: list[str]) -> Noted:
+    """Notes are for a reader and seldom there, so the result's schema does not offer them to a plan's references."""
+    return cast(Noted, {**result, "notes": notes}) if notes else result
 
 
 def _lines_with_words_of(pattern: str, context: StepContext) -> list[Match]:

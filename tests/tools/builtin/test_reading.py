@@ -165,3 +165,9 @@ async def test_what_a_search_cannot_read_is_noted(call, write, monkeypatch):
         "Not searched, because not text in UTF-8, UTF-16 or Windows-1252: wide.txt.",
         "Not searched, because unreadable (Permission denied): closed.txt.",
     ]
+
+
+async def test_a_table_glob_takes_a_folder_with_brackets_by_its_name(call, write):
+    write("sales [2]/a.csv", "n\n1\n")
+    write("sales 2/a.csv", "n\n2\n")
+    assert (await call("query_table", path="sales [2]/*.csv", sql="SELECT n FROM data"))["rows"] == [{"n": 1}]
