@@ -30,6 +30,7 @@ from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in
 from forethought.state.run import Halt
 from forethought.storage.database import in_thread
+from forethought.storage.runs import BIG_ANSWER
 
 Node = Callable[[AgentState, Services], Coroutine[Any, Any, Update]]
 
@@ -57,6 +58,8 @@ def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Cor
             _hosted(resources, thread_id, state, name == "screening") if is_hosted else _held(resources, thread_id)
         )
         async with serving as services:
+            if state.stored_answer and state.answer:
+                state = state.model_copy(update={"answer": await services.keeper.read_answer(state.stored_answer)})
             try:
                 update = await _journaled(node, state, services)
             except GraphInterrupt:
@@ -67,6 +70,8 @@ def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Cor
             await _record(update, state, services)
             if services.keeper.run.ended_at and name == "confidence_check":
                 await resources.let_go(services)
+            if "answer" in update and not is_hosted:
+                update |= await _set_aside(update["answer"], services)
         if is_hosted:
             # A host's checkpointer does not know our classes, and would warn of them or refuse them.
             return {key: value.model_dump() if isinstance(value, BaseModel) else value for key, value in update.items()}
@@ -93,6 +98,12 @@ async def _hosted(resources: Resources, thread_id: str, state: AgentState, start
                 raise ThreadBusy(f'A later run has taken over thread "{thread_id}", so this one has stopped.')
         async with resources.serve(lease, run) as services:
             yield services
+
+
+async def _set_aside(answer: str | None, services: Services) -> Update:
+    """Every checkpoint would hold a big answer anew."""
+    digest = await services.keeper.store_answer(answer)
+    return {"stored_answer": digest, "answer": answer[:BIG_ANSWER] if answer else answer}
 
 
 def _recipe_in(state: AgentState) -> Recipe:

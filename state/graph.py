@@ -67,6 +67,8 @@ class AgentState(AgentInput):
     unmet_status: RunStatus = "failed"
     # A draft, until `status` says that the run has ended.
     answer: str | None = None
+    # The digest of a big one. A checkpoint then has only its start, and a node is given all of it.
+    stored_answer: str = ""
     confidence: Confidence | None = None
     halt: Halt | None = None
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 from forethought.state.ledger import Entry, outcome_of
+from forethought.state.placeholders import without_placeholders
 from forethought.state.plan import Plan, Step
 from forethought.state.references import as_text, dependencies_of, literal, references_in
 from forethought.state.run import Pending, PlanResult, Result, Run, StepResult
@@ -54,7 +55,7 @@ def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
         thread_id=run.thread_id,
         run_id=run.id,
         turn=run.number,
-        request=run.recipe.request,
+        request=without_placeholders(run.recipe.request),
         status=run.status,
         answer=run.answer,
         notes=run.confidence.notes if run.confidence else [],

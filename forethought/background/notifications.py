@@ -13,6 +13,7 @@ from forethought.errors import ForethoughtError, InputError
 from forethought.memory.text import cut, one_line
 from forethought.runtime.records import Records
 from forethought.state.event import Event
+from forethought.state.notes import note_lines
 from forethought.state.results import ways_on
 from forethought.storage.database import in_thread
 from forethought.tools.threads import run_in_daemon_thread
@@ -68,7 +69,8 @@ def _message(event: Event, records: Records, app: str) -> Message | None:
     # A schedule tells of a failure itself, once its retries are used up.
     if kind is None or (run.recipe.schedule and data["status"] == "failed"):
         return None
-    lines = [cut(data.get("answer", ""), TEXT_CHARACTERS), link, *ways_on(result)]
+    notes = cut("\n".join(note_lines(result.notes)), TEXT_CHARACTERS)
+    lines = [cut(data.get("answer", ""), TEXT_CHARACTERS), notes, link, *ways_on(result)]
     return Message(kind, f"{data['status'].capitalize()}: {subject}", lines)
 
 

@@ -32,7 +32,9 @@ def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_
     _hand_over_events(agent)
     while result.status == "waiting" and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         try:
-            decisions = [decision for pending in result.pending if (decision := _ask(pending))]
+            decisions = [
+                decision for pending in result.pending if (decision := _ask(pending, diff_of(agent, result, pending)))
+            ]
         except (EOFError, KeyboardInterrupt):
             break
         if not decisions:
@@ -47,7 +49,8 @@ def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_
 
 def conclude(agent: Agent, thread: str | None, work: Work, as_json: bool, so_far: Result | None = None) -> int:
     """Sees a command's one run through, and shows its result. Gives the exit status."""
-    status = show_result(see_through(agent, thread, work, not as_json, so_far), as_json)
+    result = see_through(agent, thread, work, not as_json, so_far)
+    status = show_result(result, as_json, partial(diff_of, agent, result))
     finish_notes(agent)
     return status
 
@@ -89,8 +92,12 @@ def read_line(prompt: str) -> str:
     return input().strip()
 
 
-def _ask(pending: Pending) -> Decision | None:
-    say(describe(pending))
+def diff_of(agent: Agent, result: Result, pending: Pending) -> str | None:
+    return asyncio.run(agent.outputs.preview(result.thread_id, pending.step)) if pending.kind == "approval" else None
+
+
+def _ask(pending: Pending, diff: str | None) -> Decision | None:
+    say(describe(pending, diff))
     decide = partial(Decision, steps=[pending.step])
     if pending.kind == "question":
         return decide(action="answer", text=read_line("Your answer: "))

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from forethought.display import printable
@@ -43,15 +44,18 @@ def show_table(rows: list[list[str]]) -> None:
         show("   ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def describe(pending: "Pending") -> str:
+def describe(pending: "Pending", diff: str | None = None) -> str:
     if pending.kind == "question":
         return f"{pending.step} asks: {pending.reason}"
     state = "is in doubt" if pending.kind == "in_doubt" else f"needs approval ({pending.rule})"
     args = [f"    {name}: {value}".replace("\n", "\n      ") for name, value in pending.args.items()]
-    return "\n".join([f"{pending.step} {state}: {pending.reason}", f"  {pending.tool}", *args])
+    changes = [f"  {line}" for line in diff.removesuffix("\n").split("\n")] if diff else []
+    return "\n".join([f"{pending.step} {state}: {pending.reason}", f"  {pending.tool}", *args, *changes])
 
 
-def show_result(result: "Result", as_json: bool) -> int:
+def show_result(
+    result: "Result", as_json: bool, diff_of: "Callable[[Pending], str | None]" = lambda pending: None
+) -> int:
     """Gives the exit status."""
     from forethought.state.notes import note_lines
     from forethought.state.results import ways_on
@@ -66,7 +70,7 @@ def show_result(result: "Result", as_json: bool) -> int:
         if not result.halt and result.confidence is not None and result.confidence < LOW_CONFIDENCE:
             say(" ".join([f"Confidence is {result.confidence:.0%}.", *result.confidence_reasons]))
     for pending in result.pending:
-        say(describe(pending))
+        say(describe(pending, diff_of(pending)))
     if result.status != "planned":
         for line in ways_on(result):
             say(line)

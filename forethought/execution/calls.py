@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -143,6 +144,8 @@ class Calls:
     def _look_up(self, reference: Reference, job: Job) -> Any:
         values = {"params": self._params, **job.own_values}
         if reference.name not in values and (source := self._done(reference.name)):
+            if cause := _gap_in(source, reference):
+                raise ToolError(f"{reference} is not whole, so it is not passed on. {cause}")
             values[reference.name] = source.result
         return follow(reference, values)
 
@@ -159,3 +162,14 @@ class Calls:
 
     def _done(self, step_id: str) -> Entry | None:
         return done_outcome(self._entries, step_id)
+
+
+def _gap_in(source: Entry, reference: Reference) -> str | None:
+    """Why the value is not whole. One item of a list that was cut short is."""
+    if not source.cut:
+        return None
+    name, *rest = [*dropwhile(lambda part: not isinstance(part, str), reference.path)] or [""]
+    if "" in source.cut or not name:
+        return min(source.cut.values())
+    is_one_item = rest and isinstance(rest[0], int) and rest[0] >= 0
+    return None if is_one_item else source.cut.get(str(name))

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from forethought.display import one_line
 from forethought.memory.searching import SEARCH_MEMORY
 from forethought.planning.results import READ_RESULT, Entries, call_text, outcome_text, within
 from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
 from forethought.safety.text import screen_text
 from forethought.state.ledger import outcome_of
+from forethought.state.notes import notes_in, with_notes
 from forethought.state.plan import numbered
 from forethought.state.rules import TextRule
 from forethought.state.transcript import Message
@@ -83,6 +85,9 @@ class View:
         if len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
             text = within(masking(self.rules, self.mask_key)(whole), size, handle, self.reader)
+            # The gap may have swallowed them.
+            notes = notes_in(row for row in entries.values() if row.step_id == step)
+            text = with_notes(text, [one_line(note, 500) for note in notes[:10]])
             if not name:
                 text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"
             self.has_excerpts = True

@@ -10,13 +10,22 @@ from forethought.safety import commands, paths, urls
 from forethought.safety.call import Call
 from forethought.safety.wrappers import look_through
 from forethought.state.rules import Rule, argument_text
+from forethought.state.scalars import is_number, number_in
 from forethought.state.shapes import fields_of
 from forethought.tools.workspace import Workspace
 
 
 def matches(rule: Rule, call: Call, workspace: Workspace) -> bool:
     fits = _is_covered if rule.action == "allow" else _is_caught
-    return concerns(rule, call) and all(fits(name, pattern, call, workspace) for name, pattern in rule.args.items())
+    return concerns(rule, call) and all(
+        _is_that_number(call.args.get(name), pattern) or fits(name, pattern, call, workspace)
+        for name, pattern in rule.args.items()
+    )
+
+
+def _is_that_number(value: Any, pattern: str) -> bool:
+    """A rule may spell it as 12.50, where the call has 12.5."""
+    return is_number(value) and value == number_in(pattern)
 
 
 def concerns(rule: Rule, call: Call) -> bool:

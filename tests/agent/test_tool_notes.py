@@ -63,3 +63,12 @@ async def test_the_answer_s_text_rules_hold_for_notes(workspace, action):
     async with Agent(model, workspace=workspace, policy=policy) as agent:
         result = await agent.run("What does the file say?")
     assert result.status == "done" and len(result.notes) == 1 and "old.txt" not in result.notes[0]
+
+
+async def test_the_model_sees_a_note_that_an_excerpt_leaves_out(workspace):
+    (workspace / "long.txt").write_text("A line.\n" * 100_000)
+    step = {"id": "r", "tool": "read_file", "for_each": ["long.txt", "old.txt", "long.txt"]}
+    reads = ScriptedModel.calls(("plan", {"steps": [step | {"inputs": {"path": "${item}"}}]}))
+    async with Agent(model := ScriptedModel([reads, "Read."]), workspace=workspace) as agent:
+        await agent.run("Read them")
+    assert "an excerpt" in model.prompts[1] and NOTE in model.prompts[1]

@@ -153,3 +153,9 @@ async def test_a_plan_file_s_number_is_saved_as_a_parameter(workspace):
     async with Agent(workspace=workspace) as agent:
         await agent.run(plan=workspace / "plan.yaml", thread="t", params={"n": -3})
         assert (await agent.run(recipe=await agent.recipes.save("t"))).answer == '{"value": 9}'
+
+
+async def test_a_rule_on_a_number_holds_however_that_is_spelled(recipe, workspace):
+    rule = {"action": "deny", "tool": "echo", "args": {"value": "{{ x }}"}}
+    file = recipe(parameters=declared(x="number"), plan=echoing("{{ x }}"), permissions=[rule])
+    assert (await run(workspace, file, x="12.50")).status == "refused"

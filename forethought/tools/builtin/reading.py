@@ -137,6 +137,7 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
         if found:
             if truncated := len(matches) == MAX_MATCHES:
                 search.notes.append(f"The search for {pattern} stopped at {MAX_MATCHES} matches, and there are more.")
+                context.cut["matches"] = f"The search stopped at {MAX_MATCHES} matches. Narrow its pattern or its glob."
                 break
             start = 0 if len(line) <= MATCH_CHARACTERS else max(found.start() - MATCH_CHARACTERS // 3, 0)
             matches.append({"path": path, "line": number, "text": line[start : start + MATCH_CHARACTERS]})
