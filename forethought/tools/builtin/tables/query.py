@@ -1,6 +1,8 @@
 """SQL over the files that a step names, and no others."""
 
 import json
+import math
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -14,8 +16,10 @@ from typing_extensions import TypedDict
 
 from forethought.errors import NeedsApproval, ToolError
 from forethought.tools.base import StepContext
-from forethought.tools.builtin.table_loading import TABLE_SUFFIXES, TableLoader
-from forethought.tools.builtin.table_types import quoted
+from forethought.tools.builtin.tables.columns import quoted
+from forethought.tools.builtin.tables.loading import TableLoader
+from forethought.tools.builtin.tables.notes import ALL_ROWS, AS_TEXT, worded
+from forethought.tools.builtin.tables.rows import fits_a_float
 from forethought.tools.functions import tool
 from forethought.tools.schemas import as_json_value
 from forethought.tools.threads import run_in_daemon_thread
@@ -24,9 +28,6 @@ from forethought.tools.workspace import Workspace
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-__all__ = ["TABLE_SUFFIXES", "describe_table", "query_table"]
-
-MAX_NOTES = 10
 DESCRIPTION_CHARACTERS = 2000
 
 
@@ -69,7 +70,7 @@ async def query_table(
             raise ToolError(f'The table name "{name}" is taken by {sources[name.lower()]}. Choose another.')
 
     def work() -> QueryResult:
-        with _loaded(context.workspace, sources, context.approved, interruption) as (database, notes):
+        with _loaded(context.workspace, sources, sql, context.approved, interruption) as (database, notes):
             result = _select(database, sql, sources, context.result_bytes, notes)
         if notes:
             result["notes"] = notes
@@ -82,7 +83,7 @@ def describe_table(workspace: Workspace, path: str) -> str:
     """The size, columns and first rows of a table, for whoever writes SQL for it. Blocks; may raise ToolError."""
     sources = {"data": path}
     try:
-        with _loaded(workspace, sources, False, Interruption()) as (database, notes):
+        with _loaded(workspace, sources, "", False, Interruption()) as (database, notes):
             count = database.execute("SELECT count(*) FROM data").fetchall()[0][0]
             sample = _select(database, "SELECT * FROM data LIMIT 3", sources, 10**9, notes)
             columns = _columns_of(database, "data")
@@ -96,7 +97,7 @@ def describe_table(workspace: Workspace, path: str) -> str:
 
 @contextmanager
 def _loaded(
-    workspace: Workspace, sources: dict[str, str], approved: bool, interruption: Interruption
+    workspace: Workspace, sources: dict[str, str], sql: str, approved: bool, interruption: Interruption
 ) -> Iterator[tuple["DuckDBPyConnection", list[str]]]:
     import duckdb
 
@@ -107,14 +108,21 @@ def _loaded(
             interruption.database = database
             database.execute("SET enable_progress_bar = false")
             loader = TableLoader(database, workspace, Path(scratch), approved, interruption.stop)
+            notes = []
             for name, source in sources.items():
-                loader.load(name, source)
+                others = [
+                    each for each in (ALL_ROWS, AS_TEXT) if name + each in sql.lower() and name + each not in sources
+                ]
+                for reading in ("", *others):
+                    found = loader.load(name, source, reading)
+                    # The notes on a reading that the query has turned from would mislead.
+                    if reading or not others or re.search(rf"\b{re.escape(name)}\b", sql.lower()):
+                        notes += found
             for name, source in sources.items():
                 for alias in {Path(source).stem, source} - {""}:
                     database.execute(f"CREATE VIEW IF NOT EXISTS {quoted(alias)} AS SELECT * FROM {quoted(name)}")
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
-            more = len(loader.notes) - MAX_NOTES
-            yield database, loader.notes[:MAX_NOTES] + ([f"There are {more} more notes."] if more > 0 else [])
+            yield database, worded(notes)
 
 
 def _select(
@@ -134,9 +142,10 @@ def _select(
         cursor = database.execute(relation.select(", ".join(map(_fetchable, columns))).sql_query())
         names = [column["name"] for column in columns]
         rows: list[dict[str, Any]] = []
+        changes: dict[str, None] = {}
         size = 0
         while batch := cursor.fetchmany(500):
-            added = as_json_value([dict(zip(names, _plain(row), strict=True)) for row in batch])
+            added = as_json_value([dict(zip(names, _plain(row, changes), strict=True)) for row in batch])
             rows += added
             size += len(json.dumps(added))
             if size > limit:
@@ -149,23 +158,33 @@ def _select(
             cause = "SQL takes no ? or $1 here. Write the value itself, as in name = 'Oslo'."
         known = [f"Table {name} has the columns {_columns_of(database, name)}." for name in sources]
         raise ToolError("\n".join([cause, *known, *notes])) from None
+    notes += changes
     return {"rows": rows, "columns": columns}
 
 
 def _fetchable(column: Column) -> str:
-    # DuckDB needs pytz to hand over a time with a zone, and an interval reads best in its own words.
+    # DuckDB needs pytz to hand over a time with a zone, Python has no nanoseconds, and an interval reads best in words.
     name = quoted(column["name"])
-    as_text = "WITH TIME ZONE" in column["type"] or column["type"] == "INTERVAL"
+    as_text = "WITH TIME ZONE" in column["type"] or column["type"] in ("INTERVAL", "TIMESTAMP_NS", "TIME_NS")
     return f"CAST({name} AS VARCHAR) AS {name}" if as_text else name
 
 
-def _plain(value: Any) -> Any:
-    """Decimals as numbers, which would otherwise become text."""
+def _plain(value: Any, changes: dict[str, None]) -> Any:
+    """Decimals as numbers, which would otherwise become text. `changes` gathers what JSON cannot hold."""
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_plain(item, changes) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return float(value) if isinstance(value, Decimal) else value
+        return {key: _plain(item, changes) for key, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        changes["The result has null for a value that is infinite or no number, as after a division by zero."] = None
+    if not isinstance(value, Decimal):
+        return value
+    if value == int(value) and abs(value) >= 2**53:
+        return int(value)
+    if fits_a_float(value):
+        return float(value)
+    changes["The result has text for a decimal with too many digits for a number. round() gives a number."] = None
+    return f"{value:f}"
 
 
 def _columns_of(database: "DuckDBPyConnection", table: str) -> str:
