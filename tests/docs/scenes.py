@@ -417,7 +417,7 @@ def undo(s):
     assert "+hello" in s.printed[0] and not Path("note.txt").exists()
 
 
-@scene("docs/tools.md#Tables")
+@scene("docs/tables.md#Querying")
 def join(s):
     from openpyxl import Workbook
 

@@ -1,5 +1,7 @@
 """Reads a column as dates, where its own values show which."""
 
+import re
+
 from forethought.tools.builtin.tables.columns import Column, Reading
 from forethought.tools.builtin.tables.notes import shown
 
@@ -16,6 +18,7 @@ LOCAL = r"\d\d?[./-]\d\d?[./-]\d{4}"
 LOCAL_SHORT = r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
 NAMED_SHORT = rf"\d\d?[ -]{MONTH}[ -]\d\d"
 DATE = rf"({YEAR_FIRST}|{NAMED}|{LOCAL}|{LOCAL_SHORT}|{NAMED_SHORT}){TIME}"
+DATE_HEADING = re.compile(r"(?i)(^|[\W_])(date|day|datum|fecha)($|[\W_])")
 
 
 def as_date(column: Column) -> Reading | None:
@@ -42,6 +45,14 @@ def as_date(column: Column) -> Reading | None:
         taken = f"the end of {shown(short)} is taken as a year from 1969 to 2068"
         column.note(f"{taken}. For another reading, use strptime on {column.notes.as_text}.")
     return Reading(kind, fitting[0])
+
+
+def note_serial_dates(column: Column) -> None:
+    """A spreadsheet's dates are saved as counts of days when they lose their format."""
+    is_serial = DATE_HEADING.search(column.name) and column.all_match(r"\d{5}(\.\d+)?")
+    if is_serial and column.first(f"{column.value} NOT BETWEEN '2' AND '6'") is None:
+        advice = "If so, add it to DATE '1899-12-30' as an INTEGER."
+        column.note(f"{shown(column.values[0])} is read as a number, but may be a spreadsheet's date. {advice}")
 
 
 def _parsed(column: Column, kind: str, order: str) -> str:

@@ -39,6 +39,8 @@ def header_and_records(rows: Iterator[Row], keeps_all: bool, notes: Notes) -> tu
     names = [cell.strip() for cell in header.cells[first:end]]
     if index and not header.follows_gap and len(set(names)) < len(names) and len(sample[index - 1].filled) > 1:
         names = _with_groups(names, [_cell(sample[index - 1], place) for place in range(first, end)])
+    if not all(names[1:]) and any(_cell(row, first + names.index("", 1)) for row in sample[index:]):
+        notes.add(f"took line {header.line} as the header, though it leaves a column unnamed. Is it a title?")
     data: Iterator[Row] = chain(sample[index + 1 :], rows)
     if end - first > 1 and not keeps_all:
         data = _without_remarks(data, header, notes)
@@ -70,6 +72,10 @@ def _kind(cell: str) -> str | None:
 
 def _is_comment(row: Row) -> bool:
     return row.cells[0].startswith("#") and bool(COMMENT.match(",".join(row.filled)))
+
+
+def _is_remark(row: Row) -> bool:
+    return len(row.filled) == 1 and not _kind(row.filled[0])
 
 
 def _without_gaps(rows: Iterator[Row]) -> Iterator[Row]:
@@ -110,7 +116,8 @@ def _below_wide_title(sample: list[Row], index: int) -> int:
         if not any(kinds.values()):
             # Nothing tells names from data here, and a header may well leave one column unnamed.
             cells = sample[index].cells
-            return below if holes > 0 and cells[0].strip() and (row.follows_gap or holes > 1) else index
+            is_title = row.follows_gap or holes > 1 or re.search(r"\d", "".join(cells))
+            return below if holes > 0 and cells[0].strip() and is_title else index
         are_details = len(above) > 1 or above[0].filled[0].endswith(":") or any(map(_kind, above[0].filled))
         if holes > 0 or (are_details and row.follows_gap):
             return below
@@ -119,8 +126,12 @@ def _below_wide_title(sample: list[Row], index: int) -> int:
 
 def _with_groups(names: list[str], groups: list[str]) -> list[str]:
     """Names that repeat are told apart by the row of groups above them."""
-    spread = accumulate(groups, lambda left, group: group or left)
+    spread = list(accumulate(groups, _or_left))
     return [name if group == name else f"{group} {name}" for group, name in zip(spread, names, strict=True)]
+
+
+def _or_left(left: str, group: str) -> str:
+    return group or left
 
 
 def _without_remarks(rows: Iterator[Row], header: Row, notes: Notes) -> Iterator[Row]:
@@ -133,7 +144,7 @@ def _without_remarks(rows: Iterator[Row], header: Row, notes: Notes) -> Iterator
             repeats.append(row.line)
         elif cells[0].startswith("#") and (len(cells) == 1 or (_is_comment(row) and len(cells) != len(header.cells))):
             comments.append(row.line)
-        elif (held or row.follows_gap or len(cells) == 1) and len(row.filled) == 1 and not _kind(row.filled[0]):
+        elif (held or row.follows_gap or (len(cells) == 1 and not cells[0].isalnum())) and _is_remark(row):
             held.append(row)
         else:
             if held:

@@ -116,13 +116,17 @@ def _loaded(
                 for reading in ("", *others):
                     found = loader.load(name, source, reading)
                     # The notes on a reading that the query has turned from would mislead.
-                    if reading or not others or re.search(rf"\b{re.escape(name)}\b", sql.lower()):
+                    if reading or not others or _mentions(sql, name) or _mentions(sql, Path(source).stem):
                         notes += found
             for name, source in sources.items():
                 for alias in {Path(source).stem, source} - {""}:
                     database.execute(f"CREATE VIEW IF NOT EXISTS {quoted(alias)} AS SELECT * FROM {quoted(name)}")
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
             yield database, worded(notes)
+
+
+def _mentions(sql: str, table: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(table)}\b", sql, re.IGNORECASE))
 
 
 def _select(

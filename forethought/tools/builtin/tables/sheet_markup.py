@@ -58,7 +58,8 @@ def _attributes(element: Element) -> dict[str, str]:
 
 
 def _xlsx(archive: ZipFile, sheet: str) -> Markup:
-    sheets = map(_attributes, fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"))
+    book = fromstring(archive.read("xl/workbook.xml"))
+    sheets = map(_attributes, book.iterfind(".//{*}sheet"))
     link = {each["name"]: each["id"] for each in sheets}[sheet]
     targets = {
         each.attrib["Id"]: each.attrib["Target"] for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -68,6 +69,7 @@ def _xlsx(archive: ZipFile, sheet: str) -> Markup:
     if not masks and not WORTH_PARSING.search(archive.read(part)):
         return markup
     row = -1
+    formulas: dict[Place, str | None] = {}
     with archive.open(part) as content:
         for _, element in iterparse(content):
             is_hidden = element.get("hidden") in ("1", "true")
@@ -79,8 +81,11 @@ def _xlsx(archive: ZipFile, sheet: str) -> Markup:
                 row = int(element.get("r", row + 2)) - 1
                 if is_hidden:
                     markup.hidden_rows.append(row)
-                _xlsx_row(element, row, masks, markup)
+                _xlsx_row(element, row, masks, markup, formulas)
                 element.clear()
+    # Some writers store 0 for every formula, and ask for all to be computed when the file is opened.
+    are_stand_ins = set(formulas.values()) == {"0"} and book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+    markup.uncomputed = [place for place, value in formulas.items() if are_stand_ins or value is None]
     return markup
 
 
@@ -95,17 +100,19 @@ def _xlsx_masks(archive: ZipFile) -> dict[str, str]:
     return {str(number): code for number, code in enumerate(used) if MASK.fullmatch(code)}
 
 
-def _xlsx_row(cells: Element, row: int, masks: dict[str, str], markup: Markup) -> None:
+def _xlsx_row(
+    cells: Element, row: int, masks: dict[str, str], markup: Markup, formulas: dict[Place, str | None]
+) -> None:
     namespace, column = cells.tag.removesuffix("row"), -1
     for cell in cells:
         column = _column_of(reference) if (reference := cell.get("r")) else column + 1
         value = cell.findtext(f"{namespace}v")
         if cell.get("t") == "e":
             markup.errors[row, column] = value or "#N/A"
-        # A formula whose value is the empty text has the type "str".
-        elif not value and cell.get("t") not in ("str", "inlineStr") and cell.find(f"{namespace}f") is not None:
-            markup.uncomputed.append((row, column))
-        elif value and (mask := masks.get(cell.get("s", "0"))):
+        elif cell.find(f"{namespace}f") is not None:
+            # A formula whose value is the empty text has the type "str".
+            formulas[row, column] = value or ("" if cell.get("t") in ("str", "inlineStr") else None)
+        if value and (mask := masks.get(cell.get("s", "0"))):
             markup.masks[row, column] = mask
 
 

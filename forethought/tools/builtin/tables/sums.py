@@ -26,18 +26,14 @@ class Sum:
     misses: int
 
     @property
-    def weight(self) -> int:
-        """Roughly, the number of digits that would have to agree by chance."""
-        digits = sum(len(f"{abs(value):.12g}".replace(".", "").strip("0")) for value in self.values)
-        return digits + min(self.terms, 5) - 2
-
-    @property
     def is_mostly_sums(self) -> bool:
         return len(self.values) >= self.misses
 
     @property
     def is_beyond_chance(self) -> bool:
-        return self.weight - self.misses >= 4 and self.terms + len(self.values) > 3 and self.terms > 1
+        """Of three rows in even steps the third is a sum, so that takes more rows, and digits that agree."""
+        digits = sum(len(f"{abs(value):.12g}".replace(".", "").strip("0")) for value in self.values)
+        return self.terms >= 3 and digits - self.misses >= 3
 
 
 class Ledger:

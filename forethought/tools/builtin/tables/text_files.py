@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,7 +13,7 @@ from typing import Any, TextIO
 from forethought.decoding import NOT_TEXT, Decoded, decode
 from forethought.errors import ToolError
 from forethought.tools.builtin.tables.layout import COMMENT, SAMPLE_ROWS
-from forethought.tools.builtin.tables.notes import Notes
+from forethought.tools.builtin.tables.notes import Notes, shown
 from forethought.tools.builtin.tables.rows import Boolean, Nested, Number, Row, fits_a_float, tagged
 
 MAX_CELL_CHARACTERS = 2_000_000
@@ -42,9 +43,9 @@ class CsvFile:
         self.is_spaced = len(spaced) == len(lines) or any(f'{self.delimiter} "' in line for line in spaced)
 
     def _open(self) -> TextIO:
-        text = self.file.open(encoding=self.codec, newline="")
-        text.buffer.seek(self.start)
-        return text
+        content = self.file.open("rb")
+        content.seek(self.start)
+        return TextIOWrapper(content, self.codec, newline="")
 
     def rows(self) -> Iterator[Row]:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
@@ -87,7 +88,15 @@ def _delimiter(lines: list[str], default: str) -> str:
 def json_records(file: Path, notes: Notes) -> tuple[list[str], Iterator[Row]]:
     """The keys of all the objects in an array or in JSON Lines, and each object's tagged values."""
     text = _decoded(file, notes).text
-    keys = list({key: None for record in _objects(text, json.JSONDecoder(), notes.path) for key in record})
+
+    def checked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(record := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            notes.add(f"an object has the key {shown(key)} twice, and only its last value is read.")
+        return record
+
+    checking = json.JSONDecoder(object_pairs_hook=checked)
+    keys = list({key: None for record in _objects(text, checking, notes.path) for key in record})
     if not keys:
         raise ToolError(f"{notes.path} is empty. A table needs an object with a key.")
     exact = json.JSONDecoder(parse_int=_exact_integer, parse_float=_exact_float)
@@ -150,5 +159,5 @@ def _objects(text: str, decoder: json.JSONDecoder, path: str) -> Iterator[dict[s
                 place = after_blanks(place + 1)
             elif in_array and not text.startswith("]", place):
                 raise json.JSONDecodeError("Expecting ',' or ']'", text, place)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, ArithmeticError, RecursionError) as error:
         raise ToolError(f"{path} cannot be read as JSON: {error}.") from None

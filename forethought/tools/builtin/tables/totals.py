@@ -38,7 +38,7 @@ class Rows:
     sparse: Flags
 
     def __getitem__(self, chosen: slice | Flags) -> "Rows":
-        return Rows(*(each[chosen] for each in (self.lines, self.values, self.named, self.unlabelled, self.sparse)))
+        return Rows(**{name: array[chosen] for name, array in vars(self).items()})
 
 
 def drop_totals(columns: list[Column], unit: str) -> bool:
@@ -49,14 +49,21 @@ def drop_totals(columns: list[Column], unit: str) -> bool:
     rows = table.rows()
     totals: list[int] = []
     doubts: list[int] = []
+
+    def search(among: Rows, is_below: bool) -> None:
+        among = among[~np.isin(among.lines, totals)] if totals else among
+        if len(among.lines) > 1:
+            certain, possible = _judge(table, among, is_below)
+            totals.extend(among.lines[certain].tolist())
+            doubts.extend(among.lines[possible].tolist())
+
+    search(rows, is_below=True)
     # A total above its rows is one below them, in the table turned over.
-    for is_below in (True, False):
-        if len(rows.lines) > 1:
-            certain, possible = _judge(table, rows, is_below)
-            totals += rows.lines[certain].tolist()
-            doubts += rows.lines[possible].tolist()
-            rows = rows[~np.isin(rows.lines, totals)] if certain else rows
-        rows = rows[::-1]
+    search(rows[::-1], is_below=False)
+    if not totals and (rows.named[0] or rows.unlabelled[0]):
+        # A grand total at the top hides the subtotals below their groups.
+        search(rows[1:], is_below=True)
+        search(rows[::-1], is_below=False)
     notes = columns[0].notes
     if totals:
         totals.sort()
@@ -64,7 +71,7 @@ def drop_totals(columns: list[Column], unit: str) -> bool:
         notes.add(f"{skipped}. To keep every row, select from {notes.all_rows}.")
     if doubts := sorted(set(doubts) - set(totals)):
         _note_kept(table, doubts, "it is the sum of other rows, perhaps by chance", unit, notes)
-    elif odd := _named_but_no_sum(table, rows, bool(totals)):
+    elif odd := _named_but_no_sum(table, rows[~np.isin(rows.lines, totals)], bool(totals)):
         _note_kept(table, odd, "it is labelled as a total, but is no sum of the rows beside it", unit, notes)
     if totals:
         table.database.execute(f"DELETE FROM {table.name} WHERE line IN (SELECT unnest(?))", [totals])
@@ -128,7 +135,7 @@ def _verdict(table: "StagedTable", rows: Rows, found: Sum, has_peers: bool, is_b
         return True if is_plain and not table.lists_trade_names else None
     if not found.is_mostly_sums and not found.is_beyond_chance:
         return False
-    if has_peers or (rows.unlabelled[found.row] and rows.unlabelled.sum() == 1):
+    if (has_peers and is_below) or (rows.unlabelled[found.row] and rows.unlabelled.sum() == 1):
         return True
     # A total has no date, no id and no second label, and shares its label with no other row.
     is_like_data = len(labels) > 1 or any(
@@ -136,8 +143,9 @@ def _verdict(table: "StagedTable", rows: Rows, found: Sum, has_peers: bool, is_b
     )
     if found.is_beyond_chance:
         return None if is_like_data else True
-    is_a_count = found.terms == 2 and (found.values[0] == 3 or not labels)
-    return False if is_like_data or is_a_count or not is_below else None
+    # 1, 2, 3 and 30, 20, 10 are everyday data.
+    is_everyday = found.terms == 2 and (found.values[0] == 3 or not table.texts or not is_below)
+    return False if is_like_data or is_everyday else None
 
 
 def _named_but_no_sum(table: "StagedTable", rows: Rows, has_totals: bool) -> list[int]:

@@ -3,7 +3,7 @@
 import json
 
 from forethought.tools.builtin.tables.columns import MISSING, Column, Reading, literal, trimmed
-from forethought.tools.builtin.tables.dates import as_date
+from forethought.tools.builtin.tables.dates import as_date, note_serial_dates
 from forethought.tools.builtin.tables.notes import shown
 from forethought.tools.builtin.tables.numbers import as_number
 from forethought.tools.builtin.tables.rows import BOOLEAN, DURATION, MOMENT, NESTED, TEXT, TIME
@@ -11,8 +11,8 @@ from forethought.tools.builtin.tables.rows import BOOLEAN, DURATION, MOMENT, NES
 EMPTY = Reading("NULL", "NULL")
 OWN_TYPES = {BOOLEAN: "BOOLEAN", TIME: "TIME", DURATION: "INTERVAL"}
 NULL_WORDS = ("NA", "N/A", "#N/A", "NULL")
-# An object with a longer list of keys is a map, whose keys are data.
-MAX_STRUCTURE_CHARACTERS = 10_000
+# An object with more keys is a map, whose keys are data.
+MAX_KEYS = 200
 
 
 def read_columns(columns: list[Column], keeps_spaces: bool) -> list[Reading]:
@@ -40,48 +40,51 @@ def _typed(column: Column) -> Reading | None:
         # One cause is enough.
         if reading is None and len(notes) == before:
             reading = as_number(column)
+    if reading and reading.type in ("BIGINT", "DOUBLE"):
+        note_serial_dates(column)
     if reading is None and len(tags) > 1 and len(notes) == before:
         odd = min(column.present, key=lambda sample: (sample.tag != TEXT, sample.count))
         column.note(f"is text, since its cells are of several types: see {shown(odd.written)}. Use TRY_CAST.")
-    signs = [sample for sample in column.samples if sample.is_absent and sample.value.lower() not in MISSING]
+    # A format that has an empty cell of its own needs no word for one.
+    usual = () if column.is_tagged else MISSING
+    signs = [sample for sample in column.samples if sample.is_absent and sample.value.lower() not in usual]
     if reading and signs:
         column.note(f"{shown(signs[0].value)} is read as null. {column.notes.as_text} has it as written.")
     return reading
 
 
 def _nested(column: Column) -> Reading:
-    import duckdb
-
     value = f"CAST({column.value} AS JSON)"
-    structure = column.database.execute(f"SELECT json_group_structure({value}) FROM {column.table}").fetchall()[0][0]
+    found = column.database.execute(f"SELECT json_group_structure({value}) FROM {column.table}").fetchall()[0][0]
+    structure = json.dumps(_fitted(json.loads(found)))
+    if '"JSON"' in structure:
+        column.note("nested values that have no common type are JSON text. Use ->> to read them.")
+    if '"DOUBLE"' in structure and column.first(rf"regexp_matches({column.value}, '[\[ -]\d{{16,}}[,\]}}]')"):
+        column.note(f"a long whole number among decimals may be rounded. {column.notes.as_text} has it whole.")
+    sql = f"json_transform({value}, {literal(structure)})"
+    return Reading(str(column.database.sql(f"SELECT {sql} FROM {column.table}").types[0]), sql)
+
+
+def _fitted(structure: object) -> object:
+    """The structure of JSON values, as far as SQL's lists and structs can hold it."""
+    if isinstance(structure, list):
+        return [_fitted(item) for item in structure]
+    if isinstance(structure, dict):
+        is_struct = len({key.lower() for key in structure if key}) == len(structure) <= MAX_KEYS
+        return {key: _fitted(item) for key, item in structure.items()} if structure and is_struct else "JSON"
     # Unsigned numbers fail at the first subtraction.
-    structure = (
-        json.dumps(json.loads(structure)).replace(': "UBIGINT"', ': "BIGINT"').replace('["UBIGINT"', '["BIGINT"')
-    )
-    sql = f"json_transform_strict({value}, {literal(structure)})"
-    try:
-        if len(structure) <= MAX_STRUCTURE_CHARACTERS:
-            kind = str(column.database.sql(f"SELECT {sql} FROM {column.table}").types[0])
-            if '"JSON"' in structure:
-                column.note("its nested values are of several types, so some are JSON text. Use ->> to read them.")
-            return Reading(kind, sql)
-    except (duckdb.BinderException, duckdb.InvalidInputException):
-        pass
-    column.note("is JSON text, since its objects have no common form. Use ->> to read them.")
-    return Reading("JSON", value)
+    return "BIGINT" if structure == "UBIGINT" else structure
 
 
 def _as_text(column: Column, markers: set[str], keeps_spaces: bool) -> Reading:
     """`markers` are what stands for a missing value in the file's numbers and dates."""
     sql = column.written
-    if not keeps_spaces:
-        # Text that looks the same must match: macOS stores accents apart, and web pages have no-break spaces.
-        tidy = f"nullif(nfc_normalize(replace({trimmed(sql)}, chr(160), ' ')), '')"
-        if untidy := column.first(rf"regexp_matches({sql}, '^\s|\s$|[^\x00-\x7f]') AND {tidy} IS DISTINCT FROM {sql}"):
-            column.note(
-                f"spaces or accents were tidied, as in {shown(untidy)}. {column.notes.as_text} has it as written."
-            )
-            sql = tidy
+    # Text that looks the same must match: macOS stores accents apart, and web pages have no-break spaces.
+    spaced = sql if keeps_spaces else f"nullif(replace({trimmed(sql)}, chr(160), ' '), '')"
+    tidy = f"nfc_normalize({spaced})"
+    if untidy := column.first(rf"regexp_matches({sql}, '^\s|\s$|[^\x00-\x7f]') AND {tidy} IS DISTINCT FROM {sql}"):
+        column.note(f"spaces or accents were tidied, as in {shown(untidy)}. {column.notes.as_text} has it as written.")
+        sql = tidy
     # NA is missing among words such as male and female, but is a name among codes such as NL or EMEA.
     has_codes = column.example("[A-Z]{2}") or (column.values and column.all_match("[A-Z]{2,5}"))
     found = {sample.value for sample in column.samples}

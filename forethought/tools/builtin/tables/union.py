@@ -59,6 +59,8 @@ def _agreed(database: "DuckDBPyConnection", column: list[tuple[Part, Field]], no
         return {part.table: "CAST(NULL AS VARCHAR)" for part, _ in column}
     families = {_family(field.type): (part, field) for part, field in typed}
     if len(families) == 1 and not _would_round(database, typed):
+        if families.keys() <= {"list", "struct"} and len({field.type for _, field in typed}) > 1:
+            notes.add("its nested values differ in form between files, and take the widest type.", column[0][1].name)
         return {part.table: field.sql for part, field in column}
     kinds = {field.type: part.path for part, field in typed}
     differences = listed([f"{kind} in {path}" for kind, path in kinds.items()])

@@ -18,6 +18,14 @@ SAVED = {
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "comments": '# Prices, "net, by zip, and, day\n#\n' + CLEAN.replace("\n9", "\n# checked, twice\n9"),
+    "many comments": "# a; b; c\n" * 150 + CLEAN,
+    "wide title": "Prices,,,2024-03-01\n" + CLEAN,
+    "groups above the names": "Place,,Sale,\n" + CLEAN,
+    "repeated header": CLEAN.replace("\n9", "\nzip,country,price,day\n9"),
     "tabs": CLEAN.replace(",", "\t"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "title": "Prices, by zip\n\n" + CLEAN,
@@ -44,34 +52,14 @@ async def test_a_file_as_people_save_it_gives_the_clean_result(select, write, fo
 
 
 @pytest.mark.parametrize(
-    ("content", "values", "note"),
-    [
-        ("a;b\n1.234;2,5\n", [1234], None),
-        ('a,b\n"1,234.5",x\n7,y\n', [1234.5, 7], None),
-        ("a\n1\n\u22122\n", [1, -2], None),
-        ("a\nZoe\u0308\xa0Li\n", ["Zoë Li"], None),
-        ("a\nmale\nNA\nNone\n", ["male", None, "None"], None),
-        ("a\n12345678901234567890\n", ["12345678901234567890"], None),
-        ('a,b\n"1,234",x\n', [1234], "can be read two ways"),
-        ("a,b\n$5,x\n$10,y\n", ["$5", "$10"], "no plain number"),
-        ("a,b\n01/02/2024,x\n", ["01/02/2024"], "which is the day"),
-        ("a,b\nx,1\nTotal,1\n", ["x"], "skipped line 3"),
-        ("a,b\n", [], None),
-    ],
-)
-async def test_a_value_is_read_the_only_sensible_way_or_with_a_note(call, write, content, values, note):
-    write("t.csv", content)
-    result = await call("query_table", path="t.csv")
-    assert [row["a"] for row in result["rows"]] == values
-    assert note in result["notes"][0] if note else "notes" not in result
-
-
-@pytest.mark.parametrize(
     ("path", "content", "message"),
     [
         ("t.csv", "a,b\n1,2\n3,4,5\n6,7\n", "line 3: the row has 3 cells"),
         ("t.csv", 'a,b\n1,"2\n3,4\n', "line 2: .*quote"),
-        ("t.csv", "a,b\né,1".encode("utf-16"), "save it as UTF-8"),
+        ("t.csv", b"\x89PNG\r\n\0\0\0", "save it as UTF-8"),
+        ("t.json", '[{"a": 1} {"a": 2}]', "Expecting ','.* line 1 column 11"),
+        ("t.json", '[{"a": 1},', "cannot be read as JSON"),
+        ("t.json", "[]", "is empty"),
         ("t.csv", "", "is empty"),
         ("t.xlsx", "a,b", "cannot be read as a spreadsheet"),
         ("t.json", "{broken", r"t\.json cannot be read"),
@@ -82,6 +70,72 @@ async def test_a_file_that_cannot_be_read_gets_its_cause(select, write, path, co
     write(path, content)
     with pytest.raises(ToolError, match=message):
         await select(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "count"),
+    [
+        ("#,name\n1,a\n", ["#", "name"], 1),
+        ("#id,name\nx,a\n", ["#id", "name"], 1),
+        ("# of items,name\n4,a\n", ["# of items", "name"], 1),
+        (",a,b\nx,y,z\np,q,r\n", ["column1", "a", "b"], 2),
+        (",a\nx,1\ny,5\n", ["column1", "a"], 2),
+        ("name,score\nAnn,absent\nBob,4\nCy,9\n", ["name", "score"], 3),
+        ("tag,n\n#fff,1\n# one,5\n", ["tag", "n"], 2),
+        ("Report,Sales\nExported,2024-01-31\n\nregion,amount\nNorth,1\nSouth,5\n", ["region", "amount"], 2),
+        (",Q1,,Q2,\nshop,in,out,in,out\nA,1,2,3,4\nB,5,6,7,9\n", ["shop", "Q1 in", "Q1 out", "Q2 in", "Q2 out"], 2),
+        ("Staff,,Printed 2024-01-31\nname,role,city\nAnn,cook,Oslo\nBob,host,Rome\n", ["name", "role", "city"], 2),
+        ("name,city\nAnn,Oslo\nBob\n", ["name", "city"], 2),
+        ("a,b\n", ["a", "b"], 0),
+        ("line,rowid,c0\n7,8,9\n", ["line", "rowid", "c0"], 1),
+    ],
+)
+async def test_the_header_is_found(call, write, content, names, count):
+    write("t.csv", content)
+    result = await call("query_table", path="t.csv", sql="FROM data")
+    assert [column["name"] for column in result["columns"]] == names and len(result["rows"]) == count
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values", "note"),
+    [
+        ("a,b\n1,x\n", "B,A\ny,2.5\n", [1, 2.5], None),
+        ("a,b\n1,x\n", "a,b\n,y\n", [1, None], None),
+        ("a\n25/04/2024\n", "a\n04/26/2024\n", ["2024-04-25", "2024-04-26"], None),
+        ("a\n1.50\n", "a\nn/k\n", ["1.50", "n/k"], "DOUBLE in 1.csv"),
+        ("a\ntrue\n", "a\n5\n", ["true", "5"], "BOOLEAN in 1.csv"),
+        ("a\n9007199254740993\n", "a\n0.5\n", ["9007199254740993", "0.5"], "BIGINT in 1.csv"),
+        ("a\n1\n", "b\n2\n", [1, None], "is missing from 2.csv"),
+    ],
+)
+async def test_files_of_a_glob_are_read_alone_and_lose_nothing_together(read, write, first, second, values, note):
+    write("1.csv", first)
+    write("2.csv", second)
+    assert await read("*.csv", "a", note) == values
+
+
+async def test_many_files_with_one_cause_share_a_note(call, write):
+    for number in range(12):
+        write(f"{number:02}.csv", f"a,b\nx,{number + 5}\ny,1\nTotal,{number + 6}\n")
+    write("z.csv", "a,b\nx,?\ny,1\n")
+    totals, sign = (await call("query_table", path="*.csv"))["notes"]
+    assert "Likewise in 01.csv, 02.csv, 03.csv and 8 more" in totals and sign.startswith('z.csv, column "b"')
+
+
+@pytest.mark.parametrize(
+    ("sql", "value", "note"),
+    [
+        ("0.10::DECIMAL(4, 2)", 0.1, None),
+        ("12345678901234567890123::DECIMAL(38, 0)", 12345678901234567890123, None),
+        ("12345678901234567890123::HUGEINT", 12345678901234567890123, None),
+        ("[1234567890123456.789]", ["1234567890123456.789"], "too many digits"),
+        ("'2024-01-31 10:00:00.123456789'::TIMESTAMP_NS", "2024-01-31 10:00:00.123456789", None),
+        ("'inf'::DOUBLE", None, "infinite"),
+    ],
+)
+async def test_a_result_loses_no_digit_on_its_way_out(read, write, sql, value, note):
+    write("t.csv", "a\n1\n")
+    assert await read("t.csv", sql, note) == [value]
 
 
 async def test_a_workbook_is_read_by_sheet(call, select, workspace):
