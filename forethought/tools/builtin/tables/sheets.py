@@ -35,9 +35,9 @@ def sheet_rows(file: Path, sheet: str | None, notes: Notes) -> Iterator[Row]:
         raise ToolError(f"{path} cannot be read as a spreadsheet: {error}. Save it again as .xlsx or .csv.") from None
     if markup:
         _apply(markup, grid, notes)
-    elif any("" in row[(found.start or (0, 0))[1] :] for row in grid if any(row)):
-        notes.add("in this format a cell with an error looks empty. If empty cells matter, save it as .xlsx.")
     _spread(merged + (markup.merged if markup else []), grid, notes)
+    if markup is None and any("" in row[(found.start or (0, 0))[1] :] for row in grid if any(row)):
+        notes.add("in this format a cell with an error looks empty. If empty cells matter, save it as .xlsx.")
     return (Row(line, [_cell(value) for value in values]) for line, values in enumerate(grid, start=1))
 
 
