@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Run a request, a plan file or a recipe."""
     from forethought import Agent
-    from forethought.cli.conversation import finish_notes, see_through
+    from forethought.cli.conversation import diff_of, finish_notes, see_through
     from forethought.cli.recipes import with_answers
     from forethought.state.event import new_id
 
@@ -67,7 +67,7 @@ def run(
                 "params": how["params"] if as_json else with_answers(agent, recipe, how["params"]),
             }
         result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
-        status = show_result(result, as_json)
+        status = show_result(result, as_json, partial(diff_of, agent, result))
         if not as_json and not result.halt:
             later = f", and {result.later_calls} more to take notes" * bool(result.later_calls)
             say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}{later}]")

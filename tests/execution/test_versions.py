@@ -3,6 +3,7 @@
 import pytest
 
 from tests.execution.kit import ALLOW, APPROVE, Decision, agent_for, calls, plan_file, statuses, step
+from tests.execution.processes import forethought
 
 WRITE = step("w", "write_file", {"path": "a.txt", "content": "the agent's\n"})
 EDIT = step("w", "edit_file", {"path": "a.txt", "old": "one", "new": "the agent's"})
@@ -94,3 +95,15 @@ async def test_what_the_run_s_own_command_has_changed_is_written_over(workspace,
     async with agent_for(workspace, replies=replies) as agent:
         assert (await agent.run("Go.", yes=True)).status == "done"
     assert file.read_text() == "the agent's\n"
+
+
+def test_the_command_line_shows_the_new_diff(workspace):
+    (workspace / "a.txt").write_text("one\n")
+    path = plan_file(workspace, step("w", "write_file", {"path": "a.txt", "content": "two\n"}))
+    assert (
+        "-one\n  +two"
+        in forethought(workspace, "run", "--plan", path, "--workspace", workspace, "--thread", "t").stderr
+    )
+    (workspace / "a.txt").write_text("mine\n")
+    again = forethought(workspace, "resume", "t", "--approve")
+    assert again.code == 3 and "has changed" in again.stderr and "-mine\n  +two" in again.stderr

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from forethought.errors import ToolError
 from forethought.tools.builtin.access import file_errors, is_secret, readable_file
-from forethought.tools.builtin.finding import find_files
+from forethought.tools.builtin.finding import find_files, notes_on
 from forethought.tools.builtin.tables.columns import Column, quoted
 from forethought.tools.builtin.tables.layout import column_names, header_and_records
 from forethought.tools.builtin.tables.notes import ALL_ROWS, AS_TEXT, Note, Notes
@@ -50,10 +50,10 @@ class TableLoader:
         pattern, _, sheet = source.rpartition("#")
         if not pattern.lower().endswith(SHEET_SUFFIXES):
             pattern, sheet = source, ""
-        with file_errors(pattern):
-            files = self._files(pattern)
-        self.database.execute("CREATE SCHEMA staging")
         found: list[Note] = []
+        with file_errors(pattern):
+            files = self._files(pattern, Notes(name, source, found))
+        self.database.execute("CREATE SCHEMA staging")
         parts, path = [], source
         try:
             for number, (path, real) in enumerate(files.items()):
@@ -69,7 +69,7 @@ class TableLoader:
         self.database.execute("DROP SCHEMA staging CASCADE")
         return found
 
-    def _files(self, pattern: str) -> dict[str, Path]:
+    def _files(self, pattern: str, notes: Notes) -> dict[str, Path]:
         workspace = self.workspace
         real = workspace.resolve(pattern)
         if real.is_file() or not (real.is_dir() or any(character in pattern for character in "*?[{")):
@@ -78,10 +78,15 @@ class TableLoader:
                 raise ToolError(f"{pattern} is not a table. Name a file that ends in {', '.join(TABLE_SUFFIXES)}.")
         else:
             # Data is often kept out of git. Excel leaves ~$ lock files beside an open workbook.
-            found = find_files(workspace, pattern, use_gitignore=False)
+            left_out: list[str] = []
+            found = find_files(workspace, pattern, use_gitignore=False, notes=left_out)
             tables = (path for path in found if path.lower().endswith(TABLE_SUFFIXES) and "/~$" not in f"/{path}")
             files = {path: workspace.resolve(path) for path in tables}
-            files = {path: real for path, real in files.items() if not is_secret(workspace, path, real)}
+            secret = [path for path, real in files.items() if is_secret(workspace, path, real)]
+            files = {path: real for path, real in files.items() if path not in secret}
+            left_out += notes_on({"Left out, because it may hold secrets": secret}) if secret else []
+            for note in left_out:
+                notes.add(note[0].lower() + note[1:])
         if not files:
             raise ToolError(f"No table matches {pattern}. list_files shows what there is.")
         if len(files) > MAX_TABLE_FILES or sum(file.stat().st_size for file in files.values()) > MAX_TABLE_BYTES:

@@ -217,3 +217,11 @@ async def test_the_penguins_are_described_and_averaged(select, write, context, p
     assert await select("penguins.csv", sql) == [{"mass": 4202, "sexed": 333}]
     description = describe_table(context.workspace, "penguins.csv")
     assert "344 rows" in description and "body_mass_g BIGINT" in description and description.count("Adelie") == 3
+
+
+async def test_a_file_that_a_glob_leaves_out_is_named(call, write):
+    for name in ("a.csv", "secrets.csv", "\udcff.csv"):
+        write(name, "n\n1\n")
+    result = await call("query_table", path="*.csv", sql="SELECT sum(n) AS n FROM data")
+    assert result["rows"] == [{"n": 1}]
+    assert "is not UTF-8: \\xff.csv" in result["notes"][0] and "secrets: secrets.csv" in result["notes"][1]
