@@ -9,6 +9,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, ValidationError
 
 from forethought.config.documents import read_text
+from forethought.config.private_files import open_private
 from forethought.errors import InputError, ModelUnavailable
 from forethought.evals.records import EvalRun, ModelCall
 from forethought.models.scripted import ScriptedModel
@@ -36,7 +37,8 @@ def write_cassette(path: Path, run: EvalRun) -> None:
         take = Take(id=result.id, repeat=result.repeat, agent=agent, model=model, done=result.done, replies=replies)
         lines.append(take.model_dump_json(exclude_defaults=True) + "\n")
     try:
-        path.write_text("".join(lines), encoding="utf-8")
+        with open_private(path) as file:
+            file.writelines(lines)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Name another file.") from None
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from forethought.config.documents import did_you_mean
+from forethought.config.private_files import open_private, private_folder
 from forethought.errors import InputError
 
 
@@ -113,9 +114,10 @@ def open_run(home: Path, name: str, conditions: Conditions, resume: bool) -> Eva
     if header.exists() and read_run(home, name).results:
         raise InputError(f'A run named "{name}" exists. Add --resume to go on with it, or choose another --name.')
     run = EvalRun(name=name, conditions=conditions)
-    header.parent.mkdir(parents=True, exist_ok=True)
-    _results(home, name).write_bytes(b"")
-    header.write_text(run.model_dump_json(), encoding="utf-8")
+    private_folder(header.parent)
+    open_private(_results(home, name)).close()
+    with open_private(header) as file:
+        file.write(run.model_dump_json())
     return run
 
 

@@ -20,3 +20,10 @@ def main() -> None:
     except ForethoughtError as error:
         say(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        from forethought.storage.full_disk import lack_of_room, no_room
+
+        if not (cause := lack_of_room(error)):
+            raise
+        say(no_room(getattr(error, "filename", None) or "A file", cause))
+        sys.exit(1)

@@ -107,11 +107,13 @@ def feedback(
 
 
 def _write(text: str, file: Path | None) -> None:
+    from forethought.config.private_files import open_private
+
     if file is None:
         show(text.removesuffix("\n"))
         return
     try:
-        with file.open("x", encoding="utf-8") as opened:
+        with open_private(file, "x") as opened:
             opened.write(text)
     except OSError as error:
         raise InputError(f"{file} cannot be written: {error.strerror}. Name a new file.") from None

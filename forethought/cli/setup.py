@@ -21,13 +21,14 @@ def studio(
     import json
 
     from forethought.config.loading import load_settings
+    from forethought.config.private_files import private_folder
 
     if not find_spec("langgraph_api"):
         raise InputError("Studio's server is an extra. Install it with: pip install 'forethought[studio]'")
     settings = load_settings(Path())
     # The server imports from its folder and keeps checkpoints there, so it does not run in the workspace.
     folder = settings.home / "studio"
-    folder.mkdir(parents=True, exist_ok=True)
+    private_folder(folder)
     config = {"dependencies": ["."], "graphs": {"agent": "forethought.agent.studio:graph"}}
     (folder / "langgraph.json").write_text(json.dumps(config), encoding="utf-8")
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}

@@ -9,6 +9,7 @@ from typing import Any
 from forethought.config import sources
 from forethought.config.deliberation import PREFERENCES
 from forethought.config.personas import load_persona
+from forethought.config.private_files import close_home
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.sources import Choice
@@ -35,6 +36,8 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
         raise InputError(f"The workspace {workspace} is not a folder. Create it, or name another.")
     confined = bool(flags.get("confined"))
     home, trusted, left_out = _find_home(None if confined else workspace, home or flags.get("home"))
+    # Every use of a home starts here, however and whenever it was made.
+    close_home(home)
     places = {"home": home, "workspace": workspace, "trusted": trusted}
 
     # A member writes the workspace's files, and has no say in the settings.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from forethought.config.private_files import private_folder
 from forethought.errors import ForethoughtError
 from forethought.memory.embedder import Embedder
 from forethought.memory.keywords import Keywords, open_keywords
@@ -16,6 +17,7 @@ from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import ChromaServerVectors, QdrantVectors
 from forethought.memory.vectors import Vectors, vectors_in
 from forethought.state.memories import Shelf
+from forethought.storage.full_disk import is_full, lack_of_room, no_room
 from forethought.storage.memories import Memories, Position
 
 CHANGES_AT_ONCE = 1000
@@ -78,11 +80,14 @@ class Index:
     @contextmanager
     def _held(self) -> Iterator[None]:
         try:
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            private_folder(self.folder.parent)
             with FileLock(f"{self.folder}.lock"):
-                self.folder.mkdir(exist_ok=True)
+                private_folder(self.folder)
                 yield
         except Exception as error:
+            # Chroma's errors have only words, so the disk itself is asked.
+            if cause := "the disk is full" if is_full(self.folder) else lack_of_room(error):
+                raise BrokenIndex(no_room(f"The memory's index in {self.folder}", cause)) from error
             if self.remote and not isinstance(error, ForethoughtError | sqlite3.Error):
                 cause = str(error).partition("\n")[0].rstrip(".?")
                 raise BrokenIndex(f"The memory's vectors cannot be used: {cause}. Check memory.vectors_url.") from error

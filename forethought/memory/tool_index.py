@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from forethought.config.private_files import private_folder
 from forethought.config.settings import Settings
 from forethought.memory.embedder import Embedder, NoEmbeddings, embedder_named
 from forethought.memory.keywords import KEYWORD_WEIGHT, TOKENIZER
@@ -86,7 +87,7 @@ def _kept_vectors(passages: list[str], embed: Embedder, file: Path) -> list[Any]
 
 def _exchange(file: Path, new: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     try:
-        file.parent.mkdir(mode=0o700, exist_ok=True)
+        private_folder(file.parent)
         with closing(sqlite3.connect(file)) as cache, cache:
             cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
             cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", new.items())

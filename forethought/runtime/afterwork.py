@@ -6,6 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from forethought.errors import StorageUnavailable
+
 # A loop that ends with its run, as `run_sync`'s does, is gone before a call is begun that would only be cancelled.
 PAUSE_SECONDS = 0.05
 
@@ -55,6 +57,8 @@ class Afterwork:
         for job in list(self._jobs)[:1]:
             try:
                 await job()
+            except StorageUnavailable as error:
+                logging.getLogger("forethought").warning("No notes were taken on a turn. %s", error)
             except Exception:
                 logging.getLogger("forethought").exception("Taking notes on a turn failed.")
             if job in self._jobs:

@@ -2,17 +2,21 @@
 
 import asyncio
 import copy
+import sqlite3
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 
+from filelock import FileLock
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
+from forethought.config.private_files import close_to_others, open_private, private_folder
 from forethought.config.settings import Settings
 from forethought.errors import InputError, StorageUnavailable
+from forethought.storage.full_disk import lack_of_room, no_room
 from forethought.storage.owners import BEATS_IN_A_SILENCE, SILENCE_SECONDS
 from forethought.storage.redis_server import connect_to_redis
 from forethought.storage.schema import bring_up_to_date, moved_to
@@ -93,6 +97,7 @@ class Database:
         else:
             self.backend = _SERVERS[location.get_backend_name()](location, patience=takeover_seconds / 4)
         self.name = self.backend.name
+        self._file = location if isinstance(location, Path) else None
         self.redis: Redis | None = None
         self._outages = self.backend.outages
         self._user = ""
@@ -102,6 +107,7 @@ class Database:
         try:
             self._migrate()
         except (OSError, DatabaseError, StorageUnavailable) as error:
+            self._raise_if_full(error)
             setting = setting or ("FORETHOUGHT_HOME" if isinstance(location, Path) else "FORETHOUGHT_DATABASE_URL")
             raise InputError(f"The database {self.name} cannot be opened: {_cause(error)}. Check {setting}.") from error
 
@@ -126,6 +132,9 @@ class Database:
                 yield connection
         except self._outages as error:
             raise StorageUnavailable(f"The storage does not answer: {_cause(error)}.") from error
+        except (DatabaseError, sqlite3.Error) as error:
+            self._raise_if_full(error)
+            raise
 
     @contextmanager
     def write(self, durable: bool = False) -> Iterator[Connection]:
@@ -140,11 +149,31 @@ class Database:
         if self.redis:
             self.redis.close()
 
+    def _raise_if_full(self, error: Exception) -> None:
+        if cause := lack_of_room(error, self._file):
+            raise StorageUnavailable(no_room(f"The database {self.name}", cause)) from error
+
     def _migrate(self) -> None:
+        if self._file:
+            _make_private(self._file)
         with self.backend.setting_up():
             bring_up_to_date(self)
         with self.read() as connection:
             self.moved_to = moved_to(connection)
+
+
+def _make_private(file: Path) -> None:
+    """SQLite gives a new log the mode of the database, and keeps it beside the file that a link leads to."""
+    real = file.resolve()
+    if not real.parent.exists():
+        private_folder(real.parent)
+    # Closing a file drops the process's locks on it, so nobody may be using it yet.
+    with FileLock(f"{file}.lock"):
+        if not real.exists():
+            open_private(real, "a").close()
+    for ending in ("", "-wal", "-shm", "-journal"):
+        close_to_others(Path(f"{real}{ending}"))
+    close_to_others(Path(f"{file}.lock"))
 
 
 def _cause(error: Exception) -> str:

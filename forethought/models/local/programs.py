@@ -9,6 +9,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from forethought.config.private_files import open_private
 from forethought.errors import ModelUnavailable, RunCancelled
 
 # -P keeps the working folder off the import path.
@@ -23,7 +24,7 @@ class Program:
         self, command: Command, log: Path, env: Mapping[str, str] | None = None, own_stderr: bool = False
     ) -> None:
         self.log = log
-        with log.open("wb") as output:
+        with open_private(log) as output:
             self._process = subprocess.Popen(
                 [*PYTHON, Path(__file__).with_name("tether.py"), *command],
                 stdin=subprocess.PIPE,
