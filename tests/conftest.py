@@ -23,6 +23,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # As the command line does.
 gc.set_threshold(50_000)
+# For the tests' processes too: none may reach the developer's keyring or open their browser.
+os.environ |= {"PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring", "BROWSER": "true"}
 
 SLOW_FOLDERS = {"ui", "cli", "evals", "team", "backends", "connections", "graphs", "execution", "memory", "server"}
 

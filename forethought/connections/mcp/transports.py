@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from fastmcp import Client
 from fastmcp.client.auth import OAuth
 from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
-from key_value.aio.stores import filetree
 
 from forethought.config.mcp import McpServer, OAuthClient
+from forethought.connections.mcp.tokens import TokenStore
 from forethought.errors import ToolError
 
 # The step's own limit on its result comes first.
@@ -20,13 +20,8 @@ MESSAGE_BYTES = 100_000_000
 class _Login(OAuth):
     """Uses and refreshes stored tokens. Only `tools login` opens a browser, since nobody may be watching a run."""
 
-    def __init__(self, name: str, client: OAuthClient, folder: Path, notify: Callable[[str], None] | None) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        store = filetree.FileTreeStore(
-            data_directory=folder,
-            key_sanitization_strategy=filetree.FileTreeV1KeySanitizationStrategy(folder),
-            collection_sanitization_strategy=filetree.FileTreeV1CollectionSanitizationStrategy(folder),
-        )
+    def __init__(self, name: str, client: OAuthClient, home: Path, notify: Callable[[str], None] | None) -> None:
+        store = TokenStore(home)
         super().__init__(client_name="Forethought", token_storage=store, **client.model_dump(exclude_defaults=True))
         self._name = name
         self._notify = notify
@@ -50,7 +45,7 @@ def new_client(
         transport = StdioTransport(server.command, server.args, server.env, server.cwd, False, stderr)
     else:
         url, uses_oauth = server.url or "", server.auth or server.oauth
-        auth = _Login(name, server.oauth or OAuthClient(), home / "tokens", on_login) if uses_oauth else None
+        auth = _Login(name, server.oauth or OAuthClient(), home, on_login) if uses_oauth else None
         if server.type == "sse" or (server.type is None and urlsplit(url).path.rstrip("/").endswith("/sse")):
             transport = SSETransport(url, server.headers, auth)
         else:
