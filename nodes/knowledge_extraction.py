@@ -1,3 +1,4 @@
+from forethought.memory.forgetting import forget_if_overtaken
 from forethought.memory.shapes import store_shapes
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
@@ -15,6 +16,7 @@ async def knowledge_extraction(state: AgentState, services: Services) -> Update:
             store_shapes(connection, lease.user, entries, services.tools)
             kept = services.notes.turns.keep(connection, run, entries)
             services.learner.learn(connection, run, state, own)
+            forget_if_overtaken(services.notes.turns.memories, connection, run.id)
         services.keeper.afterwards.extend(services.notes.jobs(run, entries, kept))
 
     await in_thread(store)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from forethought.config.settings import Settings
 from forethought.errors import InputError, NotFound
-from forethought.memory import gaps, profile
+from forethought.memory import forgetting, gaps, profile
 from forethought.memory.causes import link
 from forethought.memory.cypher import run_cypher
 from forethought.memory.graph import Dialect, Graph, as_statements, read_graph
@@ -59,16 +59,16 @@ class UserMemory:
         return found
 
     async def forget(self, *ids: int) -> builtins.list[Memory]:
-        """Gives all that went: also each one's history, and the note and episode of the turn that it came from."""
+        """Gives all that went: also each one's history, the note and episode of its turn, and what derives from it."""
         for id in ids:
             await self.history(id)
-        gone = await in_thread((await self._records()).memories.forget, ids)
-        await self._scrub()
+        gone = await in_thread(forgetting.forget, (await self._records()).memories, ids)
+        await in_thread((await self._search()).scrub)
         return gone
 
     async def forget_all(self) -> None:
-        """Every memory, gap, summary and preference. Threads and what was learned from them stay."""
-        await in_thread((await self._records()).memories.forget_all)
+        """Every memory, gap, summary and preference, and what derives from them. Threads stay."""
+        await in_thread(forgetting.forget_all, (await self._records()).memories)
         await in_thread((await self._search()).erase)
 
     async def reindex(self) -> None:
@@ -115,7 +115,8 @@ class UserMemory:
         await self._afterwork.settle()
 
     async def _scrub(self) -> None:
-        await in_thread((await self._search()).scrub)
+        """After a thread has gone, with its memories."""
+        await self.forget()
 
     async def _search(self) -> Search:
         return Search((await self._records()).memories, await self._settings(), self._notify)

@@ -73,7 +73,7 @@ def forget(
     everything: Annotated[bool, Option("--all", help="Every memory, gap, summary and preference.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Forget memories, with their history and the note and episode of their turns. Prints what went."""
+    """Forget memories, with their history and all that derives from them. Prints what went."""
     if everything == bool(ids):
         raise InputError("Give the ids to forget, or --all. `forethought memory search` finds ids.")
     if everything:

@@ -13,11 +13,13 @@ _AUDIT = (
     *("run.started", "run.waiting", "run.resumed", "run.ended"),
     *("plan", "step.status", "gate.decision", "text.decision", "person.decision", "anomaly"),
     *("schedule.failed", "schedule.expired", "proposal"),
+    # Forgetting follows these.
+    *("memory.recalled", "memory.forgotten"),
 )
 EVENT_TYPES = (
     *_AUDIT,
     *("node", "model.call", "tool.call", "tools.shortlisted", "tools.unavailable"),
-    *("memory.recalled", "memory.extracted", "memory.summarised", "memory.failed", "gap.opened", "gap.closed"),
+    *("memory.extracted", "memory.summarised", "memory.failed", "gap.opened", "gap.closed"),
     *("strategy.chosen", "context.provided", "memory.judged", "plan.scored", "plan.searched", "plan.critiqued"),
     *("step.verified", "phase.judged", "run.escalated", "run.circling", "answer.weighed"),
     *("plan.learned", "plan.reused", "plan.retired", "prompt.chosen"),

@@ -10,6 +10,7 @@ from forethought.planning.results import outcome_text
 from forethought.prompts import render
 from forethought.state.run import Run
 from forethought.storage.database import Database
+from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
 from forethought.storage.tables import feedback, runs
 
@@ -30,6 +31,8 @@ def failed_traces(database: Database, user: str) -> list[str]:
     )
     with database.read() as connection:
         found = [(Run.model_validate_json(body), correction) for body, correction in connection.execute(query)]
+    forgotten = forgotten_turns(database, [run.id for run, _ in found])
+    found = [(run, correction) for run, correction in found if run.id not in forgotten]
     # An outage is no fault of the prompt's.
     planned = [(run, correction) for run, correction in found if not run.recipe.plan and not run.resumable]
     if not planned:

@@ -6,11 +6,13 @@ from typing import Any
 
 from forethought.models.conversation import in_words
 from forethought.models.profile import help_for
+from forethought.planning.transcript import without_forgotten
 from forethought.planning.view import View
 from forethought.state.event import Event
 from forethought.state.transcript import Message
 from forethought.storage.database import Database
 from forethought.storage.feedback import read_feedback
+from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries_of
 from forethought.storage.memories import Memories
 from forethought.storage.messages import read_branch, reply_to
@@ -26,6 +28,8 @@ Chat = list[dict[str, Any]]
 def training_examples(database: Database, user: str, mask: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
     """One for each model call: its prompt, and the reply to learn."""
     for given in read_feedback(database, user, None):
+        if forgotten_turns(database, [given.run_id]):
+            continue
         events = Runs(database, user).events(given.thread_id, given.run_id)
         calls = [e.data for e in events if e.type == "model.call" and e.data["purpose"] in _PURPOSES]
         pairs = list(_pairs(database, user, given.thread_id, [call for call in calls if "prompt" in call]))
@@ -54,7 +58,9 @@ def _pairs(
         elif reply := reply_to(database, thread_id, call["head"]):
             done.add(call["head"])
             *before, _ = read_branch(database, thread_id, reply.id)
-            entries = read_entries_of(database, {message.run_id for message in before})
+            in_view = {message.run_id for message in before}
+            entries = read_entries_of(database, in_view)
+            before = without_forgotten(before, forgotten_turns(database, in_view), entries)
             remembered = Memories(database, user).get(id for message in before for id in message.memories)
             shown = [*View(entries, reply.turn, remembered).fitted(before, EXAMPLE_TOKENS), reply]
             *prompt, last = map(

@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 
 from forethought.memory.gaps import read_gaps
 from forethought.state.memories import USER, Memory
+from forethought.storage.forgotten import forgotten_where
 from forethought.storage.memories import Memories, plain
-from forethought.storage.tables import threads, tool_calls
+from forethought.storage.tables import events, runs, threads, tool_calls
 
 Dialect = Literal["neo4j", "memgraph"]
 
@@ -48,8 +49,12 @@ def read_graph(memories: Memories) -> Graph:
     graph.edge(agent, "SERVES", person)
     used = select(calls.thread_id, calls.tool, func.count()).filter_by(user=user).group_by(calls.thread_id, calls.tool)
     with memories.database.read() as connection:
+        # A thread's title is the start of its first request.
+        forgotten = forgotten_where(connection, events.c.user == user)
+        first_turns = connection.execute(select(runs.c.thread_id, runs.c.id).filter_by(user=user, number=1))
+        unnamed = {thread for thread, run_id in first_turns if forgotten.get(run_id) == "turn"}
         for id, title in connection.execute(select(threads.c.id, threads.c.title).filter_by(user=user)):
-            graph.edge(person, "STARTED", graph.node("Thread", id, title))
+            graph.edge(person, "STARTED", graph.node("Thread", id, id if id in unnamed else title))
         for thread, tool, count in connection.execute(used):
             graph.edge(f"thread:{thread}", "USED", graph.node("Tool", tool, tool), calls=count)
     for gap in read_gaps(memories.database, user, closed_too=True):

@@ -16,9 +16,10 @@ from forethought.state.ledger import Entry
 from forethought.state.memories import MEMORY_CHARACTERS, OBSERVED, SAID, Gap, Memory
 from forethought.state.references import map_texts
 from forethought.state.run import Run
+from forethought.storage.forgotten import forgotten_where
 from forethought.storage.memories import Memories
+from forethought.storage.tables import events, runs
 from forethought.storage.tables import memories as table
-from forethought.storage.tables import runs
 
 ANSWER_CHARACTERS = 4000
 
@@ -66,7 +67,9 @@ class TurnKeeper:
     def still_has(self, connection: Connection, run: Run, kept: list[Memory]) -> bool:
         """False if the turn was forgotten, or its thread deleted, while a model read it."""
         left = connection.scalars(select(table.c.id).where(table.c.id.in_([memory.id for memory in kept]))).all()
-        return len(left) == len(kept) and bool(connection.scalar(select(runs.c.id).where(runs.c.id == run.id)))
+        if len(left) < len(kept) or forgotten_where(connection, events.c.run_id == run.id):
+            return False
+        return bool(connection.scalar(select(runs.c.id).where(runs.c.id == run.id)))
 
     def _local(self, memory: Memory) -> Memory:
         """Only a model can tell whether something holds everywhere, which it does for facts."""

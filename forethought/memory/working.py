@@ -11,9 +11,10 @@ from forethought.prompts import CHARACTERS_A_TOKEN
 from forethought.state.plan import Mark
 from forethought.state.run import Run
 from forethought.storage.database import Database
+from forethought.storage.forgotten import forgotten_turns, forgotten_where
 from forethought.storage.runs import Runs
 from forethought.storage.summaries import Summary, summaries_of
-from forethought.storage.tables import runs
+from forethought.storage.tables import events, runs
 
 # So many turns must have left the view before a model call is spent on them.
 SUMMARISED_AT_ONCE = 6
@@ -61,7 +62,8 @@ def read_past(database: Database, user: str, thread_id: str, since: int, setting
     with database.read() as connection:
         row = summaries_of(database, user).get(connection, thread_id)
     turns = Runs(database, user).of_thread(thread_id, min(max(since - 1 - row.last_turn, 0), MOST_BEHIND), since)
-    behind = list(filter(was_answered, turns))
+    forgotten = forgotten_turns(database, [turn.id for turn in turns])
+    behind = [turn for turn in turns if was_answered(turn) and turn.id not in forgotten]
     return Past(behind, row.text, {*row.marks, *(mark for turn in behind for mark in turn.marks)})
 
 
@@ -69,9 +71,11 @@ def was_answered(turn: Run) -> bool:
     return bool(turn.answer) and not (turn.halt and turn.halt.kind == "blocked")
 
 
-def store_summary(database: Database, user: str, last: Run, text: str, marks: set[Mark]) -> None:
+def store_summary(database: Database, user: str, past: Past, text: str) -> None:
+    last = past.behind[-1]
     with database.write() as connection:
-        # The thread may have been deleted while the model wrote.
-        if connection.scalar(select(exists().where(runs.c.id == last.id))):
-            summary = Summary(last_turn=last.number, text=text, marks=sorted(marks))
+        # While the model wrote, the thread may have been deleted, or a turn forgotten with all that followed it.
+        is_there = connection.scalar(select(exists().where(runs.c.id == last.id)))
+        if is_there and not forgotten_where(connection, events.c.run_id == last.id):
+            summary = Summary(last_turn=last.number, text=text, marks=sorted(past.marks))
             summaries_of(database, user).put(connection, last.thread_id, summary)

@@ -1,6 +1,7 @@
 """One branch of a thread's transcript, as a run reads it and adds to it."""
 
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 from forethought.planning.excerpts import excerpt
@@ -9,12 +10,14 @@ from forethought.state.ledger import Entry
 from forethought.state.plan import Mark, Plan
 from forethought.state.run import Run
 from forethought.state.transcript import Message
+from forethought.storage.forgotten import Part, forgotten_turns
 from forethought.storage.ledger import read_entries_of
 from forethought.storage.messages import append_messages, latest_message, read_branch
 from forethought.storage.runs import Runs
 from forethought.storage.threads import Lease
 
 REPORT_CHARACTERS = 2000
+FORGOTTEN_TEXT = "[This is no longer shown: it drew on something that the user has had forgotten.]"
 
 
 class Transcript:
@@ -60,6 +63,8 @@ class Transcript:
             self._add_earlier_turns(latest.turn if latest else 0)
         missing = {message.run_id for message in self.messages if message.steps} - set(self.entries)
         self.entries |= read_entries_of(database, missing)
+        if earlier := {message.run_id for message in self.messages} - {run.id}:
+            self.messages = without_forgotten(self.messages, forgotten_turns(database, earlier), self.entries)
 
     def add(self, message: Message, run: Run | None = None) -> None:
         run = run or self.run
@@ -111,6 +116,27 @@ class Transcript:
             if not self.messages[-1].is_answer:
                 self.add_steps(earlier.plan, earlier)
                 self.add(Message(role="assistant", **_ending(earlier)), earlier)
+
+
+def without_forgotten(
+    messages: list[Message], forgotten: Mapping[str, Part], entries: Mapping[str, Mapping[str, Entry]]
+) -> list[Message]:
+    """Such a turn keeps its place and its marks, and still tells which tools ran, so that none is run again blindly."""
+    shown: list[Message] = []
+    for run_id, group in groupby(messages, lambda message: message.run_id):
+        turn = list(group)
+        if run_id not in forgotten:
+            shown += turn
+            continue
+        rows = entries.get(run_id, {}).values()
+        steps = ", ".join(dict.fromkeys(f"{row.tool} ({row.status})" for row in rows))
+        request = FORGOTTEN_TEXT if forgotten[run_id] == "turn" else turn[0].text
+        answer = f"{FORGOTTEN_TEXT} Its steps: {steps}." if steps else FORGOTTEN_TEXT
+        marks = sorted({mark for message in turn for mark in message.marks})
+        place = {"id", "parent_id", "run_id", "turn", "since"}
+        shown.append(Message(role="user", text=request, **turn[0].model_dump(include=place)))
+        shown.append(Message(role="assistant", text=answer, marks=marks, **turn[-1].model_dump(include=place)))
+    return shown
 
 
 def _ending(run: Run) -> dict[str, Any]:

@@ -92,5 +92,5 @@ class NoteTaking:
         words = room.summary // 2 // CHARACTERS_A_WORD
         text = await models.write(render("summarise", earlier=past.written, turns=turns, words=words))
         text = self.turns.mask(text.strip())[: room.summary]
-        await in_thread(store_summary, database, user, past.behind[-1], text, past.marks)
+        await in_thread(store_summary, database, user, past, text)
         journal.record("memory.summarised", last_turn=past.behind[-1].number)

@@ -49,6 +49,7 @@ from forethought.state.ledger import Entry
 from forethought.state.plan import free_id
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
+from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.servers import Postgres
 from forethought.storage.threads import Lease
@@ -152,7 +153,8 @@ def build_services(
 
     def entries_of(turn: int) -> dict[str, Entry]:
         found = [one for one in records.runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
-        return read_entries(database, found[0].id) if found else {}
+        is_shown = found and (turn == run.number or not forgotten_turns(database, [found[0].id]))
+        return read_entries(database, found[0].id) if is_shown else {}
 
     reader = result_reader(free_id(READ_RESULT, tools), entries_of, masking(settings.policy.text))
     tools = tools | router.searching | {tool.name: tool for tool in (reader, phase_tool(), asking_tool())}

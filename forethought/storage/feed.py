@@ -6,6 +6,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from forethought.state.event import Event
 from forethought.storage.database import Database
+from forethought.storage.forgotten import FORGOTTEN, RECALLED
 from forethought.storage.runs import event_in
 from forethought.storage.tables import events, runs
 from forethought.storage.threads import threads_within
@@ -57,7 +58,9 @@ class Feed:
         )
         unfinished = select(runs.c.id).where(runs.c.user == self._user, runs.c.status.in_(("running", "waiting")))
         old = select(events.c.position).where(events.c.user == self._user, events.c.at < before)
-        old = old.where(events.c.position <= up_to, ~is_last, events.c.run_id.not_in(unfinished)).limit(PRUNED_AT_ONCE)
+        old = old.where(events.c.position <= up_to, ~is_last, events.c.run_id.not_in(unfinished))
+        # These hold only ids, and without them what was forgotten would come back.
+        old = old.where(events.c.type.not_in((RECALLED, FORGOTTEN))).limit(PRUNED_AT_ONCE)
         count = 0
         while True:
             # In batches, and found outside the write lock, so that runs go on meanwhile.

@@ -15,7 +15,7 @@ from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import gaps, memories, memory_changes, preferences
 
 # SQLite takes a limited number of values in one statement.
-_AT_ONCE = 5000
+AT_ONCE = 5000
 
 
 class Position(NamedTuple):
@@ -77,23 +77,21 @@ class Memories:
                 self._set_current(connection, max(left, key=_rank), True)
         return dropped
 
-    def forget(self, ids: Collection[int]) -> list[Memory]:
+    def forget(self, connection: Connection, ids: Collection[int]) -> list[Memory]:
         """With their history, and with the note and episode of their turns, which would bring the words back."""
-        with self.database.write() as connection:
-            slots = select(memories.c.slot).where(self._mine, memories.c.id.in_(ids))
-            named = self._select(connection, memories.c.slot.in_(slots))
-            turns = {memory.run_id for memory in named if memory.run_id}
-            whole_turns = {memory.run_id for memory in named if memory.run_id and not memory.subject}
-            of_turns = memories.c.run_id.in_(turns) & (memories.c.subject == "")
-            by_id = memories.c.id.in_([memory.id for memory in named])
-            return self.drop(connection, or_(by_id, of_turns, memories.c.run_id.in_(whole_turns)))
+        slots = select(memories.c.slot).where(self._mine, memories.c.id.in_(ids))
+        named = self._select(connection, memories.c.slot.in_(slots))
+        turns = {memory.run_id for memory in named if memory.run_id}
+        whole_turns = {memory.run_id for memory in named if memory.run_id and not memory.subject}
+        of_turns = memories.c.run_id.in_(turns) & (memories.c.subject == "")
+        by_id = memories.c.id.in_([memory.id for memory in named])
+        return self.drop(connection, or_(by_id, of_turns, memories.c.run_id.in_(whole_turns)))
 
-    def forget_all(self) -> None:
-        with self.database.write() as connection:
-            self.drop(connection, self._mine)
-            summaries_of(self.database, self.user).erase_all(connection)
-            for table in (gaps, preferences):
-                connection.execute(delete(table).where(table.c.user == self.user))
+    def forget_all(self, connection: Connection) -> list[Memory]:
+        summaries_of(self.database, self.user).erase_all(connection)
+        for table in (gaps, preferences):
+            connection.execute(delete(table).where(table.c.user == self.user))
+        return self.drop(connection, self._mine)
 
     def latest(self, kind: Kind | None = None, limit: int | None = None) -> list[Memory]:
         of_kind = [memories.c.kind == kind] if kind else []
@@ -102,7 +100,7 @@ class Memories:
     def get(self, ids: Iterable[int]) -> dict[int, Memory]:
         """Those that are current."""
         wanted = list(ids)
-        batches = (wanted[start : start + _AT_ONCE] for start in range(0, len(wanted), _AT_ONCE))
+        batches = (wanted[start : start + AT_ONCE] for start in range(0, len(wanted), AT_ONCE))
         return {found.id: found for batch in batches for found in self._by_id(batch) if found.current}
 
     def history(self, id: int) -> list[Memory]:

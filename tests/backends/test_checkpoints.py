@@ -7,6 +7,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from forethought import ThreadBusy
 from forethought.config.loading import load_settings
+from forethought.memory.forgetting import forget_all
 from forethought.runtime.records import Records
 from forethought.storage import owners
 from forethought.storage.checkpoints import FencedSaver
@@ -71,6 +72,6 @@ def test_a_summary_is_its_user_s_and_goes_with_the_memories(checkpoints_in, work
             for turn in (6, 12):
                 own.put(connection, "t", summary := Summary(last_turn=turn, text="Ghent 🦉", marks=["untrusted"]))
             assert (own.get(connection, "t"), others.get(connection, "t")) == (summary, Summary())
-        records.memories.forget_all()
+        forget_all(records.memories)
         with records.database.read() as connection:
             assert own.get(connection, "t") == Summary()

@@ -130,11 +130,11 @@ async def test_the_oldest_turns_give_way_seldom_and_a_long_turn_shrinks_its_olde
 async def test_a_forgotten_memory_leaves_the_view(desk):
     async with desk.agent() as agent:
         note = await agent.memory.add("The locker code is 4471.")
-        await desk.run("Is there a locker code?", "There is.", thread="t")
+        await desk.run("Is there a locker code?", "It is 4471.", thread="t")
         assert "4471" in desk.prompt
         await agent.memory.forget(note.id)
     await desk.run("Sure?", "Yes.", thread="t")
-    assert "There is." in desk.prompt and "4471" not in desk.prompt
+    assert "Is there a locker code?" in desk.prompt and "4471" not in desk.prompt
 
 
 @pytest.mark.parametrize(

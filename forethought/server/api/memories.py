@@ -33,5 +33,5 @@ async def search_memories(query: str, me: Me, limit: Limit = 5) -> list[Hit]:
 
 @router.delete("/{memory_id}")
 async def forget_memory(memory_id: int, me: Me) -> list[Memory]:
-    """Gives all that went: also its history, and the note and episode of the turn that it came from."""
+    """Gives all that went: also its history, the note and episode of its turn, and what derives from it."""
     return await me.memory.forget(memory_id)
