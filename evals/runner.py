@@ -15,6 +15,7 @@ from forethought.evals.experiment import require_langsmith_key, run_experiment
 from forethought.evals.model_source import LiveSource, ReplaySource
 from forethought.evals.records import CaseResult, Conditions, EvalRun, add_result, open_run
 from forethought.evals.report import result_line
+from forethought.runtime.tracing import mask_traces
 
 
 def run_cases(
@@ -58,7 +59,7 @@ def run_cases(
 
     with closing(source), asyncio.Runner() as loop:
         if left:
-            run_experiment(run, left, perform, upload)
+            run_experiment(run, left, perform, upload, mask_traces(settings))
     if record:
         write_cassette(record, run)
     return run

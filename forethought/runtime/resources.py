@@ -26,6 +26,7 @@ from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.runtime.screen import Screen
 from forethought.runtime.services import Equipment, Services, build_services, new_keeper
+from forethought.runtime.tracing import mask_traces
 from forethought.safety.confinement import confinement
 from forethought.safety.text import screen_text
 from forethought.state.recipe import Recipe
@@ -65,6 +66,8 @@ class Resources:
         # These may hold a key, so they stay in memory while the other overrides are stored with the recipe.
         self._model_options = dict(model_options)
         self._tool_files: dict[Path, tuple[float, list[Tool]]] = {}
+        # From now on, since a host traces the graph's input before any run has begun.
+        self._trace_masks = {mask_traces(settings)}
 
     @property
     def program_tools(self) -> list[str]:
@@ -171,8 +174,10 @@ class Resources:
     def close(self) -> None:
         self.catalogue.close()
         self.pool.close()
+        self._trace_masks.clear()
 
     def _services(self, keeper: RunKeeper, has: Equipment, lineage: Lineage | None) -> Services:
+        self._trace_masks.add(mask_traces(has.settings, keeper.journal.mask))
         for failure in has.failures:
             keeper.journal.record("tools.unavailable", error=failure)
         return build_services(keeper, has, self.records, self.pool, self.run_child, lineage)

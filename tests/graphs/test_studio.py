@@ -12,13 +12,23 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from forethought import Agent, InputError, ScriptedModel
+from tests.evals.test_langsmith import LangSmith
+from tests.execution.kit import until
 from tests.models.stub import Stub
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture
+def traces():
+    service = Stub()
+    service._server.RequestHandlerClass = LangSmith
+    with service:
+        yield service
+
+
 @pytest.fixture(params=["langgraph dev", "forethought studio"])
-def studio(request, workspace, tmp_path):
+def studio(request, workspace, tmp_path, traces):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -28,6 +38,7 @@ def studio(request, workspace, tmp_path):
     with Stub() as stub, (tmp_path / "server.log").open("w") as log:
         env = {"OPENAI_BASE_URL": stub.url, "FORETHOUGHT_MODEL": "openai:stub"}
         env |= {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+        env |= {"LANGSMITH_TRACING": "true", "LANGSMITH_ENDPOINT": traces.url.removesuffix("/v1")}
         arguments += ["--no-reload"] if command == "dev" else []
         server = subprocess.Popen(
             arguments, cwd=workspace, env=os.environ | env, stdout=log, stderr=log, process_group=0
@@ -40,6 +51,19 @@ def studio(request, workspace, tmp_path):
         finally:
             os.killpg(server.pid, signal.SIGKILL)
             server.wait()
+
+
+@pytest.mark.parametrize("studio", ["forethought studio"], indirect=True)
+async def test_what_it_traces_is_masked(studio, traces):
+    (client, stub), token = studio, "ghp_" + "a1" * 18
+    stub.replies = [f"Your token is {token}."]
+    client.runs.wait(None, "agent", input={"messages": [{"role": "user", "content": f"Is {token} mine?"}]})
+
+    def sent():
+        return b"".join(body for _, body in traces.requests).decode()
+
+    await until(lambda: "knowledge_extraction" in sent())
+    assert "Is [masked" in sent() and "Your token is [masked" in sent() and token not in sent()
 
 
 def is_up(port):
