@@ -10,6 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from forethought import Agent, Decision, Event, ForethoughtError, Result, ThreadBusy
+from forethought.background.faults import as_told
+from forethought.team.member import Member
 
 T = TypeVar("T")
 Notify = Callable[[str], None]
@@ -33,23 +35,30 @@ class _Activity:
 
 
 class Runner:
-    """Its methods block, and are for script threads."""
+    """Its methods block, and are for script threads. All that a page shows comes through them."""
 
     def __init__(self, make_agent: Callable[[Notify], Agent], say: Notify) -> None:
         self._say = say
         self._activities: dict[str, _Activity] = {}
         # The latest word on slow set-up, such as preparing the local model.
-        self.notice = ""
+        self._notice = ""
         # Why a thread's run stopped without recording its end.
         self.failures: dict[str, str] = {}
         self.agent = make_agent(self._notify)
-        self.notice = ""
+        self._notice = ""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="runs", daemon=True)
         self._thread.start()
 
+    @property
+    def notice(self) -> str:
+        return self._shown(self._notice)
+
     def call(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        try:
+            return self._shown(asyncio.run_coroutine_threadsafe(work, self._loop).result())
+        except ForethoughtError as error:
+            raise self._told(error) from None
 
     def start(self, thread: str, request: str, review: bool = False) -> None:
         """Returns once the run is on record, and raises if it is refused."""
@@ -60,7 +69,7 @@ class Runner:
 
     def draft(self, thread: str) -> str:
         activity = self._activities.get(thread)
-        return activity.draft if activity else ""
+        return self._shown(activity.draft) if activity else ""
 
     def close(self) -> None:
         """What is running is left to be resumed."""
@@ -81,7 +90,7 @@ class Runner:
         asyncio.run_coroutine_threadsafe(self._see_through(thread, work, activity), self._loop)
         activity.begun.wait()
         if activity.refusal:
-            raise activity.refusal
+            raise self._told(activity.refusal)
 
     async def _see_through(
         self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]], activity: _Activity
@@ -91,7 +100,7 @@ class Runner:
             if event.type in ("draft", "plan"):
                 activity.draft = event.data.get("text", "")
             elif event.type == "model.call":
-                self.notice = ""
+                self._notice = ""
 
         try:
             await work(on_event=listen)
@@ -99,7 +108,7 @@ class Runner:
             if not activity.begun.is_set():
                 activity.refusal = error
                 return
-            self.failures[thread] = sentence(error)
+            self.failures[thread] = sentence(await asyncio.to_thread(self._told, error))
             if not isinstance(error, ForethoughtError):
                 logging.getLogger(__name__).exception("The run of thread %r failed.", thread)
         finally:
@@ -114,6 +123,15 @@ class Runner:
                 task.cancel()
             await asyncio.wait(tasks, timeout=CLOSE_SECONDS)
 
+    def _shown(self, value: T) -> T:
+        return self.agent.path_mask()(value) if isinstance(self.agent, Member) else value
+
+    def _told(self, error: Exception) -> Exception:
+        if isinstance(self.agent, Member) and isinstance(error, ForethoughtError):
+            told = as_told(error, self.agent.settings)
+            return type(told)(self._shown(str(told)))
+        return error
+
     def _notify(self, message: str) -> None:
-        self.notice = message
+        self._notice = message
         self._say(message)

@@ -31,7 +31,7 @@ def save_upload(workspace: Path, name: str, content: bytes) -> str:
                 continue
             return f"{FOLDER}/{path.name}"
     except OSError as error:
-        raise InputError(f"{plain} cannot be saved in {folder}: {error.strerror}.") from None
+        raise InputError(f"{plain} cannot be saved in {FOLDER}: {error.strerror}.") from None
 
 
 def with_attachments(text: str, paths: list[str]) -> str:

@@ -24,8 +24,9 @@ def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[P
 def find_recipe(name: str | Path, settings: Settings) -> Path:
     path = Path(name)
     if settings.confined:
-        if path in recipe_files(settings):
-            return path
+        # A member is shown a recipe's file by its name alone.
+        if found := [file for file in recipe_files(settings) if path in (file, Path(file.name))]:
+            return found[0]
     elif path.suffix.lower() in SUFFIXES or len(path.parts) != 1 or len(path.name) > 200 or path.is_file():
         return path.resolve()
     known = {file.stem.lower(): file for file in reversed(recipe_files(settings))}

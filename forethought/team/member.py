@@ -14,6 +14,7 @@ from forethought.state.event import new_id
 from forethought.state.ledger import Decision
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
+from forethought.team.paths import PathMask
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
@@ -34,6 +35,10 @@ class Member(Agent):
         self.user = user
         self._team = team
         self._queued = queued
+
+    def path_mask(self) -> PathMask:
+        """For all that is shown to the member. It blocks."""
+        return PathMask(self.settings, self._recipe)
 
     async def submit(
         self,

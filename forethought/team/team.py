@@ -61,7 +61,7 @@ class Team:
     async def member(self, user: str) -> Member:
         return self._members.get(user) or await in_thread(self._join, user)
 
-    def agent_for(self, user: str, **options: Any) -> Agent:
+    def agent_for(self, user: str, **options: Any) -> Member:
         """A member's agent that runs in this process, and not on the workers. The caller closes it. It blocks."""
         return Member(self, user, queued=False, **options)
 

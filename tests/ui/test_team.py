@@ -107,6 +107,22 @@ def test_each_member_reaches_only_their_own_and_nothing_that_is_shared(server, e
     bob.expect_text("What shall we do?")
 
 
+def test_no_page_shows_the_operators_paths(server, endpoint, sign_in):
+    (server.home / "recipes" / "odd.yaml").write_text("title: [")
+    endpoint.script("Write a note.", answer(f"It is in {server.home}/workspaces/cy@example.com/note.txt."))
+    cy = sign_in("cy@example.com")
+    cy.page.goto(f"{server.url}/recipes?file=odd.yaml")
+    expect(cy.page.get_by_role("alert")).to_contain_text("odd.yaml")
+    shown = cy.page.content()
+    cy.page.goto(f"{server.url}/recipes?file=note.yaml")
+    cy.click("Run")
+    cy.expect_answer("It is in ./note.txt.")
+    cy.click("Thread")
+    cy.choose("Export")
+    shown += cy.page.content() + (export := cy.download("As JSON"))
+    assert '"recipe": "note.yaml"' in export and server.home.parent.name not in shown
+
+
 def test_an_address_that_is_not_verified_gets_no_page_and_no_workspace(server, sign_in):
     tab = sign_in("eve@example.com", email_verified=False)
     tab.expect_text("eve@example.com is not verified")

@@ -19,6 +19,7 @@ from forethought.config.settings import LOCAL_USER
 from forethought.errors import ForethoughtError, QuotaExceeded
 from forethought.server.api.docs_page import DOCS_PATH, docs_page
 from forethought.server.api.errors import problem, reply_to
+from forethought.server.api.masking import masking
 from forethought.server.api.tokens import Tokens
 from forethought.storage.database import in_thread
 from forethought.storage.keys import is_a_user_name
@@ -60,7 +61,9 @@ class Access:
         refusal = None
         if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
             try:
-                refusal = await self._admit(Request(scope))
+                refusal = await self._admit(request := Request(scope))
+                if not refusal:
+                    send = masking(send, await in_thread(member_in(request).path_mask))
             except ForethoughtError as error:
                 refusal = await reply_to(self._team.settings, Request(scope), error)
         await (refusal or self._app)(scope, receive, send)
