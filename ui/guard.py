@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forethought.tools.addresses import is_loopback
+from forethought.ui.entry import Entry
 from forethought.ui.markup import picture, render
 from forethought.ui.members import Members
 
@@ -26,18 +27,18 @@ CONTENT_POLICY = (
 
 
 class Guard:
-    """With a password, any host name is served after a sign-in. Without one, only a loopback name is.
+    """With a password, any host name is served after a sign-in. With an `Entry`'s token, only a loopback name is.
 
-    With `members`, only the name in `app_url` is, and Streamlit sees to the sign-in.
+    With `Members`, only the name in `app_url` is, and Streamlit sees to the sign-in.
     """
 
-    def __init__(self, app: ASGIApp, password: str, port: int, members: Members | None = None) -> None:
+    def __init__(self, app: ASGIApp, port: int, way_in: str | Entry | Members) -> None:
         self._app = app
-        self._members = members
-        self._password = password.encode(errors="replace")
+        self._way_in = way_in
+        self._is_local = isinstance(way_in, Entry)
         # Cookies ignore ports, so two apps on one machine need two names.
         self._cookie = f"forethought_{port}"
-        self._token = secrets.token_urlsafe(32)
+        self._ticket = way_in.cookie if isinstance(way_in, Entry) else secrets.token_urlsafe(32)
         self._guessing = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,20 +59,24 @@ class Guard:
         connection = HTTPConnection(scope)
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         # A page elsewhere can point its own name at 127.0.0.1, or open a socket to this port.
-        if not (self._password or self._members or is_loopback(_name_in(host))):
+        if self._is_local and not is_loopback(_name_in(host)):
             return PlainTextResponse("This app answers only at a local address, such as 127.0.0.1.", 403)
         if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
             return PlainTextResponse("This app takes no requests from other sites.", 403)
-        if self._members:
-            return _refusal_in_a_team(connection, self._members)
-        token = connection.cookies.get(self._cookie, "")
-        if not self._password or hmac.compare_digest(token.encode(), self._token.encode()):
+        if isinstance(self._way_in, Members):
+            return _refusal_in_a_team(connection, self._way_in)
+        secret = self._way_in if isinstance(self._way_in, str) else self._way_in.token
+        has_ticket = _same(connection.cookies.get(self._cookie, ""), self._ticket)
+        token = connection.query_params.get("token") if self._is_local else None
+        if token is not None and (has_ticket or _same(token, secret)):
+            return self._admission(connection)
+        if has_ticket:
             return None
         if scope.get("method") == "POST":
-            return await self._sign_in(Request(scope, receive))
-        return _sign_in_form(wrong=False)
+            return await self._sign_in(Request(scope, receive), secret)
+        return self._form(wrong=False)
 
-    async def _sign_in(self, request: Request) -> Response:
+    async def _sign_in(self, request: Request, secret: str) -> Response:
         body = b""
         async for chunk in request.stream():
             body += chunk
@@ -80,13 +85,23 @@ class Guard:
         given = parse_qs(body.decode(errors="replace")).get("password", [""])[0]
         # One guess at a time, however many connections make them.
         async with self._guessing:
-            if not hmac.compare_digest(given.encode(), self._password):
+            if not _same(given, secret):
                 await asyncio.sleep(WRONG_PASSWORD_SECONDS)
-                return _sign_in_form(wrong=True)
-        response = RedirectResponse(f"?{request.url.query}", 303)
-        secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax", secure=secure)
+                return self._form(wrong=True)
+        return self._admission(request)
+
+    def _admission(self, connection: HTTPConnection) -> Response:
+        """Leads to the same page without the token, so that an address that is copied from it holds none."""
+        url = connection.url.remove_query_params("token")
+        page = f"./{url.path.rpartition('/')[2]}"
+        response = RedirectResponse(f"{page}?{url.query}" if url.query else page, 303)
+        secure = connection.headers.get("origin", "").startswith("https:")
+        response.set_cookie(self._cookie, self._ticket, httponly=True, samesite="lax", secure=secure)
         return response
+
+    def _form(self, wrong: bool) -> Response:
+        page = render("sign_in", wrong=wrong, secret="token" if self._is_local else "password", icon=picture("icon"))
+        return HTMLResponse(page, 401, {"Cache-Control": "no-store"})
 
 
 def _refusal_in_a_team(connection: HTTPConnection, members: Members) -> Response | None:
@@ -98,8 +113,8 @@ def _refusal_in_a_team(connection: HTTPConnection, members: Members) -> Response
     return None
 
 
-def _sign_in_form(wrong: bool) -> Response:
-    return HTMLResponse(render("sign_in", wrong=wrong, icon=picture("icon")), 401, {"Cache-Control": "no-store"})
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
 
 def _name_in(host: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from starlette.types import ASGIApp
 
+from forethought.ui.entry import Entry
 from forethought.ui.guard import Guard
 from forethought.ui.members import Members
 from forethought.ui.runner import Runner
@@ -51,8 +52,8 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def serve(runner: Runner, listener: socket.socket, password: str, on_ready: Callable[[], None]) -> None:
-    """Blocks until Ctrl-C."""
+def serve(runner: Runner, listener: socket.socket, way_in: str | Entry, on_ready: Callable[[], None]) -> None:
+    """Blocks until Ctrl-C. A text is the password."""
     _configure(listener)
     from forethought.ui.app import draw_app
 
@@ -60,7 +61,7 @@ def serve(runner: Runner, listener: socket.socket, password: str, on_ready: Call
         # A faulty tool file or database is reported here, not at the first request.
         runner.call(runner.agent.tools.list())
         app = _app(lambda: draw_app(runner), on_ready, runner.close)
-        _run(Guard(app, password, listener.getsockname()[1]), listener)
+        _run(Guard(app, listener.getsockname()[1], way_in), listener)
 
 
 def serve_team(members: Members, listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -70,7 +71,7 @@ def serve_team(members: Members, listener: socket.socket, on_ready: Callable[[],
 
     with closing(members), suppress(KeyboardInterrupt):
         app = _app(lambda: draw_team_app(members), on_ready, members.close, members.sign_in.secrets())
-        _run(Guard(app, "", listener.getsockname()[1], members), listener)
+        _run(Guard(app, listener.getsockname()[1], members), listener)
 
 
 def _configure(listener: socket.socket) -> None:

@@ -33,7 +33,7 @@ async def write_threads(folder: Path) -> None:
 
 @contextmanager
 def served(folder: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "forethought", "ui", "--port", "0"]
+    command = [sys.executable, "-m", "forethought", "ui", "--port", "0", "--no-browser"]
     environment = os.environ | {"FORETHOUGHT_HOME": str(folder / "home")}
     with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -54,7 +54,7 @@ def seconds_to_open(browser: Browser, address: str, turns: int) -> float:
         page = context.new_page()
         page.set_default_timeout(120_000)
         started = time.perf_counter()
-        page.goto(f"{address}/?thread={turns}")
+        page.goto(f"{address}&thread={turns}")
         page.locator("[class*='st-key-turn-']", has_text=f"Turn {turns}:").get_by_text("Fork here").wait_for()
         page.locator(".ft-step").wait_for()
         return time.perf_counter() - started

@@ -36,7 +36,7 @@ def mcp(
 def a2a(
     port: options.Port = 8502,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help=f"Any but a loopback address needs {TOKEN_VARIABLE}.")
+        str, Option(metavar="ADDRESS", help=f"Other machines, and other users, need {TOKEN_VARIABLE}.")
     ] = "127.0.0.1",
     url: options.Url = None,
     workspace: options.Workspace = Path(),

@@ -21,6 +21,7 @@ def ui(
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but a loopback address needs FORETHOUGHT_UI_PASSWORD or OIDC.")
     ] = "127.0.0.1",
+    browser: Annotated[bool, Option(help="Open the app in a browser, unless it has a password or OIDC.")] = True,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,
@@ -31,6 +32,7 @@ def ui(
     """Serve the app: a chat beside its live plan, with traces, a monitor and settings."""
     from forethought import Agent
     from forethought.config.loading import load_settings
+    from forethought.ui.entry import Entry
     from forethought.ui.oidc import take_sign_in
     from forethought.ui.runner import Runner
     from forethought.ui.server import PASSWORD_VARIABLE, serve
@@ -44,7 +46,14 @@ def ui(
         return
     with listen(host, port, password, PASSWORD_VARIABLE) as listener:
         runner = Runner(lambda notify: Agent(model, tools or [], workspace, notify=notify, **given), say)
-        serve(runner, listener, password, lambda: say(f"Forethought is at {address_of(listener)} (Ctrl-C stops it)"))
+        origin, way_in = address_of(listener), password or Entry.of(runner.agent.settings.home)
+
+        def on_ready() -> None:
+            say(f"Forethought is at {origin if isinstance(way_in, str) else way_in.address(origin)} (Ctrl-C stops it)")
+            if browser and isinstance(way_in, Entry):
+                way_in.open_browser(origin)
+
+        serve(runner, listener, way_in, on_ready)
 
 
 def _serve_team(sign_in: "SignIn", host: str, port: int, **given: Any) -> None:

@@ -17,6 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forethought import Agent
 from forethought.server.a2a_tasks import TaskTaker
+from forethought.server.peers import is_own_user
+from forethought.storage.database import in_thread
 from forethought.tools.addresses import is_loopback
 
 MOST_BYTES = 2_000_000
@@ -44,18 +46,20 @@ def a2a_app(agent: Agent, url: str, token: str, on_ready: Callable[[], None]) ->
     app = Starlette(routes=routes, lifespan=lifespan, max_body_size=MOST_BYTES)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = _refusal(Request(scope), token) if scope["type"] == "http" else None
+        refusal = await _refusal(Request(scope), token) if scope["type"] == "http" else None
         await (refusal or app)(scope, receive, send)
 
     return guarded
 
 
-def _refusal(request: Request, token: str) -> PlainTextResponse | None:
+async def _refusal(request: Request, token: str) -> PlainTextResponse | None:
     # With no token, these keep out a web page that is open in the user's browser.
     if not token and ("origin" in request.headers or not is_loopback(request.url.hostname or "")):
         return PlainTextResponse("Only programs on this machine may call.", 403)
     if request.method == "GET":
         return None
+    if not token and not await in_thread(is_own_user, request):
+        return PlainTextResponse("With no token set, only programs of the user who runs this server may call.", 403)
     if token and not hmac.compare_digest(request.headers.get("authorization", "").encode(), f"Bearer {token}".encode()):
         return PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})
     return None

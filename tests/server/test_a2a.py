@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -66,6 +67,18 @@ async def test_one_process_delegates_to_another(workspace, configure, monkeypatc
     assert "a secret" not in str(stub.requests)
     async with Agent(workspace=workspace) as agent:
         assert (await call(agent, "delegate", agent="store", task="And now?")).status == "failed"
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("curl"), reason="needs root and curl, to call as another")
+async def test_with_no_token_only_the_same_user_may_call(served):
+    _, store = await served("store", [])
+
+    async def status(*options, user=None):
+        command = ["curl", "-qs", "--noproxy", "*", "-o/dev/null", "-w%{http_code}", "-d{}", *options, store["url"]]
+        return (await asyncio.to_thread(subprocess.run, command, user=user, capture_output=True, text=True)).stdout
+
+    assert (await status(), await status(user="nobody")) == ("200", "403")
+    assert await status("-H", "X-Forwarded-For: 127.0.0.1") == "403"
 
 
 async def test_a_task_out_of_scope_is_declined_and_a_web_page_cannot_call(served, workspace, configure):

@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import httpx
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
@@ -52,7 +53,7 @@ def new_tab(browser):
     """Opens an address in a browser of its own. In every test, a page asks nothing of anyone but its server."""
     contexts, strays = [], []
 
-    def open_at(server, path="", width=1366, height=900, provider=None):
+    def open_at(server, path="", width=1366, height=900, provider=None, with_token=True):
         signing_in = [f"{provider.issuer}/authorize?"] if provider else []
 
         def note(url):
@@ -69,7 +70,8 @@ def new_tab(browser):
         # In a fold or a sidebar that is still opening, a button moves between press and release, and the click is lost.
         context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 1000})
         page.on("websocket", lambda socket: note(socket.url))
-        page.goto(f"{server.url}/{path}")
+        address = httpx.URL(f"{server.url}/{path}")
+        page.goto(str(address.copy_add_param("token", server.token) if server.token and with_token else address))
         return Tab(page)
 
     yield open_at

@@ -110,6 +110,7 @@ class Server:
         assert self.process.poll() is None, self.log.read_text()
         self.port = int(re.search(r"is at http://\S+:(\d+)", self.log.read_text())[1])
         self.url = f"http://127.0.0.1:{self.port}"
+        self.token = "".join(re.findall(r"\?token=(\w+)", self.log.read_text()))
         return self
 
     def kill(self):

@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.models.stub import Stub
-from tests.ui.served import Server, answer, plan
+from tests.ui.served import Server, answer, plan, until
+from tests.ui.tab import Tab
 
 PASSWORD = "correct horse"
 OPEN_SOCKET = """() => new Promise((resolve) => {
@@ -68,6 +69,46 @@ def test_by_default_only_this_machine_is_served_and_only_by_its_own_name(server)
         assert "default-src 'self'" in client.get(server.url).headers["Content-Security-Policy"]
         assert client.get(server.url, headers={"Host": "elsewhere.example"}).status_code == 403
         assert client.get(server.url, headers={"Origin": "http://elsewhere.example"}).status_code == 403
+
+
+def test_nothing_is_served_without_the_token(server, new_tab):
+    server.run("Keep a secret", "private", answer("It is kept."))
+    paths = ("", "settings", "_stcore/health", "_stcore/host-config", "media/a.png", "?token=", "?token=wr%C3%B6ng")
+    with httpx.Client(base_url=server.url, trust_env=False) as client:
+        replies = [*map(client.get, paths), client.put("_stcore/upload_file/tab/file")]
+        assert {(reply.status_code, server.token in reply.text) for reply in replies} == {(401, False)}
+    tab = new_tab(server, "?thread=private", with_token=False)
+    assert not tab.page.evaluate(OPEN_SOCKET)
+    tab.page.get_by_label("Token").fill(server.token)
+    tab.page.keyboard.press("Enter")
+    tab.expect_answer("It is kept.")
+
+
+def test_the_browser_is_led_in_by_a_private_file_and_stays_in_beside_another_app(server, new_tab, tmp_path):
+    opened = tmp_path / "opened"
+    (browser := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$@" > {opened}')
+    browser.chmod(0o700)
+    server.run("Keep a secret", "kept", answer("It is kept."))
+    with Server(tmp_path, BROWSER=str(browser)) as other:
+        other.run("Say hello", "greeted", answer("Hello."))
+        command_line = until(lambda: opened.exists() and opened.read_text().strip())
+        page = other.home / "tokens" / f"open-{other.port}.html"
+        assert (command_line, page.stat().st_mode & 0o777) == (page.as_uri(), 0o600)
+
+        first = new_tab(server, "?thread=kept")
+        assert first.page.url == f"{server.url}/?thread=kept"
+        # The fixture would take the other app for a stranger.
+        with first.page.context.browser.new_context(storage_state=first.page.context.storage_state()) as context:
+            tab = Tab(context.new_page())
+            tab.page.goto(command_line)
+            tab.threads.click()
+            tab.expect_answer("Hello.")
+            assert tab.page.url == f"{other.url}/?thread=greeted"
+            tab.page.reload()
+            tab.expect_answer("Hello.")
+            beside = Tab(context.new_page())
+            beside.page.goto(f"{server.url}/?thread=kept")
+            beside.expect_answer("It is kept.")
 
 
 @pytest.mark.parametrize("password", ["", "short"])
