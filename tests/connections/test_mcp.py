@@ -13,8 +13,10 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from keyring.backends import fail
 
 from forethought import Agent, InputError
+from tests.connections.test_tokens import Ring
 from tests.execution.kit import APPROVE, agent_for, call, pending, plan, plan_file, statuses, step, step_of, until
 
 SERVER = str(Path(__file__).with_name("shop_server.py"))
@@ -137,7 +139,9 @@ async def test_a_web_server_gets_its_headers_and_is_found_again_after_a_restart(
     assert (first["key"], second["key"]) == ("k1", "k1") and first["pid"] != second["pid"]
 
 
-async def test_a_login_is_stored_and_a_run_never_opens_a_browser(workspace, home, listener, monkeypatch):
+@pytest.mark.parametrize("backend", [Ring, fail.Keyring])
+async def test_a_login_is_stored_and_a_run_never_opens_a_browser(workspace, home, listener, monkeypatch, backend):
+    monkeypatch.setattr("keyring.core._keyring_backend", backend())
     opened = []
 
     def browse(url):
@@ -155,6 +159,7 @@ async def test_a_login_is_stored_and_a_run_never_opens_a_browser(workspace, home
         async with Agent(workspace=workspace, mcp_servers=servers) as later:
             assert (await call(later, "double", number=4)).result == 8
     assert len(opened) == 1
+    assert bool(list(home.glob("tokens/*/*.json"))) == (backend is not Ring)
     assert (home / "tokens").stat().st_mode & 0o077 == 0
 
 
