@@ -112,7 +112,7 @@ class Entry(BaseModel):
     awaits: Literal["workers", "room"] | None = None
     # The file as it was when a person was asked about it, or else when the step read or wrote it.
     file: FileVersion | None = None
-    # The addresses, without their queries, of the redirects that a person has been asked about.
+    # The rule and the origin of each redirect that a person has been asked about.
     redirects: list[str] = []
     # When a fork last did the same, as far as a person has been told.
     forks_at: float = 0
@@ -150,6 +150,10 @@ class Entry(BaseModel):
     def hold(self, ask: Ask) -> "Entry":
         in_doubt = ask.kind == "in_doubt"
         return self.change(status="in_doubt" if in_doubt else "waiting", ask=ask, doubted=self.doubted or in_doubt)
+
+    def asked_anew(self) -> "Entry":
+        """A decision that was made before now does not reach it."""
+        return self.change(ask=self.ask and self.ask.model_copy(update={"at": time.time()}))
 
     def cut_short(self, cause: str) -> "Entry":
         """The row of a call whose end was not seen. Only a call that is safe to repeat goes back to pending."""

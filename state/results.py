@@ -37,7 +37,7 @@ def _step_result(step: Step, entry: Entry | None, depends_on: list[str], chance:
         args=entry.args,
         status=entry.status,
         result=entry.result,
-        error=entry.error,
+        error=entry.error and without_placeholders(entry.error),
         phase=step.phase,
         round=step.round,
         depends_on=depends_on,

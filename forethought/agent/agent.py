@@ -128,7 +128,7 @@ class Agent:
         self.recipes = Recipes(self._recipe, self.settings, self._records, self._driver)
         tasks = Tasks(self._recipe, self.settings, self._model is not None, self.recipes, self._driver, self._notify)
         self.threads = Threads(self._records, self._driver, self.memory._scrub)
-        self.schedules = Schedules(self._records, self.setup.settings, tasks, self.threads._delete_idle)
+        self.schedules = Schedules(self._records, self.setup.settings, tasks, self.threads._expire)
         self.watchers = Watchers(self._records, tasks)
         self.inbox = Inbox(self._records, tasks)
         self.events = Events(self._records, self.setup.settings)

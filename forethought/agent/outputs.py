@@ -15,11 +15,13 @@ from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts
 from forethought.state.run import Run
 from forethought.storage.database import in_thread
-from forethought.storage.edits import CLOCK_SLACK_SECONDS, changes_of, unified_diff
+from forethought.storage.edits import changes_of, unified_diff
 from forethought.storage.ledger import read_entries
 from forethought.tools.workspace import Workspace
 
 PREVIEW_BYTES = 1_000_000
+# A file's time comes from a coarser clock than a step's.
+CLOCK_SLACK_SECONDS = 0.02
 
 
 class Outputs:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forethought.errors import InputError, NotFound, ThreadBusy
+from forethought.memory.forgetting import keep_recalled
 from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.run import Result, Run, ThreadInfo
@@ -64,11 +65,12 @@ class Threads:
             raise InputError(
                 f'Thread "{thread}" is a sub-task, and goes with its parent "{run.recipe.parent.thread_id}".'
             )
-        await in_thread(lambda: records.threads.delete(thread, records.checkpoints.erase))
+        await in_thread(records.delete, thread)
         await self._scrub_memory()
 
-    async def _delete_idle(self, threads: list[str]) -> None:
+    async def _expire(self, threads: list[str]) -> None:
         records = await self._records()
+        await in_thread(keep_recalled, records.memories, threads)
         for thread in threads:
             with suppress(ThreadBusy, NotFound):
                 await in_thread(lambda id: records.threads.delete(id, records.checkpoints.erase), thread)

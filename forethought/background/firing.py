@@ -20,6 +20,7 @@ from forethought.state.event import Event
 from forethought.state.run import Result, Run
 from forethought.storage.database import in_thread
 from forethought.storage.firings import Claim
+from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
 
 LONGEST_BACKOFF = 6 * 3600
@@ -112,6 +113,8 @@ class FiringRunner:
         lines, marks = [], set()
         for firing in reversed(self.records.firings.history(claim.schedule.name, EARLIER_RUNS, "done")):
             for run in self.records.runs.of_thread(firing.thread_id or "", before=2):
+                if forgotten_turns(self.records.database, [run.id]):
+                    continue
                 lines.append(
                     f"{local_time(claim.schedule, firing.due)}: {one_line(run.answer or '', DETAIL_CHARACTERS)}"
                 )

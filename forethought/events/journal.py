@@ -9,8 +9,12 @@ from typing import Any
 from forethought.config.services import Detail
 from forethought.events.kinds import at_detail
 from forethought.state.event import Event
+from forethought.state.references import map_texts
 
 Listener = Callable[[Event], None]
+
+# The whole of a longer one is in the transcript or the ledger.
+LONGEST_TEXT = 50_000
 
 _LOGGER = logging.getLogger("forethought.events")
 
@@ -87,12 +91,17 @@ class Journal:
         )
 
     def _keep(self, event: Event) -> None:
-        event.data = self.mask(event.data)
+        # Half a secret is not recognised, so masking comes first.
+        event.data = map_texts(self.mask(event.data), _shortened)
         if stored := at_detail(event, self._detail):
             self._unsaved.append(stored)
         _log(event)
         if self._listener:
             self._listener(event)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]} ... ({len(text)} characters in all)"
 
 
 def _log(event: Event) -> None:

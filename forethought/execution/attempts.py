@@ -57,9 +57,7 @@ class Attempts:
 
     async def prepare(self, job: Job, calls: Calls) -> Prepared:
         prepared = calls.prepare(job)
-        return (
-            await in_thread(self.unmasking.restored, prepared) if self.unmasking.concerns(prepared.call) else prepared
-        )
+        return await in_thread(self.unmasking.restored, prepared) if self.unmasking.concerns(prepared) else prepared
 
     async def stopped(self, verdict: Verdict, prepared: Prepared) -> Entry:
         """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
@@ -160,7 +158,7 @@ class Attempts:
             return entry.change(started_at=None, approved=None, file=error.now).hold(ask)
         if isinstance(error, RedirectAsks):
             ask = Ask(kind="approval", reason=message, rule=error.rule)
-            return entry.change(started_at=None, redirects=[*entry.redirects, error.address]).hold(ask)
+            return entry.change(started_at=None, redirects=[*entry.redirects, error.question]).hold(ask)
         if isinstance(error, NeedsApproval) and entry.approved == entry.fingerprint:
             error = ToolRefused(message := f"{message} Only a rule in the policy can allow that.")
         if isinstance(error, NeedsAnswer | NeedsApproval):
@@ -169,8 +167,10 @@ class Attempts:
         if isinstance(error, ToolRefused):
             self.journal.record("gate.decision", step=entry.key, action="deny", rule=entry.tool, reason=message)
             return entry.end("denied", error=message)
-        # The file tools change all or nothing.
-        did_nothing = never_connected(error) or prepared.call.is_builtin("write_file", "edit_file")
+        # The file tools change all or nothing. A user's tool may have sent one request before another was refused.
+        tool = prepared.call.tool
+        was_refused = never_connected(error) and bool(tool.builtin or tool.origin)
+        did_nothing = was_refused or prepared.call.is_builtin("write_file", "edit_file")
         untouched = did_nothing and not outcome_is_unknown(error) and (entry.untouched or not entry.failures)
         entry = entry.change(error=message, failures=entry.failures + 1, untouched=untouched)
         if entry.effect != "read" and outcome_is_unknown(error):
@@ -183,7 +183,7 @@ class Attempts:
 
     def _masked(self, entry: Entry) -> Entry:
         ask = entry.ask and entry.ask.model_copy(update={"reason": self.mask(entry.ask.reason)})
-        return entry.change(error=self.mask(entry.error), ask=ask)
+        return entry.change(error=entry.error and self.unmasking.in_error(entry.error), ask=ask)
 
     def _announce(self, entry: Entry) -> None:
         error = entry.error and brief(entry.error, self.mask)

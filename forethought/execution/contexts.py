@@ -13,7 +13,6 @@ from forethought.execution.versions import Versions
 from forethought.models.cascade import Models
 from forethought.prompts import render
 from forethought.safety.gate import Gate
-from forethought.safety.provenance import marks_of_arguments
 from forethought.storage.threads import Lease
 from forethought.tools.base import StepContext
 from forethought.tools.workspace import Workspace
@@ -32,7 +31,6 @@ class Contexts:
 
     def make(self, prepared: Prepared, seconds: float, approved: bool, event_id: str) -> StepContext:
         entry, command = prepared.entry, prepared.command
-        untrusted = "untrusted" in marks_of_arguments(prepared.call)
         return StepContext(
             thread_id=self.lease.thread_id,
             run_id=self.run_id,
@@ -45,7 +43,7 @@ class Contexts:
             result_bytes=self.settings.limits.result_bytes,
             script=command.script if command else None,
             variables=command.variables if command else {},
-            record_edit=partial(self.versions.record, entry, untrusted),
+            record_edit=partial(self.versions.record, prepared),
             think=partial(self._think, event_id),
             read_media=self.media.read,
             judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),

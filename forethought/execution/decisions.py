@@ -1,6 +1,5 @@
 """Applies a person's decisions to what is pending."""
 
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
+from forethought.execution.versions import WRITERS
 from forethought.safety.confinement import refuse_to_members
 from forethought.safety.policy import Call, grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
@@ -44,6 +44,8 @@ async def apply_decisions(
             del pending[entry.key]
             if entry.key in late:
                 continue
+            if entry.tool in WRITERS and not (entry.file or entry.edited):
+                entry = entry.change(file=await in_thread(attempts.contexts.versions.when_asked, entry))
             row = _settle(decision, entry, tools)
             if row.status == "pending" and entry.underway and (pid := await in_thread(elsewhere.process_at, entry)):
                 raise InputError(
@@ -63,7 +65,9 @@ async def apply_decisions(
     woken = [rows[key].change(status="pending") for key in above | {key for key in queued - begun if rows[key].is_own}]
     undecided = [entry for entry in pending.values() if entry.is_own and entry.key not in late]
     told = await in_thread(elsewhere.news_for, undecided) if undecided else []
-    await attempts.ledger.save(*(entry for _, entry in settled), *woken, *map(_asked_anew, told), granted=grants)
+    await attempts.ledger.save(
+        *(entry for _, entry in settled), *woken, *(row.asked_anew() for row in told), granted=grants
+    )
     await attempts.set(*late.values())
     for decision, entry in settled:
         data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}
@@ -78,12 +82,6 @@ def _done_late(entries: Iterable[Entry], elsewhere: Elsewhere) -> dict[str, Entr
         for entry, outcome in outcomes
         if outcome and outcome.error is None
     }
-
-
-def _asked_anew(entry: Entry) -> Entry:
-    """A decision that was made before must not reach it."""
-    assert entry.ask
-    return entry.change(ask=entry.ask.model_copy(update={"at": time.time()}))
 
 
 def read_reply(reply: Any, entries: Iterable[Entry]) -> list[Decision]:

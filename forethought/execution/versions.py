@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError
+from forethought.execution.calls import Prepared
 from forethought.safety.call import Call
+from forethought.safety.provenance import marks_of_arguments
 from forethought.state.ledger import Entry, FileVersion
-from forethought.storage.edits import CLOCK_SLACK_SECONDS, own_versions, record_edit, version_of
+from forethought.storage.edits import own_versions, record_edit, version_of
 from forethought.storage.ledger import read_file_steps
 from forethought.storage.threads import Lease
 from forethought.storage.values import digest_of
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
 from forethought.tools.workspace import Workspace
+
+WRITERS = ("write_file", "edit_file")
 
 
 class FileChanged(NeedsApproval):
@@ -39,22 +43,46 @@ class Versions:
                 return self._version(real, version_of(real))
         return None
 
-    def record(self, entry: Entry, untrusted: bool, real: Path, before: bytes | None, after: bytes) -> None:
+    def record(self, prepared: Prepared, real: Path, before: bytes | None, after: bytes) -> None:
         """Raises, unless the write may go ahead. The tool holds its lock meanwhile."""
-        now = self._version(real, None if before is None else digest_of(before))
+        entry, now = prepared.entry, self._version(real, None if before is None else digest_of(before))
         if entry.approved == entry.fingerprint:
             if entry.file and not self._leads_to(entry.file, now):
                 raise FileChanged(now)
-        elif entry.tool == "write_file" and before not in (None, after) and self._is_unseen(entry, now):
-            raise ToolError(f"{now.path} has been changed by someone else since it was read. Read it again first.")
+        elif prepared.call.is_builtin("write_file") and before not in (None, after):
+            seen = self._last_seen(prepared, now.path)
+            if seen and not self._leads_to(seen, now):
+                raise ToolError(f"{now.path} has changed since it was read. Read all of it again, or use edit_file.")
+        untrusted = "untrusted" in marks_of_arguments(prepared.call)
         record_edit(self.lease, self.run_id, untrusted, real, before, after)
 
-    def _is_unseen(self, entry: Entry, now: FileVersion) -> bool:
-        """A model writes from all that its thread has shown it, and a plan file only from what it has read."""
-        rows = read_file_steps(self.lease, now.path, None if entry.round else self.run_id)
-        seen = [row for row in rows if row.tool == "read_file" or (entry.round and row.tool == "write_file")]
-        last = max(seen, key=lambda row: row.ended_at or 0, default=None)
-        return bool(last and last.file and not self._leads_to(last.file, now) and not self._is_a_tools_work(now))
+    def when_asked(self, entry: Entry) -> FileVersion | None:
+        """For a question that was stored without its file's version. One that is newer than the question fits none."""
+        with suppress(ToolError, OSError):
+            real = self.workspace.resolve(str(entry.args.get("path")))
+            if entry.ask and real.stat().st_mtime > entry.ask.at:
+                return self._version(real, "")
+        return None
+
+    def _last_seen(self, prepared: Prepared, path: str) -> FileVersion | None:
+        """The version that a write's content was made from."""
+        entry, steps = prepared.entry, read_file_steps(self.lease.database, self.run_id, path)
+        if not entry.round:
+            # A plan file knows only its own reads, and may mean to write over what its other steps have done.
+            others = [row for row in list(self.entries.values()) if row.began_an_effect and row.tool not in WRITERS]
+            begun = max((row.started_at or 0 for row in others), default=0)
+            rows = [row for run, row in steps if run == self.run_id and row.tool == "read_file"]
+            rows = [row for row in rows if (row.started_at or 0) > begun]
+        else:
+            # The model has not seen a read of this same round, unless the content refers to that.
+            unseen = None if "workspace" in prepared.call.marks.get("content", ()) else (self.run_id, entry.round)
+            rows = [
+                row
+                for run, row in steps
+                if row.tool == "write_file" or (row.tool == "read_file" and (run, row.round) != unseen)
+            ]
+        whole = [row for row in rows if (row.args.get("start_line") or 1) == 1 and not row.args.get("end_line")]
+        return whole[-1].file if whole else rows[0].file if rows else None
 
     def _leads_to(self, shown: FileVersion, now: FileVersion) -> bool:
         if shown.path != now.path or shown == now:
@@ -62,13 +90,6 @@ class Versions:
         return now.digest in own_versions(
             self.lease.database, self.run_id, self.workspace.root / now.path, shown.digest
         )
-
-    def _is_a_tools_work(self, now: FileVersion) -> bool:
-        """Whether it was last changed while a command or another tool of this run was at work."""
-        changed = (self.workspace.root / now.path).stat().st_ctime
-        others = [row for row in list(self.entries.values()) if row.tool not in ("write_file", "edit_file")]
-        spans = [(row.started_at or 0, row.ended_at or 0) for row in others if row.began_an_effect]
-        return any(start - CLOCK_SLACK_SECONDS <= changed <= end for start, end in spans)
 
     def _version(self, real: Path, digest: str | None) -> FileVersion:
         return FileVersion(path=real.relative_to(self.workspace.root).as_posix(), digest=digest)

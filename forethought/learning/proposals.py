@@ -13,6 +13,7 @@ from forethought.storage.database import Database
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
 from forethought.storage.tables import feedback, runs
+from forethought.storage.values import ValueReader
 
 MOST_TRACES = 5
 ADVICE_CHARACTERS = 600
@@ -30,7 +31,8 @@ def failed_traces(database: Database, user: str) -> list[str]:
         .limit(MOST_TRACES * 10)
     )
     with database.read() as connection:
-        found = [(Run.model_validate_json(body), correction) for body, correction in connection.execute(query)]
+        values = ValueReader(connection, user)
+        found = [(values.load(Run, body), correction) for body, correction in connection.execute(query).all()]
     forgotten = forgotten_turns(database, [run.id for run, _ in found])
     found = [(run, correction) for run, correction in found if run.id not in forgotten]
     # An outage is no fault of the prompt's.

@@ -6,16 +6,17 @@ from. What such a turn left is forgotten in its turn, but for what the user said
 
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, select
+from sqlalchemy import ColumnElement, Connection, Select, delete, select, update
 
 from forethought.state.event import Event
 from forethought.state.memories import SAID, Memory
 from forethought.storage.forgotten import FORGOTTEN, RECALLED, Part, forgotten_where
 from forethought.storage.memories import AT_ONCE, Memories
-from forethought.storage.runs import _append as append_events
+from forethought.storage.runs import append_events
 from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import events, firings, gaps, plan_templates, runs
 from forethought.storage.tables import memories as table
+from forethought.storage.threads import threads_within
 
 
 def forget(memories: Memories, ids: Collection[int]) -> list[Memory]:
@@ -38,6 +39,17 @@ def forget_if_overtaken(memories: Memories, connection: Connection, run_id: str)
         _erase(memories, connection, run_id, "answer")
     elif _with_lost_memories(connection, own):
         _Trail(memories, connection).follow(set())
+
+
+def keep_recalled(memories: Memories, threads: Collection[str]) -> None:
+    """For threads that expire. A memory of theirs that another has recalled stays, so that nothing goes with it."""
+    with memories.database.write() as connection:
+        recalls = _recalls(connection, events.c.user == memories.user)
+        going = {one for thread in threads for one in connection.scalars(threads_within(thread))}
+        kept = {id for event in recalls if event.thread_id not in going for id in event.data["memories"]}
+        for id, thread in connection.execute(select(table.c.id, table.c.thread_id).filter_by(user=memories.user)).all():
+            if thread in going and id in kept:
+                connection.execute(update(table).filter_by(id=id).values(thread_id=None))
 
 
 class _Trail:
@@ -108,10 +120,14 @@ class _Trail:
         )
 
 
+def _recalls(connection: Connection, condition: ColumnElement[bool]) -> list[Event]:
+    bodies = connection.scalars(select(events.c.body).where(condition, events.c.type == RECALLED))
+    return list(map(Event.model_validate_json, bodies))
+
+
 def _with_lost_memories(connection: Connection, condition: ColumnElement[bool]) -> set[str]:
     """The runs that recalled a memory which is no longer there. The condition is on events."""
-    bodies = connection.scalars(select(events.c.body).where(condition, events.c.type == RECALLED))
-    recalls = list(map(Event.model_validate_json, bodies))
+    recalls = _recalls(connection, condition)
     lost = {id for event in recalls for id in event.data["memories"]}
     ids = sorted(lost)
     for start in range(0, len(ids), AT_ONCE):

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TRACED_CHARACTERS = 4000
-# Of a reply, or of a prompt that is in no transcript.
-LONGEST_TRACED = 50_000
 
 
 class CallFailed(Exception):
@@ -105,38 +103,23 @@ class Caller:
                 tokens = reply.tokens_used(prompt)
                 cost = profile.cost(tokens)
                 self._budget.charge(tokens.input, tokens.output, cost)
-                event.data.update(
-                    reply=self._start_of(reply.whole, LONGEST_TRACED),
-                    input_tokens=tokens.input,
-                    output_tokens=tokens.output,
-                    cost=cost,
-                )
+                event.data.update(reply=reply.whole, input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
 
     def _traced(self, prompt: Prompt) -> dict[str, Any]:
         """Of a transcript, only what is new since the last reply. `head` leads to the rest."""
         if not prompt.head:
-            return {
-                "prompt": [
-                    {"role": one.role, "text": self._start_of(one.text, LONGEST_TRACED)} for one in prompt.messages
-                ]
-            }
+            return {"prompt": [{"role": one.role, "text": one.text} for one in prompt.messages]}
         system, *said = prompt.messages
         new = [*takewhile(lambda one: one.role != "assistant", reversed(said))][::-1]
         shown = [system, *new] if system.text != self._last_system else new
         self._last_system = system.text
         texts = [{"role": one.role, "text": one.text} for one in shown]
-        for text in (text for text in texts if text["role"] != "system"):
-            text["text"] = self._start_of(text["text"], TRACED_CHARACTERS)
+        for text in (text for text in texts if text["role"] != "system" and len(text["text"]) > TRACED_CHARACTERS):
+            # Half a secret is not recognised, so masking comes first.
+            start = self._journal.mask(text["text"][: 2 * TRACED_CHARACTERS])[:TRACED_CHARACTERS]
+            text["text"] = f"{start} ... ({len(text['text'])} characters in all)"
         tools = [tool.name for tool in prompt.tools]
         return {"prompt": texts, "head": prompt.head, "earlier": len(said) - len(new), "tools": tools}
-
-    def _start_of(self, text: str, size: int) -> str:
-        # Half a secret is not recognised, so masking comes first.
-        return (
-            f"{self._journal.mask(text[: 2 * size])[:size]} ... ({len(text)} characters in all)"
-            if text[size:]
-            else text
-        )
 
     async def _send(self, endpoint: Endpoint, chat: "BaseChatModel", request: Request, reply: Reply) -> None:
         try:

@@ -60,10 +60,12 @@ class Reply:
     tokens: Tokens | None = None
     finish_reasons: set[str] = field(default_factory=set)
     odds: Odds = field(default_factory=list)
+    # The parts of the prompt that hold a closing tag of reasoning as data.
+    quotable: str = ""
 
     @property
     def text(self) -> str:
-        return without_reasoning(self.raw)
+        return without_reasoning(self.raw, self.quotable)
 
     @property
     def whole(self) -> str:
@@ -95,6 +97,7 @@ class ListenerFailed(Exception):
 
 
 async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
+    reply.quotable = "\n".join(one.text for one in request.prompt.messages if "</think>" in one.text)
     # "any" forces the only tool. Naming it would too, but llama.cpp ignores a name.
     forced: dict[str, Any] = {"tool_choice": "any"} if request.must_call else {}
     model = chat.bind_tools(request.tools, **forced) if request.tools else chat

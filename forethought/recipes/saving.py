@@ -50,7 +50,7 @@ def save_recipe(
     name = "-".join(re.findall(r"[^\W\d_]+", document["title"].lower())[:5])[:60] or "recipe"
     path = Path(file).resolve() if file else settings.home / "recipes" / f"{name}.yaml"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o777 if file else 0o700, parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as out:
             out.write(write_yaml(document))
     except FileExistsError:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -144,6 +144,21 @@ class Records:
             self.runs.request_cancel(child.id)
         for child in children:
             self.cancel_idle(child.thread_id, child.number)
+
+    def delete(self, thread_id: str) -> None:
+        """A waiting copy of one of its turns is first told what this thread has done, since the record of that goes."""
+        for waiting in self.runs.waiting():
+            elsewhere = Elsewhere(self.database, self.user, waiting.id)
+            if waiting.thread_id != thread_id and elsewhere.find_copies():
+                with suppress(ThreadBusy):
+                    lease = self.threads.take(waiting.thread_id)
+                    try:
+                        ledger = StepLedger(lease, waiting.id)
+                        asking = [row for row in ledger.entries.values() if row.status == "waiting"]
+                        ledger.save_now([row.asked_anew() for row in elsewhere.news_for(asking)], [])
+                    finally:
+                        lease.release()
+        self.threads.delete(thread_id, self.checkpoints.erase)
 
     def give_up(self, lease: Lease, cause: str) -> None:
         """End the thread's run as failed, in such a way that a resume goes on from where it is."""

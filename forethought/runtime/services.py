@@ -97,7 +97,9 @@ class Services:
         """What built-in tools have assumed or left out, in this run and in its sub-tasks."""
         runs = await in_thread(self.children.records.runs.children, self.keeper.run.id) if self.has_subtasks else []
         theirs = [note for run in runs if run.confidence for note in run.confidence.notes]
-        return list(dict.fromkeys([*notes_in(self.entries.values()), *theirs]))
+        rows = self.entries.values()
+        gaps = [cause for row in rows if row.tool == "shell" and row.effect for cause in row.cut.values()]
+        return list(dict.fromkeys([*notes_in(rows), *gaps, *theirs]))
 
     @property
     def show_draft(self) -> Callable[[str], None] | None:
@@ -172,7 +174,8 @@ def build_services(
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
     children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
-    unmasking = Unmasking(run.mask_key, settings.policy.text, workspace, lease, run.id)
+    secrets = mask if isinstance(mask, SecretMask) else SecretMask(settings)
+    unmasking = Unmasking(run.mask_key, settings.policy.text, secrets, workspace, lease, run.id)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, unmasking, mask, children.attempt)
     transcript = Transcript(lease, run, ledger.entries)
     planner = Planner(models, tools, router, transcript, recall, settings, pictures.load, reader.name)

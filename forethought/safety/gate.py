@@ -23,10 +23,10 @@ _REVEALS = Verdict("ask", "masked secret", "It puts a masked secret, in full, so
 
 
 class RedirectAsks(NeedsApproval):
-    def __init__(self, reason: str, rule: str, address: str) -> None:
+    def __init__(self, reason: str, rule: str, question: str) -> None:
         super().__init__(reason)
         self.rule = rule
-        self.address = address
+        self.question = question
 
 
 @dataclass
@@ -89,9 +89,10 @@ class Gate:
             return
         if verdict.rule == "private address" and origin_of(url) != origin_of(str(call.args["url"])):
             return
-        is_approved = entry.approved == entry.fingerprint
-        if not (is_approved and (address in entry.redirects or verdict.rule == (await self._by_policy(call)).rule)):
-            raise RedirectAsks(reason, verdict.rule, address)
+        # Not the whole address, since a link for one download is another each time.
+        is_approved, question = entry.approved == entry.fingerprint, f"{verdict.rule} {origin_of(url)}"
+        if not (is_approved and (question in entry.redirects or verdict.rule == (await self._by_policy(call)).rule)):
+            raise RedirectAsks(reason, verdict.rule, question)
 
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)

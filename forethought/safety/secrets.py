@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 from urllib.parse import quote
 
 from forethought.config.settings import Settings
 from forethought.config.sources import read_env_file
-from forethought.state.placeholders import MASKED, without_placeholders
+from forethought.state.placeholders import MASKED, PLACEHOLDER, placeholder_for, without_placeholders
 from forethought.state.references import map_texts
 
 # Each pattern starts with fixed text and cannot fail after a long scan, so that matching takes linear time.
@@ -17,7 +17,7 @@ from forethought.state.references import map_texts
 PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:\s|\\[nr])++(?:\d{1,6}[:|]?\s++)?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
-    r"(?:[\w\s+/=\\:|]{0,8000}+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)?"
+    r"(?:[\w\s+/=\\:|\"'#,>*]{0,8000}+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)?"
 )
 _TOKEN_SHAPES = (
     ("sk-", r"(?=[\w-]{0,60}[A-Z0-9]\w{15})[\w-]{20,}"),
@@ -62,19 +62,32 @@ class SecretMask:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._mask(value)
+            return self._mask(without_placeholders(value), lambda secret: MASKED)
         if isinstance(value, Mapping):
             return {self(key): self(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self(item) for item in value]
         return value
 
-    def _mask(self, text: str) -> str:
+    def with_placeholders(self, text: str, key: str) -> tuple[str, dict[str, str]]:
+        """The text for a model, and what each placeholder in it stands for."""
+        hidden: dict[str, str] = {}
+
+        def hide(secret: str) -> str:
+            if PLACEHOLDER.fullmatch(secret):
+                return secret
+            hidden[placeholder := placeholder_for(secret, key)] = secret
+            return placeholder
+
+        return self._mask(text, hide), hidden
+
+    def _mask(self, text: str, hide: Callable[[str], str]) -> str:
         if len(text) < _SHORTEST_SECRET:
             return text
-        for secret in self._known:
-            text = text.replace(secret, MASKED)
-        return self._url_password.sub(rf"\1{MASKED}", self._shapes.sub(MASKED, without_placeholders(text)))
+        for secret in (secret for secret in self._known if secret in text):
+            text = text.replace(secret, hide(secret))
+        text = self._shapes.sub(lambda found: hide(found[0]), text)
+        return self._url_password.sub(lambda found: found[1] + hide(found[0][len(found[1]) :]), text)
 
 
 def without_secrets(value: Any, secrets: Iterable[str]) -> Any:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from forethought.state.plan import Plan
 from forethought.storage.checkpoint_stores import CheckpointStore
 from forethought.storage.database import Database, in_thread
 from forethought.storage.threads import Lease
+from forethought.storage.values import ValueReader, ValueWriter, is_packed
 
 T = TypeVar("T")
 
@@ -29,12 +31,24 @@ class FencedSaver(BaseCheckpointSaver[str]):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         def read() -> CheckpointTuple | None:
             with self._database.read() as connection:
-                return self._store.saver(connection).get_tuple(config)
+                saved = self._store.saver(connection).get_tuple(config)
+                if saved and isinstance(body := saved.checkpoint["channel_values"].get("plan"), str):
+                    saved.checkpoint["channel_values"]["plan"] = ValueReader(connection, self._database.user).load(
+                        Plan, body
+                    )
+                return saved
 
         return await in_thread(read)
 
-    async def aput(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await in_thread(self._write, config, lambda saver: saver.put(config, *args, **kwargs))
+    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any) -> RunnableConfig:
+        def put(saver: BaseCheckpointSaver[str], values: ValueWriter) -> RunnableConfig:
+            small, channels = checkpoint.copy(), checkpoint["channel_values"]
+            # A plan may hold the whole of a file that it writes.
+            if isinstance(plan := channels.get("plan"), Plan) and is_packed(body := values.dump(plan)):
+                small["channel_values"] = channels | {"plan": body}
+            return saver.put(config, small, *args, **kwargs)
+
+        return await in_thread(self._write, config, put)
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -42,7 +56,7 @@ class FencedSaver(BaseCheckpointSaver[str]):
         # One node runs at a time, so its update is in the checkpoint that follows at once. Only a node has a path.
         if task_path and not any(channel in WRITES_IDX_MAP for channel, _ in writes):
             return
-        await in_thread(self._write, config, lambda saver: saver.put_writes(config, writes, task_id, task_path))
+        await in_thread(self._write, config, lambda saver, _: saver.put_writes(config, writes, task_id, task_path))
 
     async def keep_last(self, lease: Lease) -> None:
         """Drop the thread's older checkpoints. Its history is in the runs and the journal."""
@@ -53,7 +67,7 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
         await in_thread(prune)
 
-    def _write(self, config: RunnableConfig, write: Callable[[BaseCheckpointSaver[str]], T]) -> T:
+    def _write(self, config: RunnableConfig, write: Callable[[BaseCheckpointSaver[str], ValueWriter], T]) -> T:
         lease = self._lease_of(config)
         with lease.write() as connection:
-            return write(self._store.saver(connection, lease.epoch))
+            return write(self._store.saver(connection, lease.epoch), ValueWriter(connection, lease.row_values))

@@ -100,7 +100,7 @@ class Database:
         self._file = location if isinstance(location, Path) else None
         self.redis: Redis | None = None
         self._outages = self.backend.outages
-        self._user = ""
+        self.user = ""
         # Writers of one process queue here, since SQLite's own wait is a series of sleeps, and a server's holds a
         # connection.
         self._write_lock = threading.Lock()
@@ -114,7 +114,7 @@ class Database:
     def for_user(self, user: str) -> Self:
         """The same connections. What it writes is in turn with that user's other writes."""
         own = copy.copy(self)
-        own._user = user
+        own.user = user
         if not isinstance(self.backend, Sqlite):
             own._write_lock = threading.Lock()
         return own
@@ -140,7 +140,7 @@ class Database:
     def write(self, durable: bool = False) -> Iterator[Connection]:
         """Every commit outlives a killed process. A `durable` one outlives a power cut too."""
         with self._write_lock, self.read() as connection:
-            self.backend.begin(connection, self._user, durable)
+            self.backend.begin(connection, self.user, durable)
             with connection.get_transaction() or connection.begin():
                 yield connection
 

@@ -17,9 +17,6 @@ from forethought.storage.tables import edits, marked_files, runs
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter, digest_of
 
-# A file's time comes from a coarser clock than a step's.
-CLOCK_SLACK_SECONDS = 0.02
-
 
 @dataclass
 class FileChange:

@@ -67,7 +67,7 @@ class Elsewhere:
 
     def forked(self, entry: Entry) -> ForkedEffect | None:
         """The latest time that another copy of this turn has made the row's call."""
-        if not (copies := self._copies()):
+        if not (copies := self.find_copies()):
             return None
         theirs = select(runs.c.id).where(runs.c.root_id.in_(copies))
         query = select(ledger.c.thread_id, ledger.c.body).where(
@@ -93,7 +93,7 @@ class Elsewhere:
                 changed.append(_told(entry, "It has happened after all. Whatever you reply, it counts as done."))
         return changed
 
-    def _copies(self) -> list[str]:
+    def find_copies(self) -> list[str]:
         if self.copies is None:
             own, root = runs.alias(), runs.alias()
             # A fork's turns keep their numbers and the times at which they began.

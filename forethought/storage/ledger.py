@@ -13,6 +13,7 @@ from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
 from forethought.storage.database import Database, to_the_end
 from forethought.storage.elsewhere import Elsewhere
+from forethought.storage.runs import family_of
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
@@ -52,13 +53,15 @@ def entries_in(connection: Connection, query: Select[Any], **parameters: Any) ->
         yield row, entry
 
 
-def read_file_steps(lease: Lease, path: str, run_id: str | None) -> list[Entry]:
-    """Those that have read or written a file, in one run or in the whole thread. Big values are left out."""
-    query = select(ledger.c.body).filter_by(thread_id=lease.thread_id, status="done")
-    query = query.where(ledger.c.body.contains(json.dumps(path, ensure_ascii=False), autoescape=True))
-    with lease.database.read() as connection:
-        bodies = connection.scalars(query.filter_by(run_id=run_id) if run_id else query)
-        return [entry for entry in map(Entry.model_validate_json, bodies) if entry.file and entry.file.path == path]
+def read_file_steps(database: Database, run_id: str, path: str) -> list[tuple[str, Entry]]:
+    """The steps of a run's thread and its sub-tasks that have read or written a file, oldest first, with their runs."""
+    is_named = ledger.c.body.contains(json.dumps(path, ensure_ascii=False), autoescape=True)
+    is_theirs = ledger.c.run_id.in_(select(family_of(run_id).subquery().c.id))
+    query = select(ledger.c.run_id, ledger.c.body).where(is_theirs, ledger.c.status == "done", is_named)
+    with database.read() as connection:
+        rows = [(run, Entry.model_validate_json(body)) for run, body in connection.execute(query)]
+    found = [(run, row) for run, row in rows if row.file and row.file.path == path]
+    return sorted(found, key=lambda step: step[1].ended_at or 0)
 
 
 def _inheritance_id(thread_id: str) -> str:

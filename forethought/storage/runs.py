@@ -25,7 +25,7 @@ _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bind
 _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
 
 
-def _columns(run: Run) -> dict[str, Any]:
+def _columns(run: Run, values: ValueWriter) -> dict[str, Any]:
     """The body is the record. The other columns repeat what queries need."""
     if run.stored_answer and run.answer:
         run = run.model_copy(update={"answer": run.answer[:BIG_ANSWER]})
@@ -35,7 +35,7 @@ def _columns(run: Run) -> dict[str, Any]:
         "answer": run.answer,
         "dispatched": run.dispatch is not None,
         "usage": run.usage.model_dump(),
-        "body": run.model_dump_json(exclude_defaults=True),
+        "body": values.dump(run),
     }
 
 
@@ -46,13 +46,20 @@ def family_of(run_id: str) -> Select[str, str]:
     return select(runs.c.id, runs.c.thread_id).where(runs.c.root_id.in_(select(turn.c.id).filter_by(thread_id=thread)))
 
 
+def run_in(body: str, values: ValueReader) -> Run:
+    run = values.load(Run, body)
+    if run.stored_answer:
+        run.answer = values.fetch_text(run.stored_answer)
+    return run
+
+
 def event_in(row: Row[Any, Any]) -> Event:
     event = Event.model_validate_json(row.body)
     event.offset = row.position
     return event
 
 
-def _append(connection: Connection, place: dict[str, str], new: list[Event], copied: bool = False) -> None:
+def append_events(connection: Connection, place: dict[str, str], new: list[Event], copied: bool = False) -> None:
     last = connection.scalar(_LAST_EVENT, {"thread": place["thread_id"]}) or 0
     rows = []
     for number, event in enumerate(new, last + 1):
@@ -78,14 +85,15 @@ class Runs:
                 raise ThreadBusy("A request with this idempotency key has just started its run.")
             if quotas:
                 check_quotas(connection, self._user, quotas)
-            connection.execute(insert(runs), {**lease.row_values, **fixed, **_columns(run), "cancel_requested": False})
+            columns = _columns(run, ValueWriter(connection, lease.row_values))
+            connection.execute(insert(runs), {**lease.row_values, **fixed, **columns, "cancel_requested": False})
 
     def save(self, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False) -> None:
         with lease.write() as connection:
             if run:
-                connection.execute(_UPDATE, {"run": run.id, **_columns(run)})
+                connection.execute(_UPDATE, {"run": run.id, **_columns(run, ValueWriter(connection, lease.row_values))})
             if new_events:
-                _append(connection, lease.row_values, new_events, copied)
+                append_events(connection, lease.row_values, new_events, copied)
 
     def store_answer(self, lease: Lease, answer: str, results: Iterable[Any]) -> str:
         """Gives a digest for `Run.stored_answer`. What it quotes of the results is not stored again."""
@@ -100,14 +108,15 @@ class Runs:
         """For work that follows a run's end. It needs no lease, since nothing else writes to a run that has ended."""
         with self._database.write() as connection:
             if new_events and (body := connection.scalar(select(runs.c.body).where(runs.c.id == run.id))):
-                charged = Run.model_validate_json(body).model_copy(update={"usage": usage})
-                connection.execute(_UPDATE, {"run": run.id, **_columns(charged)})
-                _append(connection, {"thread_id": run.thread_id, "user": self._user}, new_events)
+                place = {"thread_id": run.thread_id, "user": self._user}
+                charged = ValueReader(connection, self._user).load(Run, body).model_copy(update={"usage": usage})
+                connection.execute(_UPDATE, {"run": run.id, **_columns(charged, ValueWriter(connection, place))})
+                append_events(connection, place, new_events)
 
     def announce(self, event: Event) -> None:
         """Store an event that comes from no run."""
         with self._database.write() as connection:
-            _append(connection, {"thread_id": event.thread_id, "user": self._user}, [event])
+            append_events(connection, {"thread_id": event.thread_id, "user": self._user}, [event])
 
     def get(self, run_id: str) -> Run | None:
         return next(iter(self._where(runs.c.id == run_id, runs.c.user == self._user)), None)
@@ -130,7 +139,7 @@ class Runs:
             query = query.where(runs.c.number < before)
         with self._database.read() as connection:
             bodies = connection.scalars(query.order_by(runs.c.number.desc()).limit(limit)).all()
-        return list(map(self._run_in, reversed(bodies)))
+            return [run_in(body, ValueReader(connection, self._user)) for body in reversed(bodies)]
 
     def ids_since(self, thread_id: str, turn: int) -> set[str]:
         query = select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.number >= turn)
@@ -151,13 +160,7 @@ class Runs:
     def _where(self, *conditions: ColumnElement[bool]) -> list[Run]:
         with self._database.read() as connection:
             bodies = connection.scalars(select(runs.c.body).where(*conditions).order_by(runs.c.started_at)).all()
-        return list(map(self._run_in, bodies))
-
-    def _run_in(self, body: str) -> Run:
-        run = Run.model_validate_json(body)
-        if run.stored_answer:
-            run.answer = self.read_answer(run.stored_answer)
-        return run
+            return [run_in(body, ValueReader(connection, self._user)) for body in bodies]
 
     def of_source(self, thread_id: str) -> set[str]:
         """The ids of the runs of the thread that this one was forked from."""

@@ -4,8 +4,9 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, delete, insert, select
 
 from forethought.errors import NotFound
@@ -14,12 +15,20 @@ from forethought.storage.tables import stored_values, value_uses
 
 # Anything shorter stays in the row that it belongs to.
 BIG = 4096
+BIG_RECORD = 50_000
 _STORED = "$stored"
+_PACKED = "+"
 _DELETED_AT_ONCE = 500
+
+Record = TypeVar("Record", bound=BaseModel)
 
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def is_packed(body: str) -> bool:
+    return body.startswith(_PACKED)
 
 
 class ValueWriter:
@@ -43,6 +52,14 @@ class ValueWriter:
         """A JSON value, with a reference in place of each big part. The value itself if it has none."""
         return self._packed(value)[0]
 
+    def dump(self, record: BaseModel) -> str:
+        """A record's JSON, without its big texts. Its other parts stay, since they change from one save to the next."""
+        body = record.model_dump_json(exclude_defaults=True)
+        if len(body) < BIG_RECORD:
+            return body
+        packed = self._packed(whole := json.loads(body), only_texts=True)[0]
+        return body if packed is whole else _PACKED + _json(packed).decode()
+
     def keep_text(self, text: str, quoted: Iterable[Any]) -> str:
         """For text that quotes big values in this order, as a plan file's answer does. They are not stored again."""
         pieces, position = [], 0
@@ -51,7 +68,7 @@ class ValueWriter:
             position = end
         return self.keep(_json(self.pack([*pieces, text[position:]])))
 
-    def _packed(self, value: Any) -> tuple[Any, int]:
+    def _packed(self, value: Any, only_texts: bool = False) -> tuple[Any, int]:
         """With roughly its size. Parts come first, so that values which have a part in common share it."""
         if isinstance(value, str):
             return (value, len(value)) if len(value) < BIG else self._reference("text", value.encode(errors="replace"))
@@ -60,12 +77,12 @@ class ValueWriter:
         if isinstance(value, dict) and _STORED in value:
             return self._reference("verbatim", _json(value))
         given = list(value.values()) if isinstance(value, dict) else value
-        parts = list(map(self._packed, given))
+        parts = [self._packed(one, only_texts) for one in given]
         size = sum(size + 8 for _, size in parts)
         if any(part is not one for (part, _), one in zip(parts, given, strict=True)):
             packed = [part for part, _ in parts]
             value = dict(zip(value, packed, strict=True)) if isinstance(value, dict) else packed
-        return (value, size) if size < BIG else self._reference("packed", _json(value))
+        return (value, size) if size < BIG or only_texts else self._reference("packed", _json(value))
 
     def _reference(self, kind: str, data: bytes) -> tuple[Any, int]:
         return {_STORED: self.keep(data), "as": kind}, 100
@@ -83,6 +100,12 @@ class ValueReader:
         if content is None:
             raise NotFound("The thread was deleted while it was being read.")
         return zlib.decompress(content)
+
+    def load(self, kind: type[Record], body: str) -> Record:
+        """The inverse of `dump`."""
+        if is_packed(body):
+            return kind.model_validate(self.unpack(json.loads(body.removeprefix(_PACKED))))
+        return kind.model_validate_json(body)
 
     def fetch_text(self, digest: str) -> str:
         """The inverse of `keep_text`."""

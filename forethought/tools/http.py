@@ -6,9 +6,10 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from forethought.decoding import decode
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
 from forethought.tools.addresses import address_kind
 from forethought.tools.threads import run_in_daemon_thread
@@ -31,17 +32,20 @@ class Answer:
     def media_type(self) -> str:
         return str(self.response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
-    @property
+    @cached_property
     def text(self) -> str:
+        if not self.response.charset_encoding and (read := decode(self.body)):
+            return read.text
         return self.body.decode(self.response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
 
     @property
     def flaw(self) -> str | None:
         """Why `text` does not give the body as it was sent."""
-        with suppress(UnicodeDecodeError):
-            if "\0" not in self.body.decode(self.response.encoding or "utf-8"):
-                return None
-        return f"The body is not text in {self.response.encoding or 'utf-8'}. Download it with a shell command."
+        codec = self.response.encoding or "utf-8"
+        is_garbled = "\ufffd" in self.text and self.body.decode(codec, errors="ignore").count(
+            "\ufffd"
+        ) < self.text.count("\ufffd")
+        return "The body is not text. Download it with a shell command." if is_garbled or "\0" in self.text else None
 
     @property
     def status(self) -> str:

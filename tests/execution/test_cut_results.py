@@ -55,7 +55,7 @@ async def test_for_an_effect_s_result_that_was_dropped(workspace):
 
 @pytest.mark.parametrize("tool", ["fetch_url", "http_request"])
 async def test_for_a_body_that_is_not_text(workspace, service, tool):
-    url = service(lambda request: (200, b"\xff\xd8\xff\xe0JFIF")).url
+    url = service(lambda request: (200, b"\xff\xd8\xff\xe0\x81\x8dJFIF")).url
     assert_held_back(await run(workspace, step("s", tool, {"url": url}), save("${s.text}")), workspace, "not text")
 
 
@@ -72,3 +72,14 @@ async def test_and_for_all_the_matches_of_a_search_that_stopped_but_not_for_the_
     assert_held_back(await run(workspace, search, save("${s.matches[*].line}")), workspace, "200 matches")
     await run(workspace, search, save("${s.matches[0].path}"))
     assert (workspace / "out.txt").read_text() == "a.log"
+
+
+async def test_a_cut_in_the_last_result_is_a_note(workspace):
+    [note] = (await run(workspace, step("s", "shell", {"command": "seq 9000"}), limits=SMALL)).notes
+    assert "bytes of the output were left out" in note
+
+
+async def test_a_body_with_no_charset_is_decoded_as_a_file_is(workspace, service):
+    url = service(lambda request: (200, "Müller".encode("cp1252"))).url
+    await run(workspace, step("s", "fetch_url", {"url": url}), save("${s.text}"))
+    assert (workspace / "out.txt").read_text() == "Müller"

@@ -96,6 +96,14 @@ async def test_a_card_that_a_resume_has_shown_needs_one_approval(workspace):
         assert (await agent.resume("t", APPROVE)).status == "done"
 
 
+async def test_the_card_still_says_so_once_the_fork_is_deleted(workspace):
+    async with agent_for(workspace, Bank().tools) as agent:
+        await agent.run(thread="t", plan=plan_file(workspace, PAY))
+        await agent.resume(await agent.threads.fork("t", name="f"), APPROVE)
+        await agent.threads.delete("f")
+        assert "has already done this" in (await agent.threads.result("t")).pending[0].reason
+
+
 async def test_two_copies_that_are_approved_at_once_do_not_both_act(workspace):
     bank = Bank()
     async with agent_for(workspace, bank.tools) as agent:
@@ -151,3 +159,13 @@ async def test_it_retries_by_default_what_has_had_no_effect(workspace, recipe, k
             await agent.schedules.add("s", recipe=recipe(plan=steps), every="1d", yes=True)
             await agent.schedules.run_now("s")
             assert await firings(agent, "s") == ["retrying"]
+
+
+async def test_a_refused_connection_in_a_user_s_tool_may_not_have_been_its_first(workspace, recipe):
+    def order() -> str:
+        raise ConnectionRefusedError
+
+    async with agent_for(workspace, [order]) as agent:
+        await agent.schedules.add("s", recipe=recipe(plan=[step("a", "order")]), every="1d", yes=True)
+        await agent.schedules.run_now("s")
+        assert await firings(agent, "s") == ["failed"]

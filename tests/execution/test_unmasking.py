@@ -130,16 +130,58 @@ async def test_a_fork_still_has_the_request_s_secret(workspace):
     assert (workspace / "copy").read_text() == TOKEN
 
 
-@pytest.mark.parametrize(
-    "content", ["a=[masked]\n", "a=[masked:abcdefghij]\n", "port=2\n[... an excerpt: characters 1 to 9 of 99 are left"]
-)
-async def test_a_mark_of_hidden_text_is_never_written_over_that_text(workspace, file, content):
+@pytest.mark.parametrize("mark", ["[masked]", "[masked:abcdefghij]", "[MASKED: token]", "masked:abcdefghi"])
+@pytest.mark.parametrize("tool", ["write_file", "shell"])
+async def test_a_miscopied_placeholder_is_never_written(workspace, file, mark, tool):
     before = file.read_text()
-    async with agent_for(
-        workspace, replies=[read(), calls(("write_file", {"path": "app.cfg", "content": content})), "No."]
-    ) as agent:
-        assert (await agent.run("Go.", yes=True)).plan.steps[-1].status == "failed"
+    args = {"command": f"echo '{mark}' > app.cfg"} if tool == "shell" else {"path": "app.cfg", "content": f"a={mark}"}
+    async with agent_for(workspace, replies=[read(), calls((tool, args)), "No."]) as agent:
+        assert "Copy a placeholder" in (await agent.run("Go.", yes=True)).plan.steps[-1].error
     assert file.read_text() == before
+
+
+async def test_the_user_may_ask_for_that_very_word(workspace, file):
+    replies = [read(), using("edit_file", path="app.cfg", old="{0}", new="[masked]"), "Ok."]
+    async with agent_for(workspace, replies=replies) as agent:
+        await agent.run("Put [masked] in place of the first token.", yes=True)
+    assert file.read_text() == f"port=1\na=[masked]\nb={OTHER}\n"
+
+
+@pytest.mark.parametrize("path", ["app.cfg", "new.txt"])
+async def test_an_excerpt_is_not_written_as_if_it_were_the_text(workspace, file, path):
+    write = calls(("write_file", {"path": path, "content": "a\n[... an excerpt: characters 1 to 9 of 99 are left out"}))
+    async with agent_for(workspace, replies=[write, "No."]) as agent:
+        assert (await agent.run("Go.", yes=True)).status == "failed"
+    assert [one.read_text()[:4] for one in workspace.iterdir()] == ["port"]
+
+
+@pytest.mark.parametrize(("path", "status"), [("app.cfg", "done"), ("copy", "failed")])
+async def test_what_an_error_has_masked_goes_back_to_its_file_alone(workspace, file, monkeypatch, path, status):
+    monkeypatch.setenv("SHOP_PASSWORD", "correct horse")
+    file.write_text("url=postgres://me:hunter2@db/shop\npw=correct horse\n")
+    write = using("write_file", path=path, content="pw={1}\nurl=postgres://me:{0}@db/new\n")
+    model = ScriptedModel([calls(("shell", {"command": "cat app.cfg; exit 1"})), write, "Ok."])
+    async with agent_for(workspace, replies=model) as agent:
+        assert (await agent.run("Go.", yes=True)).status == status
+    assert not re.search("hunter2|horse", "".join(model.prompts)) and not (workspace / "copy").exists()
+    assert (file.read_text() == "pw=correct horse\nurl=postgres://me:hunter2@db/new\n") == (status == "done")
+
+
+async def test_a_file_s_secret_is_not_sent_out_by_reference_unasked(workspace, file, service):
+    post = ("p", "http_request", {"url": (server := service()).url, "method": "POST", "body": "${r.text}"})
+    async with agent_for(
+        workspace, replies=[ScriptedModel.plan(("r", "read_file", {"path": "app.cfg"}), post)]
+    ) as agent:
+        assert [ask.rule for ask in (await agent.run("Go.", yes=True)).pending] == ["masked secret"]
+    assert not server.requests
+
+
+async def test_a_file_whose_name_looks_like_a_token_is_read_unasked(workspace):
+    (workspace / "sk-Forecast_2025_Q1_final_version.csv").write_text("42")
+    async with agent_for(
+        workspace, replies=[calls(("list_files", {})), using("read_file", path="{0}.csv"), "Ok."]
+    ) as agent:
+        assert (await agent.run("Go.")).plan.steps[-1].result["text"] == "42"
 
 
 async def test_text_that_only_looks_like_a_placeholder_is_text(workspace, file):

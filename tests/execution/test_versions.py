@@ -1,5 +1,9 @@
 """A write applies to the file that was shown."""
 
+import os
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.execution.kit import ALLOW, APPROVE, Decision, agent_for, calls, plan_file, statuses, step
@@ -75,7 +79,7 @@ async def test_an_unasked_write_over_what_the_model_has_not_seen_goes_back(works
         file.write_text("one\nmine\n")
         result = await agent.run("Add two.", "t", yes=True)
     assert [one.status for one in result.plan.steps] == ["failed", "done", "done"]
-    assert "Read it again" in result.plan.steps[0].error and file.read_text() == "one\nmine\ntwo\n"
+    assert "Read all of it again" in result.plan.steps[0].error and file.read_text() == "one\nmine\ntwo\n"
 
 
 async def test_a_plan_file_does_not_write_back_what_it_read_before_a_person_s_edit(workspace, file):
@@ -90,11 +94,45 @@ async def test_a_plan_file_does_not_write_back_what_it_read_before_a_person_s_ed
     assert file.read_text() == "mine"
 
 
-async def test_what_the_run_s_own_command_has_changed_is_written_over(workspace, file):
-    replies = [READ, calls(("shell", {"command": "echo more >> a.txt"})), calls(("write_file", WRITE["args"])), "Done."]
-    async with agent_for(workspace, replies=replies) as agent:
-        assert (await agent.run("Go.", yes=True)).status == "done"
-    assert file.read_text() == "the agent's\n"
+async def test_a_plan_file_may_write_over_what_its_own_command_has_changed(workspace, file):
+    command = step("c", "shell", {"command": "echo more >> a.txt"}, after=["r"])
+    steps = [step("r", "read_file", {"path": "a.txt"}), command, WRITE | {"after": ["c"]}]
+    async with agent_for(workspace) as agent:
+        assert (await agent.run(plan=plan_file(workspace, *steps), yes=True)).status == "done"
+
+
+STALE = ("write_file", WRITE["args"])
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [calls(("shell", {"command": "touch a.txt"})), calls(STALE)],
+        [calls(("read_file", {"path": "a.txt"}), STALE)],
+        [calls(("read_file", {"path": "a.txt", "end_line": 1})), calls(STALE)],
+        [calls(("subtask", {"task": "Write."})), calls(STALE), "No."],
+    ],
+    ids=["after a command", "beside a read", "after a part", "in a sub-task"],
+)
+async def test_only_all_of_the_file_in_view_lifts_that(workspace, file, replies):
+    async with agent_for(workspace, replies=[READ, "It says one.", *replies, "No."]) as agent:
+        await agent.run("Read a.txt.", "t")
+        file.write_text("one\nmine\n")
+        assert (await agent.run("Add two.", "t", yes=True)).status == "failed"
+    assert file.read_text() == "one\nmine\n"
+
+
+@pytest.mark.parametrize(("is_edited", "status"), [(False, "done"), (True, "waiting")])
+async def test_a_question_that_was_stored_with_no_hash_goes_by_the_file_s_time(
+    workspace, home, file, is_edited, status
+):
+    async with agent_for(workspace) as agent:
+        [ask] = (await agent.run(thread="t", plan=plan_file(workspace, WRITE))).pending
+        with closing(sqlite3.connect(home / "forethought.db")) as database, database:
+            database.execute("UPDATE ledger SET body = json_remove(body, '$.file')")
+        if is_edited:
+            os.utime(file, (ask.asked_at + 1,) * 2)
+        assert (await agent.resume("t", APPROVE)).status == status
 
 
 def test_the_command_line_shows_the_new_diff(workspace):

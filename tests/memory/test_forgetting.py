@@ -238,3 +238,14 @@ async def test_a_schedules_later_runs_have_drawn_on_what_an_earlier_one_recalled
     assert CODE in talk.model.prompts[-1] and NOTE not in talk.model.prompts[-1]
     await talk.memory.forget(note.id)
     assert CODE not in await talk("And?", second.thread_id)
+    talk.model.replies = ["No."]
+    await talk.agent.schedules.run_now("s")
+    assert not talk.model.replies and CODE not in talk.model.prompts[-1]
+
+
+async def test_a_thread_that_expires_takes_nothing_from_one_that_recalled_it(talk):
+    await talk(NOTE, "old", "Noted.")
+    await talk("Hello there.", "idle", "Hello.")
+    await talk(ASK, "t", QUOTE)
+    await talk.agent.threads._expire(["old", "idle"])
+    assert QUOTE in await talk("And?", "t") and "Hello there" not in await talk.kept()

@@ -19,6 +19,8 @@ WIPE = json.dumps({"calls": [{"name": "write_file", "arguments": {"path": "list.
         ('Hm.</think>{"answer": "Close it with </think> then."}', '{"answer": "Close it with </think> then."}'),
         ("<think>Hm.</think>End with </think> there.", "End with </think> there."),
         ("<think>Hm, and", ""),
+        ("No <think> is shown.\n</think>\nBlue.", "Blue."),
+        ("Say ```py\nx\n</think>\n```py\ny\n```", "```py\ny\n```"),
     ],
 )
 def test_only_what_follows_the_reasoning_counts(raw, text):
@@ -30,6 +32,8 @@ def test_only_what_follows_the_reasoning_counts(raw, text):
     [
         "Split it at `</think>`.",
         'text.split("</think>")',
+        're.sub(r"(?s).*</think>", "", text)',
+        "Use `text.rpartition('x </think>')[2]`.",
         "So:\n```\nHm.\n</think>\n```",
         "It wraps them in <think> and </think>.",
         "<reply><calls>a </think> b</calls></reply>",
@@ -37,6 +41,15 @@ def test_only_what_follows_the_reasoning_counts(raw, text):
 )
 def test_a_reply_that_speaks_of_the_tag_is_whole(raw):
     assert without_reasoning(raw) == raw
+
+
+@pytest.mark.parametrize("line", ["3 replies end in </think> and 2 do not", "</think>"])
+async def test_a_file_that_has_the_tag_is_rewritten_whole(workspace, line):
+    (workspace / "a").write_text(text := f"First.\n{line}\nLast.")
+    steps = [step("r", "read_file", {"path": "a"}), step("t", "think", {"task": "Tidy it.", "data": "${r.text}"})]
+    async with agent_for(workspace, replies=[text]) as agent:
+        result = await agent.run(plan=plan_file(workspace, *steps))
+    assert result.plan.steps[-1].result == {"text": text}
 
 
 @pytest.mark.parametrize("format", ["tools", "xml"])

@@ -48,3 +48,13 @@ async def test_an_image_is_not_fetched_from_a_denied_address(workspace, service)
     async with agent_for(workspace, replies=["I cannot see it."], **options) as agent:
         await agent.run(f"What is in {pages.url}/a.png?", yes=True)
     assert paths(pages) == {"/a.png"}
+
+
+async def test_a_link_that_is_another_each_time_asks_once(workspace, service):
+    def reply(asked):
+        return (302, b"", {"Location": f"/inner/{len(pages.requests)}"}) if asked.path == "/start" else (200, b"Inner.")
+
+    pages = service(reply)
+    async with agent_for(workspace, policy=policy("ask", pages)) as agent:
+        await agent.run(thread="t", plan=plan_file(workspace, step("a", "fetch_url", {"url": f"{pages.url}/start"})))
+        assert [(await agent.resume("t", APPROVE)).status for _ in range(2)] == ["waiting", "done"]

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from forethought import ScriptedModel
 from forethought.state.references import as_text
 from forethought.storage.database import Database
 from forethought.storage.values import BIG, ValueReader, ValueWriter
-from tests.execution.kit import agent_for, plan_file, step
+from tests.execution.kit import APPROVE, agent_for, calls, plan_file, step
 
 MB = 1_000_000
 TOKEN = "ghp_" + "a1B2" * 9
@@ -89,3 +90,25 @@ async def test_a_run_stops_at_its_limit_of_stored_results_and_can_go_on(workspac
         assert (result.status, result.usage.steps) == ("failed", 4) and "stored_bytes=25000" in result.answer
         assert (await agent.resume("t")).usage.steps == 4
         assert (await agent.resume("t", limits={"stored_bytes": MB})).status == "done"
+
+
+async def test_a_write_that_waits_is_in_no_checkpoint(workspace, home):
+    (workspace / "a.txt").write_text(noise(0, 8 * MB))
+    copy = step("w", "write_file", {"path": "b.txt", "content": "${r.text}"})
+    async with agent_for(workspace) as agent:
+        await agent.threads.find()
+        empty = size_of(home)
+        result = await agent.run(plan=plan_file(workspace, step("r", "read_file", {"path": "a.txt"}), copy))
+    assert result.status == "waiting" and size_of(home) - empty < 8 * MB
+
+
+async def test_what_a_model_writes_out_is_stored_once_too(workspace, home):
+    text, roomy = noise(0, 2 * MB), {"context_tokens": 2_000_000}
+    model = ScriptedModel([calls(("write_file", {"path": "a.txt", "content": text})), "Written."])
+    async with agent_for(workspace, replies=model, model_settings=roomy) as agent:
+        await agent.run("Write it.", "t")
+        await agent.threads.fork("t", name="f")
+        await agent.threads.delete("t")
+    async with agent_for(workspace, replies=model, model_settings=roomy) as agent:
+        assert (await agent.resume("f", APPROVE)).status == "done"
+    assert (workspace / "a.txt").read_text() == text and size_of(home) < 3 * MB

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import cast
 
 from typing_extensions import TypedDict
 
 from forethought.decoding import NOT_TEXT, Decoded, decode
+from forethought.display import whole_words
 from forethought.errors import ToolError
 from forethought.storage.files import folder_locked, staged
 from forethought.tools.base import StepContext
@@ -28,15 +30,19 @@ class Written(TypedDict):
 @tool(effect="write", idempotent=True)
 def write_file(context: StepContext, path: str, content: str) -> Written:
     """Create or replace a text file."""
+    notes: list[str] = []
 
     def written(before: bytes | None) -> bytes:
-        old = decode(before or b"") or Decoded("")
-        return _encoded(with_content(old, content), old, path)
+        old = _decoded(before or b"") or Decoded("")
+        if (text := with_content(old, content)) == old.text != content.removeprefix("\ufeff"):
+            notes.append(f"{path} is unchanged, since a write keeps a file's line ends. A command can convert them.")
+        return _encoded(text, old, path)
 
     with file_errors(path):
         real = writable_file(context.workspace, path)
         real.parent.mkdir(parents=True, exist_ok=True)
-        return _replace(context, real, path, written)
+        result = _replace(context, real, path, written)
+    return cast(Written, {**result, "notes": notes}) if notes else result
 
 
 @tool(effect="write")
@@ -44,7 +50,7 @@ def edit_file(context: StepContext, path: str, old: str, new: str) -> Written:
     """Replace the one exact match of old with new in a file."""
 
     def edited(before: bytes | None) -> bytes:
-        if (read := decode(before or b"")) is None:
+        if (read := _decoded(before or b"")) is None:
             raise ToolError(f"{path} {NOT_TEXT}.")
         return _encoded(with_edit(read.text, old, new, path), read, path)
 
@@ -96,6 +102,14 @@ def _with_ends_of(old: str, new: str, usual: str) -> str:
     return "".join(now)
 
 
+def _decoded(data: bytes) -> Decoded | None:
+    """Not UTF-8 with a few broken bytes, to which Windows-1252 would add more."""
+    if (read := decode(data)) and read.is_assumed:
+        others = [letter for letter in data.decode(errors="replace") if not letter.isascii()]
+        return read if 2 * others.count("\ufffd") > len(others) else None
+    return read
+
+
 def _encoded(text: str, form: Decoded, path: str) -> bytes:
     try:
         return form.encode(text)
@@ -112,7 +126,8 @@ def _closest_line(text: str, old: str) -> str:
     stripped = [line.strip()[:200] for line in lines[:20_000]]
     if close := get_close_matches(missing.strip()[:200], stripped, n=1):
         index = stripped.index(close[0])
-        return f"Line {index + 1} is the closest: {lines[index][:200]!r}. Copy the text exactly, with its spaces."
+        shown = whole_words(lines[index], 0, 200)
+        return f"Line {index + 1} is the closest: {shown!r}. Copy the text exactly, with its spaces."
     return "Read the file, and copy the text exactly."
 
 

@@ -95,3 +95,16 @@ async def test_an_undo_with_no_room_leaves_every_file_untouched_and_works_later(
         await agent.threads.undo("t")
     assert {file.name: file.read_text() for file in workspace.iterdir()} == old
     assert (workspace / "b.txt").stat().st_nlink == 1 + is_linked
+
+
+async def test_utf_8_with_a_broken_byte_is_not_taken_for_windows_1252(call, write):
+    file = write("a.txt", "café thé".encode()[:-1])
+    with pytest.raises(ToolError, match="is not text"):
+        await call("edit_file", path="a.txt", old="caf", new="é")
+    await call("write_file", path="a.txt", content="café ✓")
+    assert file.read_text() == "café ✓"
+
+
+async def test_a_write_that_would_only_convert_line_ends_says_that_it_has_not(call, write):
+    write("a.txt", "a\r\n")
+    assert "unchanged" in (await call("write_file", path="a.txt", content="a\n"))["notes"][0]
