@@ -26,9 +26,15 @@ _SQL_TOKEN = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _IN_LIST = re.compile(r"\bin\s*\(\s*\0\s*\)", re.IGNORECASE)
+# Where a column's name is expected. Text there would be the same constant in every row, and no error.
 _AS_A_COLUMN = re.compile(
-    r"\b(?:select|distinct|by)\s+(?:[\w.\"]+\s*,\s*){0,20}\0\s*(?:,|;|\Z|(?:from|asc|desc|limit|order|having)\b)",
-    re.IGNORECASE,
+    r"""(?: \b(?:select|distinct|by)\s+(?:[\w."\0]+\s*,\s*){0,20}
+              (?=\0\s*(?:[,;)]|\Z|(?!(?:as|i?like|in|is|not)\b)[a-z]))
+          | ,\s*(?=\0\s+(?:from|asc|desc)\b)
+          | \b(?:count|sum|avg|min|max|median|mode|list|first|last|any_value|string_agg)\s*\(\s*(?=\0\s*[,)])
+          | \b(?:where|and|or|not|when)[\s(]+(?=\0\s*(?:is\b|(?:[=<>!]+|(?:not\s+)?(?:i?like|in\s*\())\s*['\d\0]))
+        )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 # What a command, a file or a person gives has no type of its own.
 _RAW_TEXT = ("stdout", "text", "answer")
@@ -51,9 +57,8 @@ def expression_with(pieces: Pieces, look_up: LookUp) -> str:
 def sql_with(pieces: Pieces, look_up: LookUp) -> str:
     text, references = _with_holes(pieces)
     left = iter(references)
-    in_lists, as_columns = (
-        {text.index(_HOLE, found.start()) for found in pattern.finditer(text)} for pattern in (_IN_LIST, _AS_A_COLUMN)
-    )
+    in_lists = {text.index(_HOLE, found.start()) for found in _IN_LIST.finditer(text)}
+    as_columns = {found.end() for found in _AS_A_COLUMN.finditer(text)}
 
     def inside(token: re.Match[str]) -> str:
         reference = next(left)

@@ -120,6 +120,7 @@ def test_any_text_is_itself_in_sql(text):
         ("SELECT ${x} IS NULL", None, True),
         ("SELECT NOT ${x}", False, True),
         ("SELECT ${x} AS v", "3.10", "3.10"),
+        ("SELECT n FROM (SELECT 'b' AS n) WHERE ${x} = n AND n BETWEEN 'a' AND ${x} AND contains(n, ${x})", "b", "b"),
         ("SELECT ${x.stdout} * 2", {"stdout": "21\n"}, 42),
         ("SELECT 'O''Brien' IN (${x})", ["O'Brien", "Ng"], True),
         ("SELECT 'Ng' IN ${x}", ["O'Brien", "Ng"], True),
@@ -133,7 +134,18 @@ def test_a_value_in_sql_is_data(template, value, expected):
 
 
 @pytest.mark.parametrize(
-    "template", ["SELECT ${x} FROM data", "SELECT a, ${x}, b FROM data", "FROM data ORDER BY ${x}"]
+    "template",
+    [
+        "SELECT ${x} FROM data",
+        "SELECT a, ${x}, b FROM data",
+        "SELECT count(*), ${x} FROM data",
+        "SELECT ${x} k FROM data",
+        "SELECT max(${x}) FROM data",
+        "SELECT count(DISTINCT ${x}) FROM data",
+        "FROM data WHERE ${x} = 'Oslo'",
+        "FROM data WHERE n > 1 AND ${x} IS NULL",
+        "FROM data ORDER BY ${x}",
+    ],
 )
 def test_text_where_a_column_belongs_is_refused(template):
     with pytest.raises(ToolError, match="for a column"):
