@@ -1,6 +1,7 @@
 """A staged column of text, and what can be asked about it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 # Numbers and dates come in far fewer shapes than this.
 MAX_SHAPES = 2000
+# Below this it is quicker to judge every cell than to ask for the shapes.
+FEW_ROWS = 100
 MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "\\n")
 # These stand for no value either, but they may mean nought, a secret or a fault.
 PLACEHOLDER = re.compile(r"none|[-*?._/#\u2013\u2014\u2026]+|#[a-z/0]+[!?]", re.IGNORECASE)
@@ -65,14 +68,18 @@ class Column:
     @cached_property
     def samples(self) -> list[Sample]:
         """One of each shape, so that a million cells are judged by a few. In the order of the file."""
+        cells = self.database.execute(f"SELECT {self.key} FROM {self.table}").fetchmany(FEW_ROWS)
+        found = Counter(cell for (cell,) in cells if cell).items() if len(cells) < FEW_ROWS else self._shapes()
+        return [Sample(cell[1:], cell[0], n) if self.is_tagged else Sample(cell, TEXT, n) for cell, n in found]
+
+    def _shapes(self) -> list[tuple[str, int]]:
         zeros = ", ".join(f"regexp_matches({self.written}, '{zero}')" for zero in (r"^\D*0", r"\d\D0|\.0", r"0\D*$"))
-        found = self.database.execute(
+        return self.database.execute(
             f"SELECT arg_min({self.key}, line), sum(cells) FROM "
             f"(SELECT {self.key}, min(line) AS line, count(*) AS cells FROM {self.table} WHERE {self.key} IS NOT NULL "
             f"GROUP BY 1) GROUP BY translate({self.key}, '023456789', '111111111'), {zeros} "
             f"ORDER BY min(line) LIMIT {MAX_SHAPES}"
         ).fetchall()
-        return [Sample(cell[1:], cell[0], n) if self.is_tagged else Sample(cell, TEXT, n) for cell, n in found]
 
     @property
     def is_free_text(self) -> bool:

@@ -17,7 +17,7 @@ DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}([ T].*)?")
 
 
 def header_and_records(rows: Iterator[Row], keeps_all: bool, notes: Notes) -> tuple[list[str], Iterator[Row]]:
-    """The column names and the data. Whatever else the file holds is left out, and named in the notes."""
+    """The headings and the data. Whatever else the file holds is left out, and named in the notes."""
     rows = _without_gaps(rows)
     sample: list[Row] = []
     for row in rows:
@@ -29,9 +29,18 @@ def header_and_records(rows: Iterator[Row], keeps_all: bool, notes: Notes) -> tu
         raise ToolError(f"{notes.path} is empty. A table needs a header row.")
     index = _header_index(sample)
     header = sample[index]
+    body = sample[index + 1 :]
+    kinds = [(place, kind) for place in range(len(header.cells)) if (kind := _kind(_cell(header, place)))]
+    like_data = {kind for place, kind in kinds if not body or any(_kind(_cell(row, place)) == kind for row in body)}
+    # Years and sizes head columns of numbers, but no date heads a column of dates.
+    if body and any(kind == _kind(_cell(body[0], place)) == "date" for place, kind in kinds):
+        above = ", and the text above it is skipped" if index else ""
+        notes.add(f"has no header, so its columns are column1, column2 and so on. Line {header.line} is data{above}.")
+        header = Row(header.line, [f"column{place}" for place, _ in enumerate(header.cells, start=1)])
+        sample, index, like_data = [header, *sample[index:]], 0, set()
     if index:
         notes.add(f"took line {header.line} as the header, and skipped the text above it.")
-    if any(map(_kind, header.filled)):
+    if like_data:
         notes.add(f"took line {header.line} as the header, though it holds numbers or dates. Is the header missing?")
     # An empty margin on the left or right is no column.
     used = [place for place in range(len(header.cells)) if any(_cell(row, place) for row in sample[index:])]
@@ -44,7 +53,7 @@ def header_and_records(rows: Iterator[Row], keeps_all: bool, notes: Notes) -> tu
     data: Iterator[Row] = chain(sample[index + 1 :], rows)
     if end - first > 1 and not keeps_all:
         data = _without_remarks(data, header, notes)
-    return column_names(names, notes), _records(data, header, first, end, notes)
+    return names, _records(data, header, first, end, notes)
 
 
 def column_names(cells: Iterable[str], notes: Notes) -> list[str]:
@@ -88,6 +97,7 @@ def _without_gaps(rows: Iterator[Row]) -> Iterator[Row]:
 
 def _header_index(sample: list[Row]) -> int:
     start = next((index for index, row in enumerate(sample) if not _is_comment(row)), len(sample) - 1)
+    start += _details_above(sample[start:])
     widths = Counter(row.extent for row in sample[start:])
     usual = max(widths, key=lambda width: (widths[width], width))
     # A header is as wide as the data, and a title is narrower.
@@ -98,6 +108,15 @@ def _header_index(sample: list[Row]) -> int:
         if any(values) and (above.extent == usual if _is_comment(above) else all(values) or len(above.filled) > 1):
             return index - 1
     return _below_wide_title(sample, index)
+
+
+def _details_above(rows: list[Row]) -> int:
+    """How many rows such as "Account: 123" stand apart above a wider table. They may outnumber its rows."""
+    count = next((index for index, row in enumerate(rows[:-1]) if len(row.filled) > 2), 0)
+    names, above = rows[count], rows[:count]
+    is_header = names.follows_gap and all(row.extent < names.extent for row in above)
+    are_data = all(_kind(_cell(row, 1)) == "number" for row in above[1:])
+    return count if is_header and not are_data and not any(map(_kind, names.filled)) else 0
 
 
 def _below_wide_title(sample: list[Row], index: int) -> int:
@@ -119,7 +138,8 @@ def _below_wide_title(sample: list[Row], index: int) -> int:
             is_title = row.follows_gap or holes > 1 or re.search(r"\d", "".join(cells))
             return below if holes > 0 and cells[0].strip() and is_title else index
         are_details = len(above) > 1 or above[0].filled[0].endswith(":") or any(map(_kind, above[0].filled))
-        if holes > 0 or (are_details and row.follows_gap):
+        is_dated = len(above) == 1 and "date" in map(_kind, above[0].filled) and "date" in kinds.values()
+        if holes > 0 or is_dated or (are_details and row.follows_gap):
             return below
     return index
 

@@ -3,7 +3,7 @@
 import csv
 import glob
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -101,8 +101,7 @@ class TableLoader:
         if suffix == ".parquet":
             return Part(notes.path, table, self._stage_parquet(table, real, reading))
         if suffix in JSON_SUFFIXES:
-            keys, rows = json_records(real, notes)
-            names = column_names(keys, notes)
+            names, rows = json_records(real, notes)
         elif suffix in SHEET_SUFFIXES:
             names, records = header_and_records(sheet_rows(real, sheet, notes), reading == ALL_ROWS, notes)
             rows = (Row(row.line, [cell and tagged(cell) for cell in row.cells]) for row in records)
@@ -110,8 +109,9 @@ class TableLoader:
             file = CsvFile(real, notes)
             names, rows = header_and_records(file.rows(), reading == ALL_ROWS, notes)
             delimiter = file.delimiter
-        columns = [Column(self.database, table, f"c{at}", name, delimiter, notes) for at, name in enumerate(names)]
-        self._stage(table, [column.key for column in columns], rows, notes.path)
+        self._stage(table, names, rows, notes.path)
+        named = enumerate(column_names(names, notes))
+        columns = [Column(self.database, table, f"c{place}", name, delimiter, notes) for place, name in named]
         if reading != ALL_ROWS and drop_totals(columns, "record" if suffix in JSON_SUFFIXES else "line"):
             # Without the samples that were taken while the totals were there.
             columns = [replace(column) for column in columns]
@@ -122,22 +122,26 @@ class TableLoader:
         readings = zip(columns, read_columns(columns, keeps_spaces=suffix in JSON_SUFFIXES), strict=True)
         return Part(notes.path, table, [Field(each.name, read.type, read.sql, each.written) for each, read in readings])
 
-    def _stage(self, table: str, keys: list[str], rows: Iterator[Row], path: str) -> None:
-        copy, longest = self.scratch / "copy", 0
+    def _stage(self, table: str, names: Collection[str], rows: Iterator[Row], path: str) -> None:
+        """Copy the rows to the columns c0, c1 and so on. Rows read before the last name was known are padded."""
+        copy, longest, first_width = self.scratch / "copy", 0, None
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
             for row in rows:
                 if self.stop.is_set():
                     raise ToolError("The query was cancelled.")
+                first_width = len(row.cells) if first_width is None else first_width
                 try:
                     longest = max(longest, writer.writerow((row.line, *row.cells)))
                 except UnicodeEncodeError:
                     raise ToolError(f"{path}, record {row.line}: a string holds half of a surrogate pair.") from None
+        columns = {"line": "BIGINT"} | {f"c{place}": "VARCHAR" for place in range(len(names))}
+        padding = "" if first_width in (None, len(names)) else ", null_padding = true, parallel = false"
         self.database.execute(
             f"CREATE TABLE {table} AS SELECT * FROM read_csv(?, columns = ?, max_line_size = ?, header = false, "
             """auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', """
-            "hive_partitioning = false)",
-            [glob.escape(str(copy)), {"line": "BIGINT", **dict.fromkeys(keys, "VARCHAR")}, max(4 * longest, 2_000_000)],
+            f"hive_partitioning = false{padding})",
+            [glob.escape(str(copy)), columns, max(4 * longest, 2_000_000)],
         )
         copy.unlink()
 

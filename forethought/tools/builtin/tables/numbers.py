@@ -11,9 +11,11 @@ SPACES = " \xa0\u202f'\u2019"
 WHOLE = r"(-?(0|[1-9]\d{0,17})|\+(0|[1-9]\d{0,6}))"
 EXPONENT = r"([eE][+-]?\d{1,3})?"
 PLAIN = rf"({WHOLE}|[+-]?(0|[1-9]\d*)?\.\d+|{WHOLE}\.){EXPONENT}"
+# India's groups, as in 1,23,456.00. Without decimals they may be a list.
+LAKHS = r"-?[1-9]\d?(,\d\d){1,6},\d{3}\.\d+"
 # By the decimal mark.
 FORMS = {
-    ".": rf"{PLAIN}|(-?[1-9]\d{{0,2}}([,{SPACES}]\d{{3}}){{1,5}}(\.\d+)?|\+[1-9]\d{{0,2}}(,\d{{3}})+(\.\d+)?)",
+    ".": rf"{PLAIN}|{LAKHS}|(-?[1-9]\d{{0,2}}([,{SPACES}]\d{{3}}){{1,5}}|\+[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d+)?",
     ",": rf"({WHOLE}|[+-]?(0|[1-9]\d*),\d+){EXPONENT}|-?[1-9]\d{{0,2}}([.{SPACES}]\d{{3}}){{1,5}}(,\d+)?",
 }
 MARKS = {".": "point", ",": "comma"}
@@ -68,7 +70,9 @@ def amounts(column: Column) -> str | None:
 def _typed_number(column: Column, tags: set[str]) -> Reading | None:
     texts = [sample.value for sample in column.present if sample.tag == TEXT]
     if NUMBER not in tags:
-        if column.mostly_matches(AMOUNT) and not column.example(CODE):
+        # Digits of one length, as ids and postcodes are, sort the same as text.
+        sorts_alike = column.all_match(r"\d+") and len(set(map(len, texts))) == 1
+        if column.mostly_matches(AMOUNT) and not column.example(CODE) and not sorts_alike:
             column.note(f"is text, as the file stores {shown(texts[0])} as text. To sort or add it, use TRY_CAST.")
         return None
     # Among numbers, text counts as one only if it is spelled as that number would be.
@@ -105,6 +109,8 @@ def _doubt(column: Column) -> str | None:
         return f"{shown(code)} may be a code"
     if column.all_match(r"[1-9]\d\d([, ][1-9]\d\d)*") and (items := column.exception(r"\d+")):
         return f"{shown(items)} may be a list or a code"
+    if column.all_match(r"(19|20)\d\d\.(0[1-9]|1[0-2])"):
+        return f"{shown(column.values[0])} may be a year and a month"
     padded = column.example(r"\d+\.[1-9]\d*0")
     if not padded or not column.all_match(r"\d+(\.(0|[1-9]\d*))?"):
         return None

@@ -5,7 +5,7 @@ import math
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,8 +18,9 @@ from forethought.errors import NeedsApproval, ToolError
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.tables.columns import quoted
 from forethought.tools.builtin.tables.loading import TableLoader
-from forethought.tools.builtin.tables.notes import ALL_ROWS, AS_TEXT, worded
+from forethought.tools.builtin.tables.notes import ALL_ROWS, AS_TEXT, Note, worded
 from forethought.tools.builtin.tables.rows import fits_a_float
+from forethought.tools.builtin.tables.statement import Statement
 from forethought.tools.functions import tool
 from forethought.tools.schemas import as_json_value
 from forethought.tools.threads import run_in_daemon_thread
@@ -122,7 +123,26 @@ def _loaded(
                 for alias in {Path(source).stem, source} - {""}:
                     database.execute(f"CREATE VIEW IF NOT EXISTS {quoted(alias)} AS SELECT * FROM {quoted(name)}")
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
-            yield database, worded(notes)
+            yield database, _checked(database, sql, sources, notes)
+
+
+def _checked(database: "DuckDBPyConnection", sql: str, tables: Iterable[str], notes: list[Note]) -> list[str]:
+    """The notes that bear on this query. Raises if it would compare wrongly."""
+    statement, names = Statement(database, sql), set()
+    matched = statement.matched_with_numbers()
+    for relation in (database.sql(f"SELECT * FROM {quoted(table)}") for table in tables):
+        for name, kind in zip(relation.columns, relation.types, strict=True):
+            names.add(name.lower())
+            # DuckDB rounds the text to the number's places, so that version = 3.1 finds 3.10 and 3.11.
+            is_cast = name.lower() in matched and str(kind) == "VARCHAR"
+            if is_cast and relation.filter(f"contains({quoted(name)}, '.')").limit(1).fetchall():
+                advice = "Put the value in single quotes, or TRY_CAST the column to DOUBLE."
+                raise ToolError(f'The column "{name}" is text, and is compared with a number. {advice}')
+    used = {column for column in {note.column for note in notes} if column is None or statement.may_use(column)}
+    return worded([note for note in notes if note.column in used]) + [
+        f"""The query selects the text '{name}', and not the column. For the column, put it in double quotes."""
+        for name in statement.quoted_as_text(names)
+    ]
 
 
 def _mentions(sql: str, table: str) -> bool:

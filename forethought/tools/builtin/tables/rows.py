@@ -33,10 +33,6 @@ class Duration(Typed):
     tag = DURATION
 
 
-class Nested(Typed):
-    tag = NESTED
-
-
 @dataclass(slots=True)
 class Row:
     line: int

@@ -12,6 +12,7 @@ Flags = NDArray[np.bool_]
 # A total of subtotals may reach back over this many of them, or else over all.
 MAX_GROUPS = 60
 MAX_BATCH = 1024
+MAX_LEVELS = 4
 # Rounding explains no larger gap than this share of the total.
 MAX_ROUNDING = 0.015
 
@@ -89,6 +90,35 @@ class Ledger:
         limit = np.abs(values) * np.where(marked[:, None], MAX_ROUNDING, np.where(self.unit < 1, 1e-3, 0))
         noise = 1e-12 * (np.abs(self.above[batch]) + 1)
         return np.asarray(np.minimum(rounding, limit[:, None]) + noise[:, None])
+
+
+def group_heads(values: Floats) -> list[int]:
+    """The subtotals of a pivot table, where each stands above its group and the last row is the grand total.
+
+    Every level adds up to the grand total once, which tells how many levels there are.
+    """
+    amounts = np.nan_to_num(values)
+    body, total = amounts[:-1], amounts[-1]
+    for levels in range(2, MAX_LEVELS + 1):
+        summed = np.isclose(body.sum(axis=0), levels * total, rtol=1e-9) & (total != 0)
+        heads: list[int] = []
+        # What each open group still lacks, outermost first.
+        lacking: list[Floats] = []
+        rows = np.flatnonzero(body[:, summed].any(axis=1)).tolist()
+        for row in rows:
+            own = body[row, summed]
+            if lacking:
+                lacking[-1] = lacking[-1] - own
+            if len(lacking) < levels - 1:
+                heads.append(row)
+                lacking.append(own)
+                continue
+            while lacking and np.abs(lacking[-1]).max() < 1e-6:
+                lacking.pop()
+        # Rows that merely repeat a value are no groups.
+        if not lacking and len(heads) < (levels - 1) * (len(rows) - len(heads)):
+            return heads
+    return []
 
 
 def _unit(values: Floats) -> Floats:

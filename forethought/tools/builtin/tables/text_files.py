@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from forethought.decoding import NOT_TEXT, Decoded, decode
 from forethought.errors import ToolError
 from forethought.tools.builtin.tables.layout import COMMENT, SAMPLE_ROWS
 from forethought.tools.builtin.tables.notes import Notes, shown
-from forethought.tools.builtin.tables.rows import Boolean, Nested, Number, Row, fits_a_float, tagged
+from forethought.tools.builtin.tables.rows import BOOLEAN, NESTED, NUMBER, TEXT, Row, fits_a_float
 
 MAX_CELL_CHARACTERS = 2_000_000
 DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[\r\n]*')
@@ -85,8 +85,8 @@ def _delimiter(lines: list[str], default: str) -> str:
     return best if agreement(best) else default
 
 
-def json_records(file: Path, notes: Notes) -> tuple[list[str], Iterator[Row]]:
-    """The keys of all the objects in an array or in JSON Lines, and each object's tagged values."""
+def json_records(file: Path, notes: Notes) -> tuple[Collection[str], Iterator[Row]]:
+    """The keys and the tagged values of the objects in an array or in JSON Lines. The keys grow as rows are read."""
     text = _decoded(file, notes).text
 
     def checked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -95,11 +95,7 @@ def json_records(file: Path, notes: Notes) -> tuple[list[str], Iterator[Row]]:
             notes.add(f"an object has the key {shown(key)} twice, and only its last value is read.")
         return record
 
-    checking = json.JSONDecoder(object_pairs_hook=checked)
-    keys = list({key: None for record in _objects(text, checking, notes.path) for key in record})
-    if not keys:
-        raise ToolError(f"{notes.path} is empty. A table needs an object with a key.")
-    exact = json.JSONDecoder(parse_int=_exact_integer, parse_float=_exact_float)
+    exact = json.JSONDecoder(object_pairs_hook=checked, parse_int=_exact_integer, parse_float=_exact_float)
 
     def as_text(number: "_LongNumber") -> str:
         notes.add("a nested number with too many digits for SQL is kept as text.")
@@ -108,17 +104,25 @@ def json_records(file: Path, notes: Notes) -> tuple[list[str], Iterator[Row]]:
     nested = json.JSONEncoder(ensure_ascii=False, default=as_text)
 
     def cell(value: Any) -> str:
-        if isinstance(value, str):
-            return tagged(value)
-        if isinstance(value, bool):
-            return tagged(Boolean("true" if value else "false"))
-        if isinstance(value, list | dict):
-            return tagged(Nested(nested.encode(value)))
+        kind = type(value)
+        if kind is str:
+            return f"{TEXT}{value}"
+        if kind is bool:
+            return BOOLEAN + ("true" if value else "false")
+        if kind is list or kind is dict:
+            return NESTED + nested.encode(value)
         # NaN is how Python and pandas write a missing number.
-        return "" if value is None or value != value else tagged(Number(value))
+        return "" if value is None or value != value else f"{NUMBER}{value}"
 
-    records = enumerate(_objects(text, exact, notes.path), start=1)
-    return keys, (Row(number, [cell(record.get(key)) for key in keys]) for number, record in records)
+    def rows() -> Iterator[Row]:
+        for number, record in enumerate(_objects(text, exact, notes.path), start=1):
+            keys.update(dict.fromkeys(record))
+            yield Row(number, [cell(record.get(key)) for key in keys])
+        if not keys:
+            raise ToolError(f"{notes.path} is empty. A table needs an object with a key.")
+
+    keys: dict[str, None] = {}
+    return keys.keys(), rows()
 
 
 class _LongNumber:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from forethought.tools.builtin.tables.columns import Column, literal
 from forethought.tools.builtin.tables.notes import Notes, lines_at, shown
 from forethought.tools.builtin.tables.numbers import amounts
-from forethought.tools.builtin.tables.sums import Flags, Floats, Ledger, Sum
+from forethought.tools.builtin.tables.sums import Flags, Floats, Ledger, Sum, group_heads
 
 # These patterns are read by both DuckDB and the regex module.
 WORDS = (
@@ -57,9 +57,12 @@ def drop_totals(columns: list[Column], unit: str) -> bool:
             totals.extend(among.lines[certain].tolist())
             doubts.extend(among.lines[possible].tolist())
 
-    search(rows, is_below=True)
-    # A total above its rows is one below them, in the table turned over.
-    search(rows[::-1], is_below=False)
+    if rows.named[-1] and (heads := group_heads(rows.values)):
+        totals += rows.lines[[*heads, -1]].tolist()
+    else:
+        search(rows, is_below=True)
+        # A total above its rows is one below them, in the table turned over.
+        search(rows[::-1], is_below=False)
     if not totals and (rows.named[0] or rows.unlabelled[0]):
         # A grand total at the top hides the subtotals below their groups.
         search(rows[1:], is_below=True)
@@ -132,17 +135,27 @@ def _verdict(table: "StagedTable", rows: Rows, found: Sum, has_peers: bool, is_b
     labels = table.labels(rows.lines[found.row])
     if rows.named[found.row]:
         is_plain = any(map(ONLY_TOTAL.fullmatch, labels)) or (found.is_mostly_sums and found.terms > 1)
+        # Among other rows, a word for a total may be part of a name, as in Dim sum.
+        after = slice(found.row + 1, None)
+        if (~np.isnan(rows.values[after]).all(axis=1) & ~rows.named[after]).any():
+            is_plain = len(labels) == 1 and not found.misses and bool(ONLY_TOTAL.fullmatch(labels[0]))
         return True if is_plain and not table.lists_trade_names else None
     if not found.is_mostly_sums and not found.is_beyond_chance:
         return False
-    if (has_peers and is_below) or (rows.unlabelled[found.row] and rows.unlabelled.sum() == 1):
+    if has_peers and is_below:
+        return True
+    if rows.unlabelled[found.row] and rows.unlabelled.sum() == 1:
+        return None if found.values == [3] else True
+    # The same, where the amounts stand before the labels.
+    if not labels and not found.misses and found.values[0] != 3 and rows.sparse[found.row] and rows.sparse.sum() == 1:
         return True
     # A total has no date, no id and no second label, and shares its label with no other row.
     is_like_data = len(labels) > 1 or any(
         regex.search(r"\d|^[A-Za-z]$", label) or len(table.lines_with(label, whole=True)) > 1 for label in labels
     )
     if found.is_beyond_chance:
-        return None if is_like_data else True
+        # A first row is often shared out among the others, as a salary is in a budget.
+        return True if is_below and not is_like_data and (labels or not found.misses) else None
     # 1, 2, 3 and 30, 20, 10 are everyday data.
     is_everyday = found.terms == 2 and (found.values[0] == 3 or not table.texts or not is_below)
     return False if is_like_data or is_everyday else None
@@ -174,9 +187,10 @@ class StagedTable:
             if column.is_free_text or any(regex.search(TOTAL, value) for value in column.values)
         ]
         blank = [f"coalesce(trim({column.written}), '') = ''" for column in self.texts]
-        unlabelled = [" AND ".join(blank)] if blank else []
-        # A word or a gap among the years, dates or ids of the first column.
+        # A number in the first column labels its row, as an id or a year does.
         first = self.columns[0]
+        unlabelled = [" AND ".join([*blank, f"coalesce(trim({first.written}), '') = ''"])] if blank else []
+        # A word or a gap among the years, dates or ids of the first column.
         if first.mostly_matches(r".*\d.*") and len(self.columns) > 1:
             unlabelled.append(rf"NOT regexp_matches(coalesce({first.written}, ''), '\d')")
         flags = [f"coalesce({' OR '.join(tests) or 'false'}, false)" for tests in (named, unlabelled, blank)]

@@ -82,7 +82,9 @@ def _as_text(column: Column, markers: set[str], keeps_spaces: bool) -> Reading:
     # Text that looks the same must match: macOS stores accents apart, and web pages have no-break spaces.
     spaced = sql if keeps_spaces else f"nullif(replace({trimmed(sql)}, chr(160), ' '), '')"
     tidy = f"nfc_normalize({spaced})"
-    if untidy := column.first(rf"regexp_matches({sql}, '^\s|\s$|[^\x00-\x7f]') AND {tidy} IS DISTINCT FROM {sql}"):
+    differs = rf"regexp_matches({sql}, '^\s|\s$|[^\x00-\x7f]') AND {tidy} IS DISTINCT FROM {sql}"
+    is_plain = all(sample.written.isascii() and sample.written == sample.value for sample in column.samples)
+    if (column.is_free_text or not is_plain) and (untidy := column.first(differs)):
         column.note(f"spaces or accents were tidied, as in {shown(untidy)}. {column.notes.as_text} has it as written.")
         sql = tidy
     # NA is missing among words such as male and female, but is a name among codes such as NL or EMEA.
@@ -94,6 +96,9 @@ def _as_text(column: Column, markers: set[str], keeps_spaces: bool) -> Reading:
     words = [word for word in words if (word in markers or not column.is_tagged) and not (word == "NA" and has_codes)]
     if unproven := [word for word in words if word not in markers]:
         column.note(f"{shown(unproven[0])} is read as null. If it is a value, select from {column.notes.as_text}.")
+    if found <= set(words):
+        # With no type of its own, it fits the same column of a glob's other files.
+        return EMPTY
     if words:
         sql = f"CASE WHEN {sql} NOT IN ({', '.join(map(literal, words))}) THEN {sql} END"
     return Reading("VARCHAR", sql)

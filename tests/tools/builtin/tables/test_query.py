@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 from datetime import date
 
@@ -225,3 +226,83 @@ async def test_a_file_that_a_glob_leaves_out_is_named(call, write):
     result = await call("query_table", path="*.csv", sql="SELECT sum(n) AS n FROM data")
     assert result["rows"] == [{"n": 1}]
     assert "is not UTF-8: \\xff.csv" in result["notes"][0] and "secrets: secrets.csv" in result["notes"][1]
+
+
+async def test_a_statement_with_no_header_loses_no_row(read, write):
+    write("t.csv", "01/15/2024,-45.20,Fuel\n01/16/2024,-5.00,Cafe\n")
+    assert await read("t.csv", "column2", "has no header") == [-45.2, -5]
+
+
+async def test_a_table_of_two_columns_is_not_skipped_as_details(call, write):
+    write("t.csv", "name,n\na,1\nb,5\n\nx,y,z\np,1,2\n")
+    with pytest.raises(ToolError, match="line 5: the row has 3 cells"):
+        await call("query_table", path="t.csv")
+
+
+async def test_a_dated_title_as_wide_as_the_table_is_no_header(read, write):
+    write("t.csv", "Generated,2024-01-31\nname,day\na,2024-01-01\nb,2024-01-02\n")
+    assert await read("t.csv", "name", "took line 2 as the header") == ["a", "b"]
+
+
+async def test_dates_may_head_columns_of_numbers(read, write):
+    write("t.csv", "item,2024-01-01,2024-02-01\na,1,2\nb,5,9\n")
+    assert await read("t.csv", '"2024-02-01"') == [2, 9]
+
+
+async def test_details_may_outnumber_the_rows_below_them(read, write):
+    details = "Konto:;DE12;\n\nVon:;01.01.2024;\nBis:;31.01.2024;\nStand:;5,00 EUR;\n\n"
+    write("t.csv", details + "Tag;Text;Betrag;\n15.01.2024;Markt;-23,45;\n")
+    assert await read("t.csv", "Betrag", "took line 7 as the header") == [-23.45]
+
+
+async def test_a_file_whose_column_is_all_missing_leaves_a_glob_its_numbers(read, write):
+    write("a.csv", "n,v\na,1\n")
+    write("b.csv", "n,v\nb,NA\n")
+    assert await read("*.csv", "v", "is read as null") == [1, None]
+
+
+async def test_a_key_that_comes_late_is_null_in_the_records_before(call, write):
+    records = [{}, {"a": 'x\n"y"'}, {"b": 2, "a": "z"}]
+    write("t.json", json.dumps(records))
+    assert (await call("query_table", path="t.json"))["rows"] == [{"a": None, "b": None} | each for each in records]
+
+
+VERSIONS = "name,ver\na,3.1\nb,3.10\nc,3.11\n"
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_noted"),
+    [
+        ("SELECT count(*), min(name) FROM data", False),
+        ("SELECT name FROM data ORDER BY VER", True),
+        ("FROM data", True),
+        ("SELECT #2 FROM data", True),
+        ("SELECT d FROM data d", True),
+        ("SELECT y FROM data d(x, y)", True),
+        ("SELECT max(COLUMNS('v.*')) FROM data", True),
+        ("SELECT count(*) FROM data a NATURAL JOIN data b", True),
+        ("SUMMARIZE data", True),
+    ],
+)
+async def test_a_column_s_note_is_left_out_only_if_the_query_cannot_read_it(call, write, sql, is_noted):
+    write("t.csv", VERSIONS)
+    assert ("notes" in await call("query_table", path="t.csv", sql=sql)) == is_noted
+
+
+@pytest.mark.parametrize("test", ["ver = 3.1", "ver = 3", "3.1 <> data.ver", "ver IN (3.1, 3.9)"])
+async def test_text_is_not_rounded_to_match_a_number(call, read, write, test):
+    write("t.csv", VERSIONS)
+    with pytest.raises(ToolError, match='"ver" is text'):
+        await call("query_table", path="t.csv", sql=f"SELECT name FROM data WHERE {test}")
+    assert await read("t.csv", "ver = '3.1'", "may be a version") == [True, False, False]
+
+
+async def test_a_code_of_digits_may_be_matched_with_a_number(read, write):
+    write("t.csv", "zip\n02134\n90210\n")
+    assert await read("t.csv", "zip = 90210") == [False, True]
+
+
+async def test_a_column_s_name_selected_as_text_is_pointed_out(read, write):
+    write("t.csv", "name,n\na,1\n")
+    assert await read("t.csv", "'name'", "not the column") == ["name"]
+    assert await read("t.csv", "'name' AS label, name") == ["a"]
