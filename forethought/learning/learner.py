@@ -18,11 +18,14 @@ from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry
 from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
+from forethought.state.references import as_text
 from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.tables import outcomes
 from forethought.tools.base import Tool
 
 NOTICEABLE_TOKENS = 2000
+# In characters. A longer one holds a document, which is no pattern to reuse.
+LONGEST_PLAN = 250_000
 
 _PLANNED_RUNS = (
     select(outcomes.c.tokens)
@@ -113,7 +116,7 @@ class Learner:
         is_plain = run.plan.strategy in ("tool_chain", "direct") and not any(
             self.tools[s.tool].is_hidden for s in run.plan.steps
         )
-        if not is_plain or self.mask(written) != written:
+        if not is_plain or len(as_text(written)) > LONGEST_PLAN or self.mask(written) != written:
             return None
         return self.reuse.learn(connection, run, state.recalled)
 

@@ -207,3 +207,23 @@ def test_masked_text_can_always_be_put_back(pieces, patterns):
         restored = restored.replace(placeholder, secret)
     assert restored == text
     assert screen_text(text, "prompt", rules, "other").hidden.keys().isdisjoint(screened.hidden)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("read_file", {"path": "app.cfg", "start_line": 3}),
+        ("read_file", {"path": "app.cfg", "end_line": 3}),
+        ("read_file", {"path": "app.cfg"}),
+        ("search_files", {"pattern": "[A-Z]"}),
+        ("edit_file", {"path": "app.cfg", "old": "z " * 90 + "?", "new": ""}),
+    ],
+)
+@pytest.mark.parametrize("form", ["  {}\n", '  "{}\\n"\n', "# {}\n"])
+async def test_a_part_of_a_file_shows_no_part_of_a_secret(workspace, file, call, form):
+    key = "".join(map(form.format, KEY.splitlines()))
+    file.write_text(f"key:\n{key}X {'y ' * 135}{TOKEN}\n{'z ' * 86}{TOKEN}\n")
+    model = ScriptedModel([calls(call), "Ok."])
+    async with agent_for(workspace, replies=model) as agent:
+        await agent.run("Go.", yes=True)
+    assert len(model.prompts) == 2 and not re.search("ghp_|MIIE|vQIB", model.prompts[1])

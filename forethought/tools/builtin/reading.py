@@ -16,6 +16,7 @@ from typing import NamedTuple, NotRequired, TypeVar, cast
 from typing_extensions import TypedDict
 
 from forethought.decoding import NOT_TEXT, decode
+from forethought.display import whole_words
 from forethought.errors import ToolError
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.access import file_errors, is_secret, media_bytes, readable_file
@@ -31,6 +32,8 @@ LINE_SECONDS = 2
 MOST_SIMILAR = 5
 MOST_LINES_COMPARED = 200_000
 
+# Base64 or a header, perhaps quoted or in a comment.
+_OF_A_KEY = re.compile(r"""[\s"'#>*]*+([A-Za-z0-9+/=]*+|(Proc-Type|DEK-Info): \S+)(\\n)?[\s"',+\\]*+""")
 _ASSUMED = "Not UTF-8, so read as Windows-1252, which may give wrong letters"
 # A media type, or a name that has none.
 _SEEMS_TEXT = re.compile(r"^text/|[/.](json|xml|ya?ml|log|md)$")
@@ -100,7 +103,9 @@ def _read_range(
             raise ToolError(f"{path} is larger than {MAX_READ_BYTES:,} bytes. Use query_table, or a shell command.")
         if (read := _text_in(real.read_bytes()) if text is None else _Text(io.StringIO(text))) is None:
             raise ToolError(f"{path} {NOT_TEXT}.")
-        for number, line in enumerate(read.lines, start=1):
+        for number, line, key_starts in _numbered(read.lines):
+            if key_starts and number in (first, (end_line or 0) + 1):
+                raise ToolError(f"That range cuts the private key from line {key_starts} on. Take all of it, or none.")
             if number >= first and (end_line is None or number <= end_line):
                 kept.append(f"{number}\t{line}" if numbered else line)
                 size += len(line)
@@ -140,7 +145,7 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
                 context.cut["matches"] = f"The search stopped at {MAX_MATCHES} matches. Narrow its pattern or its glob."
                 break
             start = 0 if len(line) <= MATCH_CHARACTERS else max(found.start() - MATCH_CHARACTERS // 3, 0)
-            matches.append({"path": path, "line": number, "text": line[start : start + MATCH_CHARACTERS]})
+            matches.append({"path": path, "line": number, "text": whole_words(line, start, start + MATCH_CHARACTERS)})
     # Code pages agree on ASCII, so an assumed one cannot hide a match for that.
     if assumed := search.assumed & {match["path"] for match in matches} if pattern.isascii() else search.assumed:
         search.remarks[_ASSUMED] = assumed
@@ -148,6 +153,17 @@ def search_files(context: StepContext, pattern: str, glob: str = "**/*") -> Matc
     if not matches and (similar := _lines_with_words_of(pattern, context)):
         result["similar"] = similar
     return _noted(result, [*search.notes, *notes_on(search.remarks)])
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str, int]]:
+    """With the first line of the private key that each continues, or 0. Apart from that, it would not be masked."""
+    key_starts = 0
+    for number, line in enumerate(lines, start=1):
+        if key_starts and not _OF_A_KEY.fullmatch(line):
+            key_starts = 0
+        yield number, line, key_starts
+        if "PRIVATE KEY" in line and "-----BEGIN" in line and "-----END" not in line:
+            key_starts = number
 
 
 def _noted(result: Noted, notes: list[str]) -> Noted:
@@ -163,7 +179,9 @@ def _lines_with_words_of(pattern: str, context: StepContext) -> list[Match]:
         (sum(stem in line[:MATCH_CHARACTERS].lower() for stem in stems), path, n, line) for path, n, line in lines
     )
     best = nlargest(MOST_SIMILAR, (row for row in scored if 2 * row[0] >= len(stems)), key=itemgetter(0))
-    return [{"path": path, "line": number, "text": line[:MATCH_CHARACTERS]} for _, path, number, line in best]
+    return [
+        {"path": path, "line": number, "text": whole_words(line, 0, MATCH_CHARACTERS)} for _, path, number, line in best
+    ]
 
 
 @dataclass
@@ -183,8 +201,9 @@ class _Search:
         for path in paths:
             real = workspace.resolve(path)
             if not is_secret(workspace, path, real):
-                for number, line in enumerate(self._lines_of(path, real), start=1):
-                    yield path, number, line.rstrip("\r\n")
+                for number, line, key_starts in _numbered(self._lines_of(path, real)):
+                    if not key_starts:
+                        yield path, number, line.rstrip("\r\n")
 
     def _lines_of(self, path: str, real: Path) -> Iterable[str]:
         try:
