@@ -2,12 +2,12 @@
 
 import json
 import re
-import string
 from typing import Any
 
 # Control characters and direction overrides could disguise what a person is asked to approve.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_IN_A_TOKEN = f"{string.ascii_letters}{string.digits}_-."
+_IN_A_TOKEN = re.compile(r"[\w.-]+", re.ASCII)
+_LONGEST_TOKEN = 500
 
 
 def printable(text: str) -> str:
@@ -21,10 +21,13 @@ def one_line(value: Any, width: int = 100) -> str:
 
 
 def whole_words(line: str, start: int, end: int) -> str:
-    """A part of a line, with … where it is cut. It cuts no word in two, since half a token would not be masked."""
-    part = line[start:end]
-    if start and line[start - 1] in _IN_A_TOKEN:
-        part = part.lstrip(_IN_A_TOKEN)
-    if end < len(line) and line[end] in _IN_A_TOKEN:
-        part = part.rstrip(_IN_A_TOKEN)
-    return "…" * (start > 0) + part + "…" * (end < len(line))
+    """A part of a line, with … where it is cut. Half a token would not be masked, so a cut moves out of a word."""
+    start, end = _past_word(line, start, -1), _past_word(line, min(end, len(line)), 1)
+    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+
+
+def _past_word(line: str, cut: int, step: int) -> int:
+    for place in range(cut, cut + step * _LONGEST_TOKEN, step):
+        if not 0 < place < len(line) or not _IN_A_TOKEN.fullmatch(line, place - 1, place + 1):
+            return place
+    return cut

@@ -1,5 +1,6 @@
 """What every database must do alike. A test covers much, since each makes a database."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -154,7 +155,7 @@ def test_json_keeps_its_depth_and_order_and_numbers_their_size(database, workspa
 
 @pytest.mark.parametrize("records_in", ["mysql"], indirect=True)
 async def test_an_edit_too_large_for_mysql_is_not_made_and_is_no_outage(workspace):
-    (workspace / "large").write_bytes(before := b"a" * 20_000_000)
+    (workspace / "large").write_bytes(before := random.Random(0).randbytes(20_000_000))
     async with agent_for(workspace) as agent:
         assert "max_allowed_packet" in (await call(agent, "write_file", path="large", content="x")).error
     assert (workspace / "large").read_bytes() == before

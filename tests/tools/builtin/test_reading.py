@@ -84,7 +84,7 @@ async def test_a_search_is_bounded(call, write, monkeypatch):
     write("many.txt", ("a" * 1000 + "needle\n") * 201)
     found = await call("search_files", pattern="needle")
     assert (len(found["matches"]), found["truncated"]) == (200, True)
-    assert found["matches"][0]["text"] == "a" * 100 + "needle"
+    assert found["matches"][0]["text"] == "…" + "a" * 100 + "needle"
     with pytest.raises(ToolError, match="not a regular expression"):
         await call("search_files", pattern="(")
     monkeypatch.setattr("forethought.tools.builtin.reading.LINE_SECONDS", 0.05)
