@@ -43,7 +43,8 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     screened, answer, halt = _screened(status, answer, state, services)
     if screened != status:
         confidence = weigh(state, entries, found, is_met=False)
-    notes = [] if halt and halt.kind == "blocked" else _screened_notes(await services.tool_notes(), services)
+    notes = [*await services.tool_notes(), *_notes_of_previews(state, services)]
+    notes = [] if halt and halt.kind == "blocked" else _screened_notes(notes, services)
     return {
         "status": screened,
         "halt": halt,
@@ -105,6 +106,13 @@ def _screened_notes(notes: list[str], services: Services) -> list[str]:
             return "A text rule has blocked a note on how a file was read."
 
     return list(dict.fromkeys(map(screened, notes)))
+
+
+def _notes_of_previews(state: AgentState, services: Services) -> list[str]:
+    """A model that has queried no table may have answered from the rows that it was shown."""
+    if services.recipe.plan or any(row.tool == "query_table" for row in services.entries.values()):
+        return []
+    return [note for notes in state.recalled.table_notes.values() for note in notes]
 
 
 def _unread_images(state: AgentState, services: Services) -> list[str]:

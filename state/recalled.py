@@ -41,6 +41,7 @@ class Recalled(BaseModel):
     guidance: str = ""
     # Columns and sample rows of the tables that the request names, by path.
     tables: dict[str, str] = {}
+    table_notes: dict[str, list[str]] = {}
     # The files in the folders that it names.
     folders: dict[str, list[str]] = {}
     # The images that it names: those that the model is sent, what others show, and why the rest were not read.

@@ -122,7 +122,11 @@ class Recall:
         folders = list_named_folders(self.workspace, asked, lambda pattern: self._may("list_files", pattern, "pattern"))
         for path in [*tables, *(file for files in folders.values() for file in files)]:
             marks |= self.provenance.of_files(path)
-        return Recalled(guidance=guidance, tables=tables, folders=folders, marks=sorted(marks))
+        shown, notes = (
+            {path: text for path, (text, _) in tables.items()},
+            {path: of for path, (_, of) in tables.items()},
+        )
+        return Recalled(guidance=guidance, tables=shown, table_notes=notes, folders=folders, marks=sorted(marks))
 
     def _may(self, name: str, path: str, parameter: str = "path") -> bool:
         """Nothing is shown to the model that a step could not read without asking."""

@@ -33,8 +33,10 @@ def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
     return re.sub(r"\r\n?", "\n", decoded.text)[:GUIDANCE_CHARACTERS].strip()
 
 
-def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[str], bool]) -> dict[str, str]:
-    """A table is named by its path, or by its file's stem, as "sales" names data/sales.csv."""
+def describe_named_tables(
+    workspace: Workspace, text: str, may_read: Callable[[str], bool]
+) -> dict[str, tuple[str, list[str]]]:
+    """With their notes. A table is named by its path, or by its file's stem, as "sales" names data/sales.csv."""
     spelled = [word.rstrip(".") for word in re.findall(r"[\w./-]+", text[:20_000])]
     paths = [word for word in spelled if Path(word).suffix.lower() in TABLE_SUFFIXES]
     words = f" {_words(text)} "
@@ -44,14 +46,14 @@ def describe_named_tables(workspace: Workspace, text: str, may_read: Callable[[s
             name = _words(file.name if file.suffix.lower() == ".json" else file.stem)
             if file.suffix.lower() in TABLE_SUFFIXES and f" {name} " in words:
                 paths.append(file.relative_to(workspace.root).as_posix())
-    tables: dict[str, str] = {}
+    tables: dict[str, tuple[str, list[str]]] = {}
     for path in dict.fromkeys(paths):
         file = workspace.root / path
         if len(tables) < MOST_TABLES and _is_readable(file) and file.stat().st_size <= MOST_BYTES and may_read(path):
             try:
                 tables[path] = describe_table(workspace, path)
             except ToolError as error:
-                tables[path] = f"It cannot be read as a table: {error}"
+                tables[path] = f"It cannot be read as a table: {error}", []
     return tables
 
 

@@ -19,7 +19,7 @@ from forethought.tools.builtin import builtin_tool
 from forethought.tools.workspace import Workspace
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
-_REVEALS = Verdict("ask", "masked secret", "It puts a masked secret, in full, somewhere that it did not come from.")
+_REVEALS = Verdict("ask", "masked secret", "It would pass on the real text of a masked secret, which always asks.")
 
 
 class RedirectAsks(NeedsApproval):

@@ -72,3 +72,10 @@ async def test_the_model_sees_a_note_that_an_excerpt_leaves_out(workspace):
     async with Agent(model := ScriptedModel([reads, "Read."]), workspace=workspace) as agent:
         await agent.run("Read them")
     assert "an excerpt" in model.prompts[1] and NOTE in model.prompts[1]
+
+
+async def test_an_answer_from_a_table_s_preview_has_that_table_s_notes(workspace):
+    (workspace / "sales.csv").write_text("region,amount\nNorth,10\nSouth,20\nTotal,30\n")
+    async with Agent(ScriptedModel(["It is 30."]), workspace=workspace) as agent:
+        [note] = (await agent.run("What is the sum in sales.csv?")).notes
+    assert note.startswith("sales.csv: skipped line 4")

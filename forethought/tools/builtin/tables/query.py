@@ -80,8 +80,8 @@ async def query_table(
     return await run_in_daemon_thread(work, interruption)
 
 
-def describe_table(workspace: Workspace, path: str) -> str:
-    """The size, columns and first rows of a table, for whoever writes SQL for it. Blocks; may raise ToolError."""
+def describe_table(workspace: Workspace, path: str) -> tuple[str, list[str]]:
+    """A table's size, columns and first rows, for whoever writes SQL, and its notes. Blocks; may raise ToolError."""
     sources = {"data": path}
     try:
         with _loaded(workspace, sources, "", False, Interruption()) as (database, notes):
@@ -93,7 +93,7 @@ def describe_table(workspace: Workspace, path: str) -> str:
     rows = [json.dumps([_brief(value) for value in row.values()], ensure_ascii=False) for row in sample["rows"]]
     lines = [f"{path}: {count} rows. Columns: {columns}", "Its first rows only:"]
     lines += [_cut(line, 250) for line in (*rows, *notes)]
-    return _cut("\n".join(lines), DESCRIPTION_CHARACTERS)
+    return _cut("\n".join(lines), DESCRIPTION_CHARACTERS), notes
 
 
 @contextmanager

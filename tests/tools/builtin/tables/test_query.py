@@ -216,7 +216,7 @@ async def test_the_penguins_are_described_and_averaged(select, write, context, p
     write("penguins.csv", penguins.read_bytes())
     sql = "SELECT round(avg(body_mass_g)) AS mass, count(sex) AS sexed FROM penguins"
     assert await select("penguins.csv", sql) == [{"mass": 4202, "sexed": 333}]
-    description = describe_table(context.workspace, "penguins.csv")
+    description, _ = describe_table(context.workspace, "penguins.csv")
     assert "344 rows" in description and "body_mass_g BIGINT" in description and description.count("Adelie") == 3
 
 
