@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # Control characters and direction overrides could disguise what a person is asked to approve.
@@ -18,6 +19,11 @@ def one_line(value: Any, width: int = 100) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     text = printable(" ".join(text[: width * 4].split()))
     return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def listed(items: Sequence[object], most: int = 3) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def whole_words(line: str, start: int, end: int) -> str:

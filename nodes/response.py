@@ -3,7 +3,7 @@ from forethought.planning.data_answers import answer_as_data, ready_data
 from forethought.planning.plan_answers import plan_answer
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import Entry, abandon, done_outcome
+from forethought.state.ledger import abandon, last_done
 from forethought.state.results import report
 from forethought.state.run import Halt
 from forethought.state.shapes import Schema
@@ -25,7 +25,7 @@ async def response(state: AgentState, services: Services) -> Update:
 
 async def _data(state: AgentState, services: Services, schema: Schema) -> Update:
     """The model is asked only if neither its own answer nor a fixed plan's last result fits the schema already."""
-    last = _last_done(state, services) if state.answer is None else None
+    last = last_done(state.plan, services.entries) if state.answer is None else None
     at_hand = last.result if last else state.answer
     if at_hand is not None and (ready := ready_data(at_hand, schema)):
         return {"answer": ready}
@@ -50,10 +50,6 @@ async def _plan_file_answer(state: AgentState, services: Services) -> str:
     if setbacks := services.executor.setbacks(state.plan):
         names = ", ".join(entry.step_id for _, entry in setbacks)
         return report(f"The plan did not finish, because of {names}.", state.plan, services.entries)
-    if (last := _last_done(state, services)) is None:
+    if (last := last_done(state.plan, services.entries)) is None:
         return report("No step gave a result.", state.plan, services.entries)
     return plan_answer(state.plan, services.entries, last, await services.tool_notes())
-
-
-def _last_done(state: AgentState, services: Services) -> Entry | None:
-    return next(filter(None, (done_outcome(services.entries, step.id) for step in reversed(state.plan.steps))), None)

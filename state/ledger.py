@@ -202,6 +202,10 @@ def done_outcome(entries: Mapping[str, Entry], key: str) -> Entry | None:
     return entry if entry and entry.status == "done" else None
 
 
+def last_done(plan: Plan, entries: Mapping[str, Entry]) -> Entry | None:
+    return next(filter(None, (done_outcome(entries, step.id) for step in reversed(plan.steps))), None)
+
+
 def results_of(plan: Plan, entries: Mapping[str, Entry]) -> list[Any]:
     return [entry.result for step in plan.steps if (entry := done_outcome(entries, step.id))]
 

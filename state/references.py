@@ -67,12 +67,16 @@ def lone_reference(value: Any, names: Container[str]) -> Reference | None:
     return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Reference) else None
 
 
-def references_in(value: Any, names: Container[str]) -> Iterator[Reference]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield from (piece for piece in split(value, names) if isinstance(piece, Reference))
+        yield value
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from references_in(inner, names)
+            yield from texts_in(inner)
+
+
+def references_in(value: Any, names: Container[str]) -> Iterator[Reference]:
+    return (piece for text in texts_in(value) for piece in split(text, names) if isinstance(piece, Reference))
 
 
 def params_in(value: Any) -> set[str]:

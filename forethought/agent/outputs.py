@@ -9,7 +9,8 @@ from forethought.config.settings import Settings
 from forethought.decoding import decode
 from forethought.errors import InputError, ToolError
 from forethought.runtime.records import Records
-from forethought.safety.text import screen_text
+from forethought.safety.call import WRITERS
+from forethought.safety.text import masking
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts
@@ -54,12 +55,9 @@ class Outputs:
         """The diff that a waiting `write_file` or `edit_file` would make now. None if that cannot be shown."""
         run, entries = await self._turn(thread, None)
         entry = entries.get(step)
-        if entry is None or entry.tool not in ("write_file", "edit_file") or entry.tool in run.tools:
+        if entry is None or entry.tool not in WRITERS or entry.tool in run.tools:
             return None
-
-        def mask(text: str) -> str:
-            return screen_text(text, "prompt", self._settings.policy.text, run.mask_key).text
-
+        mask = masking(self._settings.policy.text, run.mask_key)
         return await in_thread(_preview, self._workspace(run), entry, mask)
 
     async def _turn(self, thread: str, turn: int | None) -> tuple[Run, dict[str, Entry]]:
@@ -93,7 +91,7 @@ def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry
     windows = [
         (entry.started_at - CLOCK_SLACK_SECONDS, entry.ended_at)
         for entry in entries
-        if entry.effect in ("write", "external") and entry.tool not in ("write_file", "edit_file")
+        if entry.effect in ("write", "external") and entry.tool not in WRITERS
         if entry.started_at and entry.ended_at
     ]
     paths = list(recorded)

@@ -19,10 +19,10 @@ from forethought.events.journal import Journal
 from forethought.execution.calls import Calls, Job, Prepared
 from forethought.execution.contexts import Contexts
 from forethought.execution.dispatch import brief, describe, dispatch, seconds_for
-from forethought.execution.leftovers import Leftovers, underway_now
+from forethought.execution.leftovers import Leftovers
 from forethought.execution.unmasking import Unmasking
 from forethought.execution.versions import FileChanged
-from forethought.safety.call import Verdict
+from forethought.safety.call import WRITERS, Verdict
 from forethought.safety.gate import Gate, RedirectAsks, stopped_by
 from forethought.safety.provenance import Provenance
 from forethought.state.ledger import MAY_GO_ON, Ask, Entry
@@ -62,7 +62,7 @@ class Attempts:
     async def stopped(self, verdict: Verdict, prepared: Prepared) -> Entry:
         """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
         entry = stopped_by(verdict, prepared.entry)
-        if entry.ask and prepared.call.is_builtin("write_file", "edit_file"):
+        if entry.ask and prepared.call.is_builtin(*WRITERS):
             return entry.change(file=await in_thread(self.contexts.versions.now, prepared.call))
         return entry
 
@@ -89,7 +89,7 @@ class Attempts:
         marks = self.provenance.of_call(call)
         entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started, copied=False)
         if call.tool.effect != "read" and not (call.tool.idempotent or call.tool.is_subtask):
-            entry = entry.change(underway=leftovers.watch(underway_now()))
+            entry = entry.change(underway=leftovers.begin())
         await self.ledger.claim(entry)
         # Two copies of a turn may pass their gates at the same moment. Each then sees the other's claim.
         if forked := await self.gate.by_forks(call, entry):
@@ -170,7 +170,7 @@ class Attempts:
         # The file tools change all or nothing. A user's tool may have sent one request before another was refused.
         tool = prepared.call.tool
         was_refused = never_connected(error) and bool(tool.builtin or tool.origin)
-        did_nothing = was_refused or prepared.call.is_builtin("write_file", "edit_file")
+        did_nothing = was_refused or prepared.call.is_builtin(*WRITERS)
         untouched = did_nothing and not outcome_is_unknown(error) and (entry.untouched or not entry.failures)
         entry = entry.change(error=message, failures=entry.failures + 1, untouched=untouched)
         if entry.effect != "read" and outcome_is_unknown(error):

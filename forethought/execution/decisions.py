@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
-from forethought.execution.versions import WRITERS
+from forethought.safety.call import WRITERS
 from forethought.safety.confinement import refuse_to_members
 from forethought.safety.policy import Call, grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint

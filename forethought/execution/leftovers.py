@@ -19,10 +19,6 @@ from forethought.storage.owners import SILENCE_SECONDS, this_process
 from forethought.storage.threads import Lease
 
 
-def underway_now() -> Underway:
-    return Underway(call_id=new_id(), process=this_process(SILENCE_SECONDS))
-
-
 class Leftovers:
     """Spans one try. Until a call has an outcome on record, it counts as running for as long as its process lives."""
 
@@ -34,9 +30,9 @@ class Leftovers:
         self._work: Future[Any] | None = None
         self._outcome = LateOutcome(error="It was stopped.")
 
-    def watch(self, underway: Underway) -> Underway:
-        self._underway = underway
-        return underway
+    def begin(self) -> Underway:
+        self._underway = Underway(call_id=new_id(), process=this_process(SILENCE_SECONDS))
+        return self._underway
 
     def runs_on(self, work: Future[Any]) -> None:
         self._work = work

@@ -16,7 +16,7 @@ from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.ledger import Entry
 from forethought.state.placeholders import PLACEHOLDER, placeholder_for
-from forethought.state.references import map_texts
+from forethought.state.references import map_texts, texts_in
 from forethought.state.rules import TextRule
 from forethought.storage.ledger import read_entries
 from forethought.storage.runs import Runs
@@ -45,7 +45,9 @@ class _Found:
     def restore(self, text: str) -> str:
         # One text rule may have masked another's placeholder.
         for _ in range(_DEEPEST):
-            text = PLACEHOLDER.sub(lambda one: self.texts.get(one[0], one[0]), text)
+            if (restored := PLACEHOLDER.sub(lambda one: self.texts.get(one[0], one[0]), text)) == text:
+                break
+            text = restored
         return text
 
 
@@ -98,7 +100,7 @@ class Unmasking:
         return replace(prepared, call=replace(call, args=args, reveals=reveals), command=command)
 
     def _has_secrets(self, values: list[Any]) -> bool:
-        return any(screen_text(text, "prompt", ()).masked_by for text in _texts_in(values))
+        return any(screen_text(text, "prompt", ()).masked_by for text in texts_in(values))
 
     def _file(self, path: str) -> Path | None:
         with suppress(ToolError, OSError):
@@ -112,16 +114,15 @@ class Unmasking:
             with suppress(ToolError, OSError):
                 real = self._file(path)
                 read = decode(real.read_bytes()) if real and real.stat().st_size <= MAX_EDIT_BYTES else None
-                return self.workspace.resolve(path).relative_to(
-                    self.workspace.root
-                ).as_posix(), read.text if read else ""
+                name = self.workspace.resolve(path).relative_to(self.workspace.root).as_posix()
+                return name, read.text if read else ""
         return None, ""
 
     def _scan_thread(self, path: str | None, found: _Found) -> None:
         for run in Runs(self.lease.database, self.lease.user).family(self.run_id):
             for text in run.masked:
                 found.texts.setdefault(placeholder_for(text, self.key), text)
-            for text in _texts_in(run.recipe.model_dump(include={"prompt", "params", "instructions", "plan"})):
+            for text in texts_in(run.recipe.model_dump(include={"prompt", "params", "instructions", "plan"})):
                 self._scan(text, found, has_literals=False)
                 # The user may ask for the very word.
                 if not run.recipe.parent:
@@ -130,7 +131,7 @@ class Unmasking:
                 is_home = entry.tool == "read_file" and entry.file is not None and entry.file.path == path
                 for text in _results_of(entry):
                     self._scan(text, found, is_home, has_literals=entry.tool not in _ONLY_WORDS)
-                for text in _texts_in([entry.args, entry.error]):
+                for text in texts_in([entry.args, entry.error]):
                     self._scan(text, found, has_literals=False)
 
     def _scan(self, text: str, found: _Found, is_home: bool = False, has_literals: bool = True) -> None:
@@ -145,16 +146,8 @@ class Unmasking:
             found.literal |= _marks_in(text)
 
 
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(inner)
-
-
 def _marks_in(value: Any) -> set[str]:
-    return {mark for text in _texts_in(value) if "masked" in text.lower() for mark in _MARK.findall(text)}
+    return {mark for text in texts_in(value) if "masked" in text.lower() for mark in _MARK.findall(text)}
 
 
 def _gaps_in(prepared: Prepared) -> int:
@@ -173,4 +166,4 @@ def _passed_out(prepared: Prepared) -> list[Any]:
 
 def _results_of(entry: Entry) -> Iterator[str]:
     is_numbered = entry.tool == "read_file" and entry.args.get("numbered")
-    return (re.sub(r"(?m)^\d+\t", "", text) if is_numbered else text for text in _texts_in(entry.result))
+    return (re.sub(r"(?m)^\d+\t", "", text) if is_numbered else text for text in texts_in(entry.result))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError
 from forethought.execution.calls import Prepared
-from forethought.safety.call import Call
+from forethought.safety.call import WRITERS, Call
 from forethought.safety.provenance import marks_of_arguments
 from forethought.state.ledger import Entry, FileVersion
 from forethought.storage.edits import own_versions, record_edit, version_of
@@ -16,8 +16,6 @@ from forethought.storage.threads import Lease
 from forethought.storage.values import digest_of
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
 from forethought.tools.workspace import Workspace
-
-WRITERS = ("write_file", "edit_file")
 
 
 class FileChanged(NeedsApproval):

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 _OPENED = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
-_ON_ITS_OWN = re.compile(r"(?m)^(?P<lone></think>)[ \t\r]*$")
+_ON_ITS_OWN = re.compile(r"(?m)^</think>[ \t\r]*$")
 # In code or in quotes, or on one line with its opening tag, the tag is something that the reply speaks of.
 _OUTSIDE_FENCES = r"""`[^`\n]*`|["'][^\s"']*</think>[^\s"']*["']|<think>.*?</think>|(?P<lone></think>)"""
 

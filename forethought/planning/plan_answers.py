@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
 
 from forethought.config.yaml_values import write_yaml
-from forethought.planning.excerpts import spell_call
+from forethought.planning.results import call_text
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.notes import with_notes
 from forethought.state.plan import Plan
 from forethought.state.references import as_text
 
-ARGUMENT_CHARACTERS = 200
 # Characters. YAML is slow to write, and a longer result is for a program.
 MOST_AS_YAML = 100_000
 
@@ -37,4 +36,4 @@ def _readably(row: Entry) -> str:
     if isinstance(row.result, dict | list) and len(body) <= MOST_AS_YAML:
         body = write_yaml(row.result)
     lines = [f"  {line}".rstrip() for line in body.splitlines()]
-    return "\n".join([spell_call(row.tool, row.args, ARGUMENT_CHARACTERS), *lines])
+    return "\n".join([call_text(row), *lines])

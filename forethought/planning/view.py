@@ -1,13 +1,13 @@
 """A prompt is a view of the transcript: the messages with their results filled in, sized for the model."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from forethought.display import one_line
 from forethought.memory.searching import SEARCH_MEMORY
 from forethought.planning.results import READ_RESULT, Entries, call_text, outcome_text, within
 from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
-from forethought.safety.text import screen_text
+from forethought.safety.text import masking, screen_text
 from forethought.state.ledger import outcome_of
 from forethought.state.notes import notes_in, with_notes
 from forethought.state.plan import numbered
@@ -117,7 +117,3 @@ def _in_brief(reply: Message) -> Message:
 
     calls = [call.with_texts(cut) for call in reply.calls]
     return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})
-
-
-def masking(rules: Sequence[TextRule], key: str | None) -> Callable[[str], str]:
-    return lambda text: screen_text(text, "prompt", rules, key).text

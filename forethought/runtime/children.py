@@ -20,7 +20,16 @@ from forethought.recipes.permissions import grants_of
 from forethought.recipes.tools import PHASE
 from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
-from forethought.state.ledger import ENDED, INSIDE, Entry, Reply, copies_for, cut_short, done_outcome, restarts_in
+from forethought.state.ledger import (
+    ENDED,
+    INSIDE,
+    Entry,
+    Reply,
+    copies_for,
+    cut_short,
+    last_done,
+    restarts_in,
+)
 from forethought.state.limits import Usage
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
@@ -223,14 +232,11 @@ def done_before(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
 
 def _cut_in_answer(child: Run, rows: list[Entry]) -> dict[str, str]:
     """A fixed plan answers with its last result, gaps and all."""
-    entries = {row.key: row for row in rows}
-    done = [row for step in child.plan.steps if (row := done_outcome(entries, step.id))]
-    return {"": min(done[-1].cut.values())} if done and done[-1].cut and not child.plan.round else {}
+    last = last_done(child.plan, {row.key: row for row in rows})
+    return {"": min(last.cut.values())} if last and last.cut and not child.plan.round else {}
 
 
 def _left_refused(rows: list[Entry]) -> Entry | None:
     """An effect that was denied or rejected, with no other done in its place."""
-    last_done = max((row.round for row in rows if row.status == "done" and row.began_an_effect), default=0)
-    return next(
-        (row for row in rows if row.status == "denied" and row.effect != "read" and row.round >= last_done), None
-    )
+    latest = max((row.round for row in rows if row.status == "done" and row.began_an_effect), default=0)
+    return next((row for row in rows if row.status == "denied" and row.effect != "read" and row.round >= latest), None)

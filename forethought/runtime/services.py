@@ -35,7 +35,6 @@ from forethought.planning.planner import Planner
 from forethought.planning.results import READ_RESULT, result_reader
 from forethought.planning.routing import Router
 from forethought.planning.transcript import Transcript
-from forethought.planning.view import masking
 from forethought.recipes.tools import phase_tool
 from forethought.runtime.children import Children, Lineage, RunChild
 from forethought.runtime.keeper import RunKeeper
@@ -47,6 +46,7 @@ from forethought.safety.gate import Gate
 from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
+from forethought.safety.text import masking
 from forethought.state.ledger import Entry
 from forethought.state.notes import notes_in
 from forethought.state.plan import free_id
@@ -174,8 +174,8 @@ def build_services(
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
     children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
-    secrets = mask if isinstance(mask, SecretMask) else SecretMask(settings)
-    unmasking = Unmasking(run.mask_key, settings.policy.text, secrets, workspace, lease, run.id)
+    assert isinstance(mask, SecretMask)
+    unmasking = Unmasking(run.mask_key, settings.policy.text, mask, workspace, lease, run.id)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, unmasking, mask, children.attempt)
     transcript = Transcript(lease, run, ledger.entries)
     planner = Planner(models, tools, router, transcript, recall, settings, pictures.load, reader.name)

@@ -7,6 +7,9 @@ from forethought.state.plan import Mark
 from forethought.state.rules import Action
 from forethought.tools.base import Tool
 
+# The built-in tools that change a file, all of it or nothing.
+WRITERS = ("write_file", "edit_file")
+
 
 @dataclass(frozen=True)
 class Call:

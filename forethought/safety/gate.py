@@ -110,10 +110,10 @@ class Gate:
         verdict = await self._by_principles(call, entry, verdict)
         if verdict.action == "deny":
             return verdict
+        repeat = judge_repeat(call, entry, self.ledger, edit_comes_first)
         if forked or call.reveals:
-            repeat = judge_repeat(call, entry, self.ledger, edit_comes_first)
             return _together(forked, _REVEALS if call.reveals else None, repeat, verdict)
-        if repeat := judge_repeat(call, entry, self.ledger, edit_comes_first):
+        if repeat:
             if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
                 return repeat
             verdict = repeat
@@ -158,6 +158,5 @@ def stopped_by(verdict: Verdict, entry: Entry) -> Entry:
     """The row of a call that the gate did not allow."""
     if verdict.action == "deny":
         return entry.end("denied", error=f'Denied by the rule "{verdict.rule}": {verdict.reason}')
-    return entry.change(forks_at=verdict.forks_at or entry.forks_at).hold(
-        Ask(kind="approval", reason=verdict.reason, rule=verdict.rule)
-    )
+    ask = Ask(kind="approval", reason=verdict.reason, rule=verdict.rule)
+    return entry.change(forks_at=verdict.forks_at or entry.forks_at).hold(ask)

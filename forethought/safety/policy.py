@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Sequence
 
-from forethought.safety.call import Call, Verdict
+from forethought.safety.call import WRITERS, Call, Verdict
 from forethought.safety.defaults import default_verdict, hard_denial, secret_file_in
 from forethought.safety.matching import concerns, exact_value, matches
 from forethought.safety.paths import path_argument
@@ -51,7 +51,7 @@ def grant_for(call: Call) -> Rule:
         return Rule(
             action="allow", name=name, tool="shell", args={"command": glob.escape(command)}, untrusted=["check"]
         )
-    if call.is_builtin("write_file", "edit_file"):
+    if call.is_builtin(*WRITERS):
         return Rule(action="allow", name="edit workspace files in this thread", tool="write_file|edit_file")
     if call.is_builtin("fetch_url", "http_request"):
         # A * in a host would turn the grant into a wildcard.

@@ -1,5 +1,6 @@
 """Notices when a replan or a fork is about to do an effect again."""
 
+from forethought.safety.call import WRITERS
 from forethought.safety.policy import Call, Verdict
 from forethought.safety.provenance import runs_a_check
 from forethought.state.ledger import ASIDE, Entry
@@ -18,7 +19,7 @@ def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first:
         if other.doubted and other.status != "done":
             return Verdict("ask", "earlier-doubt", f'Step "{other.key}" may already have done this.')
     same = [other for other in tried if other.fingerprint == entry.fingerprint]
-    if call.is_builtin("shell", "write_file", "edit_file"):
+    if call.is_builtin("shell", *WRITERS):
         # The model has seen how its own ended. It has not seen those of a fork's source, another try or a sub-task.
         same = [other for other in same if not (other.is_own and ledger.entries.get(other.key) is other)]
     if not same:

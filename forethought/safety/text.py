@@ -74,6 +74,11 @@ def screen_text(text: str, where: Where, rules: Sequence[TextRule], key: str | N
     return Screened(without_placeholders(masked) if key is None else masked, blocked_by, masked_by, hidden)
 
 
+def masking(rules: Sequence[TextRule], key: str | None) -> Callable[[str], str]:
+    """Gives text as a model is shown it."""
+    return lambda text: screen_text(text, "prompt", rules, key).text
+
+
 def _harm_in(request: str) -> str | None:
     for name, thing in _HARMFUL.items():
         if re.search(thing, request.lower()) and re.search(_ASKING + _MAKE + thing + _ENDS, request):

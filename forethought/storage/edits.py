@@ -96,8 +96,9 @@ def changes_of(database: Database, run_id: str) -> list[FileChange]:
 
 def undo(database: Database, changes: list[FileChange]) -> list[Path]:
     """Put every file back as it was, or none if one has been changed since or there is no room."""
-    due = [change for change in changes if version_of(change.path) != change.before]
-    moved = [c.path for c in due if c.interleaved or c.path.resolve() != c.path or version_of(c.path) not in c.written]
+    now = {change.path: version_of(change.path) for change in changes}
+    due = [change for change in changes if now[change.path] != change.before]
+    moved = [c.path for c in due if c.interleaved or c.path.resolve() != c.path or now[c.path] not in c.written]
     if moved:
         names = ", ".join(map(str, moved))
         raise InputError(f"Nothing was undone, because {names} has other changes too. Go by the diff instead.")

@@ -41,7 +41,6 @@ class Sqlite:
 
     @contextmanager
     def setting_up(self) -> Iterator[None]:
-        Path(self.name).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with FileLock(f"{self.name}.lock"):
             with self.engine.connect() as connection:
                 if not connection.exec_driver_sql("PRAGMA page_count").scalar():

@@ -38,13 +38,13 @@ class Answer:
             return read.text
         return self.body.decode(self.response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
 
-    @property
+    @cached_property
     def flaw(self) -> str | None:
         """Why `text` does not give the body as it was sent."""
         codec = self.response.encoding or "utf-8"
-        is_garbled = "\ufffd" in self.text and self.body.decode(codec, errors="ignore").count(
-            "\ufffd"
-        ) < self.text.count("\ufffd")
+        marks = self.text.count("\ufffd")
+        # A body may hold the replacement character itself.
+        is_garbled = marks > 0 and self.body.decode(codec, errors="ignore").count("\ufffd") < marks
         return "The body is not text. Download it with a shell command." if is_garbled or "\0" in self.text else None
 
     @property

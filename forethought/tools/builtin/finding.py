@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forethought.decoding import decode
+from forethought.display import listed
 from forethought.errors import ToolError
 from forethought.tools.workspace import Workspace
 
@@ -53,9 +54,8 @@ def notes_on(paths_by_remark: Mapping[str, Collection[str]]) -> list[str]:
     """One note for each remark, however many files it is about."""
     notes = []
     for remark, paths in sorted(paths_by_remark.items()):
-        more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-        named = ", ".join(sorted(paths)[:MOST_NAMED])
-        notes.append(f"{remark}: {os.fsencode(named).decode(errors='backslashreplace')}{more}.")
+        named = listed(sorted(paths), MOST_NAMED)
+        notes.append(f"{remark}: {os.fsencode(named).decode(errors='backslashreplace')}.")
     return notes
 
 

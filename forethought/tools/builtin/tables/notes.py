@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from forethought.display import listed
+
 MAX_NOTES = 10
 # Added to a table's name, each gives another reading of it.
 ALL_ROWS = "_all_rows"
@@ -50,11 +52,6 @@ def worded(notes: list[Note]) -> list[str]:
         lines.append(f"{place}: {first.text}{likewise}")
     more = len(lines) - MAX_NOTES
     return lines[:MAX_NOTES] + ([f"There are {more} more notes."] if more > 0 else [])
-
-
-def listed(items: Sequence[object], most: int = 3) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
 
 
 def lines_at(lines: Sequence[int], unit: str = "line") -> str:

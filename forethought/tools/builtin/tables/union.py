@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from forethought.display import listed
 from forethought.tools.builtin.tables.columns import quoted
-from forethought.tools.builtin.tables.notes import Notes, listed
+from forethought.tools.builtin.tables.notes import Notes
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
