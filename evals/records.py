@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -142,9 +143,14 @@ def read_run(home: Path, name: str) -> EvalRun:
     return run
 
 
-def list_runs(home: Path) -> list[EvalRun]:
-    """Newest first."""
-    runs = [read_run(home, path.stem) for path in (home / "evals").glob("*.json")]
+def list_runs(home: Path, notify: Callable[[str], None] = lambda message: None) -> list[EvalRun]:
+    """Newest first. `notify` is told of each file that is left out."""
+    runs = []
+    for path in sorted((home / "evals").glob("*.json")):
+        try:
+            runs.append(read_run(home, path.stem))
+        except InputError:
+            notify(f"{path} is left out: it is no eval run, or it or its .jsonl file is damaged.")
     return sorted(runs, key=lambda run: run.started_at, reverse=True)
 
 

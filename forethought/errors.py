@@ -1,12 +1,27 @@
 """Errors, by who must act on them. Each message is a sentence that names the cause and the way out."""
 
+from collections.abc import Mapping
+
 
 class ForethoughtError(Exception):
     """The base of every error that is meant to be read without a traceback."""
 
 
 class InputError(ForethoughtError):
-    """The user must mend a file, an argument or a setting."""
+    """The user must mend a file, an argument or a setting.
+
+    `fields` has a sentence for each value at fault, by its name, for a form to show beside it. `in_terminal` is a way
+    out that only the command line has: it ends the message, and is no part of `cause`.
+    """
+
+    def __init__(self, cause: str, *, fields: Mapping[str, str] | None = None, in_terminal: str = "") -> None:
+        super().__init__(f"{cause} {in_terminal}" if in_terminal else cause)
+        self.cause = cause
+        self.fields = dict(fields or {})
+
+
+def faulty(field: str, cause: str) -> InputError:
+    return InputError(cause, fields={field: cause})
 
 
 class NotFound(InputError):
@@ -31,6 +46,10 @@ class RunStopped(ForethoughtError):
 
 class LimitReached(RunStopped):
     """A limit is used up. The user may raise it and resume."""
+
+    def __init__(self, message: str, limit: str = "") -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class RunCancelled(RunStopped):

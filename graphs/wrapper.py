@@ -125,7 +125,8 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
         except tuple(_HALTS) as error:
             kind = next(kind for cause, kind in _HALTS.items() if isinstance(error, cause))
             message = services.executor.attempts.mask(str(error))
-            update = {"halt": Halt(kind=kind, message=message, node=name), "status": "running"}
+            limit = error.limit if isinstance(error, LimitReached) else ""
+            update = {"halt": Halt(kind=kind, message=message, node=name, limit=limit), "status": "running"}
         finally:
             journal.node_id = None
         decided = {key: update[key] for key in _DECISIONS if update.get(key) and update[key] != "running"}

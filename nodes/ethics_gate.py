@@ -28,7 +28,7 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
     while pending := pending_in(services.entries.values()):
         reply = interrupt({"pending": [ask.model_dump(exclude=left_out) for ask in pending], **error})
         try:
-            await executor.decide(read_reply(reply, services.entries.values()), asked_before=time.time())
+            await executor.decide(state.plan, read_reply(reply, services.entries.values()), asked_before=time.time())
             break
         except InputError as problem:
             # LangGraph replays a reply for good, so a bad one must lead to a new question and not to an error.

@@ -39,9 +39,8 @@ async def replanning(state: AgentState, services: Services) -> Update:
         return _given_up(reason, state, services)
     is_stuck = bool(state.problems) and not (has_run and has_progressed(plan, services.entries))
     if is_stuck and state.failed_replans >= limit:
-        raise LimitReached(
-            "\n".join([f"{limit_reached('failed_replans', limit)} What is still wrong:", *state.problems])
-        )
+        reached = limit_reached("failed_replans", limit)
+        raise LimitReached("\n".join([f"{reached} What is still wrong:", *state.problems]), reached.limit)
 
     help = await services.planner.models.help()
     if help.leads and has_run and not state.problems and (further := await _following_leads(state, services)):

@@ -20,6 +20,7 @@ ASIDE = -1
 # A sub-task's effects and questions have copies in its parent's ledger, under the key "step:its-own-key".
 INSIDE = ":"
 _TRY = "try/"
+CRASHED = "The process stopped while it ran"
 MAY_GO_ON = "It may still be under way."
 
 
@@ -30,18 +31,28 @@ class Ask(BaseModel):
     at: float = Field(default_factory=time.time)
 
 
+class FileVersion(BaseModel):
+    # The file's real place, from the workspace.
+    path: str
+    # None if there is no such file.
+    digest: str | None
+
+
 class Decision(BaseModel):
     """A person's reply to what is pending. With no `steps` it covers all that it can."""
 
     model_config = ConfigDict(extra="forbid")
 
     # "allow" approves, and allows that kind of step for the rest of the thread.
-    action: Literal["approve", "allow", "reject", "answer"]
+    # "edit" and "remove" change a step that has not begun, and the plan then waits to be approved.
+    action: Literal["approve", "allow", "reject", "answer", "edit", "remove"]
     steps: list[str] = []
     # The answer, or the reason for a rejection.
     text: str = ""
     # Arguments to change before an approved step runs.
     args: dict[str, Any] | None = None
+    # The file of a write as the person saw it, if that was later than when they were asked.
+    file: FileVersion | None = None
 
     @field_validator("text", "args", mode="before")
     @classmethod
@@ -51,9 +62,15 @@ class Decision(BaseModel):
 
     @model_validator(mode="after")
     def _edits_only_what_runs(self) -> Self:
-        if self.args is not None and self.action not in ("approve", "allow"):
-            raise ValueError("new arguments go with approve or allow")
+        if self.args is not None and self.action not in ("approve", "allow", "edit"):
+            raise ValueError("new arguments go with approve, allow or edit")
+        if self.revises and len(self.steps) != 1:
+            raise ValueError(f"{self.action} takes one step")
         return self
+
+    @property
+    def revises(self) -> bool:
+        return self.action in ("edit", "remove")
 
 
 class Reply(BaseModel):
@@ -61,13 +78,6 @@ class Reply(BaseModel):
 
     decision: Decision
     asked_at: float
-
-
-class FileVersion(BaseModel):
-    # The file's real place, from the workspace.
-    path: str
-    # None if there is no such file.
-    digest: str | None
 
 
 class Underway(BaseModel):
@@ -101,12 +111,20 @@ class Entry(BaseModel):
     approved: str | None = None
     # Whether `args` are a person's, in place of the plan's.
     edited: bool = False
+    # A step's arguments as a person has rewritten them in the plan, with any references still in them.
+    rewritten: dict[str, Any] | None = None
+    # Whether a person has taken the step out of the plan.
+    removed: bool = False
+    # What a person was asked, once they have answered or declined.
+    question: str = ""
     # Whether the effect may have happened although the step is not done.
     doubted: bool = False
     # Whether it was skipped by a condition, and not for a failure.
     unneeded: bool = False
     started_at: float | None = None
     ended_at: float | None = None
+    # When a call whose end was not seen can last have been at work. It `ended` only once a person had decided.
+    lost_at: float | None = None
     reply: Reply | None = None
     # For a sub-task's step: whether the workers have it, or it waits for fewer of them to be under way.
     awaits: Literal["workers", "room"] | None = None
@@ -133,6 +151,10 @@ class Entry(BaseModel):
         return self.round != ASIDE and INSIDE not in self.key
 
     @property
+    def is_edited(self) -> bool:
+        return self.edited or self.rewritten is not None
+
+    @property
     def began_an_effect(self) -> bool:
         return self.effect in ("write", "external") and self.started_at is not None
 
@@ -155,13 +177,14 @@ class Entry(BaseModel):
         """A decision that was made before now does not reach it."""
         return self.change(ask=self.ask and self.ask.model_copy(update={"at": time.time()}))
 
-    def cut_short(self, cause: str) -> "Entry":
+    def cut_short(self, cause: str, at: float = 0) -> "Entry":
         """The row of a call whose end was not seen. Only a call that is safe to repeat goes back to pending."""
         if self.effect in (None, "read") or self.idempotent:
             return self.change(status="pending", doubted=self.effect not in (None, "read"))
         # The doubt dates from the call, so a decision that is made before anyone recorded it still reaches it.
         reason = f"{cause}, so it may or may not have happened. {MAY_GO_ON}"
-        return self.hold(Ask(kind="in_doubt", reason=reason, at=self.started_at or 0))
+        ask = Ask(kind="in_doubt", reason=reason, at=self.started_at or 0)
+        return self.change(lost_at=max(at, ask.at)).hold(ask)
 
 
 def step_of(key: str) -> str:
@@ -176,6 +199,21 @@ def fallback_key(key: str) -> str:
 def review_key(round: int) -> str:
     """The row that holds a person's word on a whole plan."""
     return f"plan/{round}"
+
+
+def review_of(plan: Plan, reason: str) -> Entry:
+    key, steps = review_key(plan.round), [step.id for step in plan.latest_steps]
+    whole = Entry(key=key, step_id=key, round=plan.round, tool="plan", args={"steps": steps})
+    return whole.hold(Ask(kind="approval", reason=reason, rule="review"))
+
+
+def as_rewritten(plan: Plan, entries: Mapping[str, Entry]) -> Plan:
+    """The plan with a person's arguments in it."""
+    changed = {key: row.rewritten for key, row in entries.items() if row.rewritten is not None}
+    if not changed:
+        return plan
+    steps = [step.model_copy(update={"args": changed[step.id]}) if step.id in changed else step for step in plan.steps]
+    return plan.model_copy(update={"steps": steps})
 
 
 def restart_key(number: int) -> str:
@@ -218,9 +256,9 @@ def fingerprint(tool: str, args: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([tool, args], sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def cut_short(entries: Iterable[Entry], cause: str = "The process stopped while it ran") -> list[Entry]:
-    """What becomes of the rows that were left running."""
-    return [entry.cut_short(cause) for entry in entries if entry.status == "running"]
+def cut_short(entries: Iterable[Entry], cause: str = CRASHED, at: float = 0) -> list[Entry]:
+    """What becomes of the rows that were left running at that time."""
+    return [entry.cut_short(cause, at) for entry in entries if entry.status == "running"]
 
 
 def to_try_again(plan: Plan, entries: Mapping[str, Entry]) -> list[Entry]:
@@ -233,7 +271,7 @@ def to_try_again(plan: Plan, entries: Mapping[str, Entry]) -> list[Entry]:
         return outcome.status == "failed" and not outcome.doubted and latest[entry.step_id].on_error != "continue"
 
     failed = list(filter(has_failed, rows))
-    return [*failed, *(entry for entry in rows if entry.status == "skipped")] if failed else []
+    return [*failed, *(entry for entry in rows if entry.status == "skipped" and not entry.removed)] if failed else []
 
 
 def abandon(plan: Plan, entries: Mapping[str, Entry], cause: str) -> list[Entry]:

@@ -124,8 +124,13 @@ def inputs_of(step: Step, ids: Container[str]) -> list[str]:
     return list(dict.fromkeys(reference.name for reference in (*before, *until) if reference.name in ids))
 
 
+def needs_of(step: Step, ids: Container[str]) -> list[str]:
+    """The steps without which this one is skipped."""
+    return list(dict.fromkeys([*inputs_of(step, ids), *step.after]))
+
+
 def dependencies_of(step: Step, ids: Container[str]) -> list[str]:
-    return list(dict.fromkeys([*inputs_of(step, ids), *step.after, *step.follows]))
+    return list(dict.fromkeys([*needs_of(step, ids), *step.follows]))
 
 
 def as_text(value: Any) -> str:

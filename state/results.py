@@ -1,12 +1,13 @@
 """A run as callers see it, from its record and its ledger."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 from forethought.state.ledger import Entry, outcome_of
 from forethought.state.placeholders import without_placeholders
 from forethought.state.plan import Plan, Step
-from forethought.state.references import as_text, dependencies_of, literal, references_in
+from forethought.state.references import as_text, dependencies_of, literal, needs_of, references_in
 from forethought.state.run import Pending, PlanResult, Result, Run, StepResult
 
 REPORT_EXCERPT = 300
@@ -29,8 +30,7 @@ def step_results(plan: Plan, entries: Mapping[str, Entry]) -> list[StepResult]:
 
 
 def _step_result(step: Step, entry: Entry | None, depends_on: list[str], chance: float | None) -> StepResult:
-    shown = step.args if any(references_in(step.args, depends_on)) else literal(step.args)
-    entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=shown)
+    entry = entry or Entry(key=step.id, step_id=step.id, tool=step.tool, args=as_shown(step.args, depends_on))
     return StepResult(
         id=step.id,
         tool=entry.tool,
@@ -41,12 +41,21 @@ def _step_result(step: Step, entry: Entry | None, depends_on: list[str], chance:
         phase=step.phase,
         round=step.round,
         depends_on=depends_on,
+        needs=needs_of(step, depends_on),
         seconds=entry.ended_at - entry.started_at if entry.ended_at and entry.started_at else None,
         chance=chance,
         requires=step.requires,
         outcomes=step.outcomes,
         verifies=step.verifies,
+        edited=entry.is_edited,
+        removed=entry.removed,
+        question=entry.question,
     )
+
+
+def as_shown(args: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+    """A plan's arguments before they are filled in. They are escaped only beside a reference."""
+    return args if any(references_in(args, names)) else literal(args)
 
 
 def result_of(run: Run, entries: Mapping[str, Entry]) -> Result:
@@ -98,5 +107,6 @@ def ways_on(result: Result) -> list[str]:
             lines.append(f"If it happened: {resume} --answer RESULT {step}")
             lines.append(f"To run it again (or --reject to give it up): {resume} --approve {step}")
     if not lines and result.halt and result.halt.resumable:
-        lines.append(f"To go on: {resume}")
+        more = "LATER" if (limit := result.halt.limit) == "deadline" else "MORE"
+        lines.append(f"To go on: {resume}" + f" --limit {limit}={more}" * bool(limit))
     return lines

@@ -26,6 +26,8 @@ class Halt(BaseModel):
     kind: Literal["limit", "cancelled", "model", "settings", "blocked"]
     message: str
     node: str
+    # The name of the limit that was reached.
+    limit: str = ""
 
     @property
     def resumable(self) -> bool:
@@ -82,6 +84,8 @@ class Run(BaseModel):
     mask_key: str = ""
     masked: list[str] = []
     started_at: float = Field(default_factory=time.time)
+    # When its owner is next to save it, which dates a crash.
+    save_due: float = 0
     ended_at: float | None = None
 
     @property
@@ -121,12 +125,19 @@ class StepResult(BaseModel):
     phase: str | None = None
     round: int = 0
     depends_on: list[str] = []
+    # Those of them without which it is skipped. It only waits for the others.
+    needs: list[str] = []
     seconds: float | None = None
     subtasks: list[SubTask] = []
     chance: float | None = None
     requires: list[str] = []
     outcomes: list[str] = []
     verifies: str = ""
+    # Whether a person has changed its arguments, or has taken it out of the plan.
+    edited: bool = False
+    removed: bool = False
+    # What it has asked a person, once that is settled.
+    question: str = ""
 
 
 class PlanResult(BaseModel):

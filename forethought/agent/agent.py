@@ -40,6 +40,7 @@ from forethought.state.recipe import REQUEST_CHARACTERS, Recipe
 from forethought.state.rules import Policy
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
+from forethought.storage.forks import again
 from forethought.storage.statistics import Statistics, read_statistics
 
 if TYPE_CHECKING:
@@ -219,6 +220,33 @@ class Agent:
             refuse_to_members(self.settings, "change a run's model or limits")
         return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event, retry)
 
+    async def rerun(
+        self,
+        thread: str,
+        turn: int | None = None,
+        request: str | None = None,
+        *,
+        name: str | None = None,
+        review: bool = False,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> Result:
+        """Run a turn again, or with another request, on a new thread that has only the turns before it.
+
+        The old thread stays. As in any fork, an effect that it has had is not repeated unasked.
+        """
+        records, name = await self._records(), name or new_id()
+        run = await in_thread(records.turn, thread, turn)
+        recipe = again(run, None if request is None else (await self._recipe_for(request)).prompt, review)
+        driver = await self._driver()
+        await in_thread(driver.checked, recipe, None)
+        await self.threads._branch(run, name, recipe.request if request and run.number == 1 else None)
+        try:
+            return await driver.start(name, recipe, None, on_event)
+        except Exception:
+            if not await in_thread(records.runs.ids_since, name, run.number):
+                await in_thread(records.delete, name)
+            raise
+
     async def cancel(self, thread: str) -> Result:
         """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""
         records = await self._records()
@@ -234,11 +262,11 @@ class Agent:
             run = await in_thread(records.turn, thread, run.number)
         return await in_thread(records.result, run)
 
-    async def history(self, thread: str, limit: int | None = None) -> list[Result]:
-        """The thread's last `limit` turns, oldest first."""
+    async def history(self, thread: str, limit: int | None = None, *, before: int | None = None) -> list[Result]:
+        """The thread's last `limit` turns, or the last before that turn, oldest first."""
         records = await self._records()
         await in_thread(records.threads.title, thread)
-        return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit)])
+        return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit, before)])
 
     def graph(self) -> "Subgraph":
         """This agent as a compiled graph that takes and gives `messages`, to be a node of another LangGraph graph."""

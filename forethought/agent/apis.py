@@ -1,15 +1,19 @@
 """`agent.apis`: imports REST APIs, and approves their operations."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import builtins
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
 
 from forethought.config.documents import did_you_mean
 from forethought.config.services import Registry
 from forethought.config.settings import Settings
 from forethought.config.sources import validated
-from forethought.errors import InputError
+from forethought.errors import InputError, faulty
 from forethought.runtime.records import Records
 from forethought.safety.confinement import refuse_to_members
 from forethought.state.operations import Candidate
@@ -28,6 +32,19 @@ class Scan:
     errors: list[str]
 
 
+class ApiInfo(BaseModel):
+    name: str
+    # The name that it was imported under, which its usual credentials' variables have.
+    first_name: str
+    spec: str
+    # The server that was given in place of the document's own.
+    base_url: str | None
+    operations: int
+    approved: int
+    # What the import lacks, a sentence each.
+    notices: list[str]
+
+
 @dataclass(frozen=True)
 class Apis:
     _records: Callable[[], Awaitable[Records]]
@@ -43,17 +60,22 @@ class Apis:
         base_url: str | None = None,
         credentials: Mapping[str, str] | None = None,
     ) -> list[Candidate]:
-        """Import a file or a URL. `credentials` names a variable for each security scheme."""
+        """Import a file or a URL. `credentials` names a variable for each security scheme.
+
+        What is left out stays as it was in an earlier import from there. An empty `base_url` is the document's own.
+        """
         refuse_to_members(await self._settings(), "import an API")
-        given = {"spec": str(spec), "base_url": base_url, "credentials": credentials}
-        registry = validated(Registry, {key: value for key, value in given.items() if value}, "The import")
+        given: dict[str, Any] = {"spec": str(spec), "base_url": base_url, "credentials": credentials}
+        given = {key: value or None for key, value in given.items() if value or (key, value) == ("base_url", "")}
+        registry = validated(Registry, given, "The import")
         return await self._import(registry, name, Path())
 
     async def scan(self) -> Scan:
         """Import every API again, and those of the `registries` setting."""
         refuse_to_members(await self._settings(), "import an API")
         stored, settings = await in_thread((await self._store()).all), await self._settings()
-        registries = {one.api: Registry.model_validate(one.registry) for one in stored} | settings.registries
+        registries = {one.api: Registry.model_validate(one.registry, extra="ignore") for one in stored}
+        registries |= settings.registries
         seen, scan = {(one.name, one.version) for one in stored}, Scan([], [])
         for name, registry in registries.items():
             try:
@@ -63,7 +85,41 @@ class Apis:
                 scan.errors.append(f"{name}: {error}")
         return scan
 
-    async def candidates(self, api: str | None = None) -> list[Candidate]:
+    async def list(self) -> builtins.list[ApiInfo]:
+        from forethought.connections.openapi.importing import Origin
+
+        found = []
+        for api, group in groupby(await in_thread((await self._store()).all), lambda one: one.api):
+            stored = [*group]
+            origin, approved = Origin.model_validate(stored[0].registry), sum(o.approved == o.version for o in stored)
+            notices = _left_out(origin.spec, origin.other_files)
+            if not all(one.operation.base_url for one in stored):
+                notices.append("Its document names no server, so it cannot be called. Import it again, and give one.")
+            place = origin.model_dump(include={"spec", "base_url"})
+            found.append(
+                ApiInfo(
+                    name=api,
+                    first_name=origin.first_name or api,
+                    **place,
+                    operations=len(stored),
+                    approved=approved,
+                    notices=notices,
+                )
+            )
+        return found
+
+    async def rename(self, api: str, name: str) -> None:
+        """Its operations keep their names, their approvals and their credentials' variables."""
+        from forethought.connections.names import valid_name
+
+        await self.candidates(api)
+        if api in (await self._settings()).registries:
+            raise InputError(f'The setting `registries` names "{api}". Rename it there.')
+        if not name or valid_name(name) != name:
+            raise faulty("name", "An API's name has 1 to 64 letters, digits, dashes and underscores.")
+        await in_thread((await self._store()).rename, api, name)
+
+    async def candidates(self, api: str | None = None) -> builtins.list[Candidate]:
         """Every imported operation, approved or not."""
         from forethought.connections.openapi.importing import as_candidate
 
@@ -72,7 +128,7 @@ class Apis:
             raise InputError(f'No API is called "{api}".{did_you_mean(api, apis)}')
         return [as_candidate(one) for one in stored if api in (None, one.api)]
 
-    async def approve(self, *operations: str | Candidate) -> list[Candidate]:
+    async def approve(self, *operations: str | Candidate) -> builtins.list[Candidate]:
         """A `Candidate` is approved as it was when it was read, so a change since then still needs approval."""
         refuse_to_members(await self._settings(), "approve an API's operations")
         named = await self._named([one for one in operations if isinstance(one, str)])
@@ -80,7 +136,7 @@ class Apis:
         await in_thread((await self._store()).set, "approved", versions)
         return await self._named(list(versions))
 
-    async def revoke(self, *names: str) -> list[Candidate]:
+    async def revoke(self, *names: str) -> builtins.list[Candidate]:
         await self._named(list(names))
         await in_thread((await self._store()).set, "approved", dict.fromkeys(names))
         return await self._named(list(names))
@@ -89,7 +145,7 @@ class Apis:
         await self.candidates(api)
         await in_thread((await self._store()).replace, api, lambda stored: [])
 
-    async def rate(self, goal: str, api: str | None = None) -> list[Candidate]:
+    async def rate(self, goal: str, api: str | None = None) -> builtins.list[Candidate]:
         """Has the model rate each operation's relevance to a goal. Gives the most relevant first."""
         from forethought.connections.openapi.relevance import rate_candidates
 
@@ -98,27 +154,30 @@ class Apis:
         await in_thread((await self._store()).set, "relevance", ratings)
         return sorted(await self.candidates(api), key=lambda one: -(one.relevance or 0))
 
-    async def _import(self, registry: Registry, name: str | None, folder: Path) -> list[Candidate]:
-        from forethought.connections.openapi.documents import is_url, load_document, other_files
+    async def _import(self, registry: Registry, name: str | None, folder: Path) -> builtins.list[Candidate]:
+        from forethought.connections.openapi.documents import is_url, load_document
         from forethought.connections.openapi.importing import as_candidate, import_document
 
         if not is_url(registry.spec):
             registry = registry.model_copy(update={"spec": str((folder / Path(registry.spec).expanduser()).resolve())})
         document = await load_document(registry.spec)
-        if files := sorted(await in_thread(other_files, document)):
-            self._notify(
-                f"{registry.spec} refers to other files, such as {files[0]}. What they describe is left out. "
-                "Bundle the document into one file to import all of it."
-            )
-        return list(map(as_candidate, await in_thread(import_document, await self._store(), document, registry, name)))
+        imported = await in_thread(import_document, await self._store(), document, registry, name)
+        for notice in _left_out(registry.spec, imported[0].registry["other_files"]):
+            self._notify(notice)
+        return [*map(as_candidate, imported)]
 
-    async def _named(self, names: list[str]) -> list[Candidate]:
+    async def _named(self, names: builtins.list[str]) -> builtins.list[Candidate]:
         known = {one.name: one for one in await self.candidates()}
         for name in (name for name in names if name not in known):
-            hint = did_you_mean(name, known) or " `forethought tools list --candidates` lists them."
-            raise InputError(f'No imported operation is called "{name}".{hint}')
+            hint, listing = did_you_mean(name, known), "`forethought tools list --candidates` lists them."
+            raise InputError(f'No imported operation is called "{name}".{hint}', in_terminal="" if hint else listing)
         return [known[name] for name in names]
 
     async def _store(self) -> Operations:
         records = await self._records()
         return Operations(records.database, records.user)
+
+
+def _left_out(spec: str, files: Sequence[str]) -> list[str]:
+    way_out = "What they describe is left out. Bundle the document into one file to import all of it."
+    return [f"{spec} refers to other files, such as {file}. {way_out}" for file in files[:1]]

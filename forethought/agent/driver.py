@@ -21,7 +21,7 @@ from forethought.runtime.children import Lineage
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Equipment, Services
 from forethought.state.graph import AgentInput
-from forethought.state.ledger import Decision, cut_short
+from forethought.state.ledger import Decision
 from forethought.state.recipe import Recipe, merged
 from forethought.state.results import result_of, resume_command
 from forethought.state.run import Result, Run
@@ -160,12 +160,12 @@ class Driver:
             async with self.resources.serve(lease, run, listener, lineage=lineage) as services:
                 if run.status != "running":
                     await in_thread(self._within_quotas, services.settings, run.recipe)
-                await services.executor.attempts.set(*cut_short(services.entries.values()))
-                await services.executor.decide(decisions, asked_before)
+                await services.executor.attempts.recover(run.save_due)
+                await services.executor.decide(run.plan, decisions, asked_before)
                 for reply in lineage.replies if lineage else []:
                     # It was applied already, if the parent died before it could note that.
                     with suppress(InputError):
-                        await services.executor.decide([reply.decision], reply.asked_at)
+                        await services.executor.decide(run.plan, [reply.decision], reply.asked_at)
                 services.journal.record("run.resumed")
                 yield services
 

@@ -54,7 +54,9 @@ class Learning:
         """Its record, and with it its baseline and learned defaults."""
         records = await self._records()
         if not await in_thread(ToolRecords(records.database, records.user).reset, name):
-            raise InputError(f'There is no record of a tool "{name}". `forethought tools records` lists them.')
+            raise InputError(
+                f'There is no record of a tool "{name}".', in_terminal="`forethought tools records` lists them."
+            )
 
     async def anomalies(self, since: float = 0) -> list[Event]:
         """The latest 100, of runs that started at `since` or later."""

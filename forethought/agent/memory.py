@@ -39,11 +39,12 @@ class UserMemory:
         ends = await self._storable(cause, "A cause"), await self._storable(effect, "An effect")
         return await self._add(link(*ends, detail=detail))
 
-    async def search(self, query: str, limit: int = 5) -> list[Hit]:
-        """By meaning and by keyword, the best first."""
+    async def search(self, query: str, limit: int = 5, *, kind: Kind | None = None, related: bool = False) -> list[Hit]:
+        """By meaning and by keyword, the best first. With `related`, not those that are only the least far off."""
         if not query.strip() or not 0 < limit <= MOST_HITS:
             raise InputError(f"A search needs some words, and a limit from 1 to {MOST_HITS:,}.")
-        return await in_thread((await self._search()).find, _encodable(query), limit)
+        search = await self._search()
+        return await in_thread(search.find, _encodable(query), limit, kind=kind, related=related)
 
     async def list(self, kind: Kind | None = None, limit: int | None = None) -> list[Memory]:
         """The newest first, without what has been superseded."""
@@ -55,15 +56,16 @@ class UserMemory:
         """A memory, its duplicates and what it superseded, the newest first."""
         found = await in_thread((await self._records()).memories.history, id) if 0 < id < 2**63 else []
         if not found:
-            raise NotFound(f"There is no memory {id}. `forethought memory list` lists them.")
+            raise NotFound(f"There is no memory {id}.", in_terminal="`forethought memory list` lists them.")
         return found
 
-    async def forget(self, *ids: int) -> builtins.list[Memory]:
+    async def forget(self, *ids: int, dry_run: bool = False) -> builtins.list[Memory]:
         """Gives all that went: also each one's history, the note and episode of its turn, and what derives from it."""
         for id in ids:
             await self.history(id)
-        gone = await in_thread(forgetting.forget, (await self._records()).memories, ids)
-        await in_thread((await self._search()).scrub)
+        gone = await in_thread(forgetting.forget, (await self._records()).memories, ids, dry_run)
+        if not dry_run:
+            await in_thread((await self._search()).scrub)
         return gone
 
     async def forget_all(self) -> None:

@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from forethought.config.settings import Settings
 from forethought.decoding import decode
@@ -11,18 +14,31 @@ from forethought.errors import InputError, ToolError
 from forethought.runtime.records import Records
 from forethought.safety.call import WRITERS
 from forethought.safety.text import masking
-from forethought.state.ledger import Entry, outcome_of
+from forethought.state.ledger import Entry, FileVersion, as_rewritten, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts
 from forethought.state.run import Run
-from forethought.storage.database import in_thread
-from forethought.storage.edits import changes_of, unified_diff
+from forethought.storage.database import Database, in_thread
+from forethought.storage.edits import changes_of, unified_diff, version_of, written_by_later_runs
 from forethought.storage.ledger import read_entries
+from forethought.storage.values import digest_of
 from forethought.tools.workspace import Workspace
 
 PREVIEW_BYTES = 1_000_000
 # A file's time comes from a coarser clock than a step's.
 CLOCK_SLACK_SECONDS = 0.02
+
+
+class Change(BaseModel):
+    """What a write would do to its file as that is now."""
+
+    diff: str | None = None
+    # Why there is no diff.
+    problem: str = ""
+    would_fail: bool = False
+    exists: bool = False
+    # For the `Decision` of whoever has seen this.
+    file: FileVersion | None = None
 
 
 class Outputs:
@@ -48,17 +64,21 @@ class Outputs:
         `write_file` and `edit_file` record theirs. Any other tool's are those last changed while it ran.
         """
         run, entries = await self._turn(thread, turn)
-        changes = await in_thread(changes_of, (await self._records()).database, run.id)
-        return await in_thread(_written, self._workspace(run), [change.path for change in changes], entries.values())
+        return await in_thread(_written, (await self._records()).database, self._workspace(run), run, entries.values())
 
     async def preview(self, thread: str, step: str) -> str | None:
         """The diff that a waiting `write_file` or `edit_file` would make now. None if that cannot be shown."""
+        change = await self.change(thread, step)
+        return change.diff if change else None
+
+    async def change(self, thread: str, step: str, args: Mapping[str, Any] | None = None) -> Change | None:
+        """`preview` in full, and with `args` in place of the step's. None for a step of any other tool."""
         run, entries = await self._turn(thread, None)
         entry = entries.get(step)
         if entry is None or entry.tool not in WRITERS or entry.tool in run.tools:
             return None
         mask = masking(self._settings.policy.text, run.mask_key)
-        return await in_thread(_preview, self._workspace(run), entry, mask)
+        return await in_thread(_change, self._workspace(run), entry.change(args=entry.args | dict(args or {})), mask)
 
     async def _turn(self, thread: str, turn: int | None) -> tuple[Run, dict[str, Entry]]:
         records = await self._records()
@@ -70,7 +90,8 @@ class Outputs:
 
 
 def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]:
-    if not plan.round:
+    plan = as_rewritten(plan, entries)
+    if not plan.round and not any(entry.removed for entry in entries.values()):
         return plan.steps
     ids = {step.id for step in plan.steps}
     kept: dict[str, Step] = {}
@@ -85,31 +106,29 @@ def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]
     return list(kept.values())
 
 
-def _written(workspace: Workspace, recorded: list[Path], entries: Iterable[Entry]) -> dict[str, Path]:
+def _written(database: Database, workspace: Workspace, run: Run, entries: Iterable[Entry]) -> dict[str, Path]:
     from forethought.tools.builtin.finding import find_files
 
     windows = [
-        (entry.started_at - CLOCK_SLACK_SECONDS, entry.ended_at)
+        (entry.started_at - CLOCK_SLACK_SECONDS, entry.lost_at or entry.ended_at or run.save_due)
         for entry in entries
-        if entry.effect in ("write", "external") and entry.tool not in WRITERS
-        if entry.started_at and entry.ended_at
+        if entry.effect in ("write", "external") and entry.tool not in WRITERS and entry.started_at
     ]
-    paths = list(recorded)
+    recorded, found = [change.path for change in changes_of(database, run.id)], []
     # A workspace that is too large to list still has the files that were recorded.
     with suppress(ToolError):
-        for name in find_files(workspace, "**/*") if windows else []:
+        for path in (workspace.root / name for name in (find_files(workspace, "**/*") if windows else [])):
             with suppress(OSError):
-                changed = (workspace.root / name).stat().st_mtime
-                if any(start <= changed <= end for start, end in windows):
-                    paths.append(workspace.root / name)
-    return {
-        path.relative_to(workspace.root).as_posix(): path
-        for path in sorted(paths)
-        if path.is_file() and path.resolve() == path and (path in recorded or not workspace.is_secret_file(path))
-    }
+                changed = path.stat().st_mtime
+                if any(start <= changed <= end for start, end in windows) and not workspace.is_secret_file(path):
+                    found.append(path)
+    # Another thread may have been at work meanwhile.
+    theirs = written_by_later_runs(database, run.started_at) if found else set()
+    paths = sorted({*recorded, *set(found) - {p for p, digest in theirs if p in found and version_of(p) == digest}})
+    return {p.relative_to(workspace.root).as_posix(): p for p in paths if p.is_file() and p.resolve() == p}
 
 
-def _preview(workspace: Workspace, entry: Entry, mask: Callable[[str], str]) -> str | None:
+def _change(workspace: Workspace, entry: Entry, mask: Callable[[str], str]) -> Change:
     """Secrets stand as the model has seen them, so one that stays is no change."""
     from forethought.tools.builtin.access import is_secret, writable_file
     from forethought.tools.builtin.editing import with_content, with_edit
@@ -117,17 +136,22 @@ def _preview(workspace: Workspace, entry: Entry, mask: Callable[[str], str]) -> 
     args = map_texts(entry.args, mask)
     try:
         real = writable_file(workspace, entry.args["path"])
-        if real.exists() and (is_secret(workspace, args["path"], real) or real.stat().st_size > PREVIEW_BYTES):
-            return None
-        if (read := decode(real.read_bytes() if real.exists() else b"")) is None:
-            return None
+        name, exists = real.relative_to(workspace.root).as_posix(), real.exists()
+        if exists and is_secret(workspace, args["path"], real):
+            return Change(exists=True, problem=f"{name} may hold secrets, so what it has now is not shown.")
+        if exists and real.stat().st_size > PREVIEW_BYTES:
+            return Change(exists=True, problem=f"{name} is too large for a diff.")
+        data = real.read_bytes() if exists else b""
+        change = Change(exists=exists, file=FileVersion(path=name, digest=digest_of(data) if exists else None))
+        if (read := decode(data)) is None:
+            return change.model_copy(update={"problem": f"{name} is not text."})
         old = replace(read, text=mask(read.text))
-        writes = entry.tool == "write_file"
-        new = (
-            with_content(old, args["content"])
-            if writes
-            else with_edit(old.text, args["old"], args["new"], args["path"])
-        )
-    except (ToolError, OSError):
-        return None
-    return unified_diff(real.relative_to(workspace.root).as_posix(), old.text if real.exists() else None, new)
+        if entry.tool == "write_file":
+            new = with_content(old, args["content"])
+        elif not exists:
+            raise ToolError(f"{name} does not exist.")
+        else:
+            new = with_edit(old.text, args["old"], args["new"], args["path"])
+    except (ToolError, OSError) as error:
+        return Change(problem=str(error) if isinstance(error, ToolError) else f"{error.strerror}.", would_fail=True)
+    return change.model_copy(update={"diff": unified_diff(name, old.text if exists else None, new)})

@@ -1,13 +1,15 @@
-"""`agent.recipes`: finds, checks, renders and saves recipe files, and grants their permissions."""
+"""`agent.recipes`: finds, checks, renders, saves and changes recipe files, and grants their permissions."""
 
 import builtins
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from forethought.config.documents import read_text
 from forethought.config.loading import load_settings
 from forethought.config.personas import load_persona
 from forethought.config.settings import Settings
@@ -15,7 +17,9 @@ from forethought.errors import InputError, ToolError
 from forethought.recipes.format import Parameter
 from forethought.runtime.records import Records
 from forethought.safety.confinement import refuse_to_members
+from forethought.state.background import Schedule, Watcher
 from forethought.state.recipe import Recipe
+from forethought.state.references import as_text
 from forethought.state.rules import Rule
 from forethought.storage.database import in_thread
 from forethought.tools.workspace import Workspace
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from forethought.agent.driver import Driver
     from forethought.recipes.binding import Bound
     from forethought.recipes.files import RecipeFile
+    from forethought.recipes.permissions import Grants, Permissions
 
 
 class RecipeInfo(BaseModel):
@@ -89,38 +94,147 @@ class Recipes:
 
     async def grant(self, permissions: Grant) -> None:
         """Takes what `permissions` gave, so that a change to the file since it was read is not granted."""
-        from forethought.recipes.permissions import Grants, Permissions
-
         refuse_to_members(self._settings, "grant a recipe its permissions")
-        records, asked = (
-            await self._records(),
-            Permissions(Path(permissions.file), permissions.version, permissions.rules),
-        )
-        await in_thread(Grants(records.database, records.user).add, asked)
+        await in_thread((await self._grants()).add, _as_asked(permissions))
 
-    async def revoke(self, recipe: str | Path) -> None:
-        from forethought.recipes.finding import find_recipe
-        from forethought.recipes.permissions import Grants
-
+    async def revoke(self, recipe: str | Path | Grant) -> None:
+        """Every grant of a file, or only the one that `permissions` gave."""
         refuse_to_members(self._settings, "revoke a recipe's permissions")
-        records, path = await self._records(), await in_thread(find_recipe, recipe, self._settings)
-        if not await in_thread(Grants(records.database, records.user).revoke, path):
-            raise InputError(f"{path} has no grant.")
+        granted = _as_asked(recipe) if isinstance(recipe, Grant) else await self._path(recipe)
+        if not await in_thread((await self._grants()).revoke, granted):
+            raise InputError(f"{granted} has no grant." if isinstance(granted, Path) else "These values have no grant.")
 
-    async def save(self, thread: str, file: str | Path | None = None, turn: int | None = None) -> Path:
-        """Writes a turn that went well as a recipe, by default into the home's folder. Gives its path."""
+    async def grants(self, recipe: str | Path) -> int:
+        """How many the file has, for any version and values."""
+        return await in_thread((await self._grants()).count, await self._path(recipe))
+
+    async def save(
+        self,
+        thread: str,
+        file: str | Path | None = None,
+        turn: int | None = None,
+        *,
+        name: str | None = None,
+        parameters: Mapping[str, str] | None = None,
+    ) -> Path:
+        """Writes a turn that went well as a recipe, by default into the home's folder. Gives its path.
+
+        `parameters` has the request's values that are to be asked for, by key. Left out, they are those of `suggest`.
+        """
         from forethought.recipes.saving import save_recipe
+
+        document = await self._document(thread, turn, parameters)
+        return await in_thread(save_recipe, document, self._settings.home, file, name)
+
+    async def suggest(self, thread: str, turn: int | None = None) -> dict[str, str]:
+        """The parameters that `save` would find, with their values."""
+        return {one["key"]: as_text(one["default"]) for one in (await self._document(thread, turn, None))["parameters"]}
+
+    async def text(self, recipe: str | Path) -> str:
+        refuse_to_members(self._settings, "read a recipe's file")
+        return await in_thread(read_text, await self._path(recipe))
+
+    async def edit(self, recipe: str | Path, text: str, was: str | None = None) -> None:
+        """Replaces the file's text with a valid recipe. With `was`, only if that is what it still holds."""
+        await self._replace(await self._path(recipe), await self.text(recipe) if was is None else was, text, {})
+
+    async def edit_parameters(self, recipe: str | Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """New fields by a parameter's present key. A `key` renames it wherever it is used, and None removes a field."""
+        from forethought.recipes.editing import with_parameters
+
+        text = with_parameters(was := await self.text(recipe), changes)
+        renamed = {key: fields["key"] for key, fields in changes.items() if fields.get("key", key) != key}
+        if renamed and (others := [user for user in await self.users(recipe) if not user.startswith("the schedule")]):
+            raise InputError(f"A parameter keeps its name while the recipe is used by {', '.join(others)}.")
+        await self._replace(await self._path(recipe), was, text, renamed)
+
+    async def _replace(self, path: Path, was: str, text: str, renamed: Mapping[str, str]) -> None:
+        """The values that its schedules give follow the keys that are renamed."""
+        from forethought.recipes.editing import replace_text
+
+        refuse_to_members(self._settings, "change a recipe")
+        records = await self._records()
+
+        def moved(old: Schedule) -> Schedule:
+            return old.model_copy(update={"params": {renamed.get(key, key): one for key, one in old.params.items()}})
+
+        def replace() -> None:
+            schedules = [moved(one) for one in records.schedules.all() if one.recipe == str(path)]
+            tasks: builtins.list[Schedule | Watcher] = [
+                *schedules,
+                *(one for one in records.watchers.all() if one.recipe == str(path)),
+            ]
+            replace_text(path, was, text, {key: f'"{one.name}"' for one in tasks for key in one.params})
+            for schedule in schedules if renamed else []:
+                records.schedules.change(schedule.name, moved)
+
+        await in_thread(replace)
+
+    async def rename(self, recipe: str | Path, name: str) -> Path:
+        """Gives it that title, and its file a name to match unless something runs it by its path. Gives the path."""
+        from forethought.recipes.editing import free_path, stem_for, with_title
+
+        path, stem = await self._path(recipe), stem_for(name)
+        await self.edit(path, with_title(was := await self.text(path), name.strip()), was)
+        if await self.users(path):
+            return path
+        await in_thread((await self._grants()).revoke, path)
+        return await in_thread(lambda: path.rename(free_path(path.with_stem(stem), path)))
+
+    async def delete(self, recipe: str | Path) -> None:
+        """The file and its grants. It is refused while the recipe has `users`."""
+        refuse_to_members(self._settings, "delete a recipe")
+        path = await self._path(recipe)
+        if users := await self.users(path):
+            raise InputError(f"{path.name} is used by {', '.join(users)}. Remove or change that first.")
+        try:
+            await in_thread(path.unlink)
+        except OSError as error:
+            raise InputError(f"{path} cannot be deleted: {error.strerror}.") from None
+        await in_thread((await self._grants()).revoke, path)
+
+    async def users(self, recipe: str | Path) -> builtins.list[str]:
+        """The schedules, watchers and listed recipes that run it, in words."""
+        from forethought.recipes.finding import recipe_files
+
+        records, path = await self._records(), await self._path(recipe)
+
+        def find() -> Iterator[str]:
+            yield from (f'the schedule "{one.name}"' for one in records.schedules.all() if one.recipe == str(path))
+            yield from (f'the watcher "{one.name}"' for one in records.watchers.all() if one.recipe == str(path))
+            for other in (other for other in recipe_files(self._settings) if other != path):
+                with suppress(InputError):
+                    if _read(other, self._settings).uses(path):
+                        yield f"the recipe {other.name}"
+
+        return await in_thread(lambda: [*find()])
+
+    async def _document(self, thread: str, turn: int | None, parameters: Mapping[str, str] | None) -> dict[str, Any]:
+        from forethought.recipes.saving import recipe_of
         from forethought.storage.ledger import read_entries
 
         refuse_to_members(self._settings, "add a recipe")
         records, resources = await self._records(), (await self._driver()).resources
 
-        def save() -> Path:
+        def document() -> dict[str, Any]:
             run = records.turn(thread, turn)
             has = resources.equip(run.recipe)
-            return save_recipe(run, read_entries(records.database, run.id), has.tools, has.settings, file)
+            return recipe_of(run, read_entries(records.database, run.id), has.tools, has.settings, parameters)
 
-        return await in_thread(save)
+        return await in_thread(document)
+
+    async def _path(self, recipe: str | Path) -> Path:
+        from forethought.recipes.finding import SUFFIXES, find_recipe
+
+        if (path := await in_thread(find_recipe, recipe, self._settings)).suffix.lower() not in SUFFIXES:
+            raise InputError(f"{path} is no recipe. The name of one ends in {', '.join(SUFFIXES)}.")
+        return path
+
+    async def _grants(self) -> "Grants":
+        from forethought.recipes.permissions import Grants
+
+        records = await self._records()
+        return Grants(records.database, records.user)
 
     def _describe(self, recipe: str | Path) -> RecipeInfo:
         from forethought.recipes.extensions import toolset_of
@@ -152,6 +266,12 @@ def bind_file(
     settings = load_settings(Path(base.workspace or "."), own.home, base.settings)
     grants = grants_of(records.database, records.user, settings)
     return bind(_read(recipe, own), params, base, settings, grants, _from(folder, settings))
+
+
+def _as_asked(grant: Grant) -> "Permissions":
+    from forethought.recipes.permissions import Permissions
+
+    return Permissions(Path(grant.file), grant.version, grant.rules)
 
 
 def _read(recipe: str | Path, settings: Settings) -> "RecipeFile":

@@ -4,17 +4,19 @@ import asyncio
 import builtins
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from forethought.agent.tasks import Tasks
 from forethought.config.settings import Settings
 from forethought.config.sources import validated
+from forethought.errors import ThreadBusy
 from forethought.events.journal import Listener
 from forethought.runtime.records import Records
 from forethought.safety.confinement import refuse_to_members
-from forethought.state.background import Firing, Schedule, Task
+from forethought.state.background import Firing, FiringStatus, Schedule, Task
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
 
@@ -103,8 +105,14 @@ class Schedules:
         return await in_thread((await self._records()).schedules.change, name, resumed)
 
     async def remove(self, name: str) -> None:
-        """With its history. Its threads stay until they expire."""
-        await in_thread((await self._records()).schedules.remove, name)
+        """With its history. Its runs that wait for a person are cancelled, and its threads stay until they expire."""
+        records = await self._records()
+        await in_thread(records.schedules.remove, name)
+        for run in await in_thread(records.runs.waiting):
+            if run.recipe.schedule == name:
+                # A person has just decided on it.
+                with suppress(ThreadBusy):
+                    await in_thread(records.cancel_idle, run.thread_id, run.number)
 
     async def run_now(self, name: str, on_event: Listener | None = None) -> Result:
         """One run in this process, even of a paused schedule. A worker sees to any retry."""
@@ -119,6 +127,12 @@ class Schedules:
         runner = await self._runner()
         await in_thread(runner.catch_up)
         return await in_thread(runner.records.firings.history, name, limit)
+
+    async def last_run(self, name: str) -> Firing | None:
+        """The latest firing that was not skipped or missed, and is not still in the queue."""
+        statuses = (status for status in get_args(FiringStatus) if status not in ("skipped", "missed", "queued"))
+        await self.history(name, 1)
+        return next(iter(await in_thread((await self._records()).firings.history, name, 1, *statuses)), None)
 
     async def has_worker(self) -> bool:
         return await in_thread((await self._records()).schedules.has_worker)

@@ -12,7 +12,7 @@ from forethought.config.personas import persona_files
 from forethought.config.saving import rewrite
 from forethought.config.settings import Settings
 from forethought.config.trust import set_trusted
-from forethought.errors import InputError, ModelMisconfigured
+from forethought.errors import InputError, ModelMisconfigured, faulty
 from forethought.safety.confinement import refuse_to_members
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
@@ -21,6 +21,8 @@ from forethought.storage.database import in_thread
 
 class Setup:
     def __init__(self, settings: Settings, recipe: Recipe, has_own_model: bool) -> None:
+        # A file that is at fault can then still be read and replaced.
+        self._at_start = settings
         self._home = settings.home
         self._workspace = settings.workspace
         self._recipe = recipe
@@ -32,25 +34,25 @@ class Setup:
 
     async def save(self, changes: Mapping[str, Any]) -> None:
         """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
-        refuse_to_members(await self.settings(), "change the settings")
+        refuse_to_members(self._at_start, "change the settings")
         await in_thread(save_settings, self._home, changes)
 
     async def save_key(self, model: str, key: str) -> str:
         """Put the key of a model's provider in the home's .env, which only the user can read. Gives its variable."""
         from forethought.models.endpoint import Endpoint
 
-        refuse_to_members(await self.settings(), "set a model's key")
+        refuse_to_members(self._at_start, "set a model's key")
         variable = Endpoint.named(model, await self.settings()).key_variable
         if not re.fullmatch(r"\w+", variable, re.ASCII):
-            raise InputError(f'"{model}" does not start with a provider. Write provider:name.')
+            raise faulty("model", f'"{model}" does not start with a provider. Write provider:name.')
         if not re.fullmatch(r"[\w.~+/=:|@-]{1,2000}", key, re.ASCII):
-            raise InputError("That does not look like an API key. Paste it with no spaces or quotes.")
+            raise faulty("key", "That does not look like an API key. Paste it with no spaces or quotes.")
         await in_thread(_set_variable, self._home / ".env", variable, key)
         return variable
 
     async def policy(self) -> str:
         """The text of the home's policy file."""
-        refuse_to_members(await self.settings(), "read the policy file")
+        refuse_to_members(self._at_start, "read the policy file")
         path = await in_thread(sources.yaml_file, self._home, "policy")
         return await in_thread(lambda: read_text(path) if path.is_file() else "")
 
@@ -58,7 +60,7 @@ class Setup:
         """Replace the home's policy file, if the text is a sound policy."""
         from forethought.config.yaml_values import parse_yaml
 
-        refuse_to_members(await self.settings(), "change the policy")
+        refuse_to_members(self._at_start, "change the policy")
         if len(text.encode()) > MAX_BYTES:
             raise InputError(f"A policy may have {MAX_BYTES:,} bytes. Make it smaller.")
         document = parse_yaml(text, "The policy", MAX_DEPTH, MAX_BYTES)
@@ -66,7 +68,7 @@ class Setup:
         await in_thread(lambda: rewrite(sources.yaml_file(self._home, "policy"), lambda: text))
 
     async def trust(self, trusted: bool = True) -> None:
-        refuse_to_members(await self.settings(), "trust a workspace")
+        refuse_to_members(self._at_start, "trust a workspace")
         await in_thread(lambda: set_trusted(trusting_home(self._home, self._workspace), self._workspace, trusted))
 
     async def personas(self) -> list[str]:

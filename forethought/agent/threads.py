@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forethought.errors import InputError, NotFound, ThreadBusy
-from forethought.memory.forgetting import keep_recalled
+from forethought.memory.forgetting import going_with, keep_recalled
 from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
+from forethought.state.memories import Memory
 from forethought.state.run import Result, Run, ThreadInfo
 from forethought.storage.database import in_thread
 from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
+from forethought.storage.ledger import StepLedger
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
@@ -34,7 +36,7 @@ class Threads:
         self._driver = driver
 
     async def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
-        """The latest first. `search` looks in ids, titles, requests and answers."""
+        """The latest first. Each word of `search` must be in the id, the title, a request or an answer."""
         return await in_thread((await self._records()).threads.find, search, limit)
 
     async def result(self, thread: str, turn: int | None = None) -> Result:
@@ -68,12 +70,18 @@ class Threads:
         await in_thread(records.delete, thread)
         await self._scrub_memory()
 
+    async def memories(self, thread: str) -> list[Memory]:
+        """Those that would go with the thread: its own, and what derives from them."""
+        records = await self._records()
+        await in_thread(records.threads.title, thread)
+        return await in_thread(going_with, records.memories, thread)
+
     async def _expire(self, threads: list[str]) -> None:
         records = await self._records()
         await in_thread(keep_recalled, records.memories, threads)
         for thread in threads:
             with suppress(ThreadBusy, NotFound):
-                await in_thread(lambda id: records.threads.delete(id, records.checkpoints.erase), thread)
+                await in_thread(records.delete, thread)
         await self._scrub_memory()
 
     async def export(self, thread: str) -> dict[str, Any]:
@@ -109,6 +117,19 @@ class Threads:
             copy = await in_thread(copy_turns, records.runs, turns, lease)
             if copy.unfinished:
                 await (await self._driver()).copy_waiting_state(thread, copy, lease)
+
+    async def _branch(self, run: Run, name: str, title: str | None) -> None:
+        """A new thread that ends just before the run."""
+        records, thread = await self._records(), run.thread_id
+        if (await in_thread(records.turn, thread)).unfinished:
+            raise ThreadBusy(f'Thread "{thread}" has an unfinished run. Settle it or cancel it first.')
+        title = title or f"Retry of {(await in_thread(records.threads.title, thread)).removeprefix('Retry of ')}"
+        turns = await in_thread(records.runs.of_thread, thread, None, run.number)
+        async with (await self._driver()).resources.own(name, title, forked_from=thread) as lease:
+            if turns:
+                await in_thread(copy_turns, records.runs, turns, lease)
+            else:
+                await in_thread(lambda: StepLedger(lease, "").inherit(thread))
 
     async def diff(self, thread: str, turn: int | None = None) -> str:
         """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""

@@ -53,8 +53,17 @@ class Tools:
         return [ToolInfo.model_validate(tool, from_attributes=True) for tool in shown]
 
     async def sources(self) -> builtins.list[SourceInfo]:
+        """Each MCP server is asked whether it is still there."""
+        (await self._resources()).catalogue.look_again()
         sources = (await self._equipment()).sources
         return [SourceInfo(name=one.name, kind=one.kind, tools=len(one.tools), error=one.error) for one in sources]
+
+    async def doubts(self) -> dict[str, builtins.list[str]]:
+        """Under "policy" and "planning", a sentence for each tool or argument that they name and no tool has."""
+        from forethought.safety.misspellings import unknown_names
+
+        has = await self._equipment()
+        return unknown_names(has.settings, has.tools)
 
     async def log_in(self, server: str) -> None:
         """Opens a browser at an MCP server's OAuth page, and stores the tokens."""

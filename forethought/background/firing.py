@@ -139,6 +139,12 @@ class FiringRunner:
             change(claim, status=run.status, has_run=True, ended_at=run.ended_at, detail=detail)
 
     def _wait(self, claim: Claim, run: Run) -> None:
+        if claim.schedule.name not in {one.name for one in self.records.schedules.all()}:
+            # It was removed while this run was under way.
+            with suppress(ThreadBusy):
+                self.records.cancel_idle(claim.thread, run.number)
+            self.records.firings.forget(claim)
+            return
         held = {key: row.ask for key, row in read_entries(self.records.database, run.id).items() if row.ask}
         timeout = claim.schedule.approval_timeout
         until = min((ask.at for ask in held.values()), default=time.time()) + timeout
@@ -160,7 +166,7 @@ class FiringRunner:
         if not may_retry or claim.tries > schedule.retries:
             return self._end(claim, "failed", cause)
         if not schedule.retries_effects and (step := self._effect_at_risk(claim)):
-            held = f'It is not tried again, because "{step}" may have had its effect. To allow that, give --retries.'
+            held = f'It is not tried again, because "{step}" may have had its effect. To allow that, set its retries.'
             return self._end(claim, "failed", f"{held} {cause}")
         pause = min(schedule.backoff * 2 ** (claim.tries - 1), max(LONGEST_BACKOFF, schedule.backoff))
         values = {"not_before": time.time() + pause, "detail": one_line(self.records.masked(cause), DETAIL_CHARACTERS)}

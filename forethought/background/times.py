@@ -9,7 +9,7 @@ from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
 from forethought.config.documents import did_you_mean
-from forethought.errors import InputError
+from forethought.errors import faulty
 from forethought.state.background import Schedule
 
 # A time that is noticed later than this was missed.
@@ -47,7 +47,7 @@ def turn_of(schedule: Schedule, now: float) -> Turn:
 
 def first_due(schedule: Schedule, now: float) -> float:
     if (due := next_after(schedule.model_copy(update={"next_due": now}), now)) is None:
-        raise InputError(f'The cron line "{schedule.cron}" names a day that never comes.')
+        raise faulty("cron", f'The cron line "{schedule.cron}" names a day that never comes.')
     return due
 
 
@@ -84,15 +84,15 @@ def zone_named(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
         hint = did_you_mean(name, available_timezones()) or " Write one such as Europe/Berlin or UTC."
-        raise InputError(f'There is no time zone "{name}".{hint}') from None
+        raise faulty("timezone", f'There is no time zone "{name}".{hint}') from None
 
 
 def _cron(line: str, zone: tzinfo) -> tuple[list[CronTrigger], bool]:
     """The triggers of which any makes it due, and whether it is due in every hour."""
     fields = line.lower().replace("?", "*").split()
     if len(fields) not in (5, 6):
-        raise InputError(
-            f'The cron line "{line}" needs five fields, as in "30 7 * * mon-fri", or six with seconds first.'
+        raise faulty(
+            "cron", f'The cron line "{line}" needs five fields, as in "30 7 * * mon-fri", or six with seconds first.'
         )
     second, minute, hour, day, month, weekday = fields if len(fields) == 6 else ["0", *fields]
     try:
@@ -105,7 +105,7 @@ def _cron(line: str, zone: tzinfo) -> tuple[list[CronTrigger], bool]:
         times = {"second": second, "minute": minute, "hour": hour, "month": month, "timezone": zone}
         return [CronTrigger(day=one, day_of_week=other, **times) for one, other in days], hour in ("*", "*/1", "0-23")
     except ValueError as error:
-        raise InputError(f'The cron line "{line}" cannot be read: {error}.') from None
+        raise faulty("cron", f'The cron line "{line}" cannot be read: {error}.') from None
 
 
 def _weekdays(field: str) -> str:

@@ -148,7 +148,7 @@ def list_all(as_json: options.Json = False) -> None:
     from forethought.evals import list_runs, summarise
     from forethought.evals.report import rate_text
 
-    runs = list_runs(_home())
+    runs = list_runs(_home(), say)
     if as_json:
         show_json([summarise(one).model_dump() for one in runs])
         return

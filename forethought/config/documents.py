@@ -89,14 +89,17 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def describe_errors(error: ValidationError, model: type[BaseModel]) -> list[str]:
     """One sentence for each problem, such as `limits.rounds: should be greater than 0.`"""
+    return [f"{place}: {cause}" if place else cause for place, cause in causes_by_place(error, model).items()]
+
+
+def causes_by_place(error: ValidationError, model: type[BaseModel]) -> dict[str, str]:
     by_place: dict[str, list[str]] = {}
     for problem in error.errors(include_url=False):
         place, fields = _locate(problem["loc"], model)
         by_place.setdefault(place, []).append(_cause(problem, fields))
     # A value that fits no member of a union fails once for each member.
     joined = {place: ", or ".join(dict.fromkeys(causes)) for place, causes in by_place.items()}
-    sentences = [f"{place}: {cause}" if place else cause for place, cause in joined.items()]
-    return [sentence if sentence.endswith((".", "?")) else f"{sentence}." for sentence in sentences]
+    return {place: cause if cause.endswith((".", "?")) else f"{cause}." for place, cause in joined.items()}
 
 
 def _locate(location: Sequence[str | int], model: type[BaseModel]) -> tuple[str, list[str]]:

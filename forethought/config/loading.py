@@ -61,7 +61,14 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     ]
     choices = below + local + above
     if name := sources.nest(choices).get("persona"):
-        choices = sources.from_mapping(load_persona(name, home).settings, f'the persona "{name}"') + choices
+        try:
+            choices = sources.from_mapping(load_persona(name, home).settings, f'the persona "{name}"') + choices
+        except InputError as error:
+            # One that was saved long ago must not stop every command, and the page on which another is chosen.
+            if sources.nest(above).get("persona"):
+                raise
+            ignored.append(f'Ignored the persona "{name}": {error}')
+            choices = [choice for choice in choices if choice.path != ("persona",)]
     if preset := PREFERENCES.get(sources.nest(choices).get("planning", {}).get("optimise")):
         choices = sources.from_mapping(preset, "planning.optimise") + choices
     settings = Settings.model_validate(sources.nest(choices) | places | {"policy": policy, "ignored": ignored})
@@ -76,6 +83,8 @@ def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
 
     path = sources.yaml_file(home, "config")
     changed = sources.from_config(changes, "the new settings")
+    if persona := changes.get("persona"):
+        load_persona(persona, home)
 
     def merged() -> str:
         values = sources.nest(sources.from_config_file(path) + changed)

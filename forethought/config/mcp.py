@@ -70,11 +70,15 @@ class _File(BaseModel):
     mcpServers: dict[str, McpServer]
 
 
-def servers_in(document: Any, source: str) -> dict[str, McpServer]:
+def _entries_in(document: Any, source: str) -> Mapping[str, Any]:
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, Mapping) else None
-    if servers is None:
+    if not isinstance(servers, Mapping):
         raise InputError(f'{source} has no "mcpServers". Write {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
-    return validated(_File, {"mcpServers": servers}, source).mcpServers
+    return servers
+
+
+def _checked(entries: Mapping[str, Any], source: str) -> dict[str, McpServer]:
+    return validated(_File, {"mcpServers": entries}, source).mcpServers
 
 
 def split_given(
@@ -82,12 +86,27 @@ def split_given(
 ) -> tuple[dict[str, McpServer], list[str]]:
     """What a program passed: its own servers, or the paths of files."""
     if isinstance(given, Mapping):
-        return servers_in(given if "mcpServers" in given else {"mcpServers": given}, "mcp_servers"), []
+        return _checked(given.get("mcpServers", given), "mcp_servers"), []
     return {}, [str(Path(file).resolve()) for file in ([given] if isinstance(given, str | Path) else given or [])]
 
 
-def read_servers(settings: Settings, given: Iterable[str], with_usual: bool) -> dict[str, McpServer]:
-    """Those of the home, of a trusted workspace and of the given files. Of two with one name, the later counts."""
+def read_servers(settings: Settings, given: Iterable[str], with_usual: bool) -> dict[str, McpServer | str]:
+    """Those of the home, of a trusted workspace and of the given files. Of two with one name, the later counts.
+
+    In place of an entry that is at fault, or of a usual file that cannot be read, it has the cause.
+    """
     usual = [settings.home / FILE, *[settings.workspace / ".forethought" / FILE] * settings.trusted]
-    files = [*filter(Path.is_file, usual if with_usual else []), *map(Path, given)]
-    return {name: server for file in files for name, server in servers_in(read_document(file), str(file)).items()}
+    named, servers = list(map(Path, given)), dict[str, McpServer | str]()
+    for file in [*filter(Path.is_file, usual if with_usual else []), *named]:
+        try:
+            entries = _entries_in(read_document(file), str(file))
+        except InputError as error:
+            if file in named:
+                raise
+            entries, servers[str(file)] = {}, f"No MCP server of this file was started. {error}"
+        for name, entry in entries.items():
+            try:
+                servers |= _checked({name: entry}, str(file))
+            except InputError as error:
+                servers[name] = f'The MCP server "{name}" was not started. {error}'
+    return servers

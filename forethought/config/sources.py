@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
-from forethought.config.documents import describe_errors, read_document, read_text
+from forethought.config.documents import causes_by_place, describe_errors, read_document, read_text
 from forethought.config.services import AttachmentSettings, CallerSettings, EventSettings, SearchSettings
 from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, PoolSettings, Settings
 from forethought.config.team import TeamSettings
@@ -60,7 +60,8 @@ def validated(model: type[_Model], values: Any, source: str) -> _Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        raise InputError("\n".join(f"{source}: {problem}" for problem in describe_errors(error, model))) from None
+        message = "\n".join(f"{source}: {problem}" for problem in describe_errors(error, model))
+        raise InputError(message, fields=causes_by_place(error, model)) from None
 
 
 def nest(choices: Iterable[Choice]) -> dict[str, Any]:

@@ -101,7 +101,16 @@ class Catalogue:
                 return f'The MCP server "{name}" was not started. {error}'
             return server.model_copy(update={"cwd": str(settings.workspace / (server.cwd or ""))})
 
-        return {name: ready(name, server) for name, server in servers.items() if not server.disabled}
+        return {
+            name: server if isinstance(server, str) else ready(name, server)
+            for name, server in servers.items()
+            if isinstance(server, str) or not server.disabled
+        }
+
+    def look_again(self) -> None:
+        """The next use asks each server that was up, and does not go by what it said a while ago."""
+        if self._hub:
+            self._hub.look_again()
 
     def close(self) -> None:
         with self._starting:

@@ -10,8 +10,7 @@ from forethought.state.limits import Limits, Usage, limit_text
 
 
 def limit_reached(name: str, limit: float) -> LimitReached:
-    reached, more = f"{name}={limit_text(name, limit)}", "LATER" if name == "deadline" else "MORE"
-    return LimitReached(f"The run reached its limit {reached}. To go on, resume with --limit {name}={more}.")
+    return LimitReached(f"The run reached its limit {name}={limit_text(name, limit)}. Raise it, and resume.", name)
 
 
 class Budget:

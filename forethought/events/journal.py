@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from forethought.config.services import Detail
 from forethought.events.kinds import at_detail
 from forethought.state.event import Event
+from forethought.state.ledger import CRASHED, Entry
 from forethought.state.references import map_texts
 
 Listener = Callable[[Event], None]
@@ -47,6 +48,14 @@ class Journal:
 
     def record(self, type: str, *, step: str | None = None, **data: Any) -> None:
         self._keep(self._event(type, step, None, data))
+
+    def record_lost(self, rows: Iterable[Entry]) -> None:
+        """A call's event is written at its end, which a crash has kept these from."""
+        for row in rows:
+            if row.status == "in_doubt" and row.started_at and row.lost_at:
+                event = self._event("tool.call", row.key, None, {"tool": row.tool, "args": row.args, "error": CRASHED})
+                event.at, event.seconds = row.started_at, min(row.lost_at, time.time()) - row.started_at
+                self._keep(event)
 
     def announce(self, type: str, **data: Any) -> None:
         """Tell the listener without storing anything: for streamed text."""

@@ -25,7 +25,7 @@ from forethought.execution.versions import FileChanged
 from forethought.safety.call import WRITERS, Verdict
 from forethought.safety.gate import Gate, RedirectAsks, stopped_by
 from forethought.safety.provenance import Provenance
-from forethought.state.ledger import MAY_GO_ON, Ask, Entry
+from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
 from forethought.state.references import as_text
 from forethought.storage.database import in_thread
 from forethought.storage.ledger import StepLedger
@@ -54,6 +54,12 @@ class Attempts:
         await self.ledger.save(*entries)
         for entry in entries:
             self._announce(entry)
+
+    async def recover(self, crashed_at: float) -> None:
+        """Settles the rows that a dead process has left running."""
+        rows = cut_short(self.ledger.entries.values(), at=crashed_at)
+        self.journal.record_lost(rows)
+        await self.set(*rows)
 
     async def prepare(self, job: Job, calls: Calls) -> Prepared:
         prepared = calls.prepare(job)
@@ -87,7 +93,9 @@ class Attempts:
         # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
         started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
         marks = self.provenance.of_call(call)
-        entry = prepared.entry.change(status="running", marks=sorted(marks), started_at=started, copied=False)
+        entry = prepared.entry.change(
+            status="running", marks=sorted(marks), started_at=started, copied=False, lost_at=None
+        )
         if call.tool.effect != "read" and not (call.tool.idempotent or call.tool.is_subtask):
             entry = entry.change(underway=leftovers.begin())
         await self.ledger.claim(entry)
@@ -176,7 +184,8 @@ class Attempts:
         if entry.effect != "read" and outcome_is_unknown(error):
             if entry.idempotent and entry.failures <= max(job.step.retries, IDEMPOTENT_RETRIES):
                 return entry.change(status="pending", doubted=True)
-            return entry.hold(Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}"))
+            ask = Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}")
+            return entry.change(lost_at=ask.at).hold(ask)
         if entry.failures <= job.step.retries and not entry.doubted:
             return entry.change(status="pending")
         return entry.end("failed")

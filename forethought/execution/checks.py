@@ -38,6 +38,10 @@ class Checks:
             rows = [row for row in ledger.entries.values() if row.round != ASIDE]
             effects = [row for row in rows if row.began_an_effect]
             aside = [row.change(key=f"{key}/{row.key}", step_id=key, round=ASIDE, result=None) for row in effects]
+            # What a person has changed in the plan holds for every try.
+            blank = {"key", "step_id", "round", "tool", "args", "rewritten"}
+            revised = [row for row in rows if row.removed or row.rewritten is not None]
+            aside += [row if row.removed else Entry(**row.model_dump(include=blank)) for row in revised]
             await ledger.replace(rows, [*aside, Entry(key=key, step_id=key, round=ASIDE, tool="plan").end("done")])
 
     async def _command(self, name: str, number: int, command: str, seconds: float) -> Entry | None:

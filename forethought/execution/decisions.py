@@ -1,6 +1,6 @@
 """Applies a person's decisions to what is pending."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -123,15 +123,16 @@ def _passed_down(decision: Decision, entry: Entry) -> Entry:
 def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entry:
     assert entry.ask
     kind, reason = entry.ask.kind, f": {decision.text}" if decision.text else "."
+    question = entry.ask.reason if kind == "question" else ""
     if decision.action == "reject":
         if kind == "in_doubt":
             return entry.end("failed", error=f"It may have happened, and the user gave it up{reason}")
-        return entry.end("denied", error=f"The user rejected it{reason}")
+        return entry.end("denied", error=f"The user rejected it{reason}", question=question)
     if decision.action == "answer":
         if kind == "approval":
             raise InputError(f'Step "{entry.key}" needs --approve or --reject, not an answer.')
         if kind == "question":
-            return entry.end("done", result={"answer": decision.text}, marks=[])
+            return entry.end("done", result={"answer": decision.text}, marks=[], question=question)
         return entry.end("done", result=_as_result(decision.text), error=None, doubted=False)
     if kind == "question":
         raise InputError(f'Step "{entry.key}" asks a question, so it needs --answer.')
@@ -141,14 +142,22 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
         return entry.end("done")
     if decision.args is not None:
         args = entry.args | decision.args
-        schema = {"additionalProperties": False, **tools[entry.tool].parameters}
-        for error in Draft202012Validator(schema).iter_errors(args):
-            raise InputError(f'The new arguments of "{entry.key}" do not fit {entry.tool}: {error.message}.')
+        check_arguments(entry.key, tools[entry.tool], args)
         file = entry.file if args.get("path") == entry.args.get("path") else None
         entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args), file=file)
     # To run it again is to say that it did not happen, so its retries and its fallback apply once more.
     doubted = entry.doubted and kind != "in_doubt"
-    return entry.change(status="pending", ask=None, approved=entry.fingerprint, doubted=doubted)
+    return entry.change(
+        status="pending", ask=None, approved=entry.fingerprint, doubted=doubted, file=decision.file or entry.file
+    )
+
+
+def check_arguments(key: str, tool: Tool, args: dict[str, Any], unknown: Container[str] = ()) -> None:
+    """Those in `unknown` have references, and are checked when they have their values."""
+    for error in Draft202012Validator({"additionalProperties": False, **tool.parameters}).iter_errors(args):
+        if (name := str(next(iter(error.path), ""))) not in unknown:
+            cause = f'The new arguments of "{key}" do not fit {tool.name}: {error.message}.'
+            raise InputError(cause, fields={f"args.{name}": f"{error.message}."} if name else {})
 
 
 def _as_result(text: str) -> Any:

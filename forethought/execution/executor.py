@@ -1,14 +1,25 @@
 """The one door to execution: gate a plan, run it, settle what is pending, and say how it stands."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls
 from forethought.execution.decisions import apply_decisions
 from forethought.execution.preview import preview_plan
+from forethought.execution.revisions import revise
 from forethought.execution.scheduler import Scheduler
-from forethought.state.ledger import ENDED, Decision, Entry, abandon, fallback_key, outcome_of, review_key, to_try_again
+from forethought.state.ledger import (
+    ENDED,
+    Decision,
+    Entry,
+    abandon,
+    as_rewritten,
+    fallback_key,
+    outcome_of,
+    review_key,
+    to_try_again,
+)
 from forethought.state.plan import Plan, Step
 from forethought.state.recipe import Recipe
 from forethought.tools.base import Tool
@@ -26,17 +37,21 @@ class Executor:
         return self.attempts.ledger.entries
 
     async def preview(self, plan: Plan, review: bool) -> None:
-        await preview_plan(plan, self._calls(plan), self.attempts, review)
+        await preview_plan(plan, self._calls(plan, self.entries), self.attempts, review)
 
     async def run(self, plan: Plan) -> None:
         review = self.entries.get(review_key(plan.round))
         if review is None or review.status == "done":
-            await Scheduler(plan, self._calls(plan), self.attempts, self.parallel).run()
+            plan = as_rewritten(plan, self.entries)
+            await Scheduler(plan, self._calls(plan, self.entries), self.attempts, self.parallel).run()
         elif review.status == "denied":
             await self.attempts.set(*abandon(plan, self.entries, "The user rejected the plan."))
 
-    async def decide(self, decisions: Iterable[Decision], asked_before: float) -> None:
-        await apply_decisions(decisions, self.attempts, self.tools, asked_before)
+    async def decide(self, plan: Plan, decisions: Sequence[Decision], asked_before: float) -> None:
+        if any(decision.revises for decision in decisions):
+            await revise(plan, decisions, asked_before, self.attempts, self.tools, self._calls)
+        else:
+            await apply_decisions(decisions, self.attempts, self.tools, asked_before)
 
     async def reopen(self, plan: Plan) -> None:
         """Give the steps that failed another try. Those that are done stay done."""
@@ -94,6 +109,6 @@ class Executor:
             return []
         return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in setbacks]
 
-    def _calls(self, plan: Plan) -> Calls:
+    def _calls(self, plan: Plan, entries: Mapping[str, Entry]) -> Calls:
         fan_out = self.attempts.budget.limits.fan_out
-        return Calls(plan, self.recipe.params, self.tools, self.entries, fan_out, self.recipe.marks)
+        return Calls(plan, self.recipe.params, self.tools, entries, fan_out, self.recipe.marks)

@@ -6,7 +6,7 @@ from forethought.errors import ToolError
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls, Job
 from forethought.safety.gate import stopped_by
-from forethought.state.ledger import Ask, Entry, review_key
+from forethought.state.ledger import Entry, review_of
 from forethought.state.plan import Plan, Step
 
 
@@ -18,7 +18,7 @@ async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: boo
     stopped: list[Entry] = []
     edit_comes_first = False
     for step in (step for step in steps if not step.held):
-        stopped += await _preview_step(step, calls, attempts, edit_comes_first)
+        stopped += await preview_step(step, calls, attempts, edit_comes_first)
         edit_comes_first |= calls.effect_of(step.tool) == "write"
     if denied := [entry for entry in stopped if entry.status == "denied"]:
         cause = f'Nothing ran, because "{denied[0].key}" was denied.'
@@ -26,9 +26,7 @@ async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: boo
         rows |= {entry.step_id: entry.change(key=entry.step_id) for entry in denied}
         stopped = list(rows.values())
     elif review:
-        key = review_key(plan.round)
-        whole = Entry(key=key, step_id=key, round=plan.round, tool="plan", args={"steps": [step.id for step in steps]})
-        stopped.insert(0, whole.hold(Ask(kind="approval", reason="You review every plan first.", rule="review")))
+        stopped.insert(0, review_of(plan, "You review every plan first."))
     await attempts.set(*stopped)
 
 
@@ -45,7 +43,7 @@ async def stopped_among(
     return stopped
 
 
-async def _preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes_first: bool) -> list[Entry]:
+async def preview_step(step: Step, calls: Calls, attempts: Attempts, edit_comes_first: bool) -> list[Entry]:
     stopped: list[Entry] = []
     try:
         if step.when is not None and calls.is_known(step.when) and not calls.holds(step.when, Job.whole(step)):

@@ -1,6 +1,7 @@
 """Starts each step when its own inputs are ready, and returns when nothing can move."""
 
 import asyncio
+import time
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from itertools import pairwise
@@ -33,11 +34,13 @@ class Scheduler:
         self._stop: RunStopped | None = None
 
     async def run(self) -> None:
-        await self._attempts.set(*cut_short(self._entries.values()))
+        await self._attempts.recover(0)
         try:
             await _together(self._advance(step) for step in self._plan.latest_steps)
         finally:
-            await self._attempts.set(*cut_short(self._entries.values(), "The run was stopped while it ran"))
+            await self._attempts.set(
+                *cut_short(self._entries.values(), "The run was stopped while it ran", time.time())
+            )
         if self._stop:
             raise self._stop
 

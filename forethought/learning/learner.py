@@ -103,7 +103,7 @@ class Learner:
         self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry], succeeded: bool
     ) -> str | None:
         failed = [entry for entry in entries.values() if entry.started_at and entry.status != "done"]
-        overruled = any(entry.edited or entry.status == "denied" for entry in entries.values())
+        overruled = any(row.is_edited or row.removed or row.status == "denied" for row in entries.values())
         if id := state.template_id:
             self.reuse.library.count_use(connection, id)
             # A refusal of this one call says nothing against the plan.

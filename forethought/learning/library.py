@@ -45,7 +45,7 @@ class PlanLibrary:
         with self._database.read() as connection:
             found = self._select(connection, [id])
         if not found:
-            raise InputError(f'There is no learned plan "{id}". `forethought plans list` lists them.')
+            raise InputError(f'There is no learned plan "{id}".', in_terminal="`forethought plans list` lists them.")
         return found[0]
 
     def nearest(self, connection: Connection, request: str, workspace: str) -> list[Template]:

@@ -59,7 +59,9 @@ class Variants:
         """A bare name is its latest version."""
         found = [one for one in self._stored() if label in (one.name, one.label) and one.version]
         if not found:
-            raise InputError(f'There is no prompt variant "{label}". `forethought prompts list` lists them.')
+            raise InputError(
+                f'There is no prompt variant "{label}".', in_terminal="`forethought prompts list` lists them."
+            )
         return found[-1]
 
     def choose(self, chance: Random) -> dict[str, Advice]:

@@ -19,11 +19,23 @@ from forethought.storage.tables import memories as table
 from forethought.storage.threads import threads_within
 
 
-def forget(memories: Memories, ids: Collection[int]) -> list[Memory]:
+def forget(memories: Memories, ids: Collection[int], dry_run: bool = False) -> list[Memory]:
     """Gives all that went. With no ids, it follows up what has gone in another way, as with a deleted thread."""
     with memories.database.write() as connection:
         named = memories.forget(connection, ids)
-        return named + _Trail(memories, connection).follow({one.run_id for one in named if one.run_id})
+        gone = named + _Trail(memories, connection, dry_run).follow({one.run_id for one in named if one.run_id})
+        if dry_run:
+            connection.rollback()
+        return gone
+
+
+def going_with(memories: Memories, thread: str) -> list[Memory]:
+    """What deleting a thread would take. Nothing is changed."""
+    with memories.database.write() as connection:
+        own = memories.drop(connection, table.c.thread_id.in_([thread, *connection.scalars(threads_within(thread))]))
+        derived = _Trail(memories, connection, dry_run=True).follow(set())
+        connection.rollback()
+        return own + derived
 
 
 def forget_all(memories: Memories) -> None:
@@ -53,8 +65,10 @@ def keep_recalled(memories: Memories, threads: Collection[str]) -> None:
 
 
 class _Trail:
-    def __init__(self, memories: Memories, connection: Connection) -> None:
+    def __init__(self, memories: Memories, connection: Connection, dry_run: bool = False) -> None:
         self._memories = memories
+        # Summaries may be in Redis, which no rollback reaches.
+        self._dry_run = dry_run
         self._connection = connection
         self._mine = events.c.user == memories.user
         self._marked = forgotten_where(connection, self._mine)
@@ -88,7 +102,7 @@ class _Trail:
         if self._marked.get(run_id) in (part, "turn"):
             return
         self._marked[run_id], user = part, self._memories.user
-        if thread := self._connection.scalar(select(runs.c.thread_id).filter_by(id=run_id)):
+        if not self._dry_run and (thread := self._connection.scalar(select(runs.c.thread_id).filter_by(id=run_id))):
             event = Event(type=FORGOTTEN, thread_id=thread, run_id=run_id, data={"part": part})
             append_events(self._connection, {"thread_id": thread, "user": user}, [event])
             summaries_of(self._memories.database, user).erase(self._connection, thread)

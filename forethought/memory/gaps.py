@@ -73,4 +73,4 @@ def close_gap(database: Database, user: str, id: int, erase: bool) -> None:
     change = delete(gaps) if erase else update(gaps).values(closed_by="person")
     with database.write() as connection:
         if not 0 < id < 2**63 or not connection.execute(change.filter_by(user=user, id=id)).rowcount:
-            raise InputError(f"There is no gap {id}. `forethought memory gaps` lists them.")
+            raise InputError(f"There is no gap {id}.", in_terminal="`forethought memory gaps` lists them.")

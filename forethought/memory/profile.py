@@ -5,7 +5,7 @@ import re
 from sqlalchemy import delete, func, insert, select
 
 from forethought.config.personas import Persona
-from forethought.errors import InputError
+from forethought.errors import InputError, faulty
 from forethought.storage.database import Database
 from forethought.storage.tables import preferences
 
@@ -28,9 +28,9 @@ def read_profile(database: Database, user: str) -> dict[str, str]:
 def set_preference(database: Database, user: str, name: str, value: str) -> None:
     """An empty value removes it."""
     if not re.fullmatch(r"[\w-]{1,60}", name):
-        raise InputError("A preference's name is one word, such as style, language or instructions.")
+        raise faulty("name", "A preference's name is one word, such as style, language or instructions.")
     if len(value) > VALUE_CHARACTERS:
-        raise InputError(f"A preference may have {VALUE_CHARACTERS} characters. Shorten it.")
+        raise faulty("value", f"A preference may have {VALUE_CHARACTERS} characters. Shorten it.")
     key = {"user": user, "name": name.lower()}
     with database.write() as connection:
         connection.execute(delete(preferences).filter_by(**key))

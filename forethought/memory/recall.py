@@ -89,11 +89,10 @@ class Recall:
         """Without those of the turns in view."""
         if not self.settings.memory.enabled:
             return []
-        left_out: set[str] = set()
+        # People fork to leave behind what came next.
+        left_out = self._runs.of_sources(run.thread_id)
         if run.number > 1:
             latest = latest_message(self.search.memories.database, run.thread_id, run.number)
-            # People fork to leave behind what came next.
-            left_out = self._runs.of_source(run.thread_id)
             left_out |= self._runs.ids_since(run.thread_id, latest.since if latest else 1)
         room, workspace = room_for(self.settings).memories, str(self.settings.workspace)
         try:

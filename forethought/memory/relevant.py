@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import date
 
-from forethought.memory.search import QUERY_CHARACTERS, Search
+from forethought.memory.search import NEAR, QUERY_CHARACTERS, Search
 from forethought.memory.text import one_line, stems
 from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory, Shelf
 from forethought.storage.memories import Memories, plain
@@ -12,8 +12,6 @@ from forethought.storage.tables import memories as table
 # Many of the nearest may be of other workspaces.
 MOST_SEARCHED, MOST_HITS = 48, 12
 MOST_NEIGHBOURS = 6
-# Unrelated sentences mostly have a cosine under this.
-NEAR = 0.3
 LINE_CHARACTERS = 400
 
 

@@ -11,12 +11,14 @@ from forethought.memory.index import Index
 from forethought.memory.keywords import KEYWORD_WEIGHT
 from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import vectors_at
-from forethought.state.memories import Hit, Shelf
+from forethought.state.memories import Hit, Kind, Shelf
 from forethought.storage.memories import Memories
 
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 CANDIDATES = 50
 QUERY_CHARACTERS = 2000
+# Unrelated sentences mostly have a cosine under this.
+NEAR = 0.3
 
 
 class Search:
@@ -35,15 +37,27 @@ class Search:
             self.indexes[shelf] = Index(memories, shelf, folder / f"{owner}-{shelf}", notify, remote)
         self.notify = notify
 
-    def find(self, query: str, limit: int, shelves: Iterable[Shelf] = SHELVES) -> list[Hit]:
-        query, candidates = query[:QUERY_CHARACTERS], max(CANDIDATES, 4 * limit)
+    def find(
+        self,
+        query: str,
+        limit: int,
+        shelves: Iterable[Shelf] = SHELVES,
+        kind: Kind | None = None,
+        related: bool = False,
+    ) -> list[Hit]:
+        query, candidates = query[:QUERY_CHARACTERS], max(CANDIDATES, 4 * limit) * (10 if kind else 1)
         words: dict[int, float] = {}
         meanings: dict[int, float] = {}
         for shelf in filter(self.memories.has_any, shelves):
             found = self.indexes[shelf].by_keyword(query, candidates)
             words |= {key: score / max(found.values()) for key, score in found.items()}
             meanings |= self._by_meaning(shelf, query, candidates)
-        return self._hits(words, meanings)[:limit]
+        if related:
+            meanings = {key: cosine for key, cosine in meanings.items() if cosine >= NEAR or key in words}
+        hits = [hit for hit in self._hits(words, meanings) if kind in (None, hit.kind)]
+        # A turn's note says all that its episode does.
+        noted = {hit.run_id for hit in hits if hit.kind == "note" and hit.run_id}
+        return [hit for hit in hits if hit.kind != "episode" or hit.run_id not in noted][:limit]
 
     def scrub(self) -> None:
         for index in self.indexes.values():
@@ -80,5 +94,4 @@ class Search:
             if memory := memories.pop(key // MOST_PASSAGES, None):
                 passage = "".join(passages(memory)[key % MOST_PASSAGES :][:1])
                 hits.append(Hit(**dict(memory), score=scores[key], passage=passage, similarity=meanings.get(key)))
-        noted = {hit.run_id for hit in hits if hit.kind == "note" and hit.run_id}
-        return [hit for hit in hits if hit.kind != "episode" or hit.run_id not in noted]
+        return hits

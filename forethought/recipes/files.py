@@ -14,6 +14,7 @@ from jsonschema.validators import validator_for
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, did_you_mean, parse_document
 from forethought.config.sources import validated
 from forethought.connections.names import valid_name
+from forethought.display import whole_words
 from forethought.errors import InputError
 from forethought.planning.plan_files import plan_in
 from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
@@ -21,7 +22,7 @@ from forethought.recipes.permissions import with_literal_values
 from forethought.recipes.templates import Rendering, Template, UnfitValue
 from forethought.state.conditions import condition_problem
 from forethought.state.plan import Plan
-from forethought.state.references import Reference, map_texts, params_in
+from forethought.state.references import Reference, as_text, map_texts, params_in
 from forethought.state.scalars import plain
 
 _FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")
@@ -42,11 +43,11 @@ class Rendered:
 class RecipeFile:
     """Making one reads the file, and raises if the parameters that it declares cannot be told."""
 
-    def __init__(self, path: Path, opened: "dict[Path, RecipeFile] | None" = None) -> None:
+    def __init__(self, path: Path, opened: "dict[Path, RecipeFile] | None" = None, text: str | None = None) -> None:
         self.path = path.resolve()
         # Shared with its sub-recipes, so that each is read once, and a grant is checked against that very reading.
         self._opened = {} if opened is None else opened
-        self._template = template = Template(self.path)
+        self._template = template = Template(self.path, text)
         is_composed = len(template.sources) > 1
         blank = template.render(self._with_folder({}), strict=False) if is_composed else Rendering(template.text, [])
         self.outline = validated(Outline, map_texts(self._parse(blank.text), blank.filled), str(self.path))
@@ -81,6 +82,7 @@ class RecipeFile:
         document = _with_keys_filled(map_texts(marked, rendering.filled), rendering)
         rules = with_literal_values(marked.get("permissions"), rendering, is_for_a_plan=bool(marked.get("plan")))
         fields = validated(Fields, document | {"permissions": rules}, str(self.path))
+        fields.title = self._with_values(fields.title, params)
         self._check_schema(fields.response.json_schema)
         plan = self._plan(marked["plan"], rendering, params, fields.title) if fields.plan is not None else None
         return Rendered(document, fields, plan, params)
@@ -100,6 +102,11 @@ class RecipeFile:
             self._opened[path] = RecipeFile(path, self._opened)
         return self._opened[path]
 
+    def uses(self, other: Path) -> bool:
+        """As a sub-recipe, or as a file that it extends or includes."""
+        paths = [*(self.in_its_folder(entry.path) for entry in self.outline.sub_recipes), *self._template.sources]
+        return any((self.path.parent / path.replace("\0", "")).resolve() == other for path in paths)
+
     def version(self, seen: set[Path] | None = None) -> str:
         """Changes with the file, what it includes and its sub-recipes, and not with their line endings."""
         seen = set() if seen is None else seen
@@ -117,8 +124,15 @@ class RecipeFile:
         values = {one.key: one.value_of(texts[one.key]) for one in self.outline.parameters}
         if wrong := [one for one in self.outline.parameters if values[one.key] is None]:
             lines = (f'{self.path}: "{one.key}" must be {one.expects}, not "{texts[one.key][:80]}".' for one in wrong)
-            raise InputError("\n".join(lines))
+            fields = {f"params.{one.key}": f"must be {one.expects}." for one in wrong}
+            raise InputError("\n".join(lines), fields=fields)
         return values
+
+    def _with_values(self, title: str, params: Mapping[str, Any]) -> str:
+        """In a title, a parameter's key in capitals stands for its value."""
+        keys = {one.key.upper(): one.key for one in self.outline.parameters if one.input_type != "file"}
+        shown = {word: whole_words(" ".join(as_text(params[key])[:1000].split()), 0, 40) for word, key in keys.items()}
+        return re.sub(r"\w+", lambda word: shown.get(word[0]) or word[0], title)
 
     def _with_folder(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {**values, "recipe_dir": str(self.path.parent)}

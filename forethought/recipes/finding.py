@@ -31,6 +31,6 @@ def find_recipe(name: str | Path, settings: Settings) -> Path:
         return path.resolve()
     known = {file.stem.lower(): file for file in reversed(recipe_files(settings))}
     if str(path).lower() not in known:
-        hint = did_you_mean(path.name, known) or " `forethought recipe list` lists them."
-        raise NotFound(f'There is no recipe "{name}".{hint}')
+        hint, listing = did_you_mean(path.name, known), "`forethought recipe list` lists them."
+        raise NotFound(f'There is no recipe "{name}".{hint}', in_terminal="" if hint else listing)
     return known[path.name.lower()]

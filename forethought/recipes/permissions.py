@@ -93,10 +93,16 @@ class Grants:
             connection.execute(delete(recipe_grants).filter_by(**key))
             connection.execute(insert(recipe_grants), {**key, "file": str(asked.file), "at": time.time()})
 
-    def revoke(self, file: Path) -> int:
-        """Every grant of the file, whatever its version."""
+    def count(self, file: Path) -> int:
+        """For any version and values."""
+        with self.database.read() as connection:
+            return len(connection.execute(select(recipe_grants).filter_by(user=self.user, file=str(file))).all())
+
+    def revoke(self, granted: Permissions | Path) -> int:
+        """One grant, or every grant of a file."""
+        which = {"file": str(granted)} if isinstance(granted, Path) else {"digest": granted.digest}
         with self.database.write() as connection:
-            return connection.execute(delete(recipe_grants).filter_by(user=self.user, file=str(file))).rowcount
+            return connection.execute(delete(recipe_grants).filter_by(user=self.user, **which)).rowcount
 
 
 def grants_of(database: Database, user: str, settings: Settings) -> Grants:

@@ -8,14 +8,15 @@ from typing import Any
 
 from forethought.config.settings import Settings
 from forethought.config.yaml_values import write_yaml
-from forethought.errors import InputError
+from forethought.errors import InputError, faulty
 from forethought.learning.parameters import find_slots
-from forethought.learning.slots import slot_for, values_in, with_references
+from forethought.learning.slots import Slot, slot_for, values_in, with_references
 from forethought.learning.templates import can_be_a_template, first_round, make_template
 from forethought.planning.plan_files import as_document
+from forethought.recipes.editing import JINJA, KEY, free_path, stem_for, without_jinja
 from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask
-from forethought.state.ledger import Entry, done_outcome
+from forethought.state.ledger import Entry, as_rewritten, done_outcome
 from forethought.state.plan import Plan, Step
 from forethought.state.references import (
     Reference,
@@ -34,44 +35,53 @@ from forethought.tools.base import Tool, has_effect
 
 TITLE_CHARACTERS = 80
 
-_JINJA = re.compile(r"\{[{%#]")
 
-
-def save_recipe(
-    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], settings: Settings, file: str | Path | None
-) -> Path:
+def recipe_of(
+    run: Run,
+    entries: Mapping[str, Entry],
+    tools: Mapping[str, Tool],
+    settings: Settings,
+    parameters: Mapping[str, str] | None,
+) -> dict[str, Any]:
+    """`parameters` has the values of the request that are to become parameters, by key. With None, they are found."""
     if run.status != "done":
         raise InputError(f"Turn {run.number} is {run.status}, and only one that is done can become a recipe.")
     if run.recipe.file:
         raise InputError(f"Turn {run.number} ran a recipe already: {run.recipe.file}")
-    document = _document(run, entries, tools)
+    document = _document(run, entries, tools, parameters)
     if SecretMask(settings)(document) != document:
         raise InputError(f"Turn {run.number} has a secret in its request or its plan, so it is not written to a file.")
-    name = "-".join(re.findall(r"[^\W\d_]+", document["title"].lower())[:5])[:60] or "recipe"
-    path = Path(file).resolve() if file else settings.home / "recipes" / f"{name}.yaml"
+    return document
+
+
+def save_recipe(document: dict[str, Any], home: Path, file: str | Path | None, name: str | None) -> Path:
+    stem = stem_for(name) if name is not None else "-".join(re.findall(r"[^\W\d_]+", document["title"].lower())[:5])
+    text = write_yaml(document | ({"title": without_jinja(name.strip())} if name else {}))
+    path = Path(file).resolve() if file else free_path(home / "recipes" / f"{stem[:60] or 'recipe'}.yaml")
+    try:
+        RecipeFile(path, text=text).validate()
+    except InputError as error:
+        raise InputError(f"This turn cannot be written as a recipe. {error}") from None
     try:
         path.parent.mkdir(mode=0o777 if file else 0o700, parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as out:
-            out.write(write_yaml(document))
+            out.write(text)
     except FileExistsError:
-        raise InputError(f"{path} exists already. Name another file with --output.") from None
+        raise InputError(f"{path} exists already.", in_terminal="Name another file with --output.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    try:
-        RecipeFile(path).validate()
-    except InputError as error:
-        path.unlink()
-        raise InputError(f"Turn {run.number} cannot be written as a recipe. {error}") from None
     return path
 
 
-def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]) -> dict[str, Any]:
-    shape, values, plan = _generalised(run, entries, tools)
+def _document(
+    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], wanted: Mapping[str, str] | None
+) -> dict[str, Any]:
+    shape, values, plan = _generalised(run, entries, tools, wanted)
     used = params_in(plan and as_document(plan))
     pieces = split(shape, ()) or [run.recipe.request]
     title = " ".join("".join(one if isinstance(one, str) else str(one.path[0]).upper() for one in pieces).split())
     document: dict[str, Any] = {
-        "title": _literal(title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"),
+        "title": without_jinja(title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"),
         "description": "Runs a fixed plan." if plan else "A model plans each run, since its steps depend on results.",
         "parameters": [
             {"key": key, "input_type": _type_of(value), "requirement": "optional", "description": key.replace("_", " ")}
@@ -83,7 +93,7 @@ def _document(run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool])
     if plan is None:
         return document | {"prompt": _as_template(shape)}
     fixed = {key: value for key, value in as_document(plan).items() if key != "goal"}
-    return document | {"plan": map_texts(fixed, _literal), "permissions": _permissions(plan, entries, tools)}
+    return document | {"plan": map_texts(fixed, without_jinja), "permissions": _permissions(plan, entries, tools)}
 
 
 def _type_of(value: Any) -> str:
@@ -91,23 +101,37 @@ def _type_of(value: Any) -> str:
 
 
 def _generalised(
-    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool]
+    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], wanted: Mapping[str, str] | None
 ) -> tuple[str, dict[str, Any], Plan | None]:
     """The request with references for its values, those values, and the plan if it can be fixed."""
     request, plan = run.recipe.request, run.plan
     if not plan.round and plan.steps:
-        return "", *_as_it_ran(plan, run.recipe.params, entries)
-    is_as_planned = all((row := done_outcome(entries, step.id)) and not row.edited for step in plan.steps)
+        values, fixed = _as_it_ran(as_rewritten(plan, entries), run.recipe.params, entries)
+        if wanted is not None and dict(wanted) != {
+            key: as_text(values[key]) for key in values.keys() & params_in(as_document(fixed))
+        }:
+            raise faulty(
+                "parameters", "A plan file has its own parameters. Save them as they are, and edit the recipe."
+            )
+        return "", values, fixed
+    chosen = None if wanted is None else _chosen(request, wanted)
+    is_as_planned = all((row := done_outcome(entries, step.id)) and not row.is_edited for step in plan.steps)
     is_known = all(step.tool in tools for step in plan.steps)
     # After reads alone, the model may have found that nothing was to be done this time.
     is_all = plan.complete or any(has_effect(step, tools) for step in plan.steps)
     if plan.round == 1 and is_as_planned and is_known and is_all:
         whole = first_round(request, plan, tools)
-        if can_be_a_template(whole) and (parameters := find_slots(request, whole.steps, tools)) is not None:
+        parameters = find_slots(request, whole.steps, tools) if can_be_a_template(whole) else None
+        if parameters is not None and chosen is not None:
+            # The plan may have been worked out from any other value, so only a model can plan for a new one.
+            sure = {slot.example: slot for slot in parameters}
+            named = [sure[one.example].model_copy(update={"name": one.name}) for one in chosen if one.example in sure]
+            parameters = named if len(named) == len(chosen) else None
+        if parameters is not None:
             template = make_template(request, whole, parameters, tools)
             values = {name: scalar(one.example) if one.numeric else one.example for name, one in template.slots.items()}
             # A default is read before the template is rendered, so it cannot be escaped.
-            if not _JINJA.search(as_text(list(values.values()))):
+            if not JINJA.search(as_text(list(values.values()))):
                 # No model will word the answer, so it shows all that the model's rested on.
                 shown = [step.id for step in template.plan.steps]
                 return template.shape, values, template.plan.model_copy(update={"answer": shown})
@@ -115,14 +139,25 @@ def _generalised(
     slots = [
         one.model_copy(update={"name": f"{one.form}_{n}"}) for n, one in enumerate(found, 1) if "{" not in one.example
     ]
-    shape = join(with_references([request], slots))
+    shape = join(with_references([request], slots := slots if chosen is None else chosen))
     return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
+
+
+def _chosen(request: str, wanted: Mapping[str, str]) -> list[Slot]:
+    slots = [Slot(name=key, form="quoted", example=value, pattern=".+") for key, value in wanted.items()]
+    shown = params_in(join(with_references([request], (slot for slot in slots if slot.example))))
+    for slot in slots:
+        if not KEY.fullmatch(slot.name):
+            raise faulty("parameters", f'"{slot.name}" cannot name a parameter. Use letters, digits and underscores.')
+        if slot.name not in shown or JINJA.search(slot.example):
+            raise faulty("parameters", f'The request has no value "{slot.example}" of its own. Copy one exactly.')
+    return slots
 
 
 def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entry]) -> tuple[dict[str, Any], Plan]:
     """A plan file's, with a person's edits. A value that cannot be a recipe's default is written into the steps."""
     kept = {key: value for key, value in params.items() if isinstance(value, str | int | float)}
-    kept = {key: value for key, value in kept.items() if not _JINJA.search(as_text(value))}
+    kept = {key: value for key, value in kept.items() if not JINJA.search(as_text(value))}
     ids = {step.id for step in plan.steps}
 
     def value_of(piece: str | Reference) -> Any:
@@ -146,6 +181,8 @@ def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entr
         args = escaped(row.args) if row and row.edited else map_texts(step.args, fixed)
         return step.model_copy(update={"args": args, "for_each": map_texts(step.for_each, fixed)})
 
+    if any(row.removed for row in entries.values()):
+        raise InputError("A step was removed from this plan. Download its plan file, and put that in a recipe.")
     return kept, plan.model_copy(update={"steps": list(map(as_run, plan.steps))})
 
 
@@ -176,8 +213,4 @@ def _pattern(name: str, value: Any, ids: set[str]) -> str | None:
 
 def _as_template(text: str) -> str:
     pieces = split(text, ())
-    return "".join(_literal(piece) if isinstance(piece, str) else f"{{{{ {piece.path[0]} }}}}" for piece in pieces)
-
-
-def _literal(text: str) -> str:
-    return _JINJA.sub(lambda found: f"{{% raw %}}{found[0]}{{% endraw %}}", text)
+    return "".join(without_jinja(piece) if isinstance(piece, str) else f"{{{{ {piece.path[0]} }}}}" for piece in pieces)

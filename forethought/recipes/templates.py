@@ -57,11 +57,12 @@ class Rendering:
 class Template:
     """A file, with those that it extends or includes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """`text` stands for what the file holds."""
         self._path = path
         self.sources: dict[str, str] = {}
         self._trees: list[nodes.Template] = []
-        self._load(path.name, path)
+        self._load(path.name, path, read_text(path) if text is None else text)
 
     @property
     def text(self) -> str:
@@ -90,8 +91,8 @@ class Template:
     def _names(self, use: str) -> set[str]:
         return {name.name for tree in self._trees for name in tree.find_all(nodes.Name) if name.ctx == use}
 
-    def _load(self, name: str, path: Path) -> None:
-        text = self.sources[name] = re.sub(r"\r\n?", "\n", read_text(path))
+    def _load(self, name: str, path: Path, text: str) -> None:
+        text = self.sources[name] = re.sub(r"\r\n?", "\n", text)
         if "\uf8f0" in text:
             raise InputError(f"{path} has the private-use character U+F8F0. Remove it.")
         try:
@@ -106,7 +107,7 @@ class Template:
             if other is None:
                 raise InputError(f"{path}: `extends` and `include` take a file's name in quotes, and no variable.")
             if other not in self.sources:
-                self._load(other, self._neighbour(other))
+                self._load(other, neighbour := self._neighbour(other), read_text(neighbour))
 
     def _neighbour(self, name: str) -> Path:
         folder = self._path.parent.resolve()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from forethought.config.documents import did_you_mean, read_text
-from forethought.errors import InputError
+from forethought.errors import InputError, faulty
 from forethought.recipes.files import RecipeFile
 
 
@@ -14,12 +14,18 @@ def values_for(file: RecipeFile, given: Mapping[str, Any], locate: Callable[[str
     """The caller's, or else the default. `locate` turns the value of a `file` parameter into the path to read."""
     parameters = file.outline.parameters
     if missing := [one for one in parameters if given.get(one.key) is None and one.default is None]:
-        lines = [f"  --params {one.key}=VALUE   {one.description}" for one in missing]
-        raise InputError("\n".join([f"{file.path} needs a value for {', '.join(one.key for one in missing)}.", *lines]))
+        raise InputError(
+            f"{file.path} needs a value for {', '.join(one.key for one in missing)}.",
+            fields={f"params.{one.key}": "needs a value." for one in missing},
+            in_terminal="Give:" + "".join(f"\n  --params {one.key}=VALUE   {one.description}" for one in missing),
+        )
     values = {}
     for one in parameters:
         value = _text(file.in_its_folder(one.default or "") if given.get(one.key) is None else given[one.key])
-        values[one.key] = read_text(locate(value)) if one.input_type == "file" else value
+        try:
+            values[one.key] = read_text(locate(value)) if one.input_type == "file" else value
+        except InputError as error:
+            raise faulty(f"params.{one.key}", error.cause) from None
     return values
 
 

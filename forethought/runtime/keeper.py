@@ -40,6 +40,7 @@ class RunKeeper:
         self._answer = "", ""
         self._saving = asyncio.Lock()
         self._saved_at = time.monotonic()
+        self._heartbeat = min(HEARTBEAT_SECONDS * lease.database.backend.pace, lease.database.beat_seconds)
         self._stop: Exception | None = None
         self._stopped = asyncio.Event()
 
@@ -52,7 +53,7 @@ class RunKeeper:
         if "answer" in changes:
             changes["stored_answer"] = await self.store_answer(changes["answer"])
         async with self._saving:
-            self.note(**changes, usage=self.budget.usage)
+            self.note(**changes, usage=self.budget.usage, save_due=time.time() + self._heartbeat)
             self._saved_at = time.monotonic()
             events = self.journal.take_unsaved()
             try:
@@ -82,7 +83,6 @@ class RunKeeper:
     async def watch(self) -> None:
         """Runs beside the graph until it is cancelled."""
         database = self.lease.database
-        heartbeat = min(HEARTBEAT_SECONDS * database.backend.pace, database.beat_seconds)
         try:
             for turn in count(1):
                 await asyncio.sleep(database.backend.poll_seconds)
@@ -91,7 +91,7 @@ class RunKeeper:
                     if turn % database.backend.pace == 0:
                         await self.check_cancel()
                     await self.ledger.show_reads()
-                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > heartbeat:
+                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > self._heartbeat:
                         await self.save()
                 self.budget.check_time()
         except Exception as error:

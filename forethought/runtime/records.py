@@ -11,6 +11,7 @@ from forethought.config.loading import load_settings
 from forethought.config.settings import Settings
 from forethought.config.team import TeamSettings
 from forethought.errors import InputError, NotFound, ThreadBusy
+from forethought.events.journal import Journal
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.event import Event, new_id
@@ -163,8 +164,7 @@ class Records:
     def give_up(self, lease: Lease, cause: str) -> None:
         """End the thread's run as failed, in such a way that a resume goes on from where it is."""
         run = self.turn(lease.thread_id)
-        ledger = StepLedger(lease, run.id)
-        ledger.save_now(cut_short(ledger.entries.values()), [])
+        ledger = self._recovered(lease, run)
         try:
             cause = self.masked(cause)
         except InputError as error:
@@ -186,8 +186,7 @@ class Records:
             lease.release()
 
     def _finish_cancelled(self, lease: Lease, run: Run) -> None:
-        ledger = StepLedger(lease, run.id)
-        ledger.save_now(cut_short(ledger.entries.values()), [])
+        ledger = self._recovered(lease, run)
         self.end_children(run)
         # A process that was killed has not copied what its sub-tasks did, which a fork must know.
         for child in self.runs.children(run.id):
@@ -197,6 +196,17 @@ class Records:
         answer = self._screened(report(CANCELLED, run.plan, ledger.entries), run.recipe)
         run = run.model_copy(update={"usage": run.usage.plus(run.uncharged(self.runs.children(run.id)))})
         self._end(lease, run, ledger, "cancelled", answer, Halt(kind="cancelled", message=CANCELLED, node=""))
+
+    def _recovered(self, lease: Lease, run: Run) -> StepLedger:
+        ledger = StepLedger(lease, run.id)
+        ledger.save_now(rows := cut_short(ledger.entries.values(), at=run.save_due), [])
+        if rows:
+            # Nothing is stored unmasked, and a cancel must not fail.
+            with suppress(InputError):
+                journal = Journal(run.thread_id, run.id, SecretMask(self._settings), None, self._settings.events.detail)
+                journal.record_lost(rows)
+                self.runs.save(lease, None, journal.take_unsaved())
+        return ledger
 
     def _end(self, lease: Lease, run: Run, ledger: StepLedger, status: RunStatus, answer: str, halt: Halt) -> None:
         ending = {

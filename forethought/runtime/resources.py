@@ -109,11 +109,13 @@ class Resources:
         return settings
 
     @asynccontextmanager
-    async def own(self, thread_id: str, title: str | None = None) -> AsyncIterator[Lease]:
+    async def own(
+        self, thread_id: str, title: str | None = None, forked_from: str | None = None
+    ) -> AsyncIterator[Lease]:
         """Hold a thread. With a title, one that does not exist is created."""
         if title is not None:
             title = " ".join(screen_text(title, "request", self._settings.policy.text).text.split())[:TITLE_CHARACTERS]
-        async with self.records.hold(thread_id, title) as lease:
+        async with self.records.hold(thread_id, title, forked_from) as lease:
             yield lease
 
     @asynccontextmanager

@@ -80,6 +80,15 @@ def marked_files_in(database: Database, root: Path) -> list[Path]:
     return [path for path in paths if (path, version_of(path)) in versions and path.stat().st_size]
 
 
+def written_by_later_runs(database: Database, since: float) -> set[tuple[Path, str]]:
+    """Each version that a file tool has written in a run which began after that time."""
+    later = select(runs.c.thread_id, runs.c.id).where(runs.c.started_at > since).subquery()
+    is_theirs = (edits.c.thread_id == later.c.thread_id) & (edits.c.run_id == later.c.id)
+    with database.read() as connection:
+        rows = connection.execute(select(edits.c.path, edits.c.after_digest).join(later, is_theirs))
+        return {(Path(path), digest) for path, digest in rows}
+
+
 def changes_of(database: Database, run_id: str) -> list[FileChange]:
     """With those of its sub-tasks."""
     changes: dict[str, FileChange] = {}

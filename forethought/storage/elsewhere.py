@@ -107,7 +107,7 @@ class Elsewhere:
 def _is_the_same_effect(other: Entry, entry: Entry) -> bool:
     if not other.began_an_effect or other.copied or other.untouched or INSIDE in other.key:
         return False
-    return other.fingerprint == entry.fingerprint or (other.key == entry.key and (other.edited or entry.edited))
+    return other.fingerprint == entry.fingerprint or (other.key == entry.key and (other.is_edited or entry.is_edited))
 
 
 def _told(entry: Entry, reason: str) -> Entry:

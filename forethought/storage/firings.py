@@ -84,6 +84,10 @@ class Firings:
         with self._database.write() as connection:
             return self._change(connection, claim, **values)
 
+    def forget(self, claim: Claim) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(firings).filter_by(id=claim.id))
+
     def abandoned(self) -> list[Claim]:
         with self._database.read() as connection:
             rows = connection.execute(self._mine.where(firings.c.status == "running")).all()
@@ -118,9 +122,10 @@ class Firings:
                     f'Another run of the schedule "{name}" is under way. Resume this one when it has ended.'
                 )
 
-    def history(self, name: str, limit: int, status: FiringStatus | None = None) -> list[Firing]:
+    def history(self, name: str, limit: int, *statuses: FiringStatus) -> list[Firing]:
         """The latest first."""
-        query = select(firings).filter_by(user=self._user, schedule=name, **({"status": status} if status else {}))
+        query = select(firings).filter_by(user=self._user, schedule=name)
+        query = query.where(firings.c.status.in_(statuses)) if statuses else query
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(firings.c.id.desc()).limit(limit)).all()
         return [Firing(**r._mapping, thread_id=r.thread if r.has_run or r.status == "running" else None) for r in rows]

@@ -1,7 +1,10 @@
-"""Copies a thread's turns to a new thread."""
+"""Copies a thread's turns to a new thread, and makes the recipe that runs one of them again."""
 
+from forethought.errors import InputError, faulty
 from forethought.state.event import new_id
 from forethought.state.ledger import abandon, results_of
+from forethought.state.placeholders import placeholder_for
+from forethought.state.recipe import Recipe
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.messages import copy_messages
@@ -17,8 +20,7 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     for turn in turns:
         # A new run id gives the copy ledger rows of its own.
         place = {"id": run_ids[turn.id], "thread_id": lease.thread_id}
-        guards = [rule for rule in turn.recipe.permissions if rule.action != "allow"]
-        recipe = turn.recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})
+        recipe = _unapproved(turn.recipe)
         entries = {
             key: entry.change(approved=None, reply=None, copied=True)
             for key, entry in read_entries(lease.database, turn.id).items()
@@ -39,3 +41,27 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     copy_messages(lease, turns[0].thread_id, run_ids)
     StepLedger(lease, copy.id).inherit(turns[0].thread_id)
     return copy
+
+
+def again(run: Run, request: str | None, review: bool) -> Recipe:
+    """With no `request`, it has the run's own."""
+    if run.recipe.parent:
+        raise InputError(f'Thread "{run.thread_id}" is a sub-task. Run the turn of its parent again.')
+    if request is not None and run.recipe.plan:
+        raise InputError(f"Turn {run.number} ran a fixed plan, so it has no request to change.")
+    if request is not None and run.masked and "[masked]" in request:
+        raise faulty(
+            "request", "[masked] stands for text that was hidden from the model. Write that text, or leave it out."
+        )
+    if request is None:
+        request = run.recipe.prompt
+        for text in reversed(run.masked):
+            request = request.replace(placeholder_for(text, run.mask_key), text)
+    recipe = _unapproved(run.recipe).model_copy(update={"prompt": request, "review": review, "dry_run": False})
+    # Whoever tries again does not want the same plan replayed.
+    return recipe.with_settings({"learning": {"plans": False}})
+
+
+def _unapproved(recipe: Recipe) -> Recipe:
+    guards = [rule for rule in recipe.permissions if rule.action != "allow"]
+    return recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})

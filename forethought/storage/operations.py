@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, delete, insert, select, update
 
+from forethought.errors import faulty
 from forethought.state.operations import Operation
 from forethought.storage.database import Database
 from forethought.storage.tables import operations
@@ -48,6 +49,16 @@ class Operations:
             if kept:
                 connection.execute(insert(operations), [{"user": self._user, **one.model_dump()} for one in kept])
         return kept
+
+    def rename(self, api: str, name: str) -> None:
+        with self._database.write() as connection:
+            stored = self._read(connection)
+            if name != api and any(one.api == name for one in stored):
+                raise faulty("name", f'There is an API "{name}" already. Choose another name.')
+            for one in (one for one in stored if one.api == api):
+                registry = one.registry | {"first_name": one.registry.get("first_name") or api}
+                row = update(operations).filter_by(user=self._user, name=one.name)
+                connection.execute(row.values(api=name, registry=registry))
 
     def set(self, column: str, values: Mapping[str, Any]) -> None:
         """By name."""

@@ -22,6 +22,7 @@ _EVENT_COLUMNS = {"number", "run_id", "type", "at"}
 # Built once, since that costs more than running them.
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
+_SOURCE = select(threads.c.forked_from).where(threads.c.id == bindparam("thread"))
 _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
 
 
@@ -162,11 +163,14 @@ class Runs:
             bodies = connection.scalars(select(runs.c.body).where(*conditions).order_by(runs.c.started_at)).all()
             return [run_in(body, ValueReader(connection, self._user)) for body in bodies]
 
-    def of_source(self, thread_id: str) -> set[str]:
-        """The ids of the runs of the thread that this one was forked from."""
-        source = select(threads.c.forked_from).where(threads.c.id == thread_id).scalar_subquery()
+    def of_sources(self, thread_id: str) -> set[str]:
+        """The ids of the runs of the thread that this one was forked from, and of that one's source, and so on."""
+        line = [thread_id]
         with self._database.read() as connection:
-            return set(connection.scalars(select(runs.c.id).where(runs.c.thread_id == source)))
+            while (source := connection.scalar(_SOURCE, {"thread": line[-1]})) and source not in line:
+                line.append(source)
+            theirs = select(runs.c.id).where(runs.c.thread_id.in_(line[1:]))
+            return set(connection.scalars(theirs)) if line[1:] else set()
 
     def request_cancel(self, run_id: str) -> None:
         with self._database.write() as connection:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from forethought.config.documents import did_you_mean
-from forethought.errors import InputError, NotFound, QuotaExceeded
+from forethought.errors import NotFound, QuotaExceeded, faulty
 from forethought.state.background import Schedule
 from forethought.storage.database import Database
 from forethought.storage.owners import is_alive, this_process
@@ -43,7 +43,7 @@ class Schedules:
         key = {"user": self._user, "name": schedule.name}
         with self._database.write() as connection:
             if connection.scalar(select(schedules.c.name).filter_by(**key)):
-                raise InputError(f'There is a schedule "{schedule.name}" already. Update it, or choose another name.')
+                raise faulty("name", f'There is a schedule "{schedule.name}" already. Choose another name.')
             if most and (connection.scalar(select(func.count()).where(schedules.c.user == self._user)) or 0) >= most:
                 raise QuotaExceeded(f"You may have {most} schedules. Remove one first.")
             connection.execute(insert(schedules), key | _columns(schedule))
@@ -61,7 +61,7 @@ class Schedules:
         return changed
 
     def remove(self, name: str) -> None:
-        """With its history. Its threads stay, and a run that is under way goes on to its end."""
+        """With its history. Its threads stay, and a run that is under way goes on."""
         with self._database.write() as connection:
             self._get(connection, name)
             connection.execute(delete(schedules).filter_by(user=self._user, name=name))
@@ -91,7 +91,8 @@ class Schedules:
         if row := connection.execute(select(schedules).where(mine, schedules.c.name == name)).first():
             return schedule_in(row)
         hint = did_you_mean(name, connection.scalars(select(schedules.c.name).where(mine)))
-        raise NotFound(f'There is no schedule "{name}".{hint or " `forethought schedule list` lists them."}')
+        listing = "" if hint else "`forethought schedule list` lists them."
+        raise NotFound(f'There is no schedule "{name}".{hint}', in_terminal=listing)
 
 
 def _columns(schedule: Schedule) -> dict[str, Any]:

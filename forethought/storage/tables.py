@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData()
 
@@ -47,6 +47,17 @@ runs = Table(
     Index("runs_by_status", "user", "status"),
     Index("runs_by_start", "user", "started_at"),
     Index("runs_for_workers", "dispatched", "status"),
+)
+
+# What the statistics need of the runs of deleted threads. It holds nothing that was said.
+deleted_runs = Table(
+    "deleted_runs",
+    metadata,
+    Column("id", Words(32), primary_key=True),
+    Column("user", Words(200), nullable=False),
+    Column("started_at", Real, nullable=False),
+    Column("figures", Json, nullable=False),
+    Index("deleted_runs_by_start", "user", "started_at"),
 )
 
 ledger = Table(

@@ -15,10 +15,12 @@ from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
 from forethought.storage.memories import Memories
 from forethought.storage.owners import is_alive, this_process
+from forethought.storage.statistics import keep_figures
 from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import feedback, memories, metadata, runs, threads
 from forethought.storage.values import release_values
 
+MOST_WORDS = 20
 _FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")
 
 
@@ -102,7 +104,7 @@ class Threads:
         return str(self._row(thread_id).title)
 
     def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
-        """The latest first. `search` looks in ids, titles, requests and answers. A sub-task needs its whole id."""
+        """The latest first. Each word must be in the id, the title or a turn. A sub-task needs its whole id."""
         turn = runs.alias()
         last = select(func.max(turn.c.number)).where(turn.c.thread_id == threads.c.id).scalar_subquery()
         query = (
@@ -112,9 +114,9 @@ class Threads:
             .order_by(threads.c.updated_at.desc())
             .limit(limit)
         )
-        if search:
-            said = [column.icontains(search, autoescape=True) for column in (turn.c.request, turn.c.answer)]
-            named = [column.icontains(search, autoescape=True) for column in (threads.c.id, threads.c.title)]
+        for word in search.split()[:MOST_WORDS]:
+            said = [column.icontains(word, autoescape=True) for column in (turn.c.request, turn.c.answer)]
+            named = [column.icontains(word, autoescape=True) for column in (threads.c.id, threads.c.title)]
             query = query.where(or_(*named, exists().where(turn.c.thread_id == threads.c.id, or_(*said))))
         with self._database.read() as connection:
             return [
@@ -152,7 +154,9 @@ class Threads:
         if self.has_work_with_workers(thread_id):
             raise ThreadBusy(f'Thread "{thread_id}" is with the workers. Wait or cancel.')
         with self.take(thread_id).write() as connection:
-            for one in {thread_id, *connection.scalars(threads_within(thread_id))}:
+            going = {thread_id, *connection.scalars(threads_within(thread_id))}
+            keep_figures(connection, self._user, going)
+            for one in going:
                 self._erase(connection, one)
                 erase_checkpoints(connection, one)
                 summaries_of(self._database, self._user).erase(connection, one)
@@ -186,4 +190,4 @@ def _check_id(thread_id: str) -> None:
 
 
 def _no_such_thread(thread_id: str) -> NotFound:
-    return NotFound(f'There is no thread "{thread_id}". `forethought threads` lists them.')
+    return NotFound(f'There is no thread "{thread_id}".', in_terminal="`forethought threads` lists them.")

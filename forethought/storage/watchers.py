@@ -72,7 +72,7 @@ class Watchers:
         with self._database.write() as connection:
             query = select(proposals.c.body).filter_by(user=self._user, id=id)
             if not 0 < id < 2**63 or (body := connection.scalar(query)) is None:
-                raise InputError(f"There is no proposal {id}. `forethought inbox` lists them.")
+                raise InputError(f"There is no proposal {id}.", in_terminal="`forethought inbox` lists them.")
             connection.execute(delete(proposals).filter_by(id=id))
         return Proposal.model_validate_json(body).model_copy(update={"id": id})
 

@@ -18,7 +18,7 @@ from forethought.events.journal import Listener
 from forethought.runtime.children import Lineage
 from forethought.runtime.keeper import HEARTBEAT_SECONDS
 from forethought.runtime.resources import Resources
-from forethought.state.ledger import Decision, cut_short
+from forethought.state.ledger import Decision
 from forethought.state.recipe import Recipe
 from forethought.state.run import Dispatch, Result, Run
 from forethought.storage.database import in_thread
@@ -165,7 +165,7 @@ class QueuedDriver(Driver):
             try:
                 if dispatch.tries:
                     services.journal.record("run.resumed", taken_over=True)
-                await services.executor.attempts.set(*cut_short(services.entries.values()))
+                await services.executor.attempts.recover(run.save_due)
                 await self._invoke(await self._way_back(services, dispatch.retry), services)
             finally:
                 services.keeper.note(dispatch=dispatch.model_copy(update={"tries": 0}))

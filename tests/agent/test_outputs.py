@@ -81,3 +81,19 @@ async def test_a_preview_is_the_diff_against_the_file_as_it_is_now(workspace):
         (workspace / "a.txt").write_text("Friday\n")
         assert await agent.outputs.preview("wait", "fix") is None
     assert [path.name for path in workspace.iterdir()] == ["a.txt"]
+
+
+async def test_statistics_count_a_turn_once_whether_it_is_forked_or_deleted(workspace):
+    replies = [plan(("r", "read_file", {"path": "no.txt"})), *[answer("It is not there.")] * 3]
+    async with scripted(workspace, *replies) as agent:
+        await agent.run("Read it", "t")
+        await agent.memory.settle()
+        before = await agent.statistics()
+        going = await agent.threads.memories("t")
+        assert going and {one.id for one in going} == {one.id for one in await agent.memory.list()}
+        await agent.threads.fork("t", name="fork")
+        for thread in ("t", "fork"):
+            await agent.threads.delete(thread)
+            after = await agent.statistics()
+            assert ([run.usage for run in after.runs], after.tools) == ([before.runs[0].usage], before.tools)
+        assert after.runs[0].thread_id == "" and before.tools[0].errors == 1

@@ -291,3 +291,37 @@ async def test_a_run_s_thread_expires_unless_it_is_among_the_last_or_a_person_ha
         async with working(agent):
             left = await until(agent.threads.find, lambda found: old not in {one.thread_id for one in found})
         assert {one.thread_id for one in left} == {*young, named, rated, continued, *last}
+
+
+async def test_a_run_that_comes_to_wait_after_its_schedule_was_removed_is_cancelled(recipe, workspace):
+    async def remove() -> str:
+        await agent.schedules.remove("s")
+        return "x"
+
+    file = recipe(plan=[call("remove"), shell("a", "echo ${remove} >> log")])
+    async with Agent(tools=[tool(effect="read")(remove)], workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=file, every="1d")
+        thread = (await agent.schedules.run_now("s")).thread_id
+        assert (await agent.threads.result(thread)).status == "cancelled"
+
+
+async def test_the_last_run_of_a_failing_schedule_is_not_hidden_by_the_times_that_it_skips(recipe, workspace):
+    async with Agent(workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=recipe(plan=[call("read_file", args={"path": "no"})]), every="1d")
+        await agent.schedules.run_now("s")
+        async with working(agent):
+            await make_due(agent, "s")
+            await until_statuses(agent, "s", "retrying", "skipped")
+        assert (await agent.schedules.last_run("s")).status == "retrying"
+
+
+async def test_a_waiting_fork_is_told_what_its_source_did_before_that_expires(recipe, workspace):
+    async with Agent(workspace=workspace) as agent:
+        await agent.schedules.add("s", recipe=recipe(plan=[shell("a", "echo x >> log")]), every="1d", keep=0.001)
+        source = (await agent.schedules.run_now("s")).thread_id
+        fork = await agent.threads.fork(source)
+        await agent.resume(source, approve)
+        await agent.schedules.remove("s")
+        async with working(agent):
+            await until(agent.threads.find, lambda found: len(found) == 1)
+        assert "has already done this" in (await agent.threads.result(fork)).pending[0].reason

@@ -199,8 +199,6 @@ async def test_an_untrusted_workspace_starts_no_server(workspace):
     ("text", "cause"),
     [
         ('{"shop": {"command": "x"}}', 'has no "mcpServers"'),
-        ('{"mcpServers": {"shop": {}}}', 'mcpServers.shop: needs either a "command" or a "url"'),
-        ('{"mcpServers": {"shop": {"command": "x", "args": "-y"}}}', "args: should be a list"),
         ('{"mcpServers": {},}', "not valid JSON"),
     ],
 )
@@ -209,3 +207,31 @@ async def test_a_faulty_config_is_explained(workspace, text, cause):
     async with Agent(workspace=workspace, mcp_servers=workspace / "mcp.json") as agent:
         with pytest.raises(InputError, match=cause):
             await agent.tools.list()
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({}, 'mcpServers.odd: needs either a "command" or a "url"'),
+        ({"command": "x", "args": "-y"}, "should be a list"),
+        (3, "mapping"),
+    ],
+)
+async def test_a_faulty_entry_costs_only_its_own_server(workspace, home, entry, cause):
+    home.mkdir()
+    (home / "mcp.json").write_text(json.dumps({"mcpServers": {"odd": entry, "shop": SHOP}}))
+    async with Agent(workspace=workspace, notify=(told := []).append) as agent:
+        errors = {source.name: source.error for source in await agent.tools.sources()}
+        assert errors["shop"] is None and cause in errors["odd"] and told == [errors["odd"]]
+        (home / "mcp.json").write_text("{")
+        [source] = await agent.tools.sources()
+        assert "not valid JSON" in source.error and await agent.tools.list()
+
+
+async def test_a_server_that_has_stopped_is_reported_at_once(workspace, listener):
+    with listening("http", listener) as address:
+        agent = Agent(workspace=workspace, mcp_servers={"shop": {"url": f"{address}/mcp"}})
+        assert [source.error for source in await agent.tools.sources()] == [None]
+    listener.close()
+    async with agent:
+        assert "cannot be reached" in (await agent.tools.sources())[0].error

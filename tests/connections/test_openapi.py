@@ -288,3 +288,17 @@ def test_a_simplified_schema_allows_all_that_the_original_does(schema):
     Draft202012Validator.check_schema(plain)
     assert "$ref" not in json.dumps(plain)
     assert all(map(Draft202012Validator(plain).is_valid, filter(Draft202012Validator(whole).is_valid, VALUES)))
+
+
+async def test_a_renamed_api_keeps_its_approvals_and_its_key_and_lends_neither_to_another(
+    agent, spec, server, monkeypatch
+):
+    monkeypatch.setenv("OPENAPI_TREE_KEY", "the tree's key")
+    await approve_all(agent, spec(security=[{"key": []}]))
+    await agent.apis.rename("tree", "forest")
+    assert (await agent.apis.scan()).candidates == []
+    assert {(one.api, one.status) for one in await agent.apis.candidates()} == {("forest", "approved")}
+    [other] = await agent.apis.add(spec({"/nodes": PATHS["/nodes"]}, "other.json", security=[{"key": []}]))
+    assert other.api not in ("tree", "forest")
+    with pytest.raises(InputError, match="already"):
+        await agent.apis.rename(other.api, "forest")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forethought import Agent
 from forethought.config.documents import read_document
-from forethought.config.mcp import servers_in
+from forethought.config.mcp import split_given
 from forethought.evals.datasets import load_cases
 from tests.docs import commands
 from tests.docs.pages import commands_in
@@ -93,7 +93,7 @@ class Section:
         elif "steps" in keys:
             forethought("run", "--plan", file, "--dry-run")
         elif "mcpServers" in keys:
-            for server in servers_in(document, str(file)).values():
+            for server in split_given(document)[0].values():
                 if server.command and Path(server.command).name == "forethought":
                     commands.parse(server.args)
         elif keys & {"rules", "text", "principles"}:

@@ -66,7 +66,7 @@ def _attempt(workspace, how, doubts, kill_at=None, delay=0):
 
 def _drive(workspace, how, signs):
     if not how["protected"]:
-        Entry.cut_short = lambda entry, cause: entry.change(status="pending")
+        Entry.cut_short = lambda entry, cause, at: entry.change(status="pending")
     asyncio.run(_finish(workspace, how, signs))
 
 

@@ -200,3 +200,15 @@ async def test_the_message_with_the_answer_is_mostly_in_the_top_five(by_meaning)
         pytest.skip("needs BFCL's memory questions at ../shared/data/bfcl-memory")
     met = (await measure(folder, "notetaker"))["notetaker"]["meaning and keyword"]
     assert len(met) == 25 and sum(met) >= 0.9 * 25
+
+
+async def test_nonsense_is_related_to_nothing_and_a_turn_s_episode_is_found_among_episodes(workspace, by_meaning):
+    async with agent_for(workspace, replies=[answer("Noted.")] * 2) as agent:
+        await remember(agent)
+        await agent.run("My heron is called Otto.", "t")
+        for nonsense in ("xqzzy blorp", "asdfgh", "zzzz 9f8e7d"):
+            assert await agent.memory.search(nonsense, 50, related=True) == []
+        assert [hit.text for hit in await agent.memory.search("train shipping to Belgium", 50, related=True)] == NOTES[
+            :1
+        ]
+        assert [hit.kind for hit in await agent.memory.search("heron", 50, kind="episode", related=True)] == ["episode"]

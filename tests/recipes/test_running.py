@@ -205,7 +205,7 @@ async def test_a_good_run_becomes_a_recipe_that_needs_no_model(workspace, home):
         file = await agent.recipes.save("t")
         assert file.parent == home / "recipes"
         with pytest.raises(InputError, match="exists already"):
-            await agent.recipes.save("t")
+            await agent.recipes.save("t", file)
         params = {"order_id": "B52", "to": "bo@example.com"}
         await agent.recipes.grant(await agent.recipes.permissions(file, params))
         result = await agent.run(recipe=file.stem, params=params)

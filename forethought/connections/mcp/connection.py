@@ -61,6 +61,10 @@ class Connection:
             # A server that is slow to fail does not hold up every run.
             self._next_look = started + 10 * (time.monotonic() - started)
 
+    def look_again(self) -> None:
+        if not self.error:
+            self._next_look = 0
+
     async def call(self, tool: str, arguments: dict[str, Any]) -> mcp_types.CallToolResult:
         client = await self._open()
         self._calls += 1

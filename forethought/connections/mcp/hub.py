@@ -45,6 +45,10 @@ class Hub:
 
         return self._submit(connect()).result()
 
+    def look_again(self) -> None:
+        for one in list(self._connections.values()):
+            one.look_again()
+
     def release(self, scope: str) -> None:
         """Blocks."""
 

@@ -46,7 +46,7 @@ def tool_of(name: str, api: str, operation: Operation, settings: Settings) -> To
 
 def build_request(operation: Operation, arguments: dict[str, Any], variables: Mapping[str, str]) -> Request:
     if not operation.base_url:
-        raise ToolError("The API's document names no server. Import it again with --base-url.")
+        raise ToolError("The API's document names no server. Import it again, and give its server.")
     values = as_declared(arguments, operation.arguments)
     given = [(parameter, values[name]) for name, parameter in operation.parameters.items() if name in values]
     credentials = _chosen(operation.security, variables)

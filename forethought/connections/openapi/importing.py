@@ -6,6 +6,7 @@ from typing import Any
 
 from forethought.config.services import Registry
 from forethought.connections.names import valid_name, with_digest
+from forethought.connections.openapi.documents import other_files
 from forethought.connections.openapi.operations import read_operations
 from forethought.connections.openapi.risks import risk_note
 from forethought.connections.schemas import follow
@@ -17,15 +18,24 @@ MOST_OPERATIONS = 5000
 API_NAME_CHARACTERS = 30
 
 
+class Origin(Registry):
+    """What is stored with each operation, of the import that it came from."""
+
+    # After a rename, the name that its usual credentials' variables still have.
+    first_name: str = ""
+    # The files that the document refers to, which are not read.
+    other_files: tuple[str, ...] = ()
+
+
 def import_document(store: Operations, document: dict[str, Any], registry: Registry, api: str | None) -> list[Imported]:
-    """It blocks."""
+    """What `registry` leaves unset stays as in an earlier import from the same place. It blocks."""
     known = store.all()
     api = valid_name(api) if api else _api_name(document, registry, known)
-    if earlier := next(
-        (one.registry for one in known if one.api == api and one.registry["spec"] == registry.spec), None
-    ):
-        registry = Registry.model_validate(earlier | registry.model_dump(exclude_unset=True))
-    operations = read_operations(document, api, registry)
+    earlier = next((one.registry for one in known if one.api == api), {})
+    kept = earlier if earlier.get("spec") == registry.spec else {"first_name": earlier.get("first_name", "")}
+    given = registry.model_dump(exclude_unset=True) | {"other_files": sorted(other_files(document))}
+    registry = origin = Origin.model_validate(kept | given)
+    operations = read_operations(document, origin.first_name or api, registry)
     if not 0 < len(operations) <= MOST_OPERATIONS:
         raise InputError(f"{registry.spec} has {len(operations)} operations. From 1 to {MOST_OPERATIONS} are imported.")
 
@@ -60,13 +70,17 @@ def as_candidate(imported: Imported) -> Candidate:
 
 
 def _api_name(document: dict[str, Any], registry: Registry, known: list[Imported]) -> str:
-    """That of an earlier import of this document, from wherever. Another document with its title gets another."""
+    """That of an earlier import from this place, or of the very same operations. Any other gets a name of its own."""
     if same_place := next((one.api for one in known if one.registry["spec"] == registry.spec), None):
         return same_place
     title = str(follow(document.get("info"), document).get("title") or "api")
     name = valid_name(re.sub(r"[\W_]+", "_", title.lower()).strip("_"))[:API_NAME_CHARACTERS]
-    paths, new_paths = {one.operation.path for one in known if one.api == name}, set(document.get("paths") or ())
-    return name if 2 * len(paths & new_paths) >= len(paths) else with_digest(name, registry.spec)
+    # The name decides which credentials are sent, so one that a renamed API has left is not free either.
+    holders = [one for one in known if name in (one.api, one.registry.get("first_name"))]
+    if not holders:
+        return name
+    is_the_same = {one.version for one in holders} == {one.version for one in read_operations(document, name, registry)}
+    return holders[0].api if is_the_same else with_digest(name, registry.spec)
 
 
 def _names(operations: list[Operation], api: str, old: dict[str, Imported], taken: set[str]) -> dict[str, str]:

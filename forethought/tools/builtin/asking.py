@@ -23,7 +23,7 @@ class Answer(TypedDict):
 async def think(context: StepContext, task: str, data: Annotated[str, BeforeValidator(as_text)] = "") -> Thought:
     """Have the model summarise, extract or write text from earlier results."""
     if context.think is None:
-        raise ToolError("think needs a model, and this run has none. Choose one with --model.")
+        raise ToolError("think needs a model, and this run has none. Choose one.")
     return {"text": await context.think(task, data)}
 
 

@@ -1,0 +1,127 @@
+"""Applies a person's changes to a round that waits: a step is rewritten, taken out or put back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+from forethought.config.documents import did_you_mean
+from forethought.errors import InputError
+from forethought.execution.attempts import Attempts
+from forethought.execution.calls import Calls, Job
+from forethought.execution.decisions import check_arguments
+from forethought.execution.preview import preview_step
+from forethought.state.ledger import ENDED, Decision, Entry, as_rewritten, review_key, review_of
+from forethought.state.plan import Plan, Step
+from forethought.state.references import escaped, literal, needs_of, references_in, stray_in, texts_in
+from forethought.state.results import as_shown
+from forethought.tools.base import Tool
+
+REMOVED = "The user removed it from the plan."
+
+
+async def revise(
+    plan: Plan,
+    decisions: Sequence[Decision],
+    asked_before: float,
+    attempts: Attempts,
+    tools: Mapping[str, Tool],
+    calls_for: Callable[[Plan, Mapping[str, Entry]], Calls],
+) -> None:
+    """All or nothing. The whole round then waits for an approval, which must be given after this."""
+    stored = attempts.ledger.entries
+    asks = [row.ask for row in stored.values() if row.ask and row.round == plan.round]
+    if not all(decision.revises for decision in decisions):
+        raise InputError("Change the plan first, and decide on it once you have seen the result.")
+    if not asks or any(ask.at > asked_before for ask in asks):
+        raise InputError("The plan has moved on since you saw it. Look at it again.")
+    draft = _Draft(plan, dict(stored), attempts, tools, calls_for)
+    for decision in decisions:
+        await draft.apply(decision)
+    draft.rows[review_key(plan.round)] = review_of(plan, "You have changed this plan.")
+    changed = [row for key, row in draft.rows.items() if stored.get(key) is not row]
+    await attempts.ledger.replace([row for key, row in stored.items() if key not in draft.rows], changed)
+    for decision in decisions:
+        attempts.journal.record("person.decision", step=decision.steps[0], action=decision.action, args=decision.args)
+
+
+@dataclass
+class _Draft:
+    plan: Plan
+    rows: dict[str, Entry]
+    attempts: Attempts
+    tools: Mapping[str, Tool]
+    calls_for: Callable[[Plan, Mapping[str, Entry]], Calls]
+
+    async def apply(self, decision: Decision) -> None:
+        step = self._step(decision.steps[0])
+        row = self.rows.get(step.id) or Job.whole(step).blank_entry()
+        is_removed = decision.action == "remove"
+        # An approval's edit is kept, though the approval goes.
+        rewritten = escaped(row.args) if row.edited else row.rewritten
+        if decision.args:
+            rewritten = (step.args if rewritten is None else rewritten) | self._as_written(step, row, decision.args)
+            unknown = [name for name, value in rewritten.items() if any(references_in(value, self._ids))]
+            # A plan file's own values are made to fit only as the step runs.
+            unknown += [name for name in rewritten if name not in decision.args]
+            check_arguments(step.id, self.tools[step.tool], literal(rewritten, self._ids), unknown)
+        await self._renew(step, rewritten, is_removed)
+        for other in self._needing(step) if is_removed != row.removed else []:
+            old = self.rows.get(other.id) or Job.whole(other).blank_entry()
+            await self._renew(other, escaped(old.args) if old.edited else old.rewritten, old.removed)
+
+    @property
+    def _ids(self) -> set[str]:
+        return {step.id for step in self.plan.steps}
+
+    def _step(self, name: str) -> Step:
+        steps = {step.id: step for step in self.plan.latest_steps}
+        if name not in steps:
+            raise InputError(f'The round that waits has no step "{name}".{did_you_mean(name, steps)}')
+        if self._has_begun(steps[name]):
+            raise InputError(f'Step "{name}" has begun or ended, so it cannot be changed.')
+        return steps[name]
+
+    def _has_begun(self, step: Step) -> bool:
+        rows = (row for row in self.rows.values() if row.step_id == step.id)
+        return any(row.started_at or (row.status in ENDED and row.status != "skipped") for row in rows)
+
+    def _as_written(self, step: Step, row: Entry, given: dict[str, Any]) -> dict[str, Any]:
+        """New values are read as the old ones were shown: with references, only if those had some still to fill."""
+        known = {reference.name for reference in references_in(step.args, self._ids)}
+        if row.fingerprint or not any(references_in(row.args if row.rewritten is None else row.rewritten, known)):
+            return dict(escaped(given))
+        for name, value in given.items():
+            others = [str(one) for one in references_in(value, self._ids) if one.name not in known]
+            for text in [*others, *filter(None, map(stray_in, texts_in(value)))]:
+                cause = f"{text} is nothing that this step reads. For the text itself, write ${text}."
+                raise InputError(f'"{name}": {cause}', fields={f"args.{name}": cause})
+        return given
+
+    def _needs(self, step: Step) -> list[str]:
+        return needs_of(step, self._ids)
+
+    def _needing(self, step: Step) -> Iterator[Step]:
+        """Directly or not, each after those of them that it needs."""
+        steps, reached = {one.id: one for one in self.plan.latest_steps}, {step.id}
+        for name in TopologicalSorter({one.id: self._needs(one) for one in steps.values()}).static_order():
+            if name in steps and reached.intersection(self._needs(steps[name])):
+                reached.add(name)
+                yield steps[name]
+
+    async def _renew(self, step: Step, rewritten: dict[str, Any] | None, is_removed: bool) -> None:
+        """Its rows as they would be, had the plan been written so."""
+        self.rows = {key: row for key, row in self.rows.items() if row.step_id != step.id}
+        step = step.model_copy(update={"args": step.args if rewritten is None else rewritten})
+        row = Job.whole(step).blank_entry().change(args=as_shown(step.args, self._ids), rewritten=rewritten)
+        lost = [name for name in self._needs(step) if name in self.rows and self.rows[name].unneeded]
+        if is_removed or lost:
+            error = REMOVED if is_removed else f'It needs "{lost[0]}", which was skipped.'
+            self.rows[step.id] = row.end("skipped", error=error, unneeded=True, removed=is_removed)
+            return
+        self.rows[step.id] = row
+        calls = self.calls_for(as_rewritten(self.plan, self.rows), self.rows)
+        for stopped in [] if step.held else await preview_step(step, calls, self.attempts, edit_comes_first=False):
+            if stopped.status == "denied":
+                raise InputError(f"Nothing was changed. {stopped.error}")
+            self.rows[stopped.key] = stopped.change(rewritten=rewritten if stopped.key == step.id else None)
