@@ -10,13 +10,14 @@ import streamlit as st
 from forethought import InputError
 from forethought.ui import pages
 from forethought.ui.components.account import draw_sign_in
-from forethought.ui.components.html import callout, errors_shown
+from forethought.ui.components.html import callout, errors_shown, guard_clicks
 from forethought.ui.components.sidebar import draw_sidebar
 from forethought.ui.markup import ASSETS, picture
 from forethought.ui.members import Members
-from forethought.ui.navigation import finish_leaving, is_leaving
+from forethought.ui.navigation import has_arrived
 from forethought.ui.runner import Runner, sentence
 from forethought.ui.site import Page, Site
+from forethought.ui.visit import current_visit
 
 
 def find_pages(for_members: bool = False) -> dict[str, Page]:
@@ -31,7 +32,7 @@ def draw_app(runner: Runner, member: str | None = None) -> None:
     st.logo(picture("logo"), icon_image=picture("icon"))
     menu: dict[str, Any] = {}
     for name, page in find_pages(for_members=member is not None).items():
-        draw = partial(_draw_page, page, Site(runner, menu, name, member))
+        draw = partial(_draw_page, page, Site(runner, menu, name, current_visit(), member))
         menu[name] = st.Page(draw, title=page.title, icon=f":material/{page.icon}:", url_path=name, default=not menu)
     st.navigation(list(menu.values()), position="top").run()
 
@@ -68,10 +69,11 @@ def _draw_door(refusal: str) -> None:
 
 
 def _draw_page(page: Page, site: Site) -> None:
-    if is_leaving():
-        finish_leaving(site.pages)
+    if not has_arrived(site.visit, site.current, site.pages):
         return
+    site.visit.arrive(site.current, site.thread)
     with st.sidebar:
         draw_sidebar(site)
+        guard_clicks()
     with errors_shown():
         page.draw(site)

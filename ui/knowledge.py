@@ -6,18 +6,8 @@ from forethought.display import one_line, printable
 from forethought.memory.graph import Edge, Graph
 
 MOST_EDGES = 80
-_FILLS = {
-    "Agent": "#c9cbf7",
-    "User": "#c9cbf7",
-    "Entity": "#c7ecd9",
-    "Thread": "#e2e4ea",
-    "Tool": "#c5ebf0",
-    "Gap": "#f8dfb0",
-    "Note": "#f7f1c4",
-    "Episode": "#e2e4ea",
-}
-# Readable on a light page and on a dark one.
-_LINE, _UNTRUSTED = "#8389a0", "#dd9a2b"
+# app.css colours a node or an edge by its class, for the theme in use.
+_TONES = {"Agent": "info", "User": "info", "Entity": "good", "Tool": "info", "Gap": "warn"}
 
 
 def edges_shown(graph: Graph, labels: Collection[str], near: str) -> list[Edge]:
@@ -35,14 +25,16 @@ def as_dot(graph: Graph, edges: list[Edge]) -> str:
     numbers = {id: n for n, id in enumerate(dict.fromkeys(id for edge in edges for id in (edge.start, edge.end)))}
     lines = [
         'graph [rankdir=LR, bgcolor="transparent"]',
-        'node [shape=box, style="rounded,filled", penwidth=0, fontname="Helvetica", fontsize=12, fontcolor="#1d2030"]',
-        f'edge [fontname="Helvetica", fontsize=10, color="{_LINE}", fontcolor="{_LINE}"]',
+        'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12]',
+        'edge [fontname="Helvetica", fontsize=11]',
     ]
     for id, number in numbers.items():
         node = graph.nodes[id]
-        lines.append(f'{number} [label={_label(node.properties["name"])}, fillcolor="{_FILLS[node.label]}"]')
+        lines.append(
+            f'{number} [label={_label(node.properties["name"])}, class="is-{_TONES.get(node.label, "plain")}"]'
+        )
     for edge in edges:
-        look = f', style=dashed, color="{_UNTRUSTED}"' if edge.properties.get("untrusted") else ""
+        look = ', style=dashed, class="is-warn"' if edge.properties.get("untrusted") else ""
         label = _label(edge.properties.get("relation") or edge.type.lower())
         lines.append(f"{numbers[edge.start]} -> {numbers[edge.end]} [label={label}{look}]")
     return "digraph {\n" + "\n".join(lines) + "\n}"

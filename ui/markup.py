@@ -65,6 +65,11 @@ def ago(moment: float) -> str:
     return "just now"
 
 
+def label_for(name: str, otherwise: str) -> str:
+    """A widget's label is Markdown, so it takes only a name that holds none."""
+    return name if name.isidentifier() and not name.startswith("_") else otherwise
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

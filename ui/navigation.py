@@ -10,22 +10,26 @@ from typing import Any
 import streamlit as st
 from streamlit.components.v2 import component
 
-_DESTINATION = "destination"
+from forethought.ui.visit import Visit
+
+# The rest of a query belongs to widgets, which alone may change it.
+_OURS = ("thread", "turn", "file", "setup")
 
 
-def leave_for(page: str, query: dict[str, str]) -> None:
-    st.session_state[_DESTINATION] = page, query
-    st.rerun()
-
-
-def is_leaving() -> bool:
-    return _DESTINATION in st.session_state
-
-
-def finish_leaving(pages: Mapping[str, Any]) -> None:
-    if _receipt()(key="leaving", on_drawn_change=lambda: None).get("drawn"):
-        page, query = st.session_state.pop(_DESTINATION)
+def has_arrived(visit: Visit, current: str, pages: Mapping[str, Any]) -> bool:
+    """Follows the visit's destination, if it has one. Until it has arrived, the page must stay empty."""
+    if visit.destination is None:
+        return True
+    page, query = visit.destination
+    if page == current:
+        for name in (name for name in _OURS if name in st.query_params and name not in query):
+            del st.query_params[name]
+        st.query_params.update(query)
+        visit.destination = None
+    elif _receipt()(key="leaving", on_drawn_change=lambda: None).get("drawn"):
+        visit.destination = None
         st.switch_page(pages[page], query_params=query)
+    return page == current
 
 
 @st.cache_resource(show_spinner=False)

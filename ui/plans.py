@@ -22,6 +22,10 @@ class Round:
     dropped: list[str]
     phases: list[tuple[str | None, list[StepResult]]]
 
+    @property
+    def steps(self) -> list[StepResult]:
+        return [step for _, steps in self.phases for step in steps]
+
 
 def rounds_of(result: Result, events: list[Event]) -> list[Round]:
     rounds: list[Round] = []
@@ -38,6 +42,31 @@ def rounds_of(result: Result, events: list[Event]) -> list[Round]:
         rounds.append(Round(number, list(because), unfinished + turned_down, list(phases.items())))
         unfinished = [step.id for step in steps if step.status in ("failed", "skipped", "denied")]
     return rounds
+
+
+def focus_of(result: Result) -> str:
+    """The step to keep in view: one that runs or waits, or else the last."""
+    steps = result.plan.steps
+    active = (
+        step for status in ("running", "in_doubt", "waiting", "pending") for step in steps if step.status == status
+    )
+    failed = (step for step in steps if step.status == "failed" and step.round == steps[-1].round)
+    return next(active, next(failed, steps[-1])).id
+
+
+def changeable(result: Result) -> dict[str, StepResult]:
+    """The steps of a round that waits which have not begun, with those that a person has removed."""
+    steps = result.plan.steps if result.status == "waiting" else []
+    latest = [step for step in steps if step.round == steps[-1].round and not step.subtasks]
+    return {step.id: step for step in latest if step.removed or step.status in ("pending", "waiting")}
+
+
+def needing(steps: list[StepResult], name: str) -> list[str]:
+    """The steps that would be skipped without that one."""
+    lost = [name]
+    for one in lost:
+        lost += [step.id for step in steps if one in step.needs and step.id not in lost and step.status != "skipped"]
+    return lost[1:]
 
 
 def notes_of(events: list[Event]) -> list[str]:

@@ -20,6 +20,22 @@ def flattened(rows: Rows) -> Rows:
     return [{name: _flat(row.get(name)) for name in columns} for row in rows]
 
 
+def exact_columns(rows: Rows) -> dict[str, list[Any]]:
+    """Of flattened rows. A column is text if its types differ, or if a browser would change one of its numbers."""
+
+    def column(values: list[Any]) -> list[Any]:
+        given = [value for value in values if value is not None]
+        if all(type(value) is bool for value in given) or all(map(_survives, given)):
+            return values
+        return [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+
+    return {name: column([row[name] for row in rows]) for name in rows[0]}
+
+
+def _survives(value: Any) -> bool:
+    return type(value) in (int, float) and (value == 0 or 1e-6 <= abs(value) <= 2**53)
+
+
 def as_csv(rows: Rows) -> bytes:
     flat, text = flattened(rows), io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in line] for line in [flat[0], *(row.values() for row in flat)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from forethought import Agent, Decision, Event, ForethoughtError, Result, ThreadBusy
+from forethought import Agent, Decision, Event, ForethoughtError, InputError, Result, ThreadBusy
 from forethought.background.faults import as_told
 from forethought.team.member import Member
 
@@ -21,7 +21,7 @@ CLOSE_SECONDS = 10
 
 def sentence(error: BaseException) -> str:
     if isinstance(error, ForethoughtError):
-        return str(error)
+        return error.cause if isinstance(error, InputError) else str(error)
     return f"Something went wrong inside Forethought ({type(error).__name__}). The server's log has the details."
 
 
@@ -64,8 +64,8 @@ class Runner:
         """Returns once the run is on record, and raises if it is refused."""
         self.launch(thread, partial(self.agent.run, request, thread, review=review))
 
-    def resume(self, thread: str, *decisions: Decision, as_of: float | None = None) -> None:
-        self.launch(thread, partial(self.agent.resume, thread, *decisions, as_of=as_of))
+    def resume(self, thread: str, *decisions: Decision, **options: Any) -> None:
+        self.launch(thread, partial(self.agent.resume, thread, *decisions, **options))
 
     def draft(self, thread: str) -> str:
         activity = self._activities.get(thread)
@@ -96,8 +96,10 @@ class Runner:
         self, thread: str, work: Callable[..., Coroutine[Any, Any, Result]], activity: _Activity
     ) -> None:
         def listen(event: Event) -> None:
-            activity.begun.set()
-            if event.type in ("draft", "plan"):
+            # Before any of these, a decision can still be refused.
+            if event.type in ("run.started", "run.resumed", "node"):
+                activity.begun.set()
+            elif event.type in ("draft", "plan"):
                 activity.draft = event.data.get("text", "")
             elif event.type == "model.call":
                 self._notice = ""
@@ -129,6 +131,8 @@ class Runner:
     def _told(self, error: Exception) -> Exception:
         if isinstance(self.agent, Member) and isinstance(error, ForethoughtError):
             told = as_told(error, self.agent.settings)
+            if isinstance(told, InputError):
+                return type(told)(self._shown(told.cause), fields=self._shown(told.fields))
             return type(told)(self._shown(str(told)))
         return error
 

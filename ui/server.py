@@ -23,6 +23,8 @@ _OPTIONS: dict[str, Any] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": "false",
     "client.toolbarMode": "minimal",
+    # A form's field has both, since a default alone does not reach one that is drawn already.
+    "global.disableWidgetStateDuplicationWarning": True,
     "logger.level": "warning",
     # A click must not cut short the script run that is starting a run.
     "runner.fastReruns": False,
@@ -43,7 +45,7 @@ _OPTIONS: dict[str, Any] = {
     "theme.light.textColor": "#1f2330",
     "theme.light.secondaryBackgroundColor": "#f2f3f7",
     "theme.light.sidebar.backgroundColor": "#f8f8fb",
-    "theme.dark.primaryColor": "#7479f0",
+    "theme.dark.primaryColor": "#9a9eff",
     "theme.dark.textColor": "#e6e8ef",
     "theme.dark.backgroundColor": "#14161d",
     "theme.dark.secondaryBackgroundColor": "#22252f",

@@ -7,8 +7,8 @@ from typing import Any
 import streamlit as st
 
 from forethought import ThreadInfo
-from forethought.ui.navigation import leave_for
 from forethought.ui.runner import Runner
+from forethought.ui.visit import Visit
 
 RECENT_THREADS = 50
 
@@ -20,6 +20,7 @@ class Site:
     pages: Mapping[str, Any]
     # The name of the page that is being drawn.
     current: str
+    visit: Visit
     # Who is signed in to a team's app.
     member: str | None = None
 
@@ -42,9 +43,8 @@ class Site:
         return None
 
     def go(self, page: str, **query: str) -> None:
-        if page == self.current:
-            st.switch_page(self.pages[page], query_params=query)
-        leave_for(page, query)
+        self.visit.destination = page, query
+        st.rerun()
 
 
 @dataclass(frozen=True)

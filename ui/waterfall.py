@@ -40,7 +40,12 @@ def lay_out(events: list[Event]) -> Waterfall:
     """Children follow their parent. Waits are shortened, or an approval after lunch would flatten all the work."""
     permits = _permits(events)
     inside = {permit.id for permit in permits.values()}
-    shown = sorted((e for e in events if _is_shown(e) and e.id not in inside), key=lambda event: event.at)
+    # A call's own event comes only at its end, so until then its start stands for it.
+    latest = {(e.run_id, e.step_id): e.id for e in events if e.type in ("step.status", "tool.call")}
+    shown = sorted(
+        (e for e in events if _is_shown(e, latest.get((e.run_id, e.step_id))) and e.id not in inside),
+        key=lambda event: event.at,
+    )
     if not shown:
         return Waterfall([], 0, 0, [])
     waits: list[tuple[float, float]] = []
@@ -90,9 +95,10 @@ def _permits(events: list[Event]) -> dict[str, Event]:
     return permits
 
 
-def _is_shown(event: Event) -> bool:
+def _is_shown(event: Event, latest: str | None) -> bool:
     # A tool's call says all that its step's going from running to done does.
-    return event.type != "step.status" or event.data["status"] not in ("pending", "running", "done")
+    status = event.data["status"] if event.type == "step.status" else ""
+    return status not in ("pending", "running", "done") or (status == "running" and event.id == latest)
 
 
 def _failed(data: dict[str, Any]) -> bool:

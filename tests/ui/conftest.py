@@ -53,14 +53,14 @@ def new_tab(browser):
     """Opens an address in a browser of its own. In every test, a page asks nothing of anyone but its server."""
     contexts, strays = [], []
 
-    def open_at(server, path="", width=1366, height=900, provider=None, with_token=True):
+    def open_at(server, path="", width=1280, height=800, provider=None, with_token=True, **options):
         signing_in = [f"{provider.issuer}/authorize?"] if provider else []
 
         def note(url):
             if not url.startswith((f"{server.url}/", f"ws://127.0.0.1:{server.port}/", "data:", "blob:", *signing_in)):
                 strays.append(url)
 
-        context = browser.new_context(viewport={"width": width, "height": height})
+        context = browser.new_context(viewport={"width": width, "height": height}, **options)
         contexts.append(context)
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         context.on("request", lambda request: note(request.url))

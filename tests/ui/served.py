@@ -22,7 +22,7 @@ PAUSE = "Meanwhile"
 TOOLS = '''
 import asyncio
 
-from forethought import OutcomeUnknown, StepContext, tool
+from forethought import OutcomeUnknown, StepContext, ToolError, tool
 
 
 @tool(effect="read")
@@ -46,7 +46,22 @@ def pay(context: StepContext, amount: int) -> str:
     raise OutcomeUnknown("the bank did not reply")
 
 
-TOOLS = [wait_for, echo, pay]
+def transfer(context: StepContext, amount: int, payee: str) -> str:
+    """Send money."""
+    if amount > 1000:
+        raise ToolError("The account has too little.")
+    with (context.workspace.root / "transfers.txt").open("a") as file:
+        file.write(f"{amount} {payee}\\n")
+    return "sent"
+
+
+@tool(effect="read")
+def rows_of(rows: list) -> list:
+    """Give the rows back."""
+    return rows
+
+
+TOOLS = [wait_for, echo, pay, transfer, rows_of]
 '''
 
 
@@ -128,6 +143,11 @@ class Server:
         # Playwright holds this thread's event loop.
         with self.agent(*replies) as agent, ThreadPoolExecutor(1) as pool:
             return pool.submit(asyncio.run, use(agent)).result()
+
+    def transfers(self, payee):
+        file = self.workspace / "transfers.txt"
+        lines = file.read_text().splitlines() if file.exists() else []
+        return [int(line.split()[0]) for line in lines if line.endswith(f" {payee}")]
 
     __enter__ = start
 

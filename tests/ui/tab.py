@@ -11,6 +11,7 @@ class Tab:
         self.page = page
         self.answers = page.locator(".ft-answer:not(.ft-draft)")
         self.cards = page.locator("[class*='st-key-card-']")
+        self.settled = page.locator("[class*='st-key-settled-']")
         self.threads = page.get_by_role("navigation", name="Threads").get_by_role("link")
         self.plan = page.locator(".st-key-plan")
 
@@ -29,6 +30,41 @@ class Tab:
 
     def click(self, name, within=None):
         self.button(name, within).click()
+
+    def double_click(self, name, within=None, apart=0):
+        """At one spot, whatever has come to lie there by the second click."""
+        button = self.button(name, within)
+        button.hover()
+        self.page.mouse.down()
+        self.page.mouse.up()
+        self.page.wait_for_timeout(apart)
+        self.page.mouse.down()
+        self.page.mouse.up()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True).filter(visible=True)
+
+    def fill(self, values):
+        for label, text in values.items():
+            self.field(label).fill(text)
+
+    def pick(self, label, option):
+        (box := self.page.get_by_role("combobox", name=label).filter(visible=True)).hover()
+        # A scroll closes the list, and its event comes a frame after the scroll itself.
+        box.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        box.click()
+        self.page.get_by_role("option", name=option).click()
+
+    def open_tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def expect_error(self, label, text):
+        """Beside that field."""
+        frame = self.field(label).locator("xpath=ancestor::*[@data-testid='stVerticalBlock'][1]")
+        expect(frame.get_by_role("alert")).to_contain_text(text)
+
+    def expect_no_error(self):
+        expect(self.page.get_by_role("alert").filter(visible=True)).to_have_count(0)
 
     def choose(self, name):
         """Clicks a label: of a switch, a segment or a fold."""

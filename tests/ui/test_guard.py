@@ -52,7 +52,7 @@ def test_hostile_text_stays_text_on_every_page(server, new_tab):
         tab.choose("Graph")
         expect(tab.plan.locator("g.node")).to_have_count(3)
         expect_nothing_ran()
-        for path, drawn in (("trace?thread=hostile&turn=1", ".ft-waterfall"), ("monitor", ".ft-active")):
+        for path, drawn in (("trace?thread=hostile&turn=1", ".ft-waterfall"), ("monitor", ".ft-item")):
             tab.page.goto(f"{server.url}/{path}")
             expect(tab.page.locator(drawn)).to_contain_text("<img")
             expect_nothing_ran()

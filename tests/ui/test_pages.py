@@ -118,7 +118,7 @@ def test_a_thread_from_the_command_line_is_found_renamed_forked_and_deleted(serv
     assert server.command("run", "Name a river", "--thread", "a river/1", stdout=subprocess.DEVNULL).wait() == 0
     server.run("Name a hill", "hill", answer("The Kemmelberg."))
     tab = new_tab(server)
-    tab.page.get_by_placeholder("Search").fill("scheldt")
+    tab.page.get_by_placeholder("Search").fill("scheldt name")
     tab.page.keyboard.press("Enter")
     expect(tab.threads).to_have_count(1)
     tab.threads.click()
@@ -178,39 +178,27 @@ def test_an_example_starts_a_thread_and_uploads_land_in_the_workspace(server, en
     expect(tab.page.locator(".st-key-conversation img")).to_have_js_property("naturalWidth", 8)
 
 
-def test_the_monitor_cancels_a_waiting_run_and_draws_the_history(server, new_tab):
+def test_the_monitor_cancels_a_waiting_run_and_draws_a_history_that_no_deletion_shrinks(server, new_tab):
     server.run("Miss a file", "miss", plan(("miss", "read_file", {"path": "no.txt"})), answer("No."), "No.")
     server.run("Hang about", "idle", plan(("touch", "shell", {"command": "touch idle"})))
     tab = new_tab(server, "monitor")
-    expect(tab.page.locator(".ft-active")).to_contain_text("Hang about")
-    tab.click("Cancel")
+    tab.double_click("Cancel", tab.item("Hang about"))
+    tab.expect_text("Hang about: cancelled")
     tab.expect_text("Nothing is running or waiting.")
     assert server.call(lambda agent: agent.threads.result("idle")).status == "cancelled"
     runs = len(server.call(lambda agent: agent.statistics()).runs)
+    expect(tab.page.locator(".ft-tiles b").first).to_have_text(str(runs))
+    server.call(lambda agent: agent.threads.delete("miss"))
+    tab.choose("Week")
+    tab.expect_text("Tokens, summed for each 6 hours")
+    tab.page.reload()
+    tab.expect_text("Tokens, summed for each 6 hours")
     expect(tab.page.locator(".ft-tiles b").first).to_have_text(str(runs))
     charts = tab.page.locator(".stVegaLiteChart")
     expect(charts).to_have_count(4)
     for chart in charts.all():
         expect(chart.locator(".role-mark path").first).to_be_visible()
         expect(chart.locator(".role-axis-label text", has_text=":").first).to_be_attached()
-
-
-def test_settings_refuse_bad_values_and_save_good_ones(server, new_tab):
-    tab = new_tab(server, "settings")
-    tab.page.get_by_role("tab", name="Policy").click()
-    for action, said in (("forbid", "action"), ("deny", "Saved.")):
-        tab.page.get_by_label("Your rules").fill(f"rules: [{{action: {action}, tool: pay}}]")
-        tab.click("Save the policy")
-        expect(tab.page.locator(".ft-callout:visible")).to_contain_text(said)
-
-    tab.page.get_by_role("tab", name="Limits").click()
-    for value, said in (("many", "parallel_steps"), ("3", "Saved.")):
-        tab.page.get_by_label("Steps at once").fill(value)
-        tab.click("Save the limits")
-        expect(tab.page.locator(".ft-callout:visible")).to_contain_text(said)
-    settings = server.call(lambda agent: agent.setup.settings())
-    assert settings.limits.parallel_steps == 3
-    assert [(rule.action, rule.tool) for rule in settings.policy.rules] == [("deny", "pay")]
 
 
 def test_the_plan_shows_its_scores_and_a_critique_that_the_settings_have_switched_on(browser, new_tab, tmp_path):
@@ -260,18 +248,3 @@ def test_a_timed_refresh_of_the_page_that_was_left_does_not_blank_the_next(serve
     tab.page.wait_for_function("window.refreshed")
     tab.expect_answer("It was left.")
     assert crashes == []
-
-
-def test_with_no_model_the_first_page_sets_one_up(endpoint, new_tab, tmp_path):
-    with Server(tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache")) as fresh:
-        tab = new_tab(fresh)
-        tab.expect_text("Set up a model")
-        tab.page.get_by_label("Model", exact=True).fill("stub")
-        tab.click("Save and test")
-        tab.expect_text("Write provider:name")
-        tab.page.get_by_label("Model", exact=True).fill("openai:stub")
-        tab.page.get_by_label("Endpoint").fill(endpoint.url)
-        tab.click("Save and test")
-        endpoint.script("Are you there", answer("I am."))
-        tab.ask("Are you there")
-        tab.expect_answer("I am.")

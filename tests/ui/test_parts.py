@@ -2,14 +2,18 @@
 
 import csv
 import io
+import json
 import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from forethought import Agent, Event, InputError, ScriptedModel
+from forethought.ui.charting import chart_of
 from forethought.ui.markup import markdown, render
-from forethought.ui.rows import as_csv
+from forethought.ui.rows import as_csv, exact_columns
 from forethought.ui.uploads import save_upload, split_attachments, with_attachments
 from forethought.ui.waterfall import lay_out
 
@@ -72,3 +76,38 @@ def test_the_footer_shows_the_cost_of_a_priced_model(workspace):
     )
     dollars = (result.usage.input_tokens + result.usage.output_tokens) / 1000
     assert f"${dollars:.4f}" in render("footer", result=result, correction="")
+
+
+LABELS = st.sampled_from(
+    ["Rome", "1. Rome", "", None, 1, "1", "2025-01", "2025-01-01", "2025-13-01", "2025-01-01T12:00+02:00"]
+)
+
+
+@given(st.lists(st.fixed_dictionaries({"a": LABELS, "b": LABELS, "n": st.integers(0, 9)}), min_size=2, max_size=8))
+def test_a_chart_has_one_mark_for_each_row_and_no_two_share_a_bar_or_a_point_of_a_line(rows):
+    chart = chart_of(rows, "n")
+    assert [point["value"] for point in chart.points] == [row["n"] for row in rows]
+    places = [(one["at"], one["line"]) if chart.mark["type"] == "line" else one["label"] for one in chart.points]
+    assert chart.mark["type"] == "circle" or len(set(places)) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("times", "hours", "title"),
+    [
+        (["12:00", "13:00"], [12, 13], "at"),
+        (["12:00-05:00", "13:00-05:00"], [12, 13], "at (UTC-05:00)"),
+        (["12:00-05:00", "13:00-04:00"], [17, 17], "at (UTC)"),
+    ],
+)
+def test_times_are_drawn_as_written_unless_their_zones_differ(times, hours, title):
+    chart = chart_of([{"at": f"1970-01-01T{time}", "n": 1} for time in times], "n")
+    assert ([point["at"] / 3_600_000 for point in chart.points], chart.encoding["x"]["title"]) == (hours, title)
+
+
+@given(
+    st.lists(st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False), min_size=1)
+)
+def test_a_cell_reads_back_as_its_value_after_a_browser_has_made_it_a_double(values):
+    shown = exact_columns([{"a": value} for value in values])["a"]
+    read = [json.loads(one) if isinstance(one, str) else one if one is None else float(one) for one in shown]
+    assert read == values

@@ -12,7 +12,7 @@ from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import show
 from forethought.ui.markup import SHOWN_CHARACTERS, counted
 from forethought.ui.runner import Runner
-from forethought.ui.uploads import IMAGE_SUFFIXES
+from forethought.ui.uploads import FOLDER, IMAGE_SUFFIXES
 
 DOWNLOAD_BYTES = 200_000_000
 IMAGE_BYTES = 20_000_000
@@ -77,4 +77,13 @@ def _files(_runner: Runner, workspace: str, thread: str, turn: int, run_id: str,
 
     The cache is the whole server's, and `workspace` keeps each member's part to them.
     """
-    return _runner.call(_runner.agent.outputs.files(thread, turn))
+    call, agent = _runner.call, _runner.agent
+
+    def is_anothers_upload(name: str) -> bool:
+        """One may have come while a command of this turn was running."""
+        attached_to = {one.thread_id for one in call(agent.threads.find(name))} if name.startswith(f"{FOLDER}/") else ()
+        return bool(attached_to) and thread not in attached_to
+
+    return {
+        name: path for name, path in call(agent.outputs.files(thread, turn)).items() if not is_anothers_upload(name)
+    }

@@ -1,29 +1,57 @@
 """Puts templates on the page."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
 
 import streamlit as st
 from streamlit.components.v2 import component
 
 from forethought import ForethoughtError
 from forethought.ui.markup import ASSETS, render
+from forethought.ui.runner import sentence
+from forethought.ui.visit import Tone
 
 
 def show(template: str, **values: Any) -> None:
     st.html(render(template, **values))
 
 
-def show_live(template: str, key: str, **values: Any) -> str | None:
-    """For what is redrawn while a person reads it. Gives the `data-choice` of a link that was just clicked."""
-    mounted = _live_component()(data=render(template, **values), key=key, on_choice_change=lambda: None)
-    choice: str | None = mounted.get("choice")
-    return choice
+def show_live(template: str, key: str, on_choice: Callable[[str], None] | None = None, **values: Any) -> None:
+    """For what is redrawn while a person reads it. `on_choice` gets the `data-choice` of what they click."""
+
+    def chosen() -> None:
+        if on_choice and (choice := st.session_state[key].get("choice")):
+            on_choice(choice)
+
+    _component("live", '<div class="ft-live"></div>')(data=render(template, **values), key=key, on_choice_change=chosen)
 
 
-def callout(text: str, tone: Literal["bad", "warn", "good", "info"] = "bad") -> None:
+def guard_clicks() -> None:
+    _component("clicks", None)(key="clicks")
+
+
+def callout(text: str, tone: Tone = "bad") -> None:
     show("callout", text=text, tone=tone)
+
+
+def when(moment: float) -> str:
+    return f"{_in_the_browser(moment):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def now() -> str:
+    """For an outcome, so that it can be told from the last one."""
+    return f"{_in_the_browser(time.time()):%H:%M:%S}"
+
+
+def _in_the_browser(moment: float) -> datetime:
+    try:
+        return datetime.fromtimestamp(moment, ZoneInfo(st.context.timezone or "UTC"))
+    except (LookupError, ValueError):
+        return datetime.fromtimestamp(moment, UTC)
 
 
 @contextmanager
@@ -32,10 +60,10 @@ def errors_shown() -> Iterator[None]:
     try:
         yield
     except ForethoughtError as error:
-        callout(str(error))
+        callout(sentence(error))
 
 
 @st.cache_resource(show_spinner=False)
-def _live_component() -> Any:
-    script = (ASSETS / "live.js").read_text(encoding="utf-8")
-    return component("forethought_live", html='<div class="ft-live"></div>', js=script, isolate_styles=False)
+def _component(name: str, html: str | None) -> Any:
+    script = (ASSETS / f"{name}.js").read_text(encoding="utf-8")
+    return component(f"forethought_{name}", html=html, js=script, isolate_styles=False)

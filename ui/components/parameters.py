@@ -1,45 +1,56 @@
 """A recipe's parameters as form fields."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
+from typing import Any
 
-import streamlit as st
-
+from forethought.errors import InputError
 from forethought.recipes.format import Parameter
-from forethought.ui.components.html import show
+from forethought.ui.components.forms import Form
+from forethought.ui.markup import label_for
 
 
-def draw_parameters(parameters: list[Parameter], key: str, workspace: Path) -> dict[str, str]:
-    """The values that have been given, as text."""
-    values = {}
+def draw_parameters(form: Form, parameters: list[Parameter]) -> dict[str, Any]:
+    """Gives what the fields hold, as a submitted form does."""
+    held = {}
     for number, one in enumerate(parameters, 1):
-        with st.container(gap="xxsmall"):
-            # A label is Markdown, so the file's own words go only where they stay text.
-            name = f"`{one.key}`" if one.key.isidentifier() else f"Parameter {number}"
-            value = _field(one, name + " (required)" * (one.default is None), f"parameter-{key}-{one.key}")
-            show("hint", text=one.description)
-        if value is not None:
-            values[one.key] = str(workspace / value) if one.input_type == "file" else value
-    return values
+        label = label_for(one.key, f"Parameter {number}")
+        held[f"params.{one.key}"] = _field(form, one, label + " (required)" * (one.default is None))
+    return held
 
 
-def _field(one: Parameter, label: str, key: str) -> str | None:
-    default = one.default or ""
+def params_in(values: Mapping[str, Any], parameters: list[Parameter], workspace: Path) -> dict[str, str]:
+    """As text. Raises for each that is required and empty."""
+    params, missing = {}, {}
+    for one in parameters:
+        value = values[name := f"params.{one.key}"]
+        text = str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+        text = text if one.input_type == "string" else text.strip()
+        if not text and one.default is None:
+            missing[name] = "needs a value."
+        elif value is not None:
+            params[one.key] = str(workspace / text) if one.input_type == "file" else text
+    if missing:
+        raise InputError("A parameter needs a value.", fields=missing)
+    return params
+
+
+def _field(form: Form, one: Parameter, label: str) -> Any:
+    name, default, hint = f"params.{one.key}", one.default or "", one.description
     if one.input_type == "boolean" and default in ("", "true", "false"):
-        return "true" if st.checkbox(label, default == "true", key=key) else "false"
+        return form.switch(name, label, default == "true", hint=hint)
     if one.options:
-        options = list(dict.fromkeys([*one.options, *filter(None, [default])]))
-        return st.selectbox(label, options, options.index(default) if default else None, key=key)
+        return form.choice(
+            name, label, list(dict.fromkeys([*one.options, *filter(None, [default])])), default or None, hint=hint
+        )
     if one.input_type == "date" and (not default or _is_a_date(default)):
-        day = st.date_input(label, default or None, date.min, date.max, format="YYYY-MM-DD", key=key)
-        return day.isoformat() if day else None
+        return form.day(name, label, date.fromisoformat(default) if default else None, hint=hint)
     if one.input_type == "string":
-        text = st.text_area(label, default, height="content", key=key)
-    else:
-        hints = {"file": "A file in the workspace", "number": "A number"}
-        text = st.text_input(label, default, placeholder=hints.get(one.input_type), key=key).strip()
-    return text if text or one.default is not None else None
+        return form.area(name, label, default, hint=hint)
+    placeholder = {"file": "A file in the workspace", "number": "A number"}.get(one.input_type)
+    return form.text(name, label, default, placeholder=placeholder, hint=hint)
 
 
 def _is_a_date(text: str) -> bool:

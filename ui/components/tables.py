@@ -1,18 +1,17 @@
 """The rows that a turn's steps gave: as a table and a chart, with their SQL and a download."""
 
-import re
 from typing import Any
 
 import streamlit as st
 
 from forethought import Result
 from forethought.display import printable
+from forethought.ui.charting import chart_of, measures_of
 from forethought.ui.components.charts import draw_chart
 from forethought.ui.components.downloads import offer
-from forethought.ui.rows import Rows, as_csv, flattened, rows_in
+from forethought.ui.rows import Rows, as_csv, exact_columns, flattened, rows_in
 
 SHOWN_ROWS = 5000
-MOST_BARS = 40
 
 
 @st.fragment
@@ -28,7 +27,7 @@ def draw_tables(result: Result) -> None:
     step = steps[names[0]]
     rows = rows_in(step.result)
     shown = flattened(rows[:SHOWN_ROWS])
-    measures, sql = _measures(shown), step.args.get("sql")
+    measures, sql = measures_of(shown), step.args.get("sql")
     views = ["Table", *(["Chart"] if measures else []), *(["SQL"] if isinstance(sql, str) else [])]
     with bar:
         view = st.segmented_control(
@@ -41,40 +40,23 @@ def draw_tables(result: Result) -> None:
     elif view == "SQL":
         st.code(printable(str(sql)), "sql", wrap_lines=True)
     else:
-        st.dataframe(shown, hide_index=True, height="auto" if len(shown) < 8 else 280, placeholder="")
+        draw_rows(shown, height="auto" if len(shown) < 8 else 280)
     if len(rows) > SHOWN_ROWS:
         st.caption(f"The first {SHOWN_ROWS:,} of {len(rows):,} rows. The CSV file has them all.")
 
 
-def _is_numeric(rows: Rows, column: str) -> bool:
-    types = {type(row[column]) for row in rows} - {type(None)}
-    return bool(types) and types <= {int, float}
+def draw_rows(rows: Rows, **look: Any) -> None:
+    """Each column has one type, and no number is rounded."""
+    import pyarrow
 
-
-def _measures(rows: Rows) -> list[str]:
-    """The columns that can be drawn against the first."""
-    return [column for column in list(rows[0])[1:] if _is_numeric(rows, column)] if len(rows) > 1 else []
+    table = pyarrow.table(exact_columns(rows))
+    plain = st.column_config.NumberColumn(format="plain")
+    numbers = {one.name: plain for one in table.schema if pyarrow.types.is_floating(one.type)}
+    st.dataframe(table, hide_index=True, placeholder="", column_config=numbers, **look)
 
 
 def _chart(rows: Rows, measure: str) -> None:
-    # Vega reads dots and brackets in a field's name, so the columns get plain ones.
-    label = next(iter(rows[0]))
-    points = [{"label": row[label], "value": row[measure]} for row in rows]
-    along: dict[str, Any] = {"field": "label", "title": _title(label)}
-    value = {"field": "value", "type": "quantitative", "title": _title(measure)}
-    if all(re.fullmatch(r"\d{4}-\d\d(-\d\d([ T][\d:.+Z-]+)?)?", str(point["label"])) for point in points):
-        when = along | {"type": "temporal", "scale": {"type": "utc"}}
-        draw_chart(points, {"type": "line", "point": len(points) < 60}, x=when, y=value)
-    elif _is_numeric(rows, label) and len(points) > MOST_BARS:
-        draw_chart(points, {"type": "circle"}, x=along | {"type": "quantitative", "scale": {"zero": False}}, y=value)
-    else:
-        bars = [point | {"label": str(point["label"])} for point in points[:MOST_BARS]]
-        height = 80 + 26 * len({bar["label"] for bar in bars})
-        draw_chart(bars, {"type": "bar"}, height, y=along | {"type": "nominal", "sort": None}, x=value)
-        if len(points) > MOST_BARS:
-            st.caption(f"The first {MOST_BARS} rows.")
-
-
-def _title(column: str) -> str:
-    """Vega copies a title into an expression for the tooltip."""
-    return re.sub(r"[^\w ().,%/-]", " ", column)[:60]
+    chart = chart_of(rows, measure)
+    draw_chart(chart.points, chart.mark, chart.height, **chart.encoding)
+    if chart.note:
+        st.caption(chart.note)

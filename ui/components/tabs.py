@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 def draw_tabs(sections: Mapping[str, Callable[[T], object]], given: T) -> None:
     """An error in one section leaves the others drawn."""
-    for tab, section in zip(st.tabs(list(sections), key="section"), sections.values(), strict=True):
+    for tab, section in zip(
+        st.tabs(list(sections), key="section", bind="query-params"), sections.values(), strict=True
+    ):
         with tab, errors_shown():
             section(given)

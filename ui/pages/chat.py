@@ -1,100 +1,129 @@
 """The conversation, beside its plan."""
 
 import time
+from contextlib import suppress
+from dataclasses import dataclass
 
 import streamlit as st
 
 from forethought import InputError, Result, ThreadInfo
-from forethought.state.event import new_id
-from forethought.ui.components.html import callout, errors_shown, show
+from forethought.ui.components.actions import draw_outcome, keep
+from forethought.ui.components.composer import draw_composer, send
+from forethought.ui.components.html import callout, errors_shown, show, show_live
 from forethought.ui.components.plan_panel import draw_plan_panel
 from forethought.ui.components.thread_menu import draw_thread_menu
-from forethought.ui.components.turns import UNFINISHED, draw_turn
+from forethought.ui.components.turns import draw_turn
+from forethought.ui.components.waiting import cards_of
 from forethought.ui.components.welcome import draw_examples, draw_model_setup
 from forethought.ui.site import Page, Site
-from forethought.ui.uploads import save_upload, with_attachments
+from forethought.ui.visit import PAGE as TOP
 
 TURNS_AT_ONCE = 10
 WATCH_SECONDS = 1.5
 
 
+@dataclass(frozen=True)
+class Window:
+    """The turns that are drawn, so that a long thread opens as quickly as a short one."""
+
+    first: int
+    # None to follow the thread's end.
+    last: int | None
+    # The turn that a link has led to.
+    focus: int | None = None
+
+
 def draw(site: Site) -> None:
-    runner, as_of = site.runner, time.time()
-    may_set_up = not (site.thread or site.member or st.session_state.get("local_model_accepted"))
-    if may_set_up and (obstacle := runner.call(runner.agent.setup.model_obstacle())):
-        draw_model_setup(runner, obstacle)
+    runner, read_at = site.runner, time.time()
+    if _needs_a_model(site):
         return
-    thread, turns = _load(site) if site.thread else (None, [])
+    thread = _thread(site) if site.thread else None
+    site.visit.looked_at = (thread.thread_id, site.turn) if thread else None
+    window, turns, last = _load(site, thread) if thread else (Window(1, None), [], None)
+    # Before the cards are drawn, so that a change in between is seen as one.
+    state = _state_of(site, last) if last else None
     chat, plan = st.columns([11, 8], gap="medium")
     with chat:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="chat-head"):
-            show("title", title=thread.title if thread else "New thread")
-            if thread:
-                draw_thread_menu(site, thread)
-        with st.container(height=500, border=False, autoscroll=bool(turns), key="conversation"):
-            example = None if turns else draw_examples(runner)
-            if turns:
-                _conversation(site, turns, as_of)
-        _composer(site, turns[-1] if turns else None, example)
+            show("title", title=thread.title if thread else "New thread", source=thread and thread.forked_from)
+            if thread and last:
+                draw_thread_menu(site, thread, last)
+        with st.container(height=500, border=False, autoscroll=bool(turns) and not window.focus, key="conversation"):
+            if last:
+                _conversation(site, window, turns, last, read_at)
+            with st.container(), errors_shown():
+                if not last:
+                    draw_examples(runner, lambda text: site.visit.perform(TOP, text, lambda: send(site, text)))
+                for message in runner.call(runner.agent.setup.settings()).ignored if not site.member else []:
+                    if message.startswith("Ignored the persona"):
+                        callout(message, "warn")
+            draw_outcome(TOP)
+        draw_composer(site, last)
     with plan:
-        draw_plan_panel(runner, next((turn for turn in turns if turn.turn == site.turn), turns[-1] if turns else None))
-    if turns and turns[-1].status != "running":
-        _watch(site, turns[-1])
+        draw_plan_panel(runner, next((turn for turn in turns if turn.turn == site.turn), last), read_at)
+    if last and last.status != "running":
+        _watch(site, last.thread_id, state)
 
 
-def _load(site: Site) -> tuple[ThreadInfo, list[Result]]:
-    call, agent, thread = site.runner.call, site.runner.agent, str(site.thread)
-    info = site.find_thread(thread)
-    if info is None:
-        raise InputError(f'There is no thread "{thread}". It may have been deleted. Pick another, or start a new one.')
-    return info, call(agent.history(thread, st.session_state.get(f"turns-{thread}", TURNS_AT_ONCE)))
+def _needs_a_model(site: Site) -> bool:
+    if site.thread or site.member or st.session_state.get("local_model_accepted"):
+        return False
+    try:
+        obstacle = site.runner.call(site.runner.agent.setup.model_obstacle())
+    except InputError:
+        # The settings cannot be read, which the page goes on to say.
+        return False
+    if needs := bool(obstacle or "setup" in st.query_params):
+        draw_model_setup(site, obstacle)
+    return needs
 
 
-def _conversation(site: Site, turns: list[Result], as_of: float) -> None:
-    thread = turns[0].thread_id
-    if earlier := turns[0].turn - 1:
-        more = {f"turns-{thread}": len(turns) + TURNS_AT_ONCE}
-        st.button(f"Show earlier turns ({earlier})", type="tertiary", on_click=st.session_state.update, args=[more])
-    feedback = {given.run_id: given for given in site.runner.call(site.runner.agent.feedback.find(thread))}
+def _thread(site: Site) -> ThreadInfo:
+    if (thread := site.find_thread(str(site.thread))) is None:
+        raise InputError(
+            f'There is no thread "{site.thread}". It may have been deleted. Pick another, or start a new one.'
+        )
+    return thread
+
+
+def _load(site: Site, thread: ThreadInfo) -> tuple[Window, list[Result], Result]:
+    call, agent = site.runner.call, site.runner.agent
+    focus = site.turn if site.turn and site.turn < thread.turns else None
+    first = min(focus or thread.turns, max(thread.turns - TURNS_AT_ONCE + 1, 1))
+    until = first + TURNS_AT_ONCE - 1
+    window: Window = site.visit.kept.setdefault("window", Window(first, until if until < thread.turns else None, focus))
+    end = window.last or thread.turns
+    turns = call(agent.history(thread.thread_id, end - window.first + 1, before=end + 1))
+    return window, turns, call(agent.threads.result(thread.thread_id)) if end < thread.turns else turns[-1]
+
+
+def _conversation(site: Site, window: Window, turns: list[Result], last: Result, read_at: float) -> None:
+    with st.container():
+        if earlier := window.first - 1:
+            wider = Window(max(window.first - TURNS_AT_ONCE, 1), window.last, window.first)
+            st.button(f"Show earlier turns ({earlier})", type="tertiary", on_click=keep("window", wider))
+    feedback = {given.run_id: given for given in site.runner.call(site.runner.agent.feedback.find(last.thread_id))}
     for result in turns:
         with st.container(key=f"turn-{result.run_id}", gap="xsmall"):
-            draw_turn(site, result, feedback.get(result.run_id), result is turns[-1], as_of)
-
-
-def _composer(site: Site, last: Result | None, example: str | None) -> None:
-    runner = site.runner
-    busy = last is not None and (last.status in UNFINISHED or bool(last.pending))
-    problems = st.container()
-    hint = "Working on it" if last and last.status == "running" else "Waiting for you, above"
-    message = st.chat_input(hint if busy else "Ask for something", accept_file="multiple", disabled=busy, key="message")
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", key="under"):
-        review = st.toggle("Review every plan first", key="review", bind="query-params", persist_state="session")
-        stopped = busy and st.button("Stop", icon=":material/stop_circle:", size="medium", key="stop")
-    with problems, errors_shown():
-        if last and stopped:
-            runner.call(runner.agent.cancel(last.thread_id))
-            st.rerun()
-        if message and not message.files and (reply := runner.call(runner.agent.command(message.text))):
-            callout(reply, "good")
-        elif message or example:
-            workspace, files = runner.agent.settings.workspace, message.files if message else []
-            attached = [save_upload(workspace, file.name, file.getvalue()) for file in files]
-            thread = site.thread or new_id()
-            runner.start(thread, with_attachments(message.text if message else str(example), attached), review)
-            st.query_params["thread"] = thread
-            st.query_params.pop("turn", None)
-            st.rerun()
+            if result.turn == window.focus:
+                show_live("focus", f"focus-{result.run_id}", result=result)
+            draw_turn(site, result, feedback.get(result.run_id), last, read_at)
+    if (later := last.turn - turns[-1].turn) > 0:
+        wider = Window(window.first, turns[-1].turn + TURNS_AT_ONCE if later > TURNS_AT_ONCE else None, window.focus)
+        st.button(f"Show later turns ({later})", type="tertiary", on_click=keep("window", wider))
 
 
 @st.fragment(run_every=WATCH_SECONDS)
-def _watch(site: Site, shown: Result) -> None:
-    """Another tab or the command line may move the thread on."""
-    try:
-        now = site.runner.call(site.runner.agent.threads.result(shown.thread_id))
-    except InputError:
-        st.rerun()
-    if (now.run_id, now.status, now.pending) != (shown.run_id, shown.status, shown.pending):
-        st.rerun()
+def _watch(site: Site, thread: str, shown: object) -> None:
+    """Another tab or the command line may move the thread on, and anyone may change a file that a card shows."""
+    with suppress(InputError):
+        if _state_of(site, site.runner.call(site.runner.agent.threads.result(thread))) == shown:
+            return
+    st.rerun()
+
+
+def _state_of(site: Site, result: Result) -> object:
+    return result.run_id, result.status, [card.version for card in cards_of(site.runner, result, 0).values()]
 
 
 PAGE = Page("Chat", "forum", draw, order=0, for_members=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from forethought import InputError
 from forethought.display import one_line, printable
 from forethought.evals import (
     Calibration,
@@ -16,23 +17,35 @@ from forethought.evals import (
     transcript_lines,
 )
 from forethought.ui.components.charts import ACCENT, draw_chart, draw_reliability
-from forethought.ui.components.html import callout
+from forethought.ui.components.choices import choice_in_address
+from forethought.ui.components.html import callout, show
 from forethought.ui.markup import excerpt
 from forethought.ui.site import Page, Site
+from forethought.ui.visit import current_visit
 
 _COLOURS = [ACCENT, "#3bb3c3"]
 
 
 def draw(site: Site) -> None:
     st.title("Evals", anchor=False)
-    runs = {run.label: run for run in list_runs(site.runner.agent.settings.home) if run.results}
-    if not runs:
-        callout("No eval has run yet. Start one with: forethought eval scenarios --limit 5", "info")
+    found = list_runs(site.runner.agent.settings.home, (left_out := list[str]()).append)
+    with st.container():
+        for message in left_out:
+            callout(message, "warn")
+    if not (runs := {run.name: run for run in found if run.results}):
+        callout("No eval has run yet. Start one in a terminal, with: forethought eval scenarios", "info")
         return
     left, right = st.columns(2)
-    run = runs[left.selectbox("Run", list(runs))]
-    comparable = [label for label, other in runs.items() if other is not run and _share_a_case(run, other)]
-    other = right.selectbox("Compare with", comparable, index=None, placeholder="No other run")
+    with left:
+        labels = {name: one.label for name, one in runs.items()}
+        newest = current_visit().kept.setdefault("newest", next(iter(runs)))
+        if (name := choice_in_address("Run", "run", labels, newest, clears=["with", "case", "other_case"])) is None:
+            raise InputError("There is no such run. Choose another.")
+    run = runs[name]
+    with right:
+        comparable = {name: one.label for name, one in runs.items() if one is not run and _share_a_case(run, one)}
+        hint = "Choose a run" if comparable else "No other run has these cases"
+        other = choice_in_address("Compare with", "with", comparable, None, clears=["other_case"], placeholder=hint)
     shown = [run]
     if other:
         comparison = compare(run, runs[other])
@@ -45,7 +58,8 @@ def draw(site: Site) -> None:
         st.caption("Rates have 95% intervals.")
         _table(st, summary_rows(summarise(run)))
     _plots(shown)
-    _failures(run)
+    for one, name in zip(shown, ("case", "other_case"), strict=False):
+        _failures(one, name)
 
 
 def _on_shared_cases(run: EvalRun, other: EvalRun) -> EvalRun:
@@ -115,16 +129,15 @@ def _reliability(calibrations: dict[str, Calibration], colour: dict[str, Any]) -
         draw_reliability(points, colour)
 
 
-def _failures(run: EvalRun) -> None:
+def _failures(run: EvalRun, name: str) -> None:
     failed = {f"{one.id} #{one.repeat}": one for one in run.results if not one.done}
-    st.subheader("Failed cases", anchor=False)
+    show("heading", text=f"Failed cases of {run.label}")
     if not failed:
         callout("Every case is done.", "good")
         return
     # Nothing is open at first, so that looking at a score does not give a held-out task away.
-    chosen = st.selectbox(
-        "Case", list(failed), index=None, placeholder=f"Choose one of {len(failed)}", key=f"failed-{run.name}"
-    )
+    labels, hint = {case: case for case in failed}, f"Choose one of {len(failed)}"
+    chosen = choice_in_address("Case", name, labels, None, placeholder=hint)
     if chosen:
         callout(one_line(failed[chosen].reason, 1000))
         lines = map(excerpt, transcript_lines(failed[chosen]))

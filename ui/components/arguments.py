@@ -1,0 +1,34 @@
+"""A step's arguments as the fields of a form."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from forethought.decoding import Decoded
+from forethought.errors import faulty
+from forethought.tools.builtin.editing import with_content
+from forethought.ui.components.forms import Form, Values
+from forethought.ui.markup import as_text, label_for
+
+# These may be given more lines than they have. In any other, Enter would only add a line break that nobody sees.
+_PROSE = ("content", "old", "new", "body", "text", "message", "command", "sql", "data", "task", "description")
+
+
+def draw_arguments(form: Form, args: Mapping[str, Any]) -> None:
+    for number, (name, value) in enumerate(args.items(), 1):
+        text = as_text(value)
+        has_lines = name in _PROSE or "\n" in text or "\r" in text or (len(text) > 80 and text.count(" ") > 8)
+        label = label_for(name, f"Argument {number}")
+        (form.area if has_lines else form.text)(f"args.{name}", label, text)
+
+
+def changed_arguments(args: Mapping[str, Any], values: Values) -> dict[str, Any]:
+    """Text keeps its line ends, which a browser does not."""
+    changes = {}
+    for field, text in values.changed.items():
+        old = args[name := field.removeprefix("args.")]
+        try:
+            changes[name] = with_content(Decoded(old), text) if isinstance(old, str) else json.loads(text)
+        except (ValueError, RecursionError):
+            raise faulty(field, f"is not valid JSON. It was {as_text(old)[:60]}") from None
+    return changes
