@@ -142,6 +142,7 @@ class Recipes:
         """New fields by a parameter's present key. A `key` renames it wherever it is used, and None removes a field."""
         from forethought.recipes.editing import with_parameters
 
+        await self.validate(recipe)
         text = with_parameters(was := await self.text(recipe), changes)
         renamed = {key: fields["key"] for key, fields in changes.items() if fields.get("key", key) != key}
         if renamed and (others := [user for user in await self.users(recipe) if not user.startswith("the schedule")]):
@@ -175,6 +176,7 @@ class Recipes:
         from forethought.recipes.editing import free_path, stem_for, with_title
 
         path, stem = await self._path(recipe), stem_for(name)
+        await self.validate(path)
         await self.edit(path, with_title(was := await self.text(path), name.strip()), was)
         if await self.users(path):
             return path

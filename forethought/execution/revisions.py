@@ -17,7 +17,7 @@ from forethought.state.references import escaped, literal, needs_of, references_
 from forethought.state.results import as_shown
 from forethought.tools.base import Tool
 
-REMOVED = "The user removed it from the plan."
+REMOVED = "The user removed it from the plan, and does not want it done."
 
 
 async def revise(

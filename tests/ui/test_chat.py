@@ -53,7 +53,7 @@ def test_a_step_is_removed_put_back_and_changed_in_the_tree_before_the_plan_is_a
     endpoint.script("Settle the bill", steps, "Settled.")
     tab = new_tab(server, "?review=true")
     tab.ask("Settle the bill")
-    expect(tab.plan).to_contain_text("would also skip send")
+    expect(tab.plan).to_contain_text("would also skip: send")
     press("Remove name")
     tab.expect_text("name is removed. That skips send.")
     tab.expect_step("send", "skipped")
