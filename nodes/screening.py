@@ -2,6 +2,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from forethought.errors import TextBlocked
 from forethought.runtime.services import Services
+from forethought.safety.text import screen_text
 from forethought.state.graph import AgentState, Update
 from forethought.state.placeholders import without_placeholders
 from forethought.state.plan import Plan
@@ -28,13 +29,18 @@ async def screening(state: AgentState, services: Services) -> Update:
         }
     own_tools = [name for name, tool in services.tools.items() if not tool.builtin and not tool.origin]
     masked = [*run.masked, *screened.hidden.values()]
-    services.keeper.note(recipe=recipe.model_copy(update={"prompt": screened.text}), tools=own_tools, masked=masked)
     request = without_placeholders(screened.text)
+    # A title has the values of parameters, and is a fixed plan's goal.
+    written = (recipe.title, recipe.plan.goal if recipe.plan else "")
+    title, goal = (screen_text(text, "request", services.screen.rules).text for text in written)
+    plan = recipe.plan and recipe.plan.model_copy(update={"goal": goal})
+    noted = recipe.model_copy(update={"prompt": screened.text, "title": title, "plan": plan})
+    services.keeper.note(recipe=noted, tools=own_tools, masked=masked)
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
     needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {
         "messages": [HumanMessage(request, id=sent)],
-        "plan": recipe.plan or Plan(goal=recipe.title or request[:200]),
+        "plan": plan or Plan(goal=title or request[:200]),
         "needs": [name for name, is_needed in needs.items() if is_needed],
     }
 

@@ -1,7 +1,7 @@
 """`agent.recipes`: finds, checks, renders, saves and changes recipe files, and grants their permissions."""
 
 import builtins
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from forethought.errors import InputError, ToolError
 from forethought.recipes.format import Parameter
 from forethought.runtime.records import Records
 from forethought.safety.confinement import refuse_to_members
-from forethought.state.background import Schedule, Watcher
+from forethought.state.background import Schedule
 from forethought.state.recipe import Recipe
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from forethought.recipes.binding import Bound
     from forethought.recipes.files import RecipeFile
     from forethought.recipes.permissions import Grants, Permissions
+    from forethought.recipes.users import RecipeUser
 
 
 class RecipeInfo(BaseModel):
@@ -145,29 +146,33 @@ class Recipes:
         await self.validate(recipe)
         text = with_parameters(was := await self.text(recipe), changes)
         renamed = {key: fields["key"] for key, fields in changes.items() if fields.get("key", key) != key}
-        if renamed and (others := [user for user in await self.users(recipe) if not user.startswith("the schedule")]):
-            raise InputError(f"A parameter keeps its name while the recipe is used by {', '.join(others)}.")
         await self._replace(await self._path(recipe), was, text, renamed)
 
     async def _replace(self, path: Path, was: str, text: str, renamed: Mapping[str, str]) -> None:
         """The values that its schedules give follow the keys that are renamed."""
         from forethought.recipes.editing import replace_text
+        from forethought.recipes.files import RecipeFile
+        from forethought.recipes.users import check_values
 
         refuse_to_members(self._settings, "change a recipe")
-        records = await self._records()
+        records, users = await self._records(), await self._users(path)
+        if renamed and (others := [user.name for user in users if not user.follows_keys]):
+            raise InputError(f"A parameter keeps its name while the recipe is used by {', '.join(others)}.")
 
-        def moved(old: Schedule) -> Schedule:
-            return old.model_copy(update={"params": {renamed.get(key, key): one for key, one in old.params.items()}})
+        def moved(params: Mapping[str, Any]) -> dict[str, Any]:
+            return {renamed.get(key, key): value for key, value in params.items()}
 
         def replace() -> None:
-            schedules = [moved(one) for one in records.schedules.all() if one.recipe == str(path)]
-            tasks: builtins.list[Schedule | Watcher] = [
-                *schedules,
-                *(one for one in records.watchers.all() if one.recipe == str(path)),
-            ]
-            replace_text(path, was, text, {key: f'"{one.name}"' for one in tasks for key in one.params})
-            for schedule in schedules if renamed else []:
-                records.schedules.change(schedule.name, moved)
+            parameters = RecipeFile(path, text=text).validate().parameters
+            had = {key for user in users if user.task for key in user.task.params}
+            with suppress(InputError):
+                had = {one.key for one in RecipeFile(path, text=was).outline.parameters}
+            for user in users:
+                if user.task:
+                    check_values(user.name, moved(user.task.params), parameters, had)
+            replace_text(path, was, text)
+            for name in (user.task.name for user in users if renamed and isinstance(user.task, Schedule)):
+                records.schedules.change(name, lambda old: old.model_copy(update={"params": moved(old.params)}))
 
         await in_thread(replace)
 
@@ -196,20 +201,14 @@ class Recipes:
         await in_thread((await self._grants()).revoke, path)
 
     async def users(self, recipe: str | Path) -> builtins.list[str]:
-        """The schedules, watchers and listed recipes that run it, in words."""
-        from forethought.recipes.finding import recipe_files
+        """The schedules, watchers, links and listed recipes that run it, in words."""
+        return [user.name for user in await self._users(await self._path(recipe))]
 
-        records, path = await self._records(), await self._path(recipe)
+    async def _users(self, path: Path) -> builtins.list["RecipeUser"]:
+        from forethought.recipes.users import users_of
 
-        def find() -> Iterator[str]:
-            yield from (f'the schedule "{one.name}"' for one in records.schedules.all() if one.recipe == str(path))
-            yield from (f'the watcher "{one.name}"' for one in records.watchers.all() if one.recipe == str(path))
-            for other in (other for other in recipe_files(self._settings) if other != path):
-                with suppress(InputError):
-                    if _read(other, self._settings).uses(path):
-                        yield f"the recipe {other.name}"
-
-        return await in_thread(lambda: [*find()])
+        records = await self._records()
+        return await in_thread(lambda: [*users_of(path, records.database, records.user, self._settings)])
 
     async def _document(self, thread: str, turn: int | None, parameters: Mapping[str, str] | None) -> dict[str, Any]:
         from forethought.recipes.saving import recipe_of

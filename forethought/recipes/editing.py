@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
@@ -12,10 +11,9 @@ import yaml
 
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
 from forethought.config.sources import validated
-from forethought.config.yaml_values import parse_yaml, write_yaml
+from forethought.config.yaml_values import parse_yaml
 from forethought.decoding import decode
 from forethought.errors import InputError, faulty
-from forethought.recipes.files import RecipeFile
 from forethought.recipes.finding import SUFFIXES
 from forethought.recipes.format import Parameter
 from forethought.storage.files import folder_locked, staged
@@ -49,14 +47,8 @@ def free_path(wanted: Path, own: Path | None = None) -> Path:
     return wanted.with_stem(next(stem for stem in stems if stem not in taken))
 
 
-def replace_text(path: Path, was: str, text: str, given: Mapping[str, str]) -> None:
-    """Only with a valid recipe, and only if the file still holds what was read. It keeps its encoding and line ends.
-
-    `given` says who gives a parameter its value. Without that parameter, they would run with another in silence.
-    """
-    keys = {one.key for one in RecipeFile(path, text=text).validate().parameters}
-    for key in given.keys() - keys:
-        raise InputError(f'The parameter "{key}" must stay, since {given[key]} gives it a value.')
+def replace_text(path: Path, was: str, text: str) -> None:
+    """Only if the file still holds what was read. It keeps its encoding and line ends."""
     try:
         with folder_locked(path.parent):
             if read_text(path) != was or (old := decode(path.read_bytes())) is None:
@@ -75,27 +67,42 @@ def with_title(text: str, title: str) -> str:
 
 def with_parameters(text: str, changes: Mapping[str, Mapping[str, Any]]) -> str:
     """New fields by a parameter's present key. A `key` renames it everywhere, and None removes a field."""
-    listed, renamed = _field(text, "parameters").value, dict[str, str]()
-    nodes = {inner.value: node for node in listed for name, inner in node.value if name.value == "key"}
-    for key in changes.keys() - nodes.keys():
+    old = [_read(text, node) for node in _field(text, "parameters").value]
+    for key in changes.keys() - {fields["key"] for fields in old}:
         raise InputError(f'The recipe has no parameter "{key}".')
-    keys = [changes.get(key, {}).get("key", key) for key in nodes]
-    # From the end, so that the places of those before stay right.
-    for key, node in reversed(nodes.items()):
+    keys = {fields["key"]: changes.get(fields["key"], {}).get("key", fields["key"]) for fields in old}
+    in_tags = {found[1] for tag in _TAG.finditer(text) for found in _NAME.finditer(tag[1] or "")} | {"recipe_dir"}
+    for place, (key, fields) in enumerate(zip(keys, old, strict=True)):
         if key in changes:
-            fields = _checked(key, _read(text, node) | dict(changes[key]), keys)
-            block = textwrap.indent(write_yaml(fields), " " * node.start_mark.column).strip()
-            text = _spliced(text, node, json.dumps(fields, ensure_ascii=False) if node.flow_style else block)
-            renamed |= {key: fields["key"]} if fields["key"] != key else {}
+            _check(key, fields | dict(changes[key]), [*keys.values()], in_tags - keys.keys())
+        for name, value in changes.get(key, {}).items():
+            if fields.get(name) != value:
+                text = _with_field(text, _field(text, "parameters").value[place], name, value)
+    renamed = {key: new for key, new in keys.items() if new != key}
     return _with_keys(text, renamed) if renamed else text
 
 
-def _checked(key: str, fields: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+def _with_field(text: str, mapping: Any, name: str, value: Any) -> str:
+    """JSON is YAML too, and a null field is an absent one."""
+    written = json.dumps(value, ensure_ascii=False)
+    for key, old in mapping.value:
+        if key.value == name:
+            return f"{text[: key.end_mark.index]}: {written}{text[_end_of(text, old) :]}"
+    end = _end_of(text, mapping.value[-1][1])
+    if mapping.flow_style:
+        return f'{text[:end]}, "{name}": {written}{text[end:]}'
+    end += len(re.split(r"[\r\n]", text[end:], maxsplit=1)[0])
+    return f"{text[:end]}\n{' ' * mapping.start_mark.column}{name}: {written}{text[end:]}"
+
+
+def _check(key: str, fields: dict[str, Any], keys: list[str], taken: set[str]) -> None:
     fields = {name: value for name, value in fields.items() if value is not None}
     if fields["key"] != key and not KEY.fullmatch(fields["key"]):
         raise faulty(f"{key}.key", "Use letters, digits and underscores.")
     if keys.count(fields["key"]) > 1:
         raise faulty(f"{key}.key", f'Two parameters cannot both be "{fields["key"]}".')
+    if fields["key"] in taken:
+        raise faulty(f"{key}.key", f'The recipe\'s template uses "{fields["key"]}" for something else.')
     try:
         parameter = validated(Parameter, fields, f'The parameter "{key}"')
     except InputError as error:
@@ -104,7 +111,6 @@ def _checked(key: str, fields: dict[str, Any], keys: list[str]) -> dict[str, Any
         ) from None
     if parameter.default and parameter.value_of(parameter.default) is None:
         raise faulty(f"{key}.default", f"The default must be {parameter.expects}.")
-    return fields
 
 
 def _with_keys(text: str, renamed: Mapping[str, str]) -> str:
@@ -120,9 +126,13 @@ def _with_keys(text: str, renamed: Mapping[str, str]) -> str:
 
 def _field(text: str, name: str) -> Any:
     """The YAML node of one of the recipe's own fields."""
+    # Of the same length, so that a tag in a bare value is no YAML of its own and every place stays right.
+    bare = re.sub(r"\{\{.*?\}\}|\{%.*?%\}", lambda tag: "x" * len(tag[0]), text).replace("\t", " ")
     try:
-        # Of the same length, so that a tag in a bare value is no YAML of its own and every place stays right.
-        node: Any = yaml.compose(re.sub(r"\{\{.*?\}\}|\{%.*?%\}", lambda tag: "x" * len(tag[0]), text), yaml.SafeLoader)
+        # A change to what an alias stands for would change both places.
+        if any(isinstance(token, yaml.AnchorToken) for token in yaml.scan(bare, yaml.SafeLoader)):
+            raise InputError(_NOT_PLAIN)
+        node: Any = yaml.compose(bare, yaml.SafeLoader)
         fields = {key.value: value for key, value in node.value}
         return ({key.value: value for key, value in fields["recipe"].value} if "recipe" in fields else fields)[name]
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
@@ -131,7 +141,7 @@ def _field(text: str, name: str) -> Any:
 
 def _read(text: str, node: Any) -> dict[str, Any]:
     written = " " * node.start_mark.column + text[node.start_mark.index : _end_of(text, node)]
-    return dict(parse_yaml(written, "The parameter", MAX_DEPTH, MAX_BYTES, spelled=True))
+    return dict(parse_yaml(written.replace("\t", " "), "The parameter", MAX_DEPTH, MAX_BYTES, spelled=True))
 
 
 def _end_of(text: str, node: Any) -> int:

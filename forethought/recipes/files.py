@@ -14,7 +14,6 @@ from jsonschema.validators import validator_for
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, did_you_mean, parse_document
 from forethought.config.sources import validated
 from forethought.connections.names import valid_name
-from forethought.display import whole_words
 from forethought.errors import InputError
 from forethought.planning.plan_files import plan_in
 from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
@@ -25,6 +24,7 @@ from forethought.state.plan import Plan
 from forethought.state.references import Reference, as_text, map_texts, params_in
 from forethought.state.scalars import plain
 
+TITLE_VALUE = 40
 _FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")
 # In these parts of a step a value travels as a reference: it is one word to a shell, and is never scanned.
 _HOLD_REFERENCES = ("args", "for_each", "when", "until")
@@ -129,9 +129,11 @@ class RecipeFile:
         return values
 
     def _with_values(self, title: str, params: Mapping[str, Any]) -> str:
-        """In a title, a parameter's key in capitals stands for its value."""
+        """In a title, a parameter's key in capitals stands for its value, if that is short and on one line."""
         keys = {one.key.upper(): one.key for one in self.outline.parameters if one.input_type != "file"}
-        shown = {word: whole_words(" ".join(as_text(params[key])[:1000].split()), 0, 40) for word, key in keys.items()}
+        texts = {word: as_text(params[key]) for word, key in keys.items()}
+        # A part of a secret would no longer be masked, so a value is never cut.
+        shown = {word: text for word, text in texts.items() if len(text) <= TITLE_VALUE and text.isprintable()}
         return re.sub(r"\w+", lambda word: shown.get(word[0]) or word[0], title)
 
     def _with_folder(self, values: Mapping[str, Any]) -> dict[str, Any]:

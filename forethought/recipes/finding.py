@@ -10,6 +10,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[Path]:
+    return list(dict.fromkeys(file.resolve() for file in listed_files(settings, folder)))
+
+
+def listed_files(settings: Settings, folder: str | Path | None = None) -> list[Path]:
     """The workspace's first. A folder's own folders are left out, since they hold sub-recipes."""
     if settings.confined:
         # A recipe can name programs, so a member has only the operator's.
@@ -18,7 +22,7 @@ def recipe_files(settings: Settings, folder: str | Path | None = None) -> list[P
         raise InputError(f"{folder} is not a folder. Check the path.")
     usual = [settings.workspace / ".forethought" / "recipes", settings.workspace / "recipes", settings.home / "recipes"]
     files = [file for place in ([Path(folder)] if folder else usual) for file in sorted(place.glob("*"))]
-    return list(dict.fromkeys(file.resolve() for file in files if file.suffix.lower() in SUFFIXES and file.is_file()))
+    return [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
 
 
 def find_recipe(name: str | Path, settings: Settings) -> Path:

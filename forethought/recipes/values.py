@@ -21,7 +21,7 @@ def values_for(file: RecipeFile, given: Mapping[str, Any], locate: Callable[[str
         )
     values = {}
     for one in parameters:
-        value = _text(file.in_its_folder(one.default or "") if given.get(one.key) is None else given[one.key])
+        value = value_text(file.in_its_folder(one.default or "") if given.get(one.key) is None else given[one.key])
         try:
             values[one.key] = read_text(locate(value)) if one.input_type == "file" else value
         except InputError as error:
@@ -35,10 +35,10 @@ def doubts_about(file: RecipeFile, given: Mapping[str, Any]) -> Iterator[str]:
     for key, value in given.items():
         if key not in parameters:
             yield f'The recipe has no parameter "{key}".{did_you_mean(key, parameters)}'
-        elif (options := parameters[key].options) and _text(value) not in options:
+        elif (options := parameters[key].options) and value_text(value) not in options:
             yield f'The value of "{key}" is not one of {", ".join(options)}.'
 
 
-def _text(value: Any) -> str:
+def value_text(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | dict | list) else str(value)
     return text.encode(errors="replace").decode()

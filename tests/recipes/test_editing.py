@@ -1,10 +1,14 @@
 """Naming, editing, renaming and deleting recipes."""
 
+import json
+import random
+import re
 from contextlib import closing
 
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel
+from forethought.config.yaml_values import parse_yaml
 
 plan = ScriptedModel.plan
 GREETING = plan(("w", "write_file", {"path": "hello.txt", "content": "Hi Alice"}))
@@ -137,3 +141,77 @@ async def test_a_schedule_s_value_follows_its_parameter_and_never_gives_way_to_t
     await agent.recipes.edit_parameters(file, {"who": {"key": "guest"}})
     await agent.schedules.run_now("daily")
     assert (workspace / "out.txt").read_text().startswith("BO Bo")
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"times": {"requirement": "required", "default": None}}, '"times" needs a default'),
+        ({"who": {"input_type": "number", "default": "1"}}, 'gives to "who" is not a number'),
+    ],
+)
+async def test_a_change_that_would_make_a_schedule_fail_is_refused(agent, file, changes, said):
+    await agent.schedules.add("daily", recipe=file, params={"who": "Bo"}, every="1d")
+    with pytest.raises(InputError, match=said):
+        await agent.recipes.edit_parameters(file, changes)
+    assert file.read_text() == TEXT
+
+
+async def test_another_user_s_schedule_and_a_link_keep_a_recipe_where_it_is(agent, file, workspace):
+    (link := file.with_name("link.yaml")).symlink_to(file)
+    with closing(Agent(workspace=workspace, user="bo")) as other:
+        await other.schedules.add("private", recipe=file, params={"who": "Bo"}, every="1d")
+    assert await agent.recipes.users(file) == ["another user's schedule", f"the link {link}"]
+    assert await agent.recipes.rename(link, "Other") == file
+    with pytest.raises(InputError, match=r"used by another user's schedule\.$"):
+        await agent.recipes.edit_parameters(file, {"who": {"key": "guest"}})
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_any_change_of_fields_reads_back_and_keeps_every_comment(agent, file, seed):
+    chance = random.Random(seed)
+    commented = TEXT.replace(
+        "default: Alice", "# Ask Bo.\n    default: Alice  # the usual\n    options:\n    - a\n    - b"
+    )
+    as_json = json.dumps(parse_yaml(TEXT, "", 20, 10_000), indent="\t")
+    (file := file.with_suffix(".json") if seed % 2 else file).write_text(text := as_json if seed % 2 else commented)
+    expected = {one.key: one.model_dump() for one in (await agent.recipes.validate(file)).parameters}
+    choices = {
+        "description": ["a: b # c", "Two\nlines", "'quoted' \"twice\"", "né"],
+        "default": ["007", "1.10", "-3"],
+        "options": [["yes", "no"], ["1"], None],
+        "requirement": ["optional", "user_prompt"],
+    }
+    for _ in range(6):
+        key, change = (
+            chance.choice([*expected]),
+            {one: chance.choice(choices[one]) for one in chance.sample([*choices], 2)},
+        )
+        await agent.recipes.edit_parameters(file, {key: change})
+        expected[key] |= {name: value or [] for name, value in change.items()}
+        assert [one.model_dump() for one in (await agent.recipes.validate(file)).parameters] == [*expected.values()]
+    assert [comment for comment in re.findall("# .*", text) if comment not in file.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (TEXT.replace("who{% if", "{% for guest in [1] %}{{ who }}{% endfor %}{% if"), "for something else"),
+        (TEXT.replace("default: Alice", "default: &usual Alice") + "prompt: *usual", "Edit its text"),
+    ],
+)
+async def test_a_change_that_would_reach_something_else_in_the_file_is_refused(agent, file, text, said):
+    file.write_text(text)
+    with pytest.raises(InputError, match=said):
+        await agent.recipes.edit_parameters(file, {"who": {"key": "guest", "default": "Bo"}})
+    assert file.read_text() == text
+
+
+@pytest.mark.parametrize("who", ["PIN12345678", "a long name that runs up to the PIN12345678"])
+async def test_a_title_shows_no_part_of_a_value_that_is_masked(file, workspace, who):
+    file.write_text(TEXT.split("plan:")[0] + "prompt: Greet {{ who }} {{ times }} times")
+    policy = {"text": [{"name": "pin", "pattern": r"PIN\d{8}", "action": "mask"}]}
+    with closing(Agent(ScriptedModel([ScriptedModel.answer("Hi.")]), workspace=workspace, policy=policy)) as agent:
+        result = await agent.run(recipe=file, params={"who": who})
+        [thread] = await agent.threads.find()
+    assert thread.title.startswith("Greet") and "PIN1" not in thread.title + result.model_dump_json()

@@ -1,0 +1,57 @@
+"""What runs a recipe by its path, and so would break if the file moved or its parameters changed."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import select
+
+from forethought.config.settings import Settings
+from forethought.errors import InputError
+from forethought.recipes.files import RecipeFile
+from forethought.recipes.finding import listed_files, recipe_files
+from forethought.recipes.format import Parameter
+from forethought.recipes.values import value_text
+from forethought.state.background import Schedule, Task, Watcher
+from forethought.storage.database import Database
+from forethought.storage.tables import schedules, watchers
+
+
+@dataclass(frozen=True)
+class RecipeUser:
+    name: str
+    task: Task | None = None
+    # Whether it goes on working when a parameter is renamed.
+    follows_keys: bool = False
+
+
+def users_of(path: Path, database: Database, user: str, settings: Settings) -> Iterator[RecipeUser]:
+    """Every user's schedules and watchers count, though only the caller's own are named. It blocks."""
+    for table, kind in ((schedules, Schedule), (watchers, Watcher)):
+        with database.read() as connection:
+            rows = connection.execute(select(table.c.user, table.c.name, table.c.body).order_by(table.c.name)).all()
+        for owner, name, body in rows:
+            if (task := kind.model_validate_json(body)).recipe == str(path):
+                word = kind.__name__.lower()
+                named = f'the {word} "{name}"' if owner == user else f"another user's {word}"
+                yield RecipeUser(named, task, follows_keys=owner == user and kind is Schedule)
+    for link in listed_files(settings):
+        if link.is_symlink() and link.resolve() == path:
+            yield RecipeUser(f"the link {link}", follows_keys=True)
+    for other in recipe_files(settings):
+        with suppress(InputError):
+            if other != path and RecipeFile(other).uses(path):
+                yield RecipeUser(f"the recipe {other.name}")
+
+
+def check_values(user: str, given: Mapping[str, object], parameters: Sequence[Parameter], had: Container[str]) -> None:
+    """Raises if a task that gives these values would fail, or take a default in silence. `had` are the old keys."""
+    for key in given.keys() - {one.key for one in parameters}:
+        if key in had:
+            raise InputError(f'The parameter "{key}" must stay, since {user} gives it a value.')
+    for one in parameters:
+        if given.get(one.key) is None and one.default is None:
+            raise InputError(f'The parameter "{one.key}" needs a default, since {user} gives it no value.')
+        if given.get(one.key) is not None and one.value_of(value_text(given[one.key])) is None:
+            raise InputError(f'The value that {user} gives to "{one.key}" is not {one.expects}.')
