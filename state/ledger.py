@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from forethought.state.plan import Effect, Mark, Plan
-from forethought.state.references import map_texts
+from forethought.state.plan import Effect, Mark, Plan, Step
+from forethought.state.references import map_texts, needs_of
 
 StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
 ENDED = ("done", "failed", "skipped", "denied")
@@ -208,12 +208,18 @@ def review_of(plan: Plan, reason: str) -> Entry:
 
 
 def as_rewritten(plan: Plan, entries: Mapping[str, Entry]) -> Plan:
-    """The plan with a person's arguments in it."""
+    """The plan with a person's arguments in it. A step still needs those that it has stopped referring to."""
     changed = {key: row.rewritten for key, row in entries.items() if row.rewritten is not None}
     if not changed:
         return plan
-    steps = [step.model_copy(update={"args": changed[step.id]}) if step.id in changed else step for step in plan.steps]
-    return plan.model_copy(update={"steps": steps})
+    ids = {step.id for step in plan.steps}
+
+    def rewritten(old: Step) -> Step:
+        new = old.model_copy(update={"args": changed[old.id]})
+        dropped = [name for name in needs_of(old, ids) if name not in needs_of(new, ids)]
+        return new.model_copy(update={"after": [*old.after, *dropped]})
+
+    return plan.model_copy(update={"steps": [rewritten(step) if step.id in changed else step for step in plan.steps]})
 
 
 def restart_key(number: int) -> str:

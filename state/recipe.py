@@ -135,6 +135,8 @@ class Recipe(BaseModel):
 
     parent: Parent | None = None
     phase: Phase | None = None
+    # For a turn that is run again, when its first try began.
+    first_try: float | None = None
     schedule: str = ""
     # What the schedule's last runs answered, one line each.
     earlier: list[str] = []

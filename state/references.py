@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from typing import Any
 
 from forethought.errors import ToolError
@@ -127,6 +128,17 @@ def inputs_of(step: Step, ids: Container[str]) -> list[str]:
 def needs_of(step: Step, ids: Container[str]) -> list[str]:
     """The steps without which this one is skipped."""
     return list(dict.fromkeys([*inputs_of(step, ids), *step.after]))
+
+
+def steps_needing(names: Iterable[str], steps: Sequence[Step]) -> list[Step]:
+    """Those that need one of the named steps, directly or not, each after those of them that it needs."""
+    by_id, reached = {step.id: step for step in steps}, set(names)
+    needs, found = {step.id: needs_of(step, by_id) for step in steps}, []
+    for name in TopologicalSorter(needs).static_order():
+        if reached.intersection(needs.get(name, ())):
+            reached.add(name)
+            found.append(by_id[name])
+    return found
 
 
 def dependencies_of(step: Step, ids: Container[str]) -> list[str]:

@@ -41,6 +41,7 @@ from forethought.state.rules import Policy
 from forethought.state.run import Result
 from forethought.storage.database import in_thread
 from forethought.storage.forks import again
+from forethought.storage.ledger import read_entries
 from forethought.storage.statistics import Statistics, read_statistics
 
 if TYPE_CHECKING:
@@ -236,7 +237,9 @@ class Agent:
         """
         records, name = await self._records(), name or new_id()
         run = await in_thread(records.turn, thread, turn)
-        recipe = again(run, None if request is None else (await self._recipe_for(request)).prompt, review)
+        entries = await in_thread(read_entries, records.database, run.id)
+        request = request if request is None else (await self._recipe_for(request)).prompt
+        recipe = again(run, entries, self._recipe.model_copy(update={"review": review}), request)
         driver = await self._driver()
         await in_thread(driver.checked, recipe, None)
         await self.threads._branch(run, name, recipe.request if request and run.number == 1 else None)

@@ -16,7 +16,7 @@ from forethought.safety.call import WRITERS
 from forethought.safety.text import masking
 from forethought.state.ledger import Entry, FileVersion, as_rewritten, outcome_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import escaped, inputs_of, map_texts
+from forethought.state.references import escaped, inputs_of, map_texts, steps_needing
 from forethought.state.run import Run
 from forethought.storage.database import Database, in_thread
 from forethought.storage.edits import changes_of, unified_diff, version_of, written_by_later_runs
@@ -91,8 +91,10 @@ class Outputs:
 
 def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]:
     plan = as_rewritten(plan, entries)
-    if not plan.round and not any(entry.removed for entry in entries.values()):
-        return plan.steps
+    if not plan.round:
+        removed = [key for key, entry in entries.items() if entry.removed]
+        gone = {*removed, *(step.id for step in steps_needing(removed, plan.steps))}
+        return [step for step in plan.steps if step.id not in gone]
     ids = {step.id for step in plan.steps}
     kept: dict[str, Step] = {}
     for step in plan.steps:

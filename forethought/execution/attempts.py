@@ -55,6 +55,11 @@ class Attempts:
         for entry in entries:
             self._announce(entry)
 
+    async def replace(self, dropped: list[Entry], changed: list[Entry]) -> None:
+        await self.ledger.replace(dropped, changed := list(map(self._masked, changed)))
+        for entry in changed:
+            self._announce(entry)
+
     async def recover(self, crashed_at: float) -> None:
         """Settles the rows that a dead process has left running."""
         rows = cut_short(self.ledger.entries.values(), at=crashed_at)

@@ -1,8 +1,7 @@
 """Applies a person's changes to a round that waits: a step is rewritten, taken out or put back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forethought.config.documents import did_you_mean
@@ -13,7 +12,17 @@ from forethought.execution.decisions import check_arguments
 from forethought.execution.preview import preview_step
 from forethought.state.ledger import ENDED, Decision, Entry, as_rewritten, review_key, review_of
 from forethought.state.plan import Plan, Step
-from forethought.state.references import escaped, literal, needs_of, references_in, stray_in, texts_in
+from forethought.state.references import (
+    Reference,
+    escaped,
+    literal,
+    needs_of,
+    params_in,
+    references_in,
+    steps_needing,
+    stray_in,
+    texts_in,
+)
 from forethought.state.results import as_shown
 from forethought.tools.base import Tool
 
@@ -40,7 +49,7 @@ async def revise(
         await draft.apply(decision)
     draft.rows[review_key(plan.round)] = review_of(plan, "You have changed this plan.")
     changed = [row for key, row in draft.rows.items() if stored.get(key) is not row]
-    await attempts.ledger.replace([row for key, row in stored.items() if key not in draft.rows], changed)
+    await attempts.replace([row for key, row in stored.items() if key not in draft.rows], changed)
     for decision in decisions:
         attempts.journal.record("person.decision", step=decision.steps[0], action=decision.action, args=decision.args)
 
@@ -57,18 +66,19 @@ class _Draft:
         step = self._step(decision.steps[0])
         row = self.rows.get(step.id) or Job.whole(step).blank_entry()
         is_removed = decision.action == "remove"
-        # An approval's edit is kept, though the approval goes.
-        rewritten = escaped(row.args) if row.edited else row.rewritten
+        rewritten = self._rewritten(step, row)
         if decision.args:
+            if step.held:
+                raise InputError(f'Step "{step.id}" does not run in this round. Change it when it is planned again.')
             rewritten = (step.args if rewritten is None else rewritten) | self._as_written(step, row, decision.args)
             unknown = [name for name, value in rewritten.items() if any(references_in(value, self._ids))]
             # A plan file's own values are made to fit only as the step runs.
             unknown += [name for name in rewritten if name not in decision.args]
             check_arguments(step.id, self.tools[step.tool], literal(rewritten, self._ids), unknown)
         await self._renew(step, rewritten, is_removed)
-        for other in self._needing(step) if is_removed != row.removed else []:
+        for other in steps_needing([step.id], self.plan.latest_steps) if is_removed != row.removed else []:
             old = self.rows.get(other.id) or Job.whole(other).blank_entry()
-            await self._renew(other, escaped(old.args) if old.edited else old.rewritten, old.removed)
+            await self._renew(other, self._rewritten(other, old), old.removed)
 
     @property
     def _ids(self) -> set[str]:
@@ -86,35 +96,38 @@ class _Draft:
         rows = (row for row in self.rows.values() if row.step_id == step.id)
         return any(row.started_at or (row.status in ENDED and row.status != "skipped") for row in rows)
 
+    def _rewritten(self, step: Step, row: Entry) -> dict[str, Any] | None:
+        """An approval's edit is kept, though the approval goes. The other arguments keep their references and marks."""
+        if not row.edited:
+            return row.rewritten
+        written = step.args if row.rewritten is None else row.rewritten
+        calls = self.calls_for(self.plan, self.rows | {row.key: row.change(edited=False)})
+        planned = calls.prepare(replace(Job.whole(step), args=written)).entry.args
+        edits = {name: value for name, value in row.args.items() if (name, value) not in planned.items()}
+        return written | dict(escaped(edits))
+
     def _as_written(self, step: Step, row: Entry, given: dict[str, Any]) -> dict[str, Any]:
         """New values are read as the old ones were shown: with references, only if those had some still to fill."""
         known = {reference.name for reference in references_in(step.args, self._ids)}
-        if row.fingerprint or not any(references_in(row.args if row.rewritten is None else row.rewritten, known)):
+        if row.fingerprint or not any(references_in(step.args if row.rewritten is None else row.rewritten, known)):
             return dict(escaped(given))
+
+        def is_read(reference: Reference) -> bool:
+            return reference.name in known and params_in(str(reference)) <= params_in(step.args)
+
         for name, value in given.items():
-            others = [str(one) for one in references_in(value, self._ids) if one.name not in known]
+            others = [str(one) for one in references_in(value, self._ids) if not is_read(one)]
             for text in [*others, *filter(None, map(stray_in, texts_in(value)))]:
                 cause = f"{text} is nothing that this step reads. For the text itself, write ${text}."
                 raise InputError(f'"{name}": {cause}', fields={f"args.{name}": cause})
         return given
 
-    def _needs(self, step: Step) -> list[str]:
-        return needs_of(step, self._ids)
-
-    def _needing(self, step: Step) -> Iterator[Step]:
-        """Directly or not, each after those of them that it needs."""
-        steps, reached = {one.id: one for one in self.plan.latest_steps}, {step.id}
-        for name in TopologicalSorter({one.id: self._needs(one) for one in steps.values()}).static_order():
-            if name in steps and reached.intersection(self._needs(steps[name])):
-                reached.add(name)
-                yield steps[name]
-
     async def _renew(self, step: Step, rewritten: dict[str, Any] | None, is_removed: bool) -> None:
         """Its rows as they would be, had the plan been written so."""
         self.rows = {key: row for key, row in self.rows.items() if row.step_id != step.id}
+        lost = [name for name in needs_of(step, self._ids) if name in self.rows and self.rows[name].unneeded]
         step = step.model_copy(update={"args": step.args if rewritten is None else rewritten})
         row = Job.whole(step).blank_entry().change(args=as_shown(step.args, self._ids), rewritten=rewritten)
-        lost = [name for name in self._needs(step) if name in self.rows and self.rows[name].unneeded]
         if is_removed or lost:
             error = REMOVED if is_removed else f'It needs "{lost[0]}", which was skipped.'
             self.rows[step.id] = row.end("skipped", error=error, unneeded=True, removed=is_removed)

@@ -8,6 +8,7 @@ from forethought.config.settings import Settings
 from forethought.errors import NeedsApproval, RunStopped, ToolRefused
 from forethought.events.journal import Journal
 from forethought.models.cascade import Models
+from forethought.safety.overruled import judge_overruled
 from forethought.safety.policy import Call, Verdict, judge
 from forethought.safety.repeats import judge_repeat
 from forethought.safety.review import review_call
@@ -111,8 +112,11 @@ class Gate:
         if verdict.action == "deny":
             return verdict
         repeat = judge_repeat(call, entry, self.ledger, edit_comes_first)
-        if forked or call.reveals:
-            return _together(forked, _REVEALS if call.reveals else None, repeat, verdict)
+        overruled = judge_overruled(call, entry, self.ledger.entries)
+        if forked or overruled or call.reveals:
+            # One word of the same earlier effect is enough.
+            repeat = None if forked and repeat and repeat.rule == "repeated-effect" else repeat
+            return _together(forked, overruled, _REVEALS if call.reveals else None, repeat, verdict)
         if repeat:
             if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
                 return repeat

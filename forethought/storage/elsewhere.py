@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 
 from forethought.state.ledger import INSIDE, Entry
 from forethought.storage.database import Database
@@ -45,7 +45,7 @@ class Elsewhere:
         self._database = database
         self._user = user
         self._run_id = run_id
-        # The other copies of its turn. A turn cannot be forked while it runs, so they are looked for once.
+        # The other copies and tries of its turn. If there is none, none can be made while it runs.
         self.copies: list[str] | None = None
 
     def outcome(self, entry: Entry) -> LateOutcome | None:
@@ -66,7 +66,7 @@ class Elsewhere:
         return None
 
     def forked(self, entry: Entry) -> ForkedEffect | None:
-        """The latest time that another copy of this turn has made the row's call."""
+        """The latest time that another copy or try of this turn has made the row's call."""
         if not (copies := self.find_copies()):
             return None
         theirs = select(runs.c.id).where(runs.c.root_id.in_(copies))
@@ -94,13 +94,17 @@ class Elsewhere:
         return changed
 
     def find_copies(self) -> list[str]:
-        if self.copies is None:
-            own, root = runs.alias(), runs.alias()
+        if self.copies != []:
+            own = select(runs.c.root_id).filter_by(id=self._run_id).scalar_subquery()
+            root = runs.alias()
+            first = func.coalesce(root.c.first_try, root.c.started_at)
             # A fork's turns keep their numbers and the times at which they began.
-            same = [runs.c[name] == root.c[name] for name in ("user", "started_at", "number")]
-            query = select(runs.c.id).where(own.c.id == self._run_id, root.c.id == own.c.root_id, *same)
+            others = select(runs.c.id).where(
+                root.c.id == own, runs.c.user == self._user, runs.c.number == root.c.number, runs.c.id != root.c.id
+            )
+            query = others.where(runs.c.started_at == first).union(others.where(runs.c.first_try == first))
             with self._database.read() as connection:
-                self.copies = list(connection.scalars(query.where(runs.c.id != root.c.id)))
+                self.copies = list(connection.scalars(query))
         return self.copies
 
 

@@ -1,10 +1,12 @@
 """Copies a thread's turns to a new thread, and makes the recipe that runs one of them again."""
 
+from collections.abc import Mapping
+
 from forethought.errors import InputError, faulty
 from forethought.state.event import new_id
-from forethought.state.ledger import abandon, results_of
+from forethought.state.ledger import Entry, abandon, results_of
 from forethought.state.placeholders import placeholder_for
-from forethought.state.recipe import Recipe
+from forethought.state.recipe import Recipe, merged
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.messages import copy_messages
@@ -43,10 +45,12 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     return copy
 
 
-def again(run: Run, request: str | None, review: bool) -> Recipe:
-    """With no `request`, it has the run's own."""
+def again(run: Run, entries: Mapping[str, Entry], caller: Recipe, request: str | None) -> Recipe:
+    """It has the tools and settings of whoever runs it now. With no `request`, it has the run's own."""
     if run.recipe.parent:
         raise InputError(f'Thread "{run.thread_id}" is a sub-task. Run the turn of its parent again.')
+    if run.recipe.workspace not in (None, caller.workspace):
+        raise InputError(f"Turn {run.number} ran in the workspace {run.recipe.workspace}. Run it again from there.")
     if request is not None and run.recipe.plan:
         raise InputError(f"Turn {run.number} ran a fixed plan, so it has no request to change.")
     if request is not None and run.masked and "[masked]" in request:
@@ -57,7 +61,18 @@ def again(run: Run, request: str | None, review: bool) -> Recipe:
         request = run.recipe.prompt
         for text in reversed(run.masked):
             request = request.replace(placeholder_for(text, run.mask_key), text)
-    recipe = _unapproved(run.recipe).model_copy(update={"prompt": request, "review": review, "dry_run": False})
+    # A recipe file may have chosen its model and limits. It cannot have chosen the policy.
+    of_file = {name: value for name, value in run.recipe.settings.items() if run.recipe.file and name != "policy"}
+    # The new plan may have the very steps that a person has changed or taken out.
+    was_overruled = any(row.is_edited or row.removed for row in entries.values())
+    changes = {
+        **caller.model_dump(include={"workspace", "tool_files", "mcp_configs", "builtins"}),
+        "settings": merged(of_file, caller.settings),
+        "prompt": request,
+        "review": caller.review or run.recipe.review or was_overruled,
+        "first_try": run.recipe.first_try or run.started_at,
+    }
+    recipe = _unapproved(run.recipe).model_copy(update=changes)
     # Whoever tries again does not want the same plan replayed.
     return recipe.with_settings({"learning": {"plans": False}})
 

@@ -81,6 +81,8 @@ class Runs:
         fixed = {"id": run.id, "number": run.number, "root_id": run.id, "started_at": run.started_at}
         if parent := run.recipe.parent:
             fixed |= {"parent_id": parent.run_id, "root_id": parent.root_id}
+        else:
+            fixed["first_try"] = run.recipe.first_try
         with lease.write() as connection:
             if run.request_digest and connection.scalar(select(runs.c.id).filter_by(id=run.id)):
                 raise ThreadBusy("A request with this idempotency key has just started its run.")

@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 
@@ -41,6 +41,8 @@ runs = Table(
     Column("dispatched", Boolean, nullable=False),
     Column("usage", Json, nullable=False),
     Column("body", Words(), nullable=False),
+    Column("first_try", Real),
+    Index("runs_by_first_try", "user", "first_try"),
     Index("runs_by_thread", "thread_id", "number", unique=True),
     Index("runs_by_parent", "parent_id"),
     Index("runs_by_root", "root_id"),

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -128,6 +129,7 @@ async def test_an_edit_reaches_every_item_of_a_loop(start, sent, tmp_path):
         ([edit("thank", colour="red")], "colour"),
         ([edit("tell", body="${thank}")], "nothing that this step reads"),
         ([edit("tell", body="${lok.day}")], "nothing that this step reads"),
+        ([edit("tell", body="${params.whoo}")], "nothing that this step reads"),
         ([remove("look"), edit("thank", to="eve")], "Denied by the rule"),
         ([remove("thnk")], 'Did you mean "thank"'),
         ([remove("look"), APPROVE], "Change the plan first"),
@@ -186,7 +188,7 @@ async def test_a_first_turn_that_is_tried_again_is_planned_anew_and_asks_before_
     agent = start(letter, "Sent.", letter, look, "Seen.", answer("No need."), policy={"rules": [{"action": "allow"}]})
     await agent.run("Write to ann", "t")
     [asked] = (await agent.rerun("t")).pending
-    assert (asked.rule, sent) == ("repeated-effect", [("ann", "")])
+    assert (asked.rule, sent) == ("done-in-a-fork", [("ann", "")])
     await agent.run("Look up A17", "read")
     again = await agent.rerun("read")
     assert (again.answer, again.plan.steps) == ("No need.", [])
@@ -212,3 +214,75 @@ async def test_a_turn_is_not_run_again_while_its_thread_waits_and_a_refusal_leav
         await agent.rerun("t", 1)
     with closing(Agent(workspace=workspace)) as other:
         assert [one.thread_id for one in await other.threads.find()] == ["t"]
+
+
+ALLOW = {"rules": [{"action": "allow"}]}
+LETTER = plan(("one", "send", {"to": "ann"}))
+
+
+async def test_one_try_asks_before_it_repeats_what_another_try_has_done(start, sent):
+    agent = start(answer("No need."), LETTER, "Sent.", LETTER, policy=ALLOW)
+    await agent.run("Write to ann", "t")
+    await agent.rerun("t")
+    assert ([one.rule for one in (await agent.rerun("t")).pending], sent) == (["done-in-a-fork"], [("ann", "")])
+
+
+async def test_a_turn_is_run_again_under_the_caller_s_policy_and_only_in_its_own_workspace(start, sent, tmp_path):
+    await start(answer("No need."), policy=ALLOW).run("Write to ann", "t")
+    assert ((await start(LETTER).rerun("t")).status, sent) == ("waiting", [])
+    (tmp_path / "other").mkdir()
+    other = Agent(ScriptedModel([]), workspace=tmp_path / "other")
+    with closing(other), pytest.raises(InputError, match="Run it again from there"):
+        await other.rerun("t")
+
+
+async def test_a_dry_run_stays_one_when_it_is_run_again(start, sent):
+    agent = start(LETTER, LETTER, "Sent.", policy=ALLOW)
+    first = await agent.run("Write to ann", "t", dry_run=True)
+    assert ((await agent.rerun("t")).status, sent) == (first.status, [])
+
+
+async def test_a_turn_whose_step_was_removed_is_reviewed_when_it_is_run_again(start, sent):
+    agent = start(LETTERS, "Done.", LETTERS)
+    await agent.run("Write", "t")
+    await agent.resume("t", remove("thank"))
+    await approved(agent)
+    assert "plan/1" in [one.step for one in (await start(LETTERS, policy=ALLOW).rerun("t")).pending]
+    assert [to for to, _ in sent] == ["ann"]
+
+
+async def test_a_step_still_needs_what_it_no_longer_refers_to(start, sent):
+    agent = start(LETTERS, "Done.")
+    await agent.run("Write", "t", review=True)
+    await agent.resume("t", edit("tell", body="Soon."))
+    assert statuses(await agent.resume("t", remove("look")))["tell"] == "skipped"
+    await approved(agent)
+    assert sent == [("bob", "")]
+
+
+async def test_a_removed_step_that_the_model_plans_again_asks_whatever_the_policy_allows(start, sent):
+    agent = start(LETTERS, plan(("again", "send", {"to": "bob", "body": "Thanks"})), policy=ALLOW)
+    await agent.run("Write", "t", review=True)
+    result = await agent.resume("t", remove("thank"))
+    while "again" not in (asked := {one.step: one.rule for one in result.pending}):
+        result = await agent.resume("t", APPROVE)
+    assert (asked["again"], [to for to, _ in sent]) == ("removed-step", ["ann"])
+
+
+async def test_the_fallback_of_a_changed_step_asks(start, sent, tmp_path):
+    spare = {"tool": "send", "args": {"to": "ann"}}
+    steps = [{"id": "read", "tool": "read_file", "args": {"path": "a.txt"}, "fallback": spare}]
+    (tmp_path / "plan.json").write_text(json.dumps({"steps": steps}))
+    agent = start()
+    await agent.run(thread="t", plan=tmp_path / "plan.json", review=True, yes=True)
+    await agent.resume("t", edit("read", path="b.txt"))
+    assert ([one.rule for one in (await agent.resume("t", APPROVE)).pending], sent) == (["changed-step"], [])
+
+
+async def test_a_plan_file_lacks_a_removed_step_and_what_needs_it(start, tmp_path):
+    steps = [{"id": name, "tool": "send", "args": {"to": name}, "after": ["a"] * (name == "b")} for name in "abc"]
+    (tmp_path / "plan.json").write_text(json.dumps({"steps": steps}))
+    agent = start()
+    await agent.run(thread="t", plan=tmp_path / "plan.json", review=True)
+    await agent.resume("t", remove("a"))
+    assert re.findall(r"id\W+(\w)", await agent.outputs.plan_file("t")) == ["c"]

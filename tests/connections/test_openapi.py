@@ -302,3 +302,5 @@ async def test_a_renamed_api_keeps_its_approvals_and_its_key_and_lends_neither_t
     assert other.api not in ("tree", "forest")
     with pytest.raises(InputError, match="already"):
         await agent.apis.rename(other.api, "forest")
+    with pytest.raises(InputError, match="has its credentials"):
+        await agent.apis.add(spec({"/nodes": PATHS["/nodes"]}, "third.json"), "tree")

@@ -51,10 +51,11 @@ def draw_card(runner: Runner, card: Card, in_view: frozenset[str] = frozenset(),
     """With a `title`, it says which thread it is of."""
     kept, made = current_visit().kept, decisions_made()
     controls = _Controls(runner, card, lambda decision: decide(runner, made, in_view, (card, decision)))
-    first_seen = kept.setdefault(f"file-{card.key}", card.change and card.change.file)
+    file = card.change and card.change.file
+    first_seen = kept.setdefault(f"file-{card.key}-{card.pending.args.get('path')}", file)
     is_editing = card.pending.kind == "approval" and bool(kept.get(f"editing-{card.key}"))
     with st.container(border=True, key=f"card-{card.key}", gap="xsmall"):
-        _show(card, title, is_editing, has_changed=first_seen != (card.change and card.change.file))
+        _show(card, title, is_editing, has_changed=first_seen != file)
         if is_editing:
             controls.edit()
         else:

@@ -97,7 +97,7 @@ def _step_form(runner: Runner, result: Result, step: StepResult, read_at: float)
         visit.kept.pop("changing", None)
         st.rerun()
 
-    show("title", title=f"{step.id} · {step.tool}")
+    show("title", title=" · ".join(dict.fromkeys([step.id, step.tool])))
     with form(f"step-{result.run_id}-{step.id}", enter_submits=False) as fields:
         draw_arguments(fields, step.args)
         if step.depends_on:

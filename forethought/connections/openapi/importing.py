@@ -10,7 +10,7 @@ from forethought.connections.openapi.documents import other_files
 from forethought.connections.openapi.operations import read_operations
 from forethought.connections.openapi.risks import risk_note
 from forethought.connections.schemas import follow
-from forethought.errors import InputError
+from forethought.errors import InputError, faulty
 from forethought.state.operations import Candidate, Operation
 from forethought.storage.operations import Imported, Operations
 
@@ -32,6 +32,8 @@ def import_document(store: Operations, document: dict[str, Any], registry: Regis
     known = store.all()
     api = valid_name(api) if api else _api_name(document, registry, known)
     earlier = next((one.registry for one in known if one.api == api), {})
+    for heir in (one.api for one in known if not earlier and one.registry.get("first_name") == api):
+        raise faulty("name", f'The API "{heir}" was imported as "{api}", and has its credentials. Choose another name.')
     kept = earlier if earlier.get("spec") == registry.spec else {"first_name": earlier.get("first_name", "")}
     given = registry.model_dump(exclude_unset=True) | {"other_files": sorted(other_files(document))}
     registry = origin = Origin.model_validate(kept | given)
