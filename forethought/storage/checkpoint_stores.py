@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import Connection, text
 
@@ -18,6 +17,7 @@ from forethought.state.recalled import Advice, Recalled, Turn
 from forethought.state.recipe import Recipe
 from forethought.state.run import Confidence, Halt
 from forethought.storage.database import Database
+from forethought.storage.serializer import Serializer
 from forethought.storage.servers import Mysql, Postgres
 
 # The import path of each of these is part of the stored format.
@@ -40,8 +40,7 @@ def checkpoint_store(database: Database) -> "CheckpointStore":
 
 class CheckpointStore(ABC):
     def __init__(self) -> None:
-        allowed = [(stored.__module__, stored.__name__) for stored in STORED_CLASSES]
-        self.serde = JsonPlusSerializer(allowed_msgpack_modules=allowed)
+        self.serde = Serializer(STORED_CLASSES)
 
     @abstractmethod
     def saver(self, connection: Connection, epoch: int = 0) -> BaseCheckpointSaver[str]: ...
