@@ -5,6 +5,7 @@ which escape it, and never into one of those.
 """
 
 import json
+import re
 import time
 from functools import cache
 from pathlib import Path
@@ -65,9 +66,11 @@ def ago(moment: float) -> str:
     return "just now"
 
 
-def label_for(name: str, otherwise: str) -> str:
-    """A widget's label is Markdown, so it takes only a name that holds none."""
-    return name if name.isidentifier() and not name.startswith("_") else otherwise
+def label_for(name: str) -> str:
+    """A widget's label is Markdown, so a name that could hold some is shown as code."""
+    if re.fullmatch(r"[^\W_]+([_ -][^\W_]+)*", name):
+        return name
+    return "`{}`".format(one_line(name, 80).replace("`", "'") or " ")
 
 
 def counted(number: int, noun: str) -> str:

@@ -147,6 +147,8 @@ def _cause(problem: ErrorDetails, fields: list[str]) -> str:
             return "should be a list"
         case "int_type" | "int_parsing" | "int_from_float":
             return "should be a whole number"
+        case "int_parsing_size":
+            return "is too large"
         case "float_type" | "float_parsing":
             return "should be a number"
         case "bool_type" | "bool_parsing":

@@ -8,6 +8,7 @@ from typing import Any
 
 from forethought.config import sources
 from forethought.config.deliberation import PREFERENCES
+from forethought.config.documents import MAX_BYTES, MAX_DEPTH
 from forethought.config.personas import load_persona
 from forethought.config.private_files import close_home
 from forethought.config.saving import rewrite
@@ -79,7 +80,7 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
 
 def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     """Merges changes into the home's config.yaml. None puts a setting back to its default."""
-    from forethought.config.yaml_values import write_yaml
+    from forethought.config.yaml_values import parse_yaml, write_yaml
 
     path = sources.yaml_file(home, "config")
     changed = sources.from_config(changes, "the new settings")
@@ -89,7 +90,9 @@ def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     def merged() -> str:
         values = sources.nest(sources.from_config_file(path) + changed)
         kept = {name: value for name, value in values.items() if changes.get(name, value) is not None}
-        return write_yaml(kept)
+        # What is written must be read again, and YAML's infinity, for one, is not.
+        sources.from_config(parse_yaml(text := write_yaml(kept), str(path), MAX_DEPTH, MAX_BYTES), "the new settings")
+        return text
 
     rewrite(path, merged)
 

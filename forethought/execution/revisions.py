@@ -24,6 +24,7 @@ from forethought.state.references import (
     texts_in,
 )
 from forethought.state.results import as_shown
+from forethought.state.shapes import conform
 from forethought.tools.base import Tool
 
 REMOVED = "The user removed it from the plan, and does not want it done."
@@ -70,7 +71,8 @@ class _Draft:
         if decision.args:
             if step.held:
                 raise InputError(f'Step "{step.id}" does not run in this round. Change it when it is planned again.')
-            rewritten = (step.args if rewritten is None else rewritten) | self._as_written(step, row, decision.args)
+            given = conform(self._as_written(step, row, decision.args), self.tools[step.tool].parameters)
+            rewritten = (step.args if rewritten is None else rewritten) | given
             unknown = [name for name, value in rewritten.items() if any(references_in(value, self._ids))]
             # A plan file's own values are made to fit only as the step runs.
             unknown += [name for name in rewritten if name not in decision.args]

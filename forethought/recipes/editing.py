@@ -51,7 +51,7 @@ def replace_text(path: Path, was: str, text: str) -> None:
     """Only if the file still holds what was read. It keeps its encoding and line ends."""
     try:
         with folder_locked(path.parent):
-            if read_text(path) != was or (old := decode(path.read_bytes())) is None:
+            if read_text(path).splitlines() != was.splitlines() or (old := decode(path.read_bytes())) is None:
                 raise InputError(f"{path} has changed since you opened it. Copy your text, and open it again.")
             with staged(path, old.encode(with_content(old, text.replace("\r\n", "\n")))) as put_in_place:
                 put_in_place()

@@ -286,3 +286,23 @@ async def test_a_plan_file_lacks_a_removed_step_and_what_needs_it(start, tmp_pat
     await agent.run(thread="t", plan=tmp_path / "plan.json", review=True)
     await agent.resume("t", remove("a"))
     assert re.findall(r"id\W+(\w)", await agent.outputs.plan_file("t")) == ["c"]
+
+
+async def test_a_reference_gives_way_to_a_number_that_is_typed_as_text(start):
+    agent = start(plan(("look", "order", {"id": "A17"}), ("tell", "send", {"to": "ann", "copies": "${look.n}"})))
+    await agent.run("Write", "t", review=True)
+    assert (await agent.resume("t", edit("tell", copies="5"))).plan.steps[1].args["copies"] == 5
+
+
+@pytest.mark.parametrize("number", [2**64, -(2**63) - 1, 10**40 + 1])
+async def test_a_whole_number_of_any_size_goes_through_a_pause_and_an_edit(workspace, number):
+    def pay(account: int) -> dict:
+        """Pay into an account."""
+        return {"paid": account}
+
+    with closing(Agent(ScriptedModel([plan(("p", "pay", {"account": number}))]), [pay], workspace)) as agent:
+        assert [one.args for one in (await agent.run("Pay", "t")).pending] == [{"account": number}]
+    with closing(Agent(ScriptedModel(["Paid."]), [pay], workspace)) as agent:
+        assert (await agent.threads.result("t")).plan.steps[0].args == {"account": number}
+        result = await agent.resume("t", Decision(action="approve", steps=["p"], args={"account": number + 7}))
+    assert (result.status, result.plan.steps[0].result) == ("done", {"paid": number + 7})

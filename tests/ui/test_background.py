@@ -94,7 +94,7 @@ def test_a_thread_is_saved_under_a_name_and_the_recipe_is_edited_renamed_and_del
         if " " in key:
             tab.expect_error("Parameter", "letters, digits")
         else:
-            expect(tab.field("The recipe's text")).to_have_value(re.compile(f"key: {key}"))
+            expect(tab.field("The recipe's text")).to_have_value(re.compile(f"params.{key}"))
             until(lambda key=key: [(p.key, p.default) for p in saved()[0].parameters] == [(key, f"A {key}")])
     text = (server.home / "recipes/greeting.yaml").read_text()
     expect(tab.field("The recipe's text")).to_have_value(text)
@@ -195,6 +195,7 @@ def test_a_card_in_the_inbox_pays_once_stays_in_its_place_and_says_what_came_of_
         if error:
             tab.expect_error("amount", error)
     expect(tab.settled.nth(1)).to_contain_text("Approved with your changes")
+    expect(tab.settled.nth(1)).to_contain_text(re.compile(r"amount\s*6\s*payee"))
     tab.click("Approve")
     expect(tab.settled.last).to_contain_text("The step failed: The account has too little.")
     assert server.transfers("Club") == [5, 6]
@@ -229,3 +230,37 @@ def test_evals_pass_over_a_stray_file_name_their_failures_and_keep_the_choice(se
     tab.page.reload()
     tab.expect_text("Wrong before")
     tab.expect_text("Failed cases of after")
+
+
+def test_a_recipe_s_unsaved_text_is_not_lost_and_never_replaces_what_it_has_not_seen(server, new_tab):
+    text = (file := payment(server, "shared.yaml")).read_text()
+    tab = new_tab(server, f"recipes?file={file}&section=Edit")
+    tab.fill({"The recipe's text": (mine := f"# Mine\n{text}"), "Name": "Other"})
+    tab.click("Rename")
+    tab.expect_text("You have changed the text.")
+    file.write_text(theirs := f"# Theirs\n{text}")
+    for typed in (mine, mine + "# Again\n"):
+        tab.fill({"The recipe's text": typed})
+        tab.click("Save the text")
+        tab.expect_error("The recipe's text", "has changed since")
+    assert file.read_text() == theirs
+    tab.button("Undo").last.click()
+    expect(tab.field("The recipe's text")).to_have_value(theirs)
+
+
+def test_a_value_does_not_pass_to_another_recipe_s_field_of_another_kind(server, new_tab):
+    step = {"id": "say", "tool": "echo", "args": {"text": "{{ go }}"}}
+    for kind, default in (("string", "x"), ("date", "2027-01-05"), ("boolean", "false")):
+        one = {"key": "go", "input_type": kind, "requirement": "optional", "default": default, "description": kind}
+        payment(server, f"as-{kind}.yaml", title="Go", parameters=[one], plan=[step])
+    tab = new_tab(server, "schedules")
+    tab.choose("Add a schedule")
+    tab.pick("What to run", "as-string.yaml")
+    tab.fill({"go": "no", "Name": "kinds", "When": "1d"})
+    for kind in ("date", "boolean"):
+        tab.pick("What to run", f"as-{kind}.yaml")
+        expect(tab.page.get_by_text(kind, exact=True)).to_be_visible()
+    tab.click("Add")
+    tab.expect_text("kinds is added.")
+    found = server.call(lambda agent: agent.schedules.list())
+    assert [one.params for one in found if one.name == "kinds"] == [{"go": "false"}]

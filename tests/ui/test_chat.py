@@ -227,3 +227,21 @@ def test_a_command_that_is_stopped_or_lost_lists_its_own_files_and_is_in_the_tra
     tab.expect_text("Wrote 1 file")
     tab.click("Trace")
     expect(tab.page.locator(".ft-span.of-tool")).to_contain_text("lost.txt; sleep 20")
+
+
+def test_a_card_that_is_being_edited_submits_what_it_shows_after_a_change_in_the_tree(server, endpoint, new_tab):
+    server.run("Pay Una", "una", plan(("t", "transfer", {"amount": 500, "payee": "Una"})))
+    endpoint.script("Pay Una", "Paid Una.")
+    tab = new_tab(server, "?thread=una")
+    tab.click("Edit")
+    tab.fill({"amount": "7"})
+    tab.plan.get_by_role("button", name="Change t").click()
+    tab.page.get_by_role("dialog").get_by_label("amount", exact=True).fill("9")
+    tab.click("Save the step")
+    tab.expect_text("t is changed.")
+    expect(tab.field("amount")).to_have_value("9")
+    tab.click("Approve with these changes")
+    expect(tab.settled).to_have_count(1)
+    tab.click("Approve")
+    tab.expect_answer("Paid Una.")
+    assert server.transfers("Una") == [9]

@@ -64,7 +64,7 @@ def test_a_replan_says_why_and_feedback_reaches_the_trace(server, new_tab):
     expect(replan.locator("del")).to_have_text(["guess"])
     expect(replan.locator("ins")).to_have_text(["say"])
 
-    tab.page.get_by_test_id("stFeedback").locator("button").last.click()
+    tab.page.get_by_test_id("stFeedback").locator("button").last.dblclick(delay=40)
     until(lambda: server.call(lambda agent: agent.feedback.find("replan")))
     tab.click("Correct it")
     tab.page.get_by_label("What should the answer have been?").fill("It is in the drawer.")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from forethought import Agent, Event, InputError, ScriptedModel
 from forethought.ui.charting import chart_of
-from forethought.ui.markup import markdown, render
+from forethought.ui.markup import label_for, markdown, render
 from forethought.ui.rows import as_csv, exact_columns
 from forethought.ui.uploads import save_upload, split_attachments, with_attachments
 from forethought.ui.waterfall import lay_out
@@ -111,3 +111,11 @@ def test_a_cell_reads_back_as_its_value_after_a_browser_has_made_it_a_double(val
     shown = exact_columns([{"a": value} for value in values])["a"]
     read = [json.loads(one) if isinstance(one, str) else one if one is None else float(one) for one in shown]
     assert read == values
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("from-account", "from-account"), ("_id_", "`_id_`"), ("`![x](y)\n:red[a]", "`'![x](y) :red[a]`")],
+)
+def test_a_field_s_name_is_shown_and_is_never_markdown(name, label):
+    assert label_for(name) == label

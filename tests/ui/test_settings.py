@@ -78,7 +78,11 @@ def test_every_save_counts_and_a_refusal_keeps_what_was_typed(server, new_tab):
             "rounds": 9,
             "steps": 77,
         }
-    tab.fill({"Items a step may repeat for": "8"})
+    tab.fill({"US dollars a run": "inf"})
+    tab.click("Save the limits")
+    tab.expect_error("US dollars a run", "should be a number")
+    assert stored(server).limits.cost is None
+    tab.fill({"Items a step may repeat for": "8", "US dollars a run": ""})
     tab.click("Save the limits")
     tab.expect_text("and that wins")
     tab.page.reload()

@@ -1,6 +1,6 @@
 // After a click on a button, what comes to lie under the pointer takes no click until the pointer moves or a moment has
 // passed. So the second half of a double click never lands on the next card, or on Resume where Pause was.
-const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-choice]";
+const BUTTONS = ".stButton button, .stFormSubmitButton button, .stFeedback button, [data-choice]";
 const LISTS = "[class*='st-key-card-'], [class*='st-key-item-'], .st-key-approve-all";
 
 export default function () {

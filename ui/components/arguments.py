@@ -15,11 +15,10 @@ _PROSE = ("content", "old", "new", "body", "text", "message", "command", "sql", 
 
 
 def draw_arguments(form: Form, args: Mapping[str, Any]) -> None:
-    for number, (name, value) in enumerate(args.items(), 1):
+    for name, value in args.items():
         text = as_text(value)
         has_lines = name in _PROSE or "\n" in text or "\r" in text or (len(text) > 80 and text.count(" ") > 8)
-        label = label_for(name, f"Argument {number}")
-        (form.area if has_lines else form.text)(f"args.{name}", label, text)
+        (form.area if has_lines else form.text)(f"args.{name}", label_for(name), text)
 
 
 def changed_arguments(args: Mapping[str, Any], values: Values) -> dict[str, Any]:
@@ -28,7 +27,10 @@ def changed_arguments(args: Mapping[str, Any], values: Values) -> dict[str, Any]
     for field, text in values.changed.items():
         old = args[name := field.removeprefix("args.")]
         try:
-            changes[name] = with_content(Decoded(old), text) if isinstance(old, str) else json.loads(text)
+            if isinstance(old, str):
+                changes[name] = with_content(Decoded(old), text)
+            else:
+                changes[name] = text if text.startswith("${") else json.loads(text)
         except (ValueError, RecursionError):
             raise faulty(field, f"is not valid JSON. It was {as_text(old)[:60]}") from None
     return changes

@@ -1,7 +1,7 @@
 """Cards for what waits for a person: approvals, questions and steps in doubt."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -65,6 +65,10 @@ def draw_card(runner: Runner, card: Card, in_view: frozenset[str] = frozenset(),
 
 
 def draw_settled(card: Card, now: Result | None, title: str = "") -> None:
+    if (made := decisions_made().get(card.key)) and made.args:
+        card = replace(
+            card, pending=card.pending.model_copy(update={"args": card.pending.args | made.args}), change=None
+        )
     with st.container(border=True, key=f"settled-{card.key}", gap="xsmall"):
         _show(card, title, is_settled=True)
         show("card_outcome", outcome=outcome_of(card, now), kind=card.pending.kind)

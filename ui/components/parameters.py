@@ -15,9 +15,8 @@ from forethought.ui.markup import label_for
 def draw_parameters(form: Form, parameters: list[Parameter]) -> dict[str, Any]:
     """Gives what the fields hold, as a submitted form does."""
     held = {}
-    for number, one in enumerate(parameters, 1):
-        label = label_for(one.key, f"Parameter {number}")
-        held[f"params.{one.key}"] = _field(form, one, label + " (required)" * (one.default is None))
+    for one in parameters:
+        held[f"params.{one.key}"] = _field(form, one, label_for(one.key) + " (required)" * (one.default is None))
     return held
 
 

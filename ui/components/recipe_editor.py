@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from forethought import InputError
 from forethought.agent.recipes import RecipeInfo
 from forethought.recipes.format import Parameter
 from forethought.ui.components.actions import confirmed
@@ -19,17 +20,25 @@ _TYPES = get_args(Parameter.model_fields["input_type"].annotation)
 def draw_recipe_editor(site: Site, recipe: RecipeInfo) -> None:
     call, recipes, file = site.runner.call, site.runner.agent.recipes, recipe.file
     text = call(recipes.text(file))
+    drawn: dict[str, Form] = {}
+
+    def refuse_to_lose(*parts: str) -> None:
+        for part in parts:
+            if part in drawn and drawn[part].values().changed:
+                raise InputError(f"You have changed the {part}. Save or undo that first.")
 
     def saved() -> str:
         return "Saved." + " This version needs its permissions granted anew." * bool(call(recipes.grants(file)))
 
     def rename(values: Values) -> None:
+        refuse_to_lose("parameters", "text")
         grants, path = call(recipes.grants(file)), call(recipes.rename(file, values["name"]))
         anew = " It needs its permissions granted anew." * bool(grants)
         site.visit.greeting = Outcome(f"Renamed. Its file is {path.name}.{anew}")
         site.go("recipes", file=str(path))
 
     def save_parameters(values: Values) -> str:
+        refuse_to_lose("text")
         changes: dict[str, dict[str, Any]] = {}
         for field, value in values.changed.items():
             place, _, name = field.partition(".")
@@ -41,7 +50,7 @@ def draw_recipe_editor(site: Site, recipe: RecipeInfo) -> None:
         return saved()
 
     def save_text(values: Values) -> str:
-        call(recipes.edit(file, values["text"], text))
+        call(recipes.edit(file, values["text"], values.began["text"]))
         return saved()
 
     with st.container():
@@ -52,16 +61,22 @@ def draw_recipe_editor(site: Site, recipe: RecipeInfo) -> None:
                 fields.submit("Rename", rename)
         if recipe.parameters:
             st.subheader("Parameters", anchor=False)
-            with form(f"parameters-{file}") as fields:
+            with form(f"parameters-{file}", live=True) as fields:
+                drawn["parameters"] = fields
                 for place, one in enumerate(recipe.parameters):
                     with st.grid(min_column_width=180):
                         _parameter_fields(fields, place, one)
-                fields.submit("Save the parameters", save_parameters)
+                with st.container(horizontal=True):
+                    fields.submit("Save the parameters", save_parameters)
+                    fields.submit("Undo", lambda values: None, type="tertiary")
     st.subheader("Text", anchor=False)
-    with form(f"text-{file}") as fields:
+    with form(f"text-{file}", live=True) as fields:
+        drawn["text"] = fields
         hint = "All of the file. Add or remove a parameter here, and write it as {{ name }} where it belongs."
         fields.area("text", "The recipe's text", text, height=360, hint=hint, also=[""], label_visibility="collapsed")
-        fields.submit("Save the text", save_text, type="primary")
+        with st.container(horizontal=True):
+            fields.submit("Save the text", save_text, type="primary")
+            fields.submit("Undo", lambda values: None, type="tertiary")
 
 
 def _parameter_fields(fields: Form, place: int, one: Parameter) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from forethought import Decision, Pending, Result
 from forethought.agent.outputs import Change
@@ -42,6 +43,8 @@ class Decided:
     said: str
     # The other cards that were in view.
     beside: frozenset[str]
+    # The arguments that the person has changed.
+    args: dict[str, Any] | None
 
 
 def decisions_made() -> dict[str, Decided]:
@@ -71,7 +74,7 @@ def decide(runner: Runner, made: dict[str, Decided], in_view: frozenset[str], *c
     for card, decision in chosen:
         words = _SAID_OF_A_DOUBT if card.pending.kind == "in_doubt" else _SAID
         said = words[decision.action] + " with your changes" * bool(decision.args)
-        made[card.key] = Decided(card, f"{said} at {now()}.", in_view)
+        made[card.key] = Decided(card, f"{said} at {now()}.", in_view, decision.args)
 
 
 def outcome_of(card: Card, run: Result | None) -> Outcome:
