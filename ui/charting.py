@@ -57,13 +57,23 @@ def _over_time(
     rows: Rows, columns: list[str], points: Rows, times: list[datetime], zone: str, encoding: dict[str, Any]
 ) -> Chart:
     """On a scale in UTC, which shows the same hours in every browser."""
-    along = {"field": "at", "type": "temporal", "scale": {"type": "utc"}, "title": _title(columns[0]) + zone}
+    along: dict[str, Any] = {
+        "field": "at",
+        "type": "temporal",
+        "scale": {"type": "utc"},
+        "title": _title(columns[0]) + zone,
+    }
     points = [
         point | {"at": round(time.timestamp() * 1000), "line": _label(row, columns[1:])}
         for point, row, time in zip(points, rows, times, strict=True)
     ]
-    lines = {point["line"] for point in points}
-    if len(lines) > MOST_LINES or len({(point["at"], point["line"]) for point in points}) < len(points):
+    if (length := max(len(row[columns[0]]) for row in rows)) <= len("2025-01-31"):
+        days = sorted({point["at"] for point in points})
+        ticks = {"values": days} if len(days) <= MOST_BARS else {}
+        along["axis"] = {"format": "%Y-%m" if length == len("2025-01") else "%Y-%m-%d", "labelOverlap": True, **ticks}
+    lines, spots = {point["line"] for point in points}, {(point["at"], point["line"]) for point in points}
+    # Rows that share another measure's value are no series.
+    if len(lines) > MOST_LINES or len(spots) < len(points) or any(_is_numeric(rows, one) for one in columns[1:]):
         return Chart(points, {"type": "circle"}, encoding | {"x": along})
     colour = (
         {"color": {"field": "line", "type": "nominal", "title": _title(", ".join(columns[1:]))}} if columns[1:] else {}
@@ -74,6 +84,9 @@ def _over_time(
 def _times(cells: list[Any]) -> tuple[list[datetime], str] | None:
     """Each as the time in UTC that reads like it, and what the axis must say of their zone."""
     if not all(isinstance(cell, str) and _TIME.fullmatch(cell) for cell in cells):
+        return None
+    # Seasons, such as 2010-11 and 2011-12.
+    if all(cell[5:] == f"{(int(cell[:4]) + 1) % 100:02}" for cell in cells):
         return None
     try:
         times = [datetime.fromisoformat(f"{cell}-01" if len(cell) == 7 else cell) for cell in cells]

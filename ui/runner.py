@@ -44,6 +44,8 @@ class Runner:
         self._notice = ""
         # Why a thread's run stopped without recording its end.
         self.failures: dict[str, str] = {}
+        # Whether the first page has saved a model that has not passed its test.
+        self.awaits_model_test = False
         self.agent = make_agent(self._notify)
         self._notice = ""
         self._loop = asyncio.new_event_loop()

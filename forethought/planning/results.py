@@ -32,7 +32,9 @@ def outcome_text(step_id: str, entries: Entries) -> str:
     if entry.key != step_id:
         return f"{_outcome(entries[step_id])}\nIts fallback {call_text(entry)}: {_outcome(entry)}"
     if entry.is_edited:
-        return f"The user changed the call to {call_text(entry)}.\n{_outcome(entry)}"
+        # Without the last words, a small model takes this for an order, and makes the call again.
+        made = ", and that call has now been made" * (entry.status == "done")
+        return f"The user changed the call to {call_text(entry)}{made}.\n{_outcome(entry)}"
     inside = [row for key, row in entries.items() if key.startswith(f"{step_id}{INSIDE}") and entry.status != "done"]
     return "\n".join([_outcome(entry), *(f"Inside it, {call_text(row)}: {row.status}" for row in inside)])
 

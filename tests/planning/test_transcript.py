@@ -56,7 +56,7 @@ async def fork(agent):
     [
         (cancel, ["It has not run. The run was cancelled."] * 2),
         (reject, ["The user rejected it."] * 2),
-        (edit, ['The user changed the call to pay(to="cy").\npaid', "paid"]),
+        (edit, ['The user changed the call to pay(to="cy"), and that call has now been made.\npaid', "paid"]),
         (lose_the_reply, ["IN DOUBT", "It has not run."]),
         (fork, ["paid", "paid"]),
     ],

@@ -47,6 +47,8 @@ def test_rows_files_and_the_plan_can_be_seen_and_downloaded(server, new_tab):
     expect(tab.page.locator(".stVegaLiteChart .role-mark path")).to_have_count(2)
     tab.choose("SQL")
     tab.expect_text(SQL)
+    tab.pick("Step", "look")
+    tab.expect_text("only the file's first rows")
     tab.choose("Wrote 1 file")
     expect(tab.page.get_by_test_id("stCode").last).to_have_text("North leads")
     assert tab.download("Download") == "North leads\n"

@@ -119,3 +119,17 @@ def test_a_cell_reads_back_as_its_value_after_a_browser_has_made_it_a_double(val
 )
 def test_a_field_s_name_is_shown_and_is_never_markdown(name, label):
     assert label_for(name) == label
+
+
+@pytest.mark.parametrize(
+    ("firsts", "others", "mark", "ticks"),
+    [
+        (["2009-10", "2010-11", "2011-12"], "abc", "bar", None),
+        (["2025-01", "2025-02", "2025-03"], "abc", "line", "%Y-%m"),
+        (["2025-01-01", "2025-01-01", "2025-01-02"], "aba", "line", "%Y-%m-%d"),
+        (["2025-01-01", "2025-01-01", "2025-01-02"], [1, 2, 1], "circle", "%Y-%m-%d"),
+    ],
+)
+def test_a_line_joins_only_a_series_over_time_and_its_axis_is_as_fine_as_the_cells(firsts, others, mark, ticks):
+    chart = chart_of([{"at": at, "n": 1, "other": other} for at, other in zip(firsts, others, strict=True)], "n")
+    assert (chart.mark["type"], chart.encoding["x"].get("axis", {}).get("format")) == (mark, ticks)

@@ -28,7 +28,11 @@ def test_the_first_page_stays_until_a_model_has_passed_its_test(server, endpoint
     tab.click("Save and test")
     tab.expect_text("The test failed.")
     expect(tab.page.locator(".ft-callout.is-good")).to_have_count(0)
-    tab.page.reload()
+    tab = new_tab(server)
+    tab.fill({"Endpoint": "no address", "API key": "other"})
+    tab.click("Save and test")
+    tab.expect_error("Endpoint", "http")
+    assert (server.home / ".env").read_text() == "OPENAI_API_KEY=wrong\n"
     tab.fill({"Endpoint": endpoint.url, "API key": "right"})
     tab.double_click("Save and test")
     tab.expect_text("The test passed")

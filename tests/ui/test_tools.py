@@ -77,6 +77,7 @@ def test_apis_with_one_title_stay_apart_and_are_renamed_and_removed(server, new_
     tab.fill({"OpenAPI document": "bank.json"})
     tab.click("Import")
     expect(tab.item("https://bank.test/bank")).to_contain_text("changed")
+    tab.expect_text("Its server was https://other.test, and is now the document's own. That has ended 1 approval.")
 
     tab.click("Rename", tab.item("bank.json"))
     for name in ("my bank", "bank"):

@@ -97,7 +97,7 @@ def draw_deletion(site: Site, recipe: RecipeInfo) -> None:
 
     def warning() -> str:
         if users := call(recipes.users(recipe.file)):
-            return f"{name} cannot be deleted while it is used by {', '.join(users)}."
+            raise InputError(f"{name} cannot be deleted while it is used by {', '.join(users)}.")
         also = f", with its {counted(grants, 'grant')}" if (grants := call(recipes.grants(recipe.file))) else ""
         return f"{recipe.file} goes for good{also}. Its threads stay."
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from forethought import InputError, Limits
 from forethought.config.deliberation import BUILTIN_STRATEGIES
+from forethought.config.sources import from_config
 from forethought.errors import faulty
 from forethought.ui.components.forms import Form, Values, form
 from forethought.ui.components.html import now, show
@@ -85,9 +86,12 @@ def draw_model_form(runner: Runner, blank: bool = False, on_pass: Callable[[str]
         kept["findings"], model = None, values["model"].strip()
         if model != "local" and not all(model.partition(":")):
             raise faulty("model", f'"{model}" is not a model name. Write provider:name, or local.')
+        chosen = {"model": model, "base_url": values["base_url"].strip() or None}
+        # A form that is refused must not have replaced a key that works.
+        from_config(chosen, "the new settings")
         if key := values["key"].strip():
             variable = runner.call(setup.save_key(model, key))
-        chosen = {"model": model, "base_url": values["base_url"].strip() or None}
+        runner.awaits_model_test |= on_pass is not None
         outcome = save_settings(runner, {name: chosen[name] for name in chosen.keys() & values.changed.keys()})
         if key and runner.call(setup.settings()).keys[variable].get_secret_value() != key:
             outcome = Outcome(f"The key is stored, but the variable {variable} is set too, and that wins.", "warn")
@@ -96,6 +100,7 @@ def draw_model_form(runner: Runner, blank: bool = False, on_pass: Callable[[str]
         if not test.ok:
             also = f"\n{outcome.text}" if outcome.tone == "warn" else ""
             raise InputError(f"The test failed. Mend these values, and test again.\n{test.detail}{also}")
+        runner.awaits_model_test = False
         if outcome.tone != "good":
             return outcome
         if on_pass:

@@ -41,6 +41,8 @@ def draw_tables(result: Result) -> None:
         st.code(printable(str(sql)), "sql", wrap_lines=True)
     else:
         draw_rows(shown, height="auto" if len(shown) < 8 else 280)
+    if step.tool == "query_table" and sql is None:
+        st.caption("The step had no query, so these are only the file's first rows.")
     if len(rows) > SHOWN_ROWS:
         st.caption(f"The first {SHOWN_ROWS:,} of {len(rows):,} rows. The CSV file has them all.")
 

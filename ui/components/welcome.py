@@ -37,7 +37,7 @@ def draw_model_setup(site: Site, obstacle: str | None) -> None:
         site.go("chat")
 
     def use_local() -> None:
-        st.session_state["local_model_accepted"] = True
+        st.session_state["local_model_accepted"], site.runner.awaits_model_test = True, False
         if not is_local:
             site.runner.call(site.runner.agent.setup.save({"model": "local"}))
         site.go("chat")

@@ -73,7 +73,7 @@ def _needs_a_model(site: Site) -> bool:
     except InputError:
         # The settings cannot be read, which the page goes on to say.
         return False
-    if needs := bool(obstacle or "setup" in st.query_params):
+    if needs := bool(obstacle or site.runner.awaits_model_test or "setup" in st.query_params):
         draw_model_setup(site, obstacle)
     return needs
 

@@ -53,7 +53,10 @@ def draw(site: Site) -> None:
         st.caption("Only the cases that both runs tried. Rates have 95% intervals.")
         scores, ratios = st.columns([2, 1])
         _table(scores, summary_rows(comparison.first, comparison.second))
-        _table(ratios, comparison_rows(comparison))
+        if len(rows := comparison_rows(comparison)) > 1:
+            _table(ratios, rows)
+        else:
+            ratios.caption("No case was done by both, so their costs cannot be compared.")
     else:
         st.caption("Rates have 95% intervals.")
         _table(st, summary_rows(summarise(run)))

@@ -10,7 +10,7 @@ from forethought.display import one_line
 from forethought.errors import faulty
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.forms import Values, form
-from forethought.ui.components.html import callout, errors_shown
+from forethought.ui.components.html import callout, errors_shown, now
 from forethought.ui.components.items import Row, rows, shown_count
 from forethought.ui.components.settings_forms import save_settings
 from forethought.ui.components.tabs import draw_tabs
@@ -119,7 +119,7 @@ def _profile(site: Site) -> None:
         if not values["value"].strip():
             raise faulty("value", "is empty. To take a preference away, press its Remove.")
         call(memory.set_preference(name := values["name"].strip(), values["value"]))
-        return f"Your preference for {name.lower()} is set."
+        return f"You set your preference for {name.lower()} at {now()}."
 
     with form("prefer") as fields:
         name, value = st.columns([1, 3])

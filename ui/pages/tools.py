@@ -1,11 +1,13 @@
 """What is connected, how each tool is doing, and the operations that wait for approval."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import streamlit as st
 
 from forethought import Candidate
 from forethought.agent.apis import ApiInfo
+from forethought.connections.names import valid_name
 from forethought.display import one_line
 from forethought.errors import faulty
 from forethought.ui.components.actions import action, draw_outcome
@@ -101,12 +103,13 @@ def _import_form(site: Site, imported: list[ApiInfo]) -> None:
             spec if "://" in spec else str((agent.settings.workspace / spec).resolve()),
             values["name"].strip(),
         )
-        if any(one.name == name and one.spec != place for one in imported):
+        if any(name and one.name == valid_name(name) and one.spec != place for one in imported):
             raise faulty("name", f'There is an API "{name}" already. Choose another name, or remove that one.')
         added = call(agent.apis.add(place, name or None, base_url=values["base_url"].strip()))
         api = next(one for one in call(agent.apis.list()) if one.name == added[0].api)
         said = f"{api.name} is imported, with {counted(api.operations, 'operation')}."
-        return Outcome("\n".join([said, *api.notices]), "warn" if api.notices else "good")
+        notices = [*(change for old in imported if old.name == api.name for change in _losses(old, api)), *api.notices]
+        return Outcome("\n".join([said, *notices]), "warn" if notices else "good")
 
     with form("import") as fields:
         spec, server, name = st.columns([3, 2, 2])
@@ -117,6 +120,14 @@ def _import_form(site: Site, imported: list[ApiInfo]) -> None:
         with name:
             fields.text("name", "Name", placeholder="Made from its title")
         fields.submit("Import", add, type="primary")
+
+
+def _losses(old: ApiInfo, new: ApiInfo) -> Iterator[str]:
+    if new.base_url != old.base_url:
+        was, now = (one.base_url or "the document's own" for one in (old, new))
+        yield f"Its server was {was}, and is now {now}."
+    if (lapsed := old.approved - new.approved) > 0:
+        yield f"That has ended {counted(lapsed, 'approval')}."
 
 
 def _api(site: Site, one: ApiInfo, row: Row) -> None:
