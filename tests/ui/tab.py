@@ -10,6 +10,7 @@ class Tab:
     def __init__(self, page):
         self.page = page
         self.answers = page.locator(".ft-answer:not(.ft-draft)")
+        self.turns = page.locator("[class*='st-key-turn-']")
         self.cards = page.locator("[class*='st-key-card-']")
         self.settled = page.locator("[class*='st-key-settled-']")
         self.threads = page.get_by_role("navigation", name="Threads").get_by_role("link")

@@ -166,7 +166,7 @@ def test_fifty_reruns_and_closed_tabs_leave_no_threads_connections_or_processes_
             tab.page.goto(f"{server.url}/?thread=steady")
             # Each click is two reruns.
             for turn, name in islice(cycle(enumerate(("first", "second"))), reruns // 2):
-                tab.button("Plan").nth(turn).click()
+                tab.click("Plan", tab.turns.nth(turn))
                 tab.expect_step(name, "done")
             tab.page.close()
         context.close()
