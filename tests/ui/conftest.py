@@ -76,5 +76,7 @@ def new_tab(browser):
 
     yield open_at
     for context in contexts:
+        # Shown only if the test has failed.
+        print("Left open:", *(page.url for page in context.pages))
         context.close()
     assert strays == []

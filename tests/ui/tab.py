@@ -30,12 +30,11 @@ class Tab:
         return (within or self.page).get_by_role("button").filter(has=self.page.get_by_text(name, exact=True))
 
     def click(self, name, within=None):
-        self.button(name, within).click()
+        self._in_place(self.button(name, within)).click()
 
     def double_click(self, name, within=None, apart=0):
         """At one spot, whatever has come to lie there by the second click."""
-        button = self.button(name, within)
-        button.hover()
+        self._in_place(self.button(name, within)).hover()
         self.page.mouse.down()
         self.page.mouse.up()
         self.page.wait_for_timeout(apart)
@@ -69,7 +68,7 @@ class Tab:
 
     def choose(self, name):
         """Clicks a label: of a switch, a segment or a fold."""
-        self.page.get_by_text(name, exact=True).filter(visible=True).click()
+        self._in_place(self.page.get_by_text(name, exact=True).filter(visible=True)).click()
 
     def item(self, text):
         return self.page.locator("[class*='st-key-item-']").filter(has_text=text).filter(visible=True)
@@ -90,3 +89,10 @@ class Tab:
         with self.page.expect_download() as started:
             self.click(name)
         return Path(started.value.path()).read_text(encoding="utf-8-sig")
+
+    def _in_place(self, target):
+        """Streamlit draws a stand-in for an element whose code is loading, and what is below moves when that goes."""
+        target.wait_for()
+        expect(self.page.get_by_test_id("stSkeleton").filter(visible=True)).to_have_count(0)
+        self.page.evaluate("document.fonts.ready")
+        return target
