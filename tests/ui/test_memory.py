@@ -24,7 +24,7 @@ def test_a_preference_set_in_the_chat_reaches_the_model_and_a_fact_reaches_the_g
     drawing = tab.page.get_by_test_id("stGraphVizChart")
     for text in ("lives in", "Ghent", MARKUP[:30], MARKUP[-30:]):
         expect(drawing).to_contain_text(text)
-    tab.choose("Cypher")
+    tab.open_tab("Cypher")
     tab.click("Run the query")
     expect(tab.page.get_by_test_id("stDataFrame").locator("td").last).to_have_text("Ghent")
     tab.page.get_by_label("A query that only reads").fill("MATCH (n) DELETE n")
@@ -48,7 +48,7 @@ def test_a_gap_is_closed_and_an_anomaly_leads_to_its_trace(server, new_tab):
             *[answer("I cannot find it.")] * 3,
         )
     tab = new_tab(server, "knowledge")
-    tab.choose("Gaps")
+    tab.open_tab("Gaps")
     tab.double_click("Close", tab.item("Read note 3"), apart=700)
     tab.expect_text("The gap is closed.")
     assert len([gap for gap in server.call(lambda agent: agent.memory.gaps()) if "Read note" in gap.request]) == 3
