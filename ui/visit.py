@@ -5,7 +5,7 @@ plain object from the time that its button was drawn, and what it has done is on
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -30,6 +30,16 @@ class Outcome:
 Work = Callable[[], Outcome | str | None]
 
 
+@dataclass(frozen=True)
+class Move:
+    """A change of the query, made on one page."""
+
+    page: str
+    before: dict[str, str]
+    changes: Mapping[str, str | None]
+    at: float
+
+
 @dataclass
 class Visit:
     address: tuple[str, str | None] = ("", None)
@@ -39,6 +49,7 @@ class Visit:
     # The page and the query that an action has asked for, and what is to be said there.
     destination: tuple[str, dict[str, str]] | None = None
     greeting: Outcome | None = None
+    last_move: Move | None = None
     # The thread and the turn that were last in view, on any page.
     looked_at: tuple[str, int | None] | None = None
     _last: tuple[object, float] = (None, 0)

@@ -26,6 +26,11 @@ class Tab:
         self.page.get_by_test_id("stChatInputSubmitButton").click()
         expect(self.page.locator(".ft-bubble").last).to_have_text(text)
 
+    def attach(self, *files):
+        self._in_place(self.page.get_by_placeholder("Ask for something"))
+        self.page.locator("input[type=file]").set_input_files(list(files))
+        expect(self.page.get_by_test_id("stChatInputSubmitButton")).to_be_enabled()
+
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button").filter(has=self.page.get_by_text(name, exact=True))
 

@@ -217,7 +217,7 @@ def test_a_command_that_is_stopped_or_lost_lists_its_own_files_and_is_in_the_tra
     server.start()
     other = new_tab(server)
     endpoint.scripts = {"uploads/late.txt": [answer("Got it.")]} | endpoint.scripts
-    other.page.locator("input[type=file]").set_input_files({"name": "late.txt", "mimeType": "", "buffer": b"x"})
+    other.attach({"name": "late.txt", "mimeType": "", "buffer": b"x"})
     other.ask("Take this")
     other.expect_answer("Got it.")
     (server.workspace / "by hand.txt").write_text("x")

@@ -173,7 +173,7 @@ def test_an_example_starts_a_thread_and_uploads_land_in_the_workspace(server, en
         {"name": "dot.png", "mimeType": "image/png", "buffer": picture.getvalue()},
     ]
     endpoint.script("uploads/my_list.txt", answer("Both arrived."))
-    tab.page.locator("input[type=file]").set_input_files(files)
+    tab.attach(*files)
     tab.ask("Take these")
     tab.expect_answer("Both arrived.")
     assert (server.workspace / "uploads/my_list.txt").read_text() == "eggs"

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,10 @@ from hypothesis import strategies as st
 from forethought import Agent, Event, InputError, ScriptedModel
 from forethought.ui.charting import chart_of
 from forethought.ui.markup import label_for, markdown, render
+from forethought.ui.navigation import change_query, has_arrived
 from forethought.ui.rows import as_csv, exact_columns
 from forethought.ui.uploads import save_upload, split_attachments, with_attachments
+from forethought.ui.visit import Visit
 from forethought.ui.waterfall import lay_out
 
 
@@ -133,3 +136,21 @@ def test_a_field_s_name_is_shown_and_is_never_markdown(name, label):
 def test_a_line_joins_only_a_series_over_time_and_its_axis_is_as_fine_as_the_cells(firsts, others, mark, ticks):
     chart = chart_of([{"at": at, "n": 1, "other": other} for at, other in zip(firsts, others, strict=True)], "n")
     assert (chart.mark["type"], chart.encoding["x"].get("axis", {}).get("format")) == (mark, ticks)
+
+
+def test_a_request_from_before_a_choice_does_not_undo_it_and_a_later_step_back_does(monkeypatch):
+    class Query(dict):
+        to_dict = dict.copy
+
+    def drawn(page, **sent):
+        monkeypatch.setattr("streamlit.query_params", query := Query(sent))
+        has_arrived(visit, page, {})
+        return query
+
+    visit = Visit(address=("evals", None))
+    drawn("evals", run="old", case="1")
+    change_query(visit, {"run": "new", "case": None})
+    assert drawn("evals", run="old", case="1") == {"run": "new"}
+    assert drawn("trace", run="old", case="1")["run"] == "old"
+    visit.last_move = replace(visit.last_move, at=visit.last_move.at - 60)
+    assert drawn("evals", run="old", case="1")["run"] == "old"

@@ -61,7 +61,7 @@ def test_each_member_reaches_only_their_own_and_nothing_that_is_shared(server, e
     endpoint.script("Plan the party", writing, "It is planned.", answer("It is planned."))
     ann = sign_in("ann@example.com", name="<b>Ann</b>")
     ann.expect_text("<b>Ann</b>")
-    ann.page.locator("input[type=file]").set_input_files({"name": "guests.txt", "mimeType": "", "buffer": b"Six"})
+    ann.attach({"name": "guests.txt", "mimeType": "", "buffer": b"Six"})
     ann.page.get_by_placeholder("Ask for something").fill("Plan the party")
     ann.page.get_by_test_id("stChatInputSubmitButton").click()
     expect(ann.button("Reject")).to_be_visible()

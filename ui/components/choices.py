@@ -5,6 +5,9 @@ from typing import Any
 
 import streamlit as st
 
+from forethought.ui.navigation import change_query
+from forethought.ui.visit import current_visit
+
 
 def choice_in_address(
     label: str, name: str, labels: Mapping[str, str], default: str | None, clears: Sequence[str] = (), **look: Any
@@ -14,10 +17,7 @@ def choice_in_address(
     chosen = named if named in labels else None
 
     def choose() -> None:
-        for other in (name, *clears):
-            st.query_params.pop(other, None)
-        if value := st.session_state[key]:
-            st.query_params[name] = value
+        change_query(current_visit(), {**dict.fromkeys(clears), name: st.session_state[key]})
 
     if st.session_state.get(key, chosen) != chosen:
         st.session_state[key] = chosen
