@@ -143,16 +143,12 @@ async def test_a_plan_file_past_a_thousand_steps_is_refused_before_there_is_a_th
 
 
 def test_the_command_raises_a_limit_and_refuses_one_that_does_not_exist(workspace):
-    steps = [
-        step("nap", "shell", {"command": "sleep 0.02"}),
-        step("sum", "calculate", {"expression": "1"}, after=["nap"]),
-    ]
-    options = ["--workspace", workspace, "--thread", "t", "--yes", "--limit", "run_seconds=0.01"]
+    steps = [step("first", "now"), step("sum", "calculate", {"expression": "1"}, after=["first"])]
+    options = ["--workspace", workspace, "--thread", "t", "--yes", "--limit", "steps=1"]
     stopped = forethought(workspace, "run", "--plan", plan_file(workspace, *steps), *options)
     assert stopped.code == 1
-    assert "--limit run_seconds=MORE" in stopped.stderr
+    assert "--limit steps=MORE" in stopped.stderr
     misspelt = forethought(workspace, "resume", "t", "--limit", "run_second=60")
     assert misspelt.code == 2
     assert "run_seconds" in misspelt.stderr
-    # Under load the limit may have cut the command short, which leaves it in doubt.
-    assert forethought(workspace, "resume", "t", "--limit", "run_seconds=60").code in (0, 3)
+    assert forethought(workspace, "resume", "t", "--limit", "steps=2").code == 0
