@@ -94,7 +94,7 @@ def test_a_thread_is_saved_under_a_name_and_the_recipe_is_edited_renamed_and_del
         if " " in key:
             tab.expect_error("Parameter", "letters, digits")
         else:
-            expect(tab.field("The recipe's text")).to_have_value(re.compile(f"params.{key}"))
+            expect(tab.field("The recipe's text")).to_have_value(re.compile(f'key: "{key}"'))
             until(lambda key=key: [(p.key, p.default) for p in saved()[0].parameters] == [(key, f"A {key}")])
     text = (server.home / "recipes/greeting.yaml").read_text()
     expect(tab.field("The recipe's text")).to_have_value(text)

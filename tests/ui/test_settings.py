@@ -28,6 +28,8 @@ def test_the_first_page_stays_until_a_model_has_passed_its_test(server, endpoint
     tab.click("Save and test")
     tab.expect_text("The test failed.")
     expect(tab.page.locator(".ft-callout.is-good")).to_have_count(0)
+    tab.page.reload()
+    expect(tab.button("Save and test")).to_be_visible()
     tab = new_tab(server)
     tab.fill({"Endpoint": "no address", "API key": "other"})
     tab.click("Save and test")
