@@ -27,9 +27,7 @@ def change_query(visit: Visit, changes: Mapping[str, str | None]) -> None:
 
 def has_arrived(visit: Visit, current: str, pages: Mapping[str, Any]) -> bool:
     """Follows the visit's destination, if it has one. Until it has arrived, the page must stay empty."""
-    move = visit.last_move
-    is_recent = move and time.monotonic() - move.at < _STALE_SECONDS
-    if move and is_recent and (move.page, move.before) == (current, st.query_params.to_dict()):
+    if (move := visit.last_move) and _is_from_before(move, current):
         _apply(move.changes)
     if visit.destination is None:
         return True
@@ -41,6 +39,11 @@ def has_arrived(visit: Visit, current: str, pages: Mapping[str, Any]) -> bool:
         visit.destination = None
         st.switch_page(pages[page], query_params=query)
     return page == current
+
+
+def _is_from_before(move: Move, page: str) -> bool:
+    is_recent = time.monotonic() - move.at < _STALE_SECONDS
+    return is_recent and (move.page, move.before) == (page, st.query_params.to_dict())
 
 
 def _apply(changes: Mapping[str, str | None]) -> None:

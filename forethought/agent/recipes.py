@@ -2,7 +2,6 @@
 
 import builtins
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -151,8 +150,7 @@ class Recipes:
     async def _replace(self, path: Path, was: str, text: str, renamed: Mapping[str, str]) -> None:
         """The values that its schedules give follow the keys that are renamed."""
         from forethought.recipes.editing import replace_text
-        from forethought.recipes.files import RecipeFile
-        from forethought.recipes.users import check_values
+        from forethought.recipes.users import check_change
 
         refuse_to_members(self._settings, "change a recipe")
         records, users = await self._records(), await self._users(path)
@@ -163,13 +161,8 @@ class Recipes:
             return {renamed.get(key, key): value for key, value in params.items()}
 
         def replace() -> None:
-            parameters = RecipeFile(path, text=text).validate().parameters
-            had = {key for user in users if user.task for key in user.task.params}
-            with suppress(InputError):
-                had = {one.key for one in RecipeFile(path, text=was).outline.parameters}
-            for user in users:
-                if user.task:
-                    check_values(user.name, moved(user.task.params), parameters, had)
+            given = [(user.name, moved(user.task.params)) for user in users if user.task]
+            check_change(path, was, text, given)
             replace_text(path, was, text)
             for name in (user.task.name for user in users if renamed and isinstance(user.task, Schedule)):
                 records.schedules.change(name, lambda old: old.model_copy(update={"params": moved(old.params)}))

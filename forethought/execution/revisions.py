@@ -72,7 +72,7 @@ class _Draft:
             if step.held:
                 raise InputError(f'Step "{step.id}" does not run in this round. Change it when it is planned again.')
             given = conform(self._as_written(step, row, decision.args), self.tools[step.tool].parameters)
-            rewritten = (step.args if rewritten is None else rewritten) | given
+            rewritten = _args_of(step, rewritten) | given
             unknown = [name for name, value in rewritten.items() if any(references_in(value, self._ids))]
             # A plan file's own values are made to fit only as the step runs.
             unknown += [name for name in rewritten if name not in decision.args]
@@ -102,7 +102,7 @@ class _Draft:
         """An approval's edit is kept, though the approval goes. The other arguments keep their references and marks."""
         if not row.edited:
             return row.rewritten
-        written = step.args if row.rewritten is None else row.rewritten
+        written = _args_of(step, row.rewritten)
         calls = self.calls_for(self.plan, self.rows | {row.key: row.change(edited=False)})
         planned = calls.prepare(replace(Job.whole(step), args=written)).entry.args
         edits = {name: value for name, value in row.args.items() if (name, value) not in planned.items()}
@@ -111,7 +111,7 @@ class _Draft:
     def _as_written(self, step: Step, row: Entry, given: dict[str, Any]) -> dict[str, Any]:
         """New values are read as the old ones were shown: with references, only if those had some still to fill."""
         known = {reference.name for reference in references_in(step.args, self._ids)}
-        if row.fingerprint or not any(references_in(step.args if row.rewritten is None else row.rewritten, known)):
+        if row.fingerprint or not any(references_in(_args_of(step, row.rewritten), known)):
             return dict(escaped(given))
 
         def is_read(reference: Reference) -> bool:
@@ -128,7 +128,7 @@ class _Draft:
         """Its rows as they would be, had the plan been written so."""
         self.rows = {key: row for key, row in self.rows.items() if row.step_id != step.id}
         lost = [name for name in needs_of(step, self._ids) if name in self.rows and self.rows[name].unneeded]
-        step = step.model_copy(update={"args": step.args if rewritten is None else rewritten})
+        step = step.model_copy(update={"args": _args_of(step, rewritten)})
         row = Job.whole(step).blank_entry().change(args=as_shown(step.args, self._ids), rewritten=rewritten)
         if is_removed or lost:
             error = REMOVED if is_removed else f'It needs "{lost[0]}", which was skipped.'
@@ -140,3 +140,7 @@ class _Draft:
             if stopped.status == "denied":
                 raise InputError(f"Nothing was changed. {stopped.error}")
             self.rows[stopped.key] = stopped.change(rewritten=rewritten if stopped.key == step.id else None)
+
+
+def _args_of(step: Step, rewritten: dict[str, Any] | None) -> dict[str, Any]:
+    return step.args if rewritten is None else rewritten

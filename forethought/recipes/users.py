@@ -1,6 +1,6 @@
 """What runs a recipe by its path, and so would break if the file moved or its parameters changed."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,6 @@ from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.recipes.files import RecipeFile
 from forethought.recipes.finding import listed_files, recipe_files
-from forethought.recipes.format import Parameter
 from forethought.recipes.values import value_text
 from forethought.state.background import Schedule, Task, Watcher
 from forethought.storage.database import Database
@@ -45,13 +44,22 @@ def users_of(path: Path, database: Database, user: str, settings: Settings) -> I
                 yield RecipeUser(f"the recipe {other.name}")
 
 
-def check_values(user: str, given: Mapping[str, object], parameters: Sequence[Parameter], had: Container[str]) -> None:
-    """Raises if a task that gives these values would fail, or take a default in silence. `had` are the old keys."""
-    for key in given.keys() - {one.key for one in parameters}:
-        if key in had:
-            raise InputError(f'The parameter "{key}" must stay, since {user} gives it a value.')
-    for one in parameters:
-        if given.get(one.key) is None and one.default is None:
-            raise InputError(f'The parameter "{one.key}" needs a default, since {user} gives it no value.')
-        if given.get(one.key) is not None and one.value_of(value_text(given[one.key])) is None:
-            raise InputError(f'The value that {user} gives to "{one.key}" is not {one.expects}.')
+def check_change(path: Path, was: str, text: str, given: Sequence[tuple[str, Mapping[str, object]]]) -> None:
+    """Raises if the text is no recipe, or a task would fail or take a default in silence. `given` is by task."""
+    parameters = RecipeFile(path, text=text).validate().parameters
+    for user, values in given:
+        for key in values.keys() - {one.key for one in parameters}:
+            if _may_have(path, was, key):
+                raise InputError(f'The parameter "{key}" must stay, since {user} gives it a value.')
+        for one in parameters:
+            if values.get(one.key) is None and one.default is None:
+                raise InputError(f'The parameter "{one.key}" needs a default, since {user} gives it no value.')
+            if values.get(one.key) is not None and one.value_of(value_text(values[one.key])) is None:
+                raise InputError(f'The value that {user} gives to "{one.key}" is not {one.expects}.')
+
+
+def _may_have(path: Path, text: str, key: str) -> bool:
+    try:
+        return any(one.key == key for one in RecipeFile(path, text=text).outline.parameters)
+    except InputError:
+        return True
