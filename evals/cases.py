@@ -7,8 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from forethought.config.documents import did_you_mean
 from forethought.errors import InputError
+from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 
 Call = tuple[str, dict[str, Any]]

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from forethought.config.documents import did_you_mean
 from forethought.config.private_files import open_private, private_folder
 from forethought.errors import InputError
+from forethought.text.display import did_you_mean
 
 
 class ModelCall(BaseModel):

@@ -29,8 +29,8 @@ from forethought.state.plan import Plan
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in
 from forethought.state.run import Halt
-from forethought.storage.database import in_thread
 from forethought.storage.runs import BIG_ANSWER
+from forethought.system.threads import in_thread
 
 Node = Callable[[AgentState, Services], Coroutine[Any, Any, Update]]
 
@@ -59,16 +59,16 @@ def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Cor
         )
         async with serving as services:
             if state.stored_answer and state.answer:
-                state = state.model_copy(update={"answer": await services.keeper.read_answer(state.stored_answer)})
+                state = state.model_copy(update={"answer": await services.recorder.read_answer(state.stored_answer)})
             try:
                 update = await _journaled(node, state, services)
             except GraphInterrupt:
                 if not waits_for_workers(services.entries):
                     _announce_waiting(services)
-                    await services.keeper.save(status="waiting")
+                    await services.recorder.save(status="waiting")
                 raise
             await _record(update, state, services)
-            if services.keeper.run.ended_at and name == "confidence_check":
+            if services.recorder.run.ended_at and name == "confidence_check":
                 await resources.let_go(services)
             if "answer" in update and not is_hosted:
                 update |= await _set_aside(update["answer"], services)
@@ -102,7 +102,7 @@ async def _hosted(resources: Resources, thread_id: str, state: AgentState, start
 
 async def _set_aside(answer: str | None, services: Services) -> Update:
     """Every checkpoint would hold a big answer anew."""
-    digest = await services.keeper.store_answer(answer)
+    digest = await services.recorder.store_answer(answer)
     return {"stored_answer": digest, "answer": answer[:BIG_ANSWER] if answer else answer}
 
 
@@ -121,7 +121,7 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
         journal.node_id = event.id
         try:
             work = node(state, services)
-            update = await (work if name in _UNSTOPPABLE or state.halt else services.keeper.unless_stopped(work))
+            update = await (work if name in _UNSTOPPABLE or state.halt else services.recorder.unless_stopped(work))
         except tuple(_HALTS) as error:
             kind = next(kind for cause, kind in _HALTS.items() if isinstance(error, cause))
             message = services.executor.attempts.mask(str(error))
@@ -146,18 +146,18 @@ def _connected_tools(plan: Plan, services: Services) -> set[str]:
 
 async def _record(update: Update, state: AgentState, services: Services) -> None:
     """Copy to the run's record what other processes show: its plan, and how it ended."""
-    keeper = services.keeper
+    recorder = services.recorder
     # What `recall` noted may have been lost with its process. The checkpoint has it still.
-    if state.run_id == keeper.run.id:
-        keeper.note(marks=sorted({*keeper.run.marks, *state.recalled.marks, *state.recalled.earlier_marks}))
+    if state.run_id == recorder.run.id:
+        recorder.note(marks=sorted({*recorder.run.marks, *state.recalled.marks, *state.recalled.earlier_marks}))
     if "plan" in update:
-        keeper.note(tools=sorted({*keeper.run.tools, *_connected_tools(update["plan"], services)}))
+        recorder.note(tools=sorted({*recorder.run.tools, *_connected_tools(update["plan"], services)}))
     status = update.get("status", "running")
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
-        if "plan" in update or keeper.run.status == "waiting":
-            await keeper.save(status="running", plan=update.get("plan", state.plan))
+        if "plan" in update or recorder.run.status == "waiting":
+            await recorder.save(status="running", plan=update.get("plan", state.plan))
         return
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
     answer = brief(update["answer"] or "", services.executor.attempts.mask)
     services.journal.record("run.ended", status=status, answer=answer)
-    await keeper.save(**ending, marks=marks_with(keeper.run.marks, services.entries), ended_at=time.time())
+    await recorder.save(**ending, marks=marks_with(recorder.run.marks, services.entries), ended_at=time.time())

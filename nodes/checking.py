@@ -1,10 +1,10 @@
-from forethought.deliberation.judging import judge
 from forethought.execution.checks import Checks
 from forethought.nodes.planning import situation_of
-from forethought.planning.excerpts import excerpt
+from forethought.planning.judging import judge
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry
+from forethought.text.display import excerpt
 
 
 async def checking(state: AgentState, services: Services) -> Update:

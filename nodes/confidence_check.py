@@ -2,20 +2,20 @@ from contextlib import suppress
 
 from langchain_core.messages import AIMessage
 
-from forethought.deliberation.confidence import Findings, weigh
-from forethought.deliberation.constraints import required_and_unused
-from forethought.deliberation.endings import status_of, with_doubt
-from forethought.deliberation.evidence import evidence_in, unsupported_figures
-from forethought.deliberation.judging import judge
 from forethought.errors import RunStopped, TextBlocked, UnreadableReply
 from forethought.nodes.planning import situation_of
+from forethought.planning.confidence import Findings, weigh
+from forethought.planning.constraints import required_and_unused
 from forethought.planning.data_answers import is_data
-from forethought.planning.excerpts import excerpt
+from forethought.planning.endings import status_of
+from forethought.planning.evidence import evidence_in, unsupported_figures
+from forethought.planning.judging import judge
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.references import as_text
-from forethought.state.run import Confidence, Halt, RunStatus
-from forethought.storage.database import in_thread
+from forethought.state.run import Confidence, Halt, RunStatus, with_doubt
+from forethought.system.threads import in_thread
+from forethought.text.display import excerpt
 
 MESSAGE_CHARACTERS = 20_000
 # Under this score, `estimate: doubtful` asks the model.
@@ -61,7 +61,7 @@ async def _confidence(state: AgentState, services: Services, found: Findings, st
     if is_wanted and status == "done" and not services.recipe.plan and state.plan.strategy != "phases":
         # The answer is ready, and is not to be lost for the sake of an opinion on it.
         with suppress(RunStopped, UnreadableReply):
-            own = await services.keeper.unless_stopped(judge(services.planner, situation_of(state, services)))
+            own = await services.recorder.unless_stopped(judge(services.planner, situation_of(state, services)))
             confidence = weigh(state, services.entries, found, True, own)
     services.journal.record("answer.weighed", score=confidence.score, reasons=confidence.reasons)
     return confidence

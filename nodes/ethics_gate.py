@@ -24,7 +24,7 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
         return {"status": "running", "problems": []}
     error: dict[str, str] = {}
     # Only a host shows the interrupt. `Agent` reads the ledger, and its checkpoints need no copy of big arguments.
-    left_out = None if services.keeper.run.hosted else {"args"}
+    left_out = None if services.recorder.run.hosted else {"args"}
     while pending := pending_in(services.entries.values()):
         reply = interrupt({"pending": [ask.model_dump(exclude=left_out) for ask in pending], **error})
         try:

@@ -1,13 +1,13 @@
+from forethought.learning.shapes import store_shapes
 from forethought.memory.forgetting import forget_if_overtaken
-from forethought.memory.shapes import store_shapes
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 async def knowledge_extraction(state: AgentState, services: Services) -> Update:
     """Store what the turn has shown. What takes a model call is left until the caller has the answer."""
-    run, lease = services.keeper.run, services.keeper.lease
+    run, lease = services.recorder.run, services.recorder.lease
     own = {key: entry for key, entry in services.entries.items() if entry.is_own}
     entries = list(own.values())
 
@@ -17,7 +17,7 @@ async def knowledge_extraction(state: AgentState, services: Services) -> Update:
             kept = services.notes.turns.keep(connection, run, entries)
             services.learner.learn(connection, run, state, own)
             forget_if_overtaken(services.notes.turns.memories, connection, run.id)
-        services.keeper.afterwards.extend(services.notes.jobs(run, entries, kept))
+        services.recorder.afterwards.extend(services.notes.jobs(run, entries, kept))
 
     await in_thread(store)
     return {}

@@ -1,15 +1,15 @@
 from dataclasses import replace
 
-from forethought.deliberation.circles import one_too_many
-from forethought.deliberation.critique import critique, wants_critique
-from forethought.deliberation.verification import verify
 from forethought.errors import InputError
 from forethought.events.budget import limit_reached
 from forethought.nodes.planning import announce, situation_of
+from forethought.planning.circles import one_too_many
+from forethought.planning.critique import critique, wants_critique
+from forethought.planning.verification import verify
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 async def metacognition(state: AgentState, services: Services) -> Update:
@@ -77,7 +77,7 @@ async def _verified(plan: Plan, done: list[str], services: Services) -> Update:
 
 def _too_many_steps(state: AgentState, services: Services) -> list[str]:
     """The model has one chance to mend this. After that the run stops at the limit."""
-    plan, budget = state.plan, services.keeper.budget
+    plan, budget = state.plan, services.recorder.budget
     calls = [step for step in plan.latest_steps if not services.tools[step.tool].is_subtask]
     to_come = sum(step.id not in services.entries and step.when is None for step in calls)
     if not plan.round or state.failed_replans:

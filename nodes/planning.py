@@ -1,12 +1,12 @@
 from collections.abc import Sequence
 
-from forethought.deliberation.confidence import certainty_of
+from forethought.planning.confidence import certainty_of
 from forethought.planning.planner import Proposal, Situation
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
 from forethought.state.results import step_results
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 async def planning(state: AgentState, services: Services) -> Update:
@@ -30,7 +30,7 @@ async def next_round(situation: Situation, state: AgentState, services: Services
     proposal, recalled = await services.deliberator.propose(
         situation, state.problems, has_replanned, services.show_draft
     )
-    services.keeper.note(marks=sorted({*services.keeper.run.marks, *recalled.marks, *transcript.marks}))
+    services.recorder.note(marks=sorted({*services.recorder.run.marks, *recalled.marks, *transcript.marks}))
     odds = services.planner.models.odds.pop("plan", [])
     certainties = [*state.certainties, *([certainty_of(odds)] if odds else [])]
     kept = {"recalled": recalled, "certainties": certainties, "head": await in_thread(transcript.save)}
@@ -41,7 +41,7 @@ async def adopt(proposal: Proposal, state: AgentState, services: Services, becau
     plan = proposal.plan
     if proposal.answer is None and not proposal.round.faults:
         if services.learner.tunes(plan):
-            plan = await in_thread(services.learner.with_defaults, plan, services.keeper.run, services.entries)
+            plan = await in_thread(services.learner.with_defaults, plan, services.recorder.run, services.entries)
         announce(plan, services, proposal.reply.text if proposal.reply else "", because or state.problems)
     return {
         "plan": plan,

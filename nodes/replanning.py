@@ -1,21 +1,21 @@
 from dataclasses import replace
 
-from forethought.deliberation.circles import MOST_ALIKE, has_progressed, may_be_meant, repeats_in
-from forethought.deliberation.questions import with_question
 from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
 from forethought.memory.relevant import line_for
 from forethought.nodes.planning import adopt, next_round, situation_of
+from forethought.planning.circles import MOST_ALIKE, has_progressed, may_be_meant, repeats_in
 from forethought.planning.leads import leads_in, with_leads
 from forethought.planning.planner import Proposal
+from forethought.planning.questions import with_question
 from forethought.runtime.services import Services
-from forethought.safety.call import Call
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import Entry
 from forethought.state.plan import Plan
 from forethought.state.results import report
 from forethought.state.transcript import Message
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
+from forethought.tools.calls import Call
 
 FOLLOWING = "Code follows the keys in the results with more reads."
 
@@ -71,7 +71,7 @@ async def _following_leads(state: AgentState, services: Services) -> Plan | None
     marks = frozenset(plan.steps[-1].marks) if plan.steps else frozenset()
     leads = [one for one in leads if await gate.lets_pass(Call(one.tool, {one.key: one.value}, {}, marks))]
     has_room = (
-        2 * len(leads) <= services.keeper.budget.steps_left and 2 * state.rounds < services.settings.limits.rounds
+        2 * len(leads) <= services.recorder.budget.steps_left and 2 * state.rounds < services.settings.limits.rounds
     )
     return with_leads(plan, leads) if leads and has_room and not approach.one_step else None
 

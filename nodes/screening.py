@@ -12,7 +12,7 @@ from forethought.state.run import Halt
 
 async def screening(state: AgentState, services: Services) -> Update:
     """Start the turn from a clean state, and hold the request against the text rules."""
-    run, recipe = services.keeper.run, services.recipe
+    run, recipe = services.recorder.run, services.recipe
     fresh = AgentState(thread_id=run.thread_id, run_id=run.id)
     update: Update = {name: value for name, value in fresh if name not in ("messages", "head")}
     # A host sends the message itself. Giving its id replaces it with the masked one.
@@ -35,7 +35,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     title, goal = (screen_text(text, "request", services.screen.rules).text for text in written)
     plan = recipe.plan and recipe.plan.model_copy(update={"goal": goal})
     noted = recipe.model_copy(update={"prompt": screened.text, "title": title, "plan": plan})
-    services.keeper.note(recipe=noted, tools=own_tools, masked=masked)
+    services.recorder.note(recipe=noted, tools=own_tools, masked=masked)
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
     needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {

@@ -2,7 +2,9 @@
 
 import re
 import time
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -14,8 +16,10 @@ from pydantic import (
     model_validator,
 )
 
+from forethought.errors import faulty
 from forethought.state.recipe import REQUEST_CHARACTERS, Recipe, merged
 from forethought.state.references import map_texts
+from forethought.text.display import did_you_mean
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
@@ -183,3 +187,15 @@ class Proposal(BaseModel):
     @property
     def goal(self) -> str:
         return self.task.request or f"Run {self.task.subject} for {self.path}"
+
+
+def local_time(schedule: Schedule, moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, zone_named(schedule.timezone)):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        hint = did_you_mean(name, available_timezones()) or " Write one such as Europe/Berlin or UTC."
+        raise faulty("timezone", f'There is no time zone "{name}".{hint}') from None

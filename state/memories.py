@@ -1,7 +1,7 @@
 """What outlives a thread."""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -16,6 +16,10 @@ BY_HAND, SAID, OBSERVED = "by hand", "user", "run"
 # The subject of a fact that the user told about themselves.
 USER = "user"
 MEMORY_CHARACTERS = 20_000
+
+CAUSES = "causes"
+
+SEARCH_MEMORY = "search_memory"
 
 
 class Memory(BaseModel):
@@ -75,3 +79,8 @@ class Gap(BaseModel):
     at: float = Field(default_factory=time.time)
     # "person", or the id of the run that answered the request. None while it is open.
     closed_by: str | None = None
+
+
+def causal_link(cause: str, effect: str, **fields: Any) -> Memory:
+    text = f"{cause} {CAUSES} {effect}"
+    return Memory(kind="cause", text=text, subject=cause, relation=CAUSES, object=effect, **fields)

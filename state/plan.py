@@ -16,6 +16,8 @@ Mark = Literal["untrusted", "workspace"]
 
 RESERVED_IDS = ("item", "params")
 
+CRITIQUE_SAYS = "A critique says:"
+
 
 def numbered(step_id: str) -> str:
     """What a model may call a plain call's step. A tool's bare name could mean any of its calls."""

@@ -15,6 +15,10 @@ REQUEST_CHARACTERS = 200_000
 CHECK_SECONDS = 300
 ON_FAILURE_SECONDS = 600
 
+SUBTASK = "subtask"
+# No Python function can have this name, so no tool of the user's takes its place.
+PHASE = "run-phase"
+
 
 class Server(BaseModel):
     """An MCP server that a recipe brings. It is started only once the gate has allowed that."""

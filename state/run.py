@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -13,11 +13,19 @@ from forethought.state.limits import Usage
 from forethought.state.plan import Evaluation, Mark, Plan
 from forethought.state.recipe import Recipe
 
+if TYPE_CHECKING:
+    pass
+
+
 # "interrupted" is never stored: it is a running run whose owner has gone.
 RunStatus = Literal["running", "interrupted", "waiting", "done", "failed", "refused", "cancelled", "planned"]
 
 
 LOW_CONFIDENCE = 0.5
+
+UNSURE = "I am unsure of this answer."
+
+CANCELLED = "The run was cancelled."
 
 
 class Halt(BaseModel):
@@ -188,3 +196,11 @@ class ThreadInfo(BaseModel):
     turns: int
     updated_at: float
     forked_from: str | None = None
+
+
+def with_doubt(answer: str, confidence: Confidence) -> str:
+    return f"{answer}\n\n{UNSURE} {' '.join(confidence.doubts)}".strip()
+
+
+def without_doubt(answer: str) -> str:
+    return answer.rpartition(f"\n\n{UNSURE}")[0] or answer

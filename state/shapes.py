@@ -1,7 +1,9 @@
 """Questions about the JSON schemas of tools' arguments and results."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from forethought.state.references import EVERY, Part, as_text, plain_inside
 from forethought.state.scalars import Spelled, boolean_in, number_in
@@ -113,3 +115,13 @@ def conform(value: Any, wanted: Schema | None) -> Any:
         if "boolean" in kinds and (boolean := boolean_in(value)) is not None:
             return boolean
     return value
+
+
+def target_of(reference: str, root: Any) -> Schema:
+    """What a `$ref` points to within its document. {} if it leads nowhere, or to another file."""
+    with suppress(LookupError, TypeError, ValueError):
+        for part in reference.split("/")[1:]:
+            key = unquote(part).replace("~1", "/").replace("~0", "~")
+            root = root[int(key)] if isinstance(root, list) else root[key]
+        return root if reference.startswith("#") and isinstance(root, dict) else {}
+    return {}

@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from forethought.config.settings import MemorySettings
 from forethought.config.yaml_values import write_yaml
-from forethought.memory.embedder import NoEmbeddings, embedder_named
+from forethought.models.embeddings import NoEmbeddings, embedder_named
 from forethought.storage.database import Database
 from forethought.storage.sqlite import Sqlite
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forethought.decoding import decode
+from forethought.text.decoding import decode
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))
 FORMS = [

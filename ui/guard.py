@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forethought.tools.addresses import is_loopback
+from forethought.system.addresses import is_loopback
 from forethought.ui.entry import Entry
 from forethought.ui.markup import picture, render
 from forethought.ui.members import Members

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from forethought.display import one_line, printable
 from forethought.memory.graph import Edge, Graph
+from forethought.text.display import one_line, printable
 
 MOST_EDGES = 80
 # app.css colours a node or an edge by its class, for the theme in use.

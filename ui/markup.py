@@ -15,7 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from forethought.display import one_line, printable
+from forethought.text.display import one_line, printable
 
 ASSETS = Path(__file__).parent / "assets"
 SHOWN_CHARACTERS = 20_000

@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from forethought import Event, Result, StepResult
-from forethought.display import one_line, printable
-from forethought.events.notes import note_on
+from forethought.state.event import note_on
+from forethought.text.display import one_line, printable
 
 # What shaped a plan and cannot be seen from its steps.
 NOTED = ("context.provided", "memory.judged", "plan.searched", "plan.critiqued", "run.escalated", "run.circling")

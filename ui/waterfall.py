@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from forethought import Event
-from forethought.display import one_line
-from forethought.events.notes import note_on
+from forethought.state.event import note_on
+from forethought.text.display import one_line
 
 # What a wait for a person takes of the axis at most, as a share of the time that was worked.
 WAIT_SHARE = 0.05

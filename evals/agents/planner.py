@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from forethought.agent.agent import Agent
-from forethought.deliberation.critique import CRITIQUE_SAYS
-from forethought.deliberation.endings import without_doubt
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.meter import Meter
 from forethought.models.profile import help_for
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
+from forethought.state.plan import CRITIQUE_SAYS
+from forethought.state.run import without_doubt
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.functions import as_tool
 

@@ -12,8 +12,8 @@ import numpy as np
 from forethought import Agent
 from forethought.config.settings import MemorySettings
 from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.memory.embedder import embedder_named
-from forethought.memory.text import terms
+from forethought.models.embeddings import embedder_named
+from forethought.text.words import terms
 
 TOP = 5
 WAYS = ("meaning and keyword", "keyword only", "plain vector search")

@@ -27,22 +27,21 @@ from forethought.agent.watchers import Watchers
 from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.loading import load_settings
 from forethought.config.mcp import split_given
-from forethought.config.settings import LOCAL_USER, ModelSettings, Settings
+from forethought.config.settings import LOCAL_USER, ModelSettings, Settings, refuse_to_members
 from forethought.errors import InputError, ThreadBusy
 from forethought.memory.search import Search
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
 from forethought.state.recipe import REQUEST_CHARACTERS, Recipe
 from forethought.state.rules import Policy
 from forethought.state.run import Result
-from forethought.storage.database import in_thread
 from forethought.storage.forks import again
 from forethought.storage.ledger import read_entries
 from forethought.storage.statistics import Statistics, read_statistics
+from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

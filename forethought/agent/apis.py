@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from forethought.config.documents import did_you_mean
 from forethought.config.services import Registry
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.config.sources import validated
 from forethought.errors import InputError, faulty
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.operations import Candidate
-from forethought.storage.database import in_thread
 from forethought.storage.operations import Operations
+from forethought.system.threads import in_thread
+from forethought.text.display import did_you_mean
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
@@ -110,7 +109,7 @@ class Apis:
 
     async def rename(self, api: str, name: str) -> None:
         """Its operations keep their names, their approvals and their credentials' variables."""
-        from forethought.connections.names import valid_name
+        from forethought.text.words import valid_name
 
         await self.candidates(api)
         if api in (await self._settings()).registries:

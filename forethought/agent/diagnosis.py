@@ -12,7 +12,7 @@ from forethought.models.pool import ModelPool
 from forethought.prompts import Prompt
 from forethought.safety.secrets import SecretMask
 from forethought.state.transcript import Message
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 from forethought.tools.builtin.sandbox import sandbox_works
 
 _SCHEMA = {"type": "object", "properties": {"ready": {"type": "boolean"}}, "required": ["ready"]}

@@ -8,15 +8,14 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from forethought.config.plan_files import read_plan
 from forethought.config.settings import Settings
 from forethought.config.team import TeamSettings
-from forethought.deliberation.constraints import check_tools
 from forethought.errors import InputError, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
 from forethought.planning.check import check_plan
-from forethought.planning.excerpts import excerpt
-from forethought.planning.plan_files import read_plan
+from forethought.planning.constraints import check_tools
 from forethought.runtime.children import Lineage
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Equipment, Services
@@ -26,9 +25,10 @@ from forethought.state.recipe import Recipe, merged
 from forethought.state.results import result_of, resume_command
 from forethought.state.run import Result, Run
 from forethought.storage.checkpoints import FencedSaver
-from forethought.storage.database import in_thread
 from forethought.storage.quotas import check_quotas
 from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread
+from forethought.text.display import excerpt
 
 UNDER_WAY: dict[str, Any] = {"status": "running", "halt": None, "answer": None, "confidence": None, "ended_at": None}
 
@@ -75,7 +75,7 @@ class Driver:
         async with self._reopened(thread_id, decisions, overrides, asked_before, listener, retry, lineage) as services:
             if services:
                 way_back = await self._way_back(services, retry)
-                await services.keeper.save(**UNDER_WAY, dispatch=None)
+                await services.recorder.save(**UNDER_WAY, dispatch=None)
                 await self._invoke(way_back, services)
         return await (self._result(services) if services else self._stored_result(thread_id))
 
@@ -200,12 +200,12 @@ class Driver:
             await in_thread(self.resources.records.firings.admit_resume, run.recipe.schedule, thread)
 
     async def _result(self, services: Services) -> Result:
-        result = result_of(services.keeper.run, services.entries)
-        result.later_calls = len(services.keeper.afterwards)
+        result = result_of(services.recorder.run, services.entries)
+        result.later_calls = len(services.recorder.afterwards)
         return await in_thread(self.resources.records.with_subtasks, result) if services.has_subtasks else result
 
     async def _way_back(self, services: Services, retry: bool) -> AgentInput | Command[Any]:
-        run = services.keeper.run
+        run = services.recorder.run
         snapshot = await self._graph.aget_state(_config(run.thread_id))
         if snapshot.values.get("run_id") != run.id:
             if services.entries:
@@ -233,7 +233,7 @@ class Driver:
         return Command(resume=[])
 
     async def _invoke(self, graph_input: AgentInput | Command[Any], services: Services) -> None:
-        lease = services.keeper.lease
+        lease = services.recorder.lease
         self.resources.active[lease.thread_id], self._leases[lease.thread_id] = services, lease
         try:
             await self._graph.ainvoke(graph_input, _config(lease.thread_id), durability="sync")

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from forethought.config.settings import Settings
 from forethought.errors import InputError
-from forethought.events.kinds import types_matching
 from forethought.runtime.records import Records
-from forethought.state.event import Event
-from forethought.storage.database import in_thread
+from forethought.state.event import Event, types_matching
 from forethought.storage.receivers import Receiver, receiver_names
+from forethought.system.threads import in_thread
 
 PAGE = 500
 

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from forethought.errors import InputError
 from forethought.learning.library import PlanLibrary
 from forethought.runtime.records import Records
-from forethought.storage.database import in_thread
 from forethought.storage.feedback import Feedback, Rating, read_feedback, save_feedback
+from forethought.system.threads import in_thread
 
 CORRECTION_CHARACTERS = 20_000
 

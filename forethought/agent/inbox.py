@@ -9,7 +9,7 @@ from forethought.runtime.records import Records
 from forethought.state.background import Proposal
 from forethought.state.event import new_id
 from forethought.state.run import Result
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from forethought.learning.variants import PromptName, Variant, Variants
 from forethought.runtime.records import Records
 from forethought.safety.secrets import SecretMask
 from forethought.state.event import Event
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
@@ -36,7 +36,7 @@ class Learning:
 
     async def plan_file(self, id: str) -> str:
         """YAML that `--plan` runs, with a `--params` for each of its parameters."""
-        from forethought.planning.plan_files import write_plan
+        from forethought.config.plan_files import write_plan
 
         template = await self.plan(id)
         if template.plan.open:

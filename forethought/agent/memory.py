@@ -5,20 +5,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.errors import InputError, NotFound
 from forethought.memory import forgetting, gaps, profile
-from forethought.memory.causes import link
 from forethought.memory.cypher import run_cypher
 from forethought.memory.graph import Dialect, Graph, as_statements, read_graph
 from forethought.memory.search import Search
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
-from forethought.state.memories import MEMORY_CHARACTERS, Gap, Hit, Kind, Memory
-from forethought.storage.database import in_thread
+from forethought.state.memories import MEMORY_CHARACTERS, Gap, Hit, Kind, Memory, causal_link
+from forethought.system.threads import in_thread
 
 MOST_HITS = 1000
 
@@ -37,7 +35,7 @@ class UserMemory:
         """When a step fails with an error that reads like `effect`, the replanner is told the cause and the remedy."""
         detail = await self._storable(remedy, "A remedy") if remedy.strip() else ""
         ends = await self._storable(cause, "A cause"), await self._storable(effect, "An effect")
-        return await self._add(link(*ends, detail=detail))
+        return await self._add(causal_link(*ends, detail=detail))
 
     async def search(self, query: str, limit: int = 5, *, kind: Kind | None = None, related: bool = False) -> list[Hit]:
         """By meaning and by keyword, the best first. With `related`, not those that are only the least far off."""

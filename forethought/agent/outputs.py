@@ -9,19 +9,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from forethought.config.settings import Settings
-from forethought.decoding import decode
 from forethought.errors import InputError, ToolError
 from forethought.runtime.records import Records
-from forethought.safety.call import WRITERS
 from forethought.safety.text import masking
 from forethought.state.ledger import Entry, FileVersion, as_rewritten, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts, steps_needing
 from forethought.state.run import Run
-from forethought.storage.database import Database, in_thread
+from forethought.storage.database import Database
 from forethought.storage.edits import changes_of, unified_diff, version_of, written_by_later_runs
 from forethought.storage.ledger import read_entries
 from forethought.storage.values import digest_of
+from forethought.system.threads import in_thread
+from forethought.text.decoding import decode
+from forethought.tools.calls import WRITERS
 from forethought.tools.workspace import Workspace
 
 PREVIEW_BYTES = 1_000_000
@@ -50,7 +51,7 @@ class Outputs:
 
     async def plan_file(self, thread: str, turn: int | None = None) -> str:
         """The turn's plan as YAML that `--plan` runs, without the steps that failed or were given up."""
-        from forethought.planning.plan_files import write_plan
+        from forethought.config.plan_files import write_plan
 
         run, entries = await self._turn(thread, turn)
         steps = _steps_worth_keeping(run.plan, entries)
@@ -132,8 +133,9 @@ def _written(database: Database, workspace: Workspace, run: Run, entries: Iterab
 
 def _change(workspace: Workspace, entry: Entry, mask: Callable[[str], str]) -> Change:
     """Secrets stand as the model has seen them, so one that stays is no change."""
+    from forethought.text.decoding import with_content
     from forethought.tools.builtin.access import is_secret, writable_file
-    from forethought.tools.builtin.editing import with_content, with_edit
+    from forethought.tools.builtin.editing import with_edit
 
     args = map_texts(entry.args, mask)
     try:

@@ -11,16 +11,15 @@ from pydantic import BaseModel
 from forethought.config.documents import read_text
 from forethought.config.loading import load_settings
 from forethought.config.personas import load_persona
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.errors import InputError, ToolError
 from forethought.recipes.format import Parameter
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Schedule
 from forethought.state.recipe import Recipe
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 from forethought.tools.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -10,15 +10,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 from forethought.agent.tasks import Tasks
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.config.sources import validated
 from forethought.errors import ThreadBusy
 from forethought.events.journal import Listener
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Firing, FiringStatus, Schedule, Task
 from forethought.state.run import Result
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from forethought.background.firing import FiringRunner
@@ -45,7 +44,8 @@ class Schedules:
         """`fields` are those of `Schedule`. By default it has this agent's workspace, tools and settings."""
         from tzlocal import get_localzone_name
 
-        from forethought.background.times import first_due, zone_named
+        from forethought.background.times import first_due
+        from forethought.state.background import zone_named
 
         self._check_fields(fields)
         given = await in_thread(self._tasks.with_full_paths, {"name": name, "request": request, **_as_asked(fields)})
@@ -62,7 +62,8 @@ class Schedules:
 
     async def update(self, name: str, **fields: Any) -> Schedule:
         """It counts from the next run. A run that is under way, or is to be retried, keeps its request."""
-        from forethought.background.times import first_due, zone_named
+        from forethought.background.times import first_due
+        from forethought.state.background import zone_named
 
         self._check_fields(fields)
         changes = await in_thread(self._tasks.with_full_paths, _as_asked(fields))

@@ -10,13 +10,12 @@ from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
 from forethought.config.loading import load_settings, save_settings, trusting_home
 from forethought.config.personas import persona_files
 from forethought.config.saving import rewrite
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.config.trust import set_trusted
 from forethought.errors import InputError, ModelMisconfigured, faulty
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 class Setup:

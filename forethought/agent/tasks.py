@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forethought.agent.recipes import Recipes, bind_file
-from forethought.config.documents import did_you_mean
-from forethought.config.settings import Settings
+from forethought.config.settings import Settings, refuse_to_members
 from forethought.errors import InputError
 from forethought.events.journal import Listener
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Schedule, Task
 from forethought.state.recipe import Recipe
 from forethought.state.run import Result
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
+from forethought.text.display import did_you_mean
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver

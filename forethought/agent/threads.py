@@ -11,10 +11,10 @@ from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.memories import Memory
 from forethought.state.run import Result, Run, ThreadInfo
-from forethought.storage.database import in_thread
 from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
 from forethought.storage.ledger import StepLedger
+from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver

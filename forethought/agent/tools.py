@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from forethought.config.documents import did_you_mean
+from forethought.config.settings import refuse_to_members
 from forethought.errors import InputError
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.plan import Effect
 from forethought.state.recipe import Recipe
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
+from forethought.text.display import did_you_mean
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from forethought.agent.tasks import Tasks
+from forethought.config.settings import refuse_to_members
 from forethought.config.sources import validated
 from forethought.errors import InputError
 from forethought.runtime.records import Records
-from forethought.safety.confinement import refuse_to_members
 from forethought.state.background import Watcher
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,11 @@ from pydantic_core import to_json
 from forethought.config.extras import needing
 from forethought.config.settings import Settings
 from forethought.config.team import Broker
-from forethought.config.variables import read_variables
-from forethought.connections.web import credential
+from forethought.config.variables import credential, read_variables
 from forethought.errors import ForethoughtError, InputError
 from forethought.state.event import Event
 from forethought.storage.redis_server import connect_to_redis
-from forethought.tools.threads import run_in_daemon_thread
+from forethought.system.threads import run_in_daemon_thread
 
 REPLY_SECONDS = 10
 # Kafka takes about a megabyte. An event that a broker refused would hold up all that follow it, for good.

@@ -11,11 +11,10 @@ from forethought.background.notifications import TYPES, notify
 from forethought.background.webhooks import post
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError
-from forethought.events.kinds import types_matching
 from forethought.runtime.records import Records
-from forethought.state.event import Event
-from forethought.storage.database import in_thread
+from forethought.state.event import Event, types_matching
 from forethought.storage.receivers import Receiver
+from forethought.system.threads import in_thread
 
 BATCH = 100
 SEND_SECONDS = 15

@@ -9,19 +9,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forethought.background.faults import as_told
-from forethought.background.times import local_time
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener
-from forethought.memory.text import one_line
 from forethought.runtime.records import Records
-from forethought.state.background import Schedule, spell_seconds
+from forethought.state.background import Schedule, local_time, spell_seconds
 from forethought.state.event import Event
 from forethought.state.run import Result, Run
-from forethought.storage.database import in_thread
 from forethought.storage.firings import Claim
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
+from forethought.system.threads import in_thread
+from forethought.text.display import cut_line
 
 LONGEST_BACKOFF = 6 * 3600
 # A run that takes its worker down with it is given up after so many more tries.
@@ -116,7 +115,7 @@ class FiringRunner:
                 if forgotten_turns(self.records.database, [run.id]):
                     continue
                 lines.append(
-                    f"{local_time(claim.schedule, firing.due)}: {one_line(run.answer or '', DETAIL_CHARACTERS)}"
+                    f"{local_time(claim.schedule, firing.due)}: {cut_line(run.answer or '', DETAIL_CHARACTERS)}"
                 )
                 marks.update(run.marks)
         return {"earlier": lines, "earlier_marks": sorted(marks)}
@@ -135,7 +134,7 @@ class FiringRunner:
         elif run.status == "failed":
             self._fail(claim, run.answer or "", may_retry=True)
         else:
-            detail = one_line(run.answer or "", DETAIL_CHARACTERS)
+            detail = cut_line(run.answer or "", DETAIL_CHARACTERS)
             change(claim, status=run.status, has_run=True, ended_at=run.ended_at, detail=detail)
 
     def _wait(self, claim: Claim, run: Run) -> None:
@@ -152,7 +151,7 @@ class FiringRunner:
             # Whether an effect happened is a question that does not go stale.
             until = time.time() + DOUBT_SECONDS
         if until > time.time():
-            detail = one_line(" ".join(f"{key}: {ask.reason}" for key, ask in held.items()), DETAIL_CHARACTERS)
+            detail = cut_line(" ".join(f"{key}: {ask.reason}" for key, ask in held.items()), DETAIL_CHARACTERS)
             self.records.firings.change(claim, status="waiting", has_run=True, not_before=until, detail=detail)
             return
         try:
@@ -169,7 +168,7 @@ class FiringRunner:
             held = f'It is not tried again, because "{step}" may have had its effect. To allow that, set its retries.'
             return self._end(claim, "failed", f"{held} {cause}")
         pause = min(schedule.backoff * 2 ** (claim.tries - 1), max(LONGEST_BACKOFF, schedule.backoff))
-        values = {"not_before": time.time() + pause, "detail": one_line(self.records.masked(cause), DETAIL_CHARACTERS)}
+        values = {"not_before": time.time() + pause, "detail": cut_line(self.records.masked(cause), DETAIL_CHARACTERS)}
         self.records.firings.change(claim, status="retrying", has_run=self._run_of(claim) is not None, **values)
         return _LOGGER.warning("%s failed, and is tried again in %g s: %s", claim.thread, pause, values["detail"])
 
@@ -182,7 +181,7 @@ class FiringRunner:
         return next((row.key for row in rows if row.failed_at_its_target and row.key not in subtasks), None)
 
     def _end(self, claim: Claim, status: str, cause: str) -> None:
-        run, detail = self._run_of(claim), one_line(self.records.masked(cause), DETAIL_CHARACTERS)
+        run, detail = self._run_of(claim), cut_line(self.records.masked(cause), DETAIL_CHARACTERS)
         if self.records.firings.change(claim, status=status, has_run=bool(run), ended_at=time.time(), detail=detail):
             data = {"schedule": claim.schedule.name, "tries": claim.tries, "detail": detail}
             event = Event(type=f"schedule.{status}", thread_id=claim.thread, run_id=run.id if run else "", data=data)

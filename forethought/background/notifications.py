@@ -7,16 +7,14 @@ from urllib.parse import urlencode
 
 from forethought.config.services import Notification
 from forethought.config.settings import Settings
-from forethought.connections.web import credential
-from forethought.display import printable
+from forethought.config.variables import credential
 from forethought.errors import ForethoughtError, InputError
-from forethought.memory.text import cut, one_line
 from forethought.runtime.records import Records
 from forethought.state.event import Event
-from forethought.state.notes import note_lines
+from forethought.state.outcomes import note_lines
 from forethought.state.results import ways_on
-from forethought.storage.database import in_thread
-from forethought.tools.threads import run_in_daemon_thread
+from forethought.system.threads import in_thread, run_in_daemon_thread
+from forethought.text.display import cut, cut_line, printable
 
 TYPES = ["run.waiting", "run.ended", "schedule.failed", "schedule.expired", "proposal"]
 # After an outage, older news would only bury the new.
@@ -57,13 +55,13 @@ def _message(event: Event, records: Records, app: str) -> Message | None:
         return Message("failed", title, [data["detail"], link if run else f"{app}/schedules", *way_on])
     if run is None or run.recipe.parent:
         return None
-    subject = one_line(records.masked(run.recipe.schedule or run.recipe.title or run.recipe.request), 80)
+    subject = cut_line(records.masked(run.recipe.schedule or run.recipe.title or run.recipe.request), 80)
     result = records.result(run)
     if event.type == "run.waiting":
         # It may have been answered since, or asked again with nothing new.
         if not result.pending or [ask["step"] for ask in data["pending"]] != [ask.step for ask in result.pending]:
             return None
-        asks = [f"{ask['step']} ({ask['tool']}): {one_line(ask['reason'], 300)}" for ask in data["pending"][:10]]
+        asks = [f"{ask['step']} ({ask['tool']}): {cut_line(ask['reason'], 300)}" for ask in data["pending"][:10]]
         return Message("waiting", f"Waiting for you: {subject}", [*asks, link, *ways_on(result)[:10]])
     kind = {"done": "done", "failed": "failed", "refused": "failed"}.get(data["status"])
     # A schedule tells of a failure itself, once its retries are used up.

@@ -3,14 +3,12 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
 
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
-from forethought.config.documents import did_you_mean
 from forethought.errors import faulty
-from forethought.state.background import Schedule
+from forethought.state.background import Schedule, local_time, zone_named
 
 # A time that is noticed later than this was missed.
 GRACE_SECONDS = 60
@@ -73,18 +71,6 @@ def next_after(schedule: Schedule, moment: float) -> float | None:
         found = trigger.get_next_fire_time(None, after)
         times += [found.timestamp()] if found and found.replace(tzinfo=zone).utcoffset() == old else []
     return min(times, default=None)
-
-
-def local_time(schedule: Schedule, moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, zone_named(schedule.timezone)):%Y-%m-%d %H:%M:%S %Z}"
-
-
-def zone_named(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError):
-        hint = did_you_mean(name, available_timezones()) or " Write one such as Europe/Berlin or UTC."
-        raise faulty("timezone", f'There is no time zone "{name}".{hint}') from None
 
 
 def _cron(line: str, zone: tzinfo) -> tuple[list[CronTrigger], bool]:

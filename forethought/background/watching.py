@@ -11,7 +11,7 @@ from forethought.errors import InputError
 from forethought.runtime.records import Records
 from forethought.state.background import Proposal, Watcher
 from forethought.state.event import Event
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 # A network drive sends no word of changes.
 RESCAN_SECONDS = 60

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from forethought.config.services import Webhook
 from forethought.config.settings import Settings
-from forethought.connections.web import credential
+from forethought.config.variables import credential
 from forethought.errors import ForethoughtError, InputError
 from forethought.state.event import Event
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 REPLY_SECONDS = 10
 

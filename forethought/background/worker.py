@@ -16,10 +16,10 @@ from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, StorageUnavailable
 from forethought.state.background import Schedule
 from forethought.state.event import new_id
-from forethought.storage.database import in_thread
 from forethought.storage.duties import Duties
 from forethought.storage.firings import Claim
 from forethought.storage.receivers import receiver_names
+from forethought.system.threads import in_thread
 
 POLL_SECONDS = 0.2
 PRUNE_SECONDS = 3600

@@ -21,7 +21,7 @@ def main() -> None:
         say(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
     except Exception as error:
-        from forethought.storage.full_disk import lack_of_room, no_room
+        from forethought.system.full_disk import lack_of_room, no_room
 
         if not (cause := lack_of_room(error)):
             raise

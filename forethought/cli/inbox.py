@@ -10,7 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer
 from forethought.cli import options, tasks
 from forethought.cli.calling import call, show_items
 from forethought.cli.output import describe, say, show, show_json
-from forethought.display import one_line
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Agent, Proposal, Result, Watcher

@@ -9,7 +9,7 @@ SHORTEST_PASSWORD = 8
 
 def listen(host: str, port: int, password: str, variable: str) -> socket.socket:
     """`variable` is where the password or token comes from."""
-    from forethought.tools.addresses import is_loopback
+    from forethought.system.addresses import is_loopback
 
     if (password or not is_loopback(host)) and len(password) < SHORTEST_PASSWORD:
         cause = "The password is too short" if password else f'Other machines can reach "{host}", so it needs a sign-in'

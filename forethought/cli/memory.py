@@ -7,8 +7,8 @@ from typer import Argument, Option, Typer
 from forethought.cli import options
 from forethought.cli.calling import call, day, show_items
 from forethought.cli.output import say, show, show_json, show_table
-from forethought.display import one_line
 from forethought.errors import InputError
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Memory

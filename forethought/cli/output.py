@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from forethought.display import printable
 from forethought.errors import InputError
+from forethought.text.display import printable
 
 if TYPE_CHECKING:
     from forethought.state.run import Pending, Result
@@ -57,7 +57,7 @@ def show_result(
     result: "Result", as_json: bool, diff_of: "Callable[[Pending], str | None]" = lambda pending: None
 ) -> int:
     """Gives the exit status."""
-    from forethought.state.notes import note_lines
+    from forethought.state.outcomes import note_lines
     from forethought.state.results import ways_on
     from forethought.state.run import LOW_CONFIDENCE
 

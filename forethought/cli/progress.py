@@ -11,10 +11,10 @@ from rich.text import Text
 from rich.tree import Tree
 
 from forethought.cli.output import say
-from forethought.display import one_line, printable
 from forethought.state.event import Event
 from forethought.state.ledger import INSIDE, step_of
 from forethought.state.run import Result, StepResult
+from forethought.text.display import one_line, printable
 
 _LOOKS = {
     "pending": ("○", "dim"),

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from forethought.cli import options
 from forethought.cli.calling import call, show_items
 from forethought.cli.output import say, show, show_table
-from forethought.display import one_line
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought.learning.variants import Variant

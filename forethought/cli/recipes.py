@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option, Typer
 from forethought.cli import options
 from forethought.cli.calling import call, show_items
 from forethought.cli.output import say, show, show_json
-from forethought.display import one_line
 from forethought.errors import InputError
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Agent
@@ -128,7 +128,7 @@ def with_answers(agent: "Agent", file: str, params: dict[str, str]) -> dict[str,
     import asyncio
 
     from forethought.cli.conversation import read_line
-    from forethought.display import printable
+    from forethought.text.display import printable
 
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         return params

@@ -9,7 +9,7 @@ from typer import Context, Exit, Option, Typer
 from forethought.cli import options, tasks
 from forethought.cli.calling import call, show_items
 from forethought.cli.output import say, show_json
-from forethought.display import one_line
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought import Agent, Firing, Schedule
@@ -128,7 +128,7 @@ def history(
     name: tasks.Name, limit: Annotated[int, Option(min=1, max=10**6, metavar="N")] = 50, as_json: options.Json = False
 ) -> None:
     """Show each time that a schedule was due and what came of it, the latest first."""
-    from forethought.background.times import local_time
+    from forethought.state.background import local_time
 
     schedule = call(lambda agent: agent.schedules.get(name))
 
@@ -140,7 +140,7 @@ def history(
 
 
 def _next(schedule: "Schedule") -> str:
-    from forethought.background.times import local_time
+    from forethought.state.background import local_time
 
     return "paused" if schedule.next_due is None else f"next at {local_time(schedule, schedule.next_due)}"
 

@@ -9,7 +9,7 @@ from typer import Context, Option, Typer
 from forethought.cli import options
 from forethought.cli.calling import call
 from forethought.cli.output import say, show, show_json
-from forethought.display import one_line
+from forethought.text.display import one_line
 
 if TYPE_CHECKING:
     from forethought.agent.threads import Threads

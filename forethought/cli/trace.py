@@ -6,9 +6,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from forethought.display import one_line
-from forethought.events.notes import note_on
-from forethought.state.event import Event
+from forethought.state.event import Event, note_on
+from forethought.text.display import one_line
 
 
 def draw_trace(events: list[Event]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from forethought.config.documents import did_you_mean
+from forethought.text.display import did_you_mean
 
 # "doubtful" means only where code has found a reason to doubt.
 When = Annotated[

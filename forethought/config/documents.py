@@ -1,17 +1,17 @@
 """Reads the YAML and JSON files that people write, and words what is wrong with them."""
 
-import difflib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from forethought.decoding import NOT_TEXT, decode
 from forethought.errors import InputError
 from forethought.state.scalars import scalar
+from forethought.text.decoding import NOT_TEXT, decode
+from forethought.text.display import did_you_mean
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 32
@@ -78,13 +78,6 @@ def deeper_than(value: Any, levels: int) -> bool:
         return False
     children = value.values() if isinstance(value, dict) else value
     return levels == 0 or any(deeper_than(child, levels - 1) for child in children)
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, with its leading space, or nothing."""
-    by_lowercase = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
-    return f' Did you mean "{by_lowercase[close[0]]}"?' if close else ""
 
 
 def describe_errors(error: ValidationError, model: type[BaseModel]) -> list[str]:

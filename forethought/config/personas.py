@@ -5,11 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forethought.config.documents import did_you_mean, read_document
+from forethought.config.documents import read_document
 from forethought.config.settings import ContextMode
 from forethought.config.sources import validated
 from forethought.errors import InputError
 from forethought.state.limits import Limits
+from forethought.text.display import did_you_mean
 
 _SHIPPED = Path(__file__).with_name("shipped_personas")
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, model_validator
 
+from forethought.state.event import Detail
+
 
 def _web_address(url: str) -> str:
     if not url.lower().startswith(("http://", "https://")):
@@ -19,7 +21,6 @@ def _variable(name: str) -> str:
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Variable = Annotated[str, AfterValidator(_variable)]
-Detail = Literal["full", "brief", "minimal"]
 
 
 class _Section(BaseModel):

@@ -29,6 +29,7 @@ from forethought.config.services import (
     Webhook,
 )
 from forethought.config.team import Broker, TeamSettings
+from forethought.errors import InputError
 from forethought.state.limits import Limits
 from forethought.state.rules import Policy
 
@@ -169,3 +170,8 @@ class Settings(BaseModel):
         if not model.strip():
             raise ValueError('should be "local" or provider:name, as in openai:gpt-5')
         return model.strip()
+
+
+def refuse_to_members(settings: Settings, what: str) -> None:
+    if settings.confined:
+        raise InputError(f"Only whoever runs the server can {what}.")

@@ -11,7 +11,7 @@ from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError
 from google.protobuf.json_format import ParseError  # type: ignore[import-untyped]
 
 from forethought.errors import OutcomeUnknown, ToolError
-from forethought.safety.secrets import without_secrets
+from forethought.state.placeholders import without_secrets
 from forethought.state.references import as_text
 from forethought.tools.http import CONNECT_SECONDS
 from forethought.tools.outcome import outcome_is_unknown

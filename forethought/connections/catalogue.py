@@ -1,8 +1,9 @@
 """Gathers the connected tools that a run is offered, and says how each source of them is doing."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
@@ -10,12 +11,13 @@ from forethought.config.mcp import McpServer, read_servers
 from forethought.config.settings import Settings
 from forethought.config.variables import read_variables
 from forethought.connections.openapi import calling
-from forethought.connections.search import web_search
-from forethought.connections.web import http_request
 from forethought.errors import InputError, ToolError
 from forethought.state.recipe import Recipe, Server
 from forethought.storage.operations import Operations
+from forethought.text.words import valid_name, with_digest
 from forethought.tools.base import Tool
+from forethought.tools.builtin.http_request import http_request
+from forethought.tools.builtin.web_search import web_search
 
 if TYPE_CHECKING:
     from forethought.connections.mcp.hub import Hub
@@ -159,3 +161,17 @@ def _as_entry(server: Server, variables: Mapping[str, str], settings: Settings) 
 
 def web_tools(settings: Settings) -> list[Tool]:
     return [http_request(settings), *([web_search(settings)] if settings.search.provider else [])]
+
+
+def kept_apart(tools: list[Tool], taken: Collection[str]) -> dict[str, Tool]:
+    """A tool keeps its name unless another has it too. It then starts with the name of its origin."""
+    uses = Counter([*taken, *(tool.name for tool in tools)])
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        name = tool.name
+        if uses[name] > 1:
+            name = valid_name(f"{tool.origin}_{tool.name}")
+            while name in uses or name in named:
+                name = with_digest(name, f"{tool.origin} {name}")
+        named[name] = tool if name == tool.name else replace(tool, name=name, own_name=tool.own_name or tool.name)
+    return named

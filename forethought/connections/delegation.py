@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from forethought.config.settings import Settings
+from forethought.config.variables import credential
 from forethought.connections.voting import hold_vote
-from forethought.connections.web import credential
 from forethought.errors import ToolError
 from forethought.state.shapes import Schema, object_of
 from forethought.tools.base import StepContext, Tool

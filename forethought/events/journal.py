@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from forethought.config.services import Detail
-from forethought.events.kinds import at_detail
-from forethought.state.event import Event
+from forethought.state.event import Detail, Event, at_detail
 from forethought.state.ledger import CRASHED, Entry
 from forethought.state.references import map_texts
 

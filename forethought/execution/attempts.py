@@ -16,19 +16,19 @@ from forethought.errors import (
 )
 from forethought.events.budget import Budget, limit_reached
 from forethought.events.journal import Journal
-from forethought.execution.calls import Calls, Job, Prepared
+from forethought.execution.calls import Calls, Job
 from forethought.execution.contexts import Contexts
 from forethought.execution.dispatch import brief, describe, dispatch, seconds_for
 from forethought.execution.leftovers import Leftovers
-from forethought.execution.unmasking import Unmasking
 from forethought.execution.versions import FileChanged
-from forethought.safety.call import WRITERS, Verdict
-from forethought.safety.gate import Gate, RedirectAsks, stopped_by
+from forethought.safety.gate import Gate
 from forethought.safety.provenance import Provenance
+from forethought.safety.unmasking import Unmasking
 from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
 from forethought.state.references import as_text
-from forethought.storage.database import in_thread
 from forethought.storage.ledger import StepLedger
+from forethought.system.threads import in_thread
+from forethought.tools.calls import WRITERS, Prepared, RedirectAsks, Verdict, stopped_by
 from forethought.tools.outcome import never_connected, outcome_is_unknown
 
 # How often an idempotent call whose outcome is unknown is made again before a person is asked.

@@ -10,7 +10,6 @@ from jsonschema import Draft202012Validator
 
 from forethought.errors import ToolError
 from forethought.execution.literals import LITERALS
-from forethought.safety.policy import Call
 from forethought.state.conditions import holds
 from forethought.state.ledger import Entry, done_outcome, fallback_key, fingerprint
 from forethought.state.plan import Effect, Mark, Plan, Step
@@ -18,6 +17,7 @@ from forethought.state.references import Reference, as_text, follow, plain_insid
 from forethought.state.scalars import Spelled
 from forethought.state.shapes import conform, fields_of
 from forethought.tools.base import Tool, has_effect
+from forethought.tools.calls import Call, Prepared
 from forethought.tools.shell_binding import BoundCommand, Value, bind_command
 
 
@@ -47,13 +47,6 @@ class Job:
 
     def blank_entry(self) -> Entry:
         return Entry(key=self.key, step_id=self.step.id, round=self.step.round, tool=self.tool, args=self.args)
-
-
-@dataclass(frozen=True)
-class Prepared:
-    call: Call
-    entry: Entry
-    command: BoundCommand | None
 
 
 class Calls:

@@ -7,7 +7,6 @@ from functools import partial
 
 from forethought.config.settings import Settings
 from forethought.errors import ToolError
-from forethought.execution.calls import Prepared
 from forethought.execution.media_reader import MediaReader
 from forethought.execution.versions import Versions
 from forethought.models.cascade import Models
@@ -15,6 +14,7 @@ from forethought.prompts import render
 from forethought.safety.gate import Gate
 from forethought.storage.threads import Lease
 from forethought.tools.base import StepContext
+from forethought.tools.calls import Prepared
 from forethought.tools.workspace import Workspace
 
 

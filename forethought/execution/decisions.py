@@ -6,16 +6,16 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from pydantic import TypeAdapter, ValidationError
 
+from forethought.config.settings import refuse_to_members
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
-from forethought.safety.call import WRITERS
-from forethought.safety.confinement import refuse_to_members
-from forethought.safety.policy import Call, grant_for
+from forethought.safety.policy import grant_for
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
 from forethought.state.rules import Rule
-from forethought.storage.database import in_thread
 from forethought.storage.elsewhere import Elsewhere
+from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
+from forethought.tools.calls import WRITERS, Call
 
 # What each action can settle when no step is named. Running an in-doubt step again needs its name.
 _UNNAMED = {

@@ -10,11 +10,11 @@ from langsmith import traceable
 from langsmith.utils import tracing_is_enabled
 
 from forethought.errors import ForethoughtError, OutcomeUnknown, ToolError
-from forethought.safety.policy import Call
 from forethought.state.limits import Limits
 from forethought.state.plan import Step
 from forethought.state.references import as_text
 from forethought.tools.base import StepContext
+from forethought.tools.calls import Call
 
 EVENT_EXCERPT = 2000
 # Pydantic cannot read back a row that is nested much deeper.

@@ -13,10 +13,10 @@ from forethought.execution.dispatch import describe, kept_of_effect
 from forethought.state.event import new_id
 from forethought.state.ledger import Entry, Underway
 from forethought.state.limits import Limits
-from forethought.storage.database import in_thread
 from forethought.storage.elsewhere import LateOutcome, note_outcome
-from forethought.storage.owners import SILENCE_SECONDS, this_process
 from forethought.storage.threads import Lease
+from forethought.system.processes import SILENCE_SECONDS, this_process
+from forethought.system.threads import in_thread
 
 
 class Leftovers:

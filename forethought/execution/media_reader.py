@@ -8,9 +8,8 @@ from forethought.config.settings import Settings
 from forethought.errors import ModelUnavailable, ToolError, UnreadableReply
 from forethought.models.cascade import Models
 from forethought.prompts import Image, render
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread, run_in_daemon_thread
 from forethought.tools.media import IMAGE_TYPES, MOST_IMAGE_BYTES, PDF, pdf_text, speech_text
-from forethought.tools.threads import run_in_daemon_thread
 
 REQUEST_CHARACTERS = 1000
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from forethought.errors import ToolError
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls, Job
-from forethought.safety.gate import stopped_by
 from forethought.state.ledger import Entry, review_of
 from forethought.state.plan import Plan, Step
+from forethought.tools.calls import stopped_by
 
 
 async def preview_plan(plan: Plan, calls: Calls, attempts: Attempts, review: bool) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from forethought.config.documents import did_you_mean
 from forethought.errors import InputError
 from forethought.execution.attempts import Attempts
 from forethought.execution.calls import Calls, Job
@@ -25,6 +24,7 @@ from forethought.state.references import (
 )
 from forethought.state.results import as_shown
 from forethought.state.shapes import conform
+from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 
 REMOVED = "The user removed it from the plan, and does not want it done."

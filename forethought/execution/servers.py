@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from forethought.connections.web import http_request
 from forethought.execution.attempts import Attempts
-from forethought.safety.gate import stopped_by
-from forethought.safety.policy import Call
 from forethought.state.ledger import ASIDE, Entry, fingerprint
 from forethought.state.recipe import Recipe, Server
 from forethought.tools.builtin import builtin_tool
+from forethought.tools.builtin.http_request import http_request
+from forethought.tools.calls import Call, stopped_by
 
 
 def server_rows(recipe: Recipe, entries: Mapping[str, Entry]) -> list[Entry]:

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError
-from forethought.execution.calls import Prepared
-from forethought.safety.call import WRITERS, Call
-from forethought.safety.provenance import marks_of_arguments
 from forethought.state.ledger import Entry, FileVersion
 from forethought.storage.edits import own_versions, record_edit, version_of
 from forethought.storage.ledger import read_file_steps
 from forethought.storage.threads import Lease
 from forethought.storage.values import digest_of
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
+from forethought.tools.calls import WRITERS, Call, Prepared, marks_of_arguments
 from forethought.tools.workspace import Workspace
 
 

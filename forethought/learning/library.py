@@ -6,10 +6,10 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select, updat
 
 from forethought.errors import InputError
 from forethought.learning.templates import Template, calls_of
-from forethought.memory.text import overlap
 from forethought.state.run import Run
 from forethought.storage.database import Database
 from forethought.storage.tables import outcomes, plan_templates
+from forethought.text.words import overlap
 
 # Past this, the one that has gone unused the longest is dropped.
 MOST_TEMPLATES = 1000

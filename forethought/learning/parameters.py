@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from forethought.learning.slots import Slot, has_value, slot_for, standing_alone, tidy, values_in, with_references
-from forethought.memory.text import terms
 from forethought.state.plan import Step
 from forethought.state.references import as_text, split
 from forethought.state.shapes import Schema, fields_of, items_of, types_of, without_null
+from forethought.text.words import terms
 from forethought.tools.base import Tool
 
 _CODE = ("sql", "command", "expression", "pattern", "query", "url", "code")

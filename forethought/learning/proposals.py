@@ -3,17 +3,16 @@
 from sqlalchemy import or_, select
 
 from forethought.errors import InputError
-from forethought.memory.text import one_line
 from forethought.models.cascade import Models
-from forethought.planning.excerpts import excerpt, spell_call
-from forethought.planning.results import outcome_text
 from forethought.prompts import render
+from forethought.state.outcomes import outcome_text, spell_call
 from forethought.state.run import Run
 from forethought.storage.database import Database
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
 from forethought.storage.tables import feedback, runs
 from forethought.storage.values import ValueReader
+from forethought.text.display import cut_line, excerpt
 
 MOST_TRACES = 5
 ADVICE_CHARACTERS = 600
@@ -43,7 +42,7 @@ def failed_traces(database: Database, user: str) -> list[str]:
 
 
 def _trace(database: Database, run: Run, correction: str | None) -> str:
-    lines = [f"Request: {one_line(run.recipe.request, 400)}"]
+    lines = [f"Request: {cut_line(run.recipe.request, 400)}"]
     entries = read_entries(database, run.id)
     # The advice joins every later prompt, so no stranger's text may shape it.
     if "untrusted" in run.marks:
@@ -53,8 +52,8 @@ def _trace(database: Database, run: Run, correction: str | None) -> str:
             f"{spell_call(step.tool, step.args, 60)} gave: {excerpt(outcome_text(step.id, entries), 200)}"
             for step in run.plan.steps[:8]
         ]
-        lines += [f"Answer: {one_line(run.answer or '', 300)}"]
-    return "\n".join([*lines, *([f"The user's correction: {one_line(correction, 300)}"] if correction else [])])
+        lines += [f"Answer: {cut_line(run.answer or '', 300)}"]
+    return "\n".join([*lines, *([f"The user's correction: {cut_line(correction, 300)}"] if correction else [])])
 
 
 async def propose_advice(models: Models, traces: list[str]) -> str:

@@ -18,11 +18,11 @@ from forethought.learning.templates import (
     make_template,
     verbatim_of,
 )
-from forethought.memory.text import overlap
 from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
 from forethought.state.run import Run
 from forethought.storage.database import Database
+from forethought.text.words import overlap
 from forethought.tools.base import Tool
 
 REQUEST_CHARACTERS = 1000

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from forethought.memory.text import FUNCTION_WORDS
 from forethought.state.references import Reference, split
+from forethought.text.words import FUNCTION_WORDS
 
 Form = Literal["quoted", "url", "email", "file", "number", "code", "name", "choice", "word"]
 

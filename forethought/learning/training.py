@@ -6,8 +6,8 @@ from typing import Any
 
 from forethought.models.conversation import in_words
 from forethought.models.profile import help_for
-from forethought.planning.transcript import without_forgotten
-from forethought.planning.view import View
+from forethought.models.transcript import without_forgotten
+from forethought.models.view import View
 from forethought.state.event import Event
 from forethought.state.transcript import Message
 from forethought.storage.database import Database

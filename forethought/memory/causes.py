@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
 
-from forethought.memory.text import one_line, stems
 from forethought.state.ledger import Entry, fallback_key
-from forethought.state.memories import OBSERVED, Memory
+from forethought.state.memories import OBSERVED, Memory, causal_link
 from forethought.state.references import as_text
 from forethought.storage.memories import Memories
+from forethought.text.display import cut_line
+from forethought.text.words import stems
 
-CAUSES = "causes"
 # One run is thin evidence. It grows as the same link is seen again.
 PROPOSED_CONFIDENCE = 0.5
 MOST_PROPOSED = 3
@@ -18,11 +17,6 @@ MOST_COMPARED = 2000
 MOST_LIKELY = 3
 # The share of an effect's words that a failure must have.
 LIKELY = 0.6
-
-
-def link(cause: str, effect: str, **fields: Any) -> Memory:
-    text = f"{cause} {CAUSES} {effect}"
-    return Memory(kind="cause", text=text, subject=cause, relation=CAUSES, object=effect, **fields)
 
 
 def proposed_causes(entries: Iterable[Entry]) -> list[Memory]:
@@ -44,9 +38,9 @@ def _explain(failed: Entry, calls: list[Entry]) -> Iterator[Memory]:
         cause, remedy, mender = f"a fault of {failed.tool}", f"{other.tool} instead", other
     else:
         return
-    effect = f"{failed.tool} to fail: {one_line(failed.error or '', 200)}"
+    effect = f"{failed.tool} to fail: {cut_line(failed.error or '', 200)}"
     marks = sorted({*failed.marks, *mender.marks})
-    yield link(cause, effect, detail=remedy, source=OBSERVED, confidence=PROPOSED_CONFIDENCE, marks=marks)
+    yield causal_link(cause, effect, detail=remedy, source=OBSERVED, confidence=PROPOSED_CONFIDENCE, marks=marks)
 
 
 def _differs(name: str, first: Entry, second: Entry) -> bool:
@@ -59,7 +53,7 @@ def _stands_in(entry: Entry, failed: Entry) -> bool:
 
 
 def _spell(entry: Entry, names: list[str]) -> str:
-    return ", ".join(f"{name}={one_line(as_text([entry.args.get(name)])[1:-1], 80)}" for name in names[:3])
+    return ", ".join(f"{name}={cut_line(as_text([entry.args.get(name)])[1:-1], 80)}" for name in names[:3])
 
 
 def likely_causes(memories: Memories, failures: Iterable[Entry], workspace: str) -> list[Memory]:

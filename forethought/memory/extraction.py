@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from forethought.memory.causes import CAUSES, link
-from forethought.memory.text import one_line, sentences, stems
 from forethought.models.cascade import Models
 from forethought.prompts import render
 from forethought.state.ledger import Entry
-from forethought.state.memories import SAID, USER, Memory
+from forethought.state.memories import CAUSES, SAID, USER, Memory, causal_link
 from forethought.state.plan import Mark
 from forethought.state.references import map_texts
 from forethought.state.shapes import Schema, object_of
+from forethought.text.display import cut_line
+from forethought.text.words import sentences, stems
 
 MOST_FACTS = 8
 TEXT_CHARACTERS = 2000
@@ -69,7 +69,7 @@ async def extract(models: Models, passage: Passage, known: list[Memory], workspa
 
 
 def _read(written: dict[str, Any], text: str, passage: Passage, workspace: str) -> Memory | None:
-    subject, relation, object = (one_line(str(written.get(part) or ""), NAME_CHARACTERS) for part in list(_FACT)[:3])
+    subject, relation, object = (cut_line(str(written.get(part) or ""), NAME_CHARACTERS) for part in list(_FACT)[:3])
     relation = relation.replace("_", " ").lower()
     is_user = subject.lower() in _FIRST_PERSON and passage.source == SAID
     words = stems(text)
@@ -83,6 +83,6 @@ def _read(written: dict[str, Any], text: str, passage: Passage, workspace: str) 
     is_local = written.get("local", not is_user) is not False or "workspace" in passage.marks
     origin["workspace"] = workspace if is_local else None
     if relation == CAUSES:
-        return link(subject, object, **origin)
+        return causal_link(subject, object, **origin)
     edge = {"subject": subject, "relation": relation, "object": object}
     return Memory(kind="fact", text=" ".join(edge.values()), **edge, **origin)

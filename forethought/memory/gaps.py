@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, delete, insert, select, update
 
 from forethought.errors import InputError
-from forethought.memory.text import one_line, overlap, terms
 from forethought.state.ledger import Entry
 from forethought.state.memories import Gap
 from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.database import Database
 from forethought.storage.tables import gaps
+from forethought.text.display import cut_line
+from forethought.text.words import overlap, terms
 
 SAME_REQUEST = 0.6
 CHARACTERS = 500
@@ -37,7 +38,7 @@ def gap_in(run: Run, entries: Iterable[Entry]) -> Gap | None:
         found = "low confidence", " ".join(run.confidence.reasons)
     else:
         return None
-    texts = {"request": one_line(run.recipe.request, CHARACTERS), "detail": one_line(found[1], CHARACTERS)}
+    texts = {"request": cut_line(run.recipe.request, CHARACTERS), "detail": cut_line(found[1], CHARACTERS)}
     place = {"thread_id": run.thread_id, "run_id": run.id, "turn": run.number}
     return Gap.model_validate({"kind": found[0], **texts, **place})
 
@@ -49,7 +50,7 @@ def open_gap(connection: Connection, user: str, gap: Gap) -> None:
 
 
 def close_answered(connection: Connection, user: str, run: Run) -> list[int]:
-    request = one_line(run.recipe.request, CHARACTERS)
+    request = cut_line(run.recipe.request, CHARACTERS)
     query = select(gaps.c.id, gaps.c.request).filter_by(user=user, closed_by=None).order_by(gaps.c.id.desc())
     answered = [id for id, asked in connection.execute(query.limit(MOST_COMPARED)) if _asks_the_same(asked, request)]
     if answered:

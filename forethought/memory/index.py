@@ -11,14 +11,14 @@ from filelock import FileLock
 
 from forethought.config.private_files import private_folder
 from forethought.errors import ForethoughtError
-from forethought.memory.embedder import Embedder
 from forethought.memory.keywords import Keywords, open_keywords
 from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import ChromaServerVectors, QdrantVectors
 from forethought.memory.vectors import Vectors, vectors_in
+from forethought.models.embeddings import Embedder
 from forethought.state.memories import Shelf
-from forethought.storage.full_disk import is_full, lack_of_room, no_room
 from forethought.storage.memories import Memories, Position
+from forethought.system.full_disk import is_full, lack_of_room, no_room
 
 CHANGES_AT_ONCE = 1000
 

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from forethought.memory.text import MOST_PASSAGES, terms
+from forethought.memory.text import MOST_PASSAGES
 from forethought.storage.memories import Position
+from forethought.text.words import TOKENIZER, terms
 
 MOST_TERMS = 32
 # A word in more passages than this tells little, and ranking by it takes longer as memory grows.
 COMMON = 1000
-# What the best match of words adds to a cosine.
-KEYWORD_WEIGHT = 0.3
-TOKENIZER = "porter unicode61 remove_diacritics 2"
 _TABLES = f"""
     PRAGMA secure_delete = ON;
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, tokenize = '{TOKENIZER}');

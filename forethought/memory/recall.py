@@ -12,11 +12,10 @@ from forethought.memory.profile import read_profile, standing_text
 from forethought.memory.relevant import line_for, relevant
 from forethought.memory.search import SHELVES, Search
 from forethought.memory.surroundings import describe_named_tables, list_named_folders, read_guidance
-from forethought.memory.text import cut
 from forethought.memory.wording import looks_back, tone_for
 from forethought.memory.working import read_past, room_for, was_answered
 from forethought.prompts import CHARACTERS_A_TOKEN
-from forethought.safety.policy import Call, judge
+from forethought.safety.policy import judge
 from forethought.safety.provenance import Provenance
 from forethought.state.ledger import Entry
 from forethought.state.memories import Memory, Shelf
@@ -25,8 +24,10 @@ from forethought.state.recalled import Recalled, Turn
 from forethought.state.run import Run
 from forethought.storage.messages import latest_message
 from forethought.storage.runs import Runs
+from forethought.text.display import cut
 from forethought.tools.base import Tool
 from forethought.tools.builtin import builtin_tool
+from forethought.tools.calls import Call
 from forethought.tools.workspace import Workspace
 
 TURN_CHARACTERS = 4000

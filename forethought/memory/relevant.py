@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 from datetime import date
 
 from forethought.memory.search import NEAR, QUERY_CHARACTERS, Search
-from forethought.memory.text import one_line, stems
 from forethought.state.memories import BY_HAND, OBSERVED, SAID, USER, Hit, Memory, Shelf
 from forethought.storage.memories import Memories, plain
 from forethought.storage.tables import memories as table
+from forethought.text.display import cut_line
+from forethought.text.words import stems
 
 # Many of the nearest may be of other workspaces.
 MOST_SEARCHED, MOST_HITS = 48, 12
@@ -56,12 +57,12 @@ def _is_replaced(fact: Memory, history: Iterable[Memory]) -> bool:
 def line_for(memory: Memory) -> str:
     text = memory.passage if isinstance(memory, Hit) and len(memory.text) > LINE_CHARACTERS else memory.text
     if memory.kind == "episode":
-        text = f"{one_line(text, LINE_CHARACTERS // 2)} You answered: {memory.detail}"
+        text = f"{cut_line(text, LINE_CHARACTERS // 2)} You answered: {memory.detail}"
     elif memory.detail:
         text = f"{text} What helped: {memory.detail}"
     origin = "the user asked" if memory.kind == "episode" else _origin(memory)
     origin += ", untrusted" * memory.untrusted
-    return f"{date.fromtimestamp(memory.at)}, {origin}: {one_line(text, LINE_CHARACTERS)}"
+    return f"{date.fromtimestamp(memory.at)}, {origin}: {cut_line(text, LINE_CHARACTERS)}"
 
 
 def _origin(memory: Memory) -> str:

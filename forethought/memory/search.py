@@ -6,13 +6,13 @@ from functools import partial
 from typing import get_args
 
 from forethought.config.settings import Settings
-from forethought.memory.embedder import NoEmbeddings, embedder_named
 from forethought.memory.index import Index
-from forethought.memory.keywords import KEYWORD_WEIGHT
 from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import vectors_at
+from forethought.models.embeddings import NoEmbeddings, embedder_named
 from forethought.state.memories import Hit, Kind, Shelf
 from forethought.storage.memories import Memories
+from forethought.text.words import KEYWORD_WEIGHT
 
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 CANDIDATES = 50

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from forethought.memory.relevant import line_for
-from forethought.state.memories import Memory
+from forethought.state.memories import SEARCH_MEMORY, Memory
 from forethought.state.shapes import object_of
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 from forethought.tools.base import StepContext, Tool
-
-SEARCH_MEMORY = "search_memory"
 
 
 def memory_tool(find: Callable[[str], list[Memory]]) -> Tool:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from forethought.decoding import NOT_TEXT, decode
 from forethought.errors import ToolError
+from forethought.text.decoding import NOT_TEXT, decode
 from forethought.tools.builtin.finding import find_files
 from forethought.tools.builtin.tables import TABLE_SUFFIXES, describe_table
 from forethought.tools.workspace import Workspace

@@ -2,7 +2,7 @@
 
 import re
 
-from forethought.memory.text import sentences
+from forethought.text.words import sentences
 
 _TO_KEEP = re.compile(
     r"\b(remember(?! (what|when|where|who|how|which|if)\b)|note that|keep in mind|for the record|from now on|in future"

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sqlalchemy import exists, select
 
 from forethought.config.settings import ContextMode, Settings
-from forethought.memory.text import one_line
 from forethought.prompts import CHARACTERS_A_TOKEN
 from forethought.state.plan import Mark
 from forethought.state.run import Run
@@ -15,6 +14,7 @@ from forethought.storage.forgotten import forgotten_turns, forgotten_where
 from forethought.storage.runs import Runs
 from forethought.storage.summaries import Summary, summaries_of
 from forethought.storage.tables import events, runs
+from forethought.text.display import cut_line
 
 # So many turns must have left the view before a model call is spent on them.
 SUMMARISED_AT_ONCE = 6
@@ -47,8 +47,8 @@ class Past:
         """Until the model has summarised them, the turns behind are there as a line each, while there is room."""
         lines: list[str] = []
         for turn in reversed(self.behind):
-            line = f"Asked: {one_line(turn.recipe.request, GIST_CHARACTERS)}"
-            line += f" Answered: {one_line(turn.answer or '', GIST_CHARACTERS)}"
+            line = f"Asked: {cut_line(turn.recipe.request, GIST_CHARACTERS)}"
+            line += f" Answered: {cut_line(turn.answer or '', GIST_CHARACTERS)}"
             if sum(map(len, [self.written, line, *lines])) + len(lines) + 1 > room.summary:
                 break
             lines.insert(0, line)

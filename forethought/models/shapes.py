@@ -1,8 +1,8 @@
 """Reduces a JSON schema to the few shapes that the reply formats deal in."""
 
-from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
+
+from forethought.state.shapes import target_of
 
 Schema = dict[str, Any]
 
@@ -23,16 +23,6 @@ def simplify(schema: Schema) -> Schema:
     References are written out, up to where they recur. Bounds are dropped: the caller checks the reply anyway.
     """
     return _simplify(schema, schema, ())
-
-
-def target_of(reference: str, root: Any) -> Schema:
-    """What a `$ref` points to within its document. {} if it leads nowhere, or to another file."""
-    with suppress(LookupError, TypeError, ValueError):
-        for part in reference.split("/")[1:]:
-            key = unquote(part).replace("~1", "/").replace("~0", "~")
-            root = root[int(key)] if isinstance(root, list) else root[key]
-        return root if reference.startswith("#") and isinstance(root, dict) else {}
-    return {}
 
 
 def branches(schema: Schema) -> list[Schema]:

@@ -8,13 +8,13 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from forethought.config.documents import did_you_mean
 from forethought.state.conditions import condition_problem
 from forethought.state.limits import Limits
 from forethought.state.plan import RESERVED_IDS, Plan, Step
 from forethought.state.references import Reference, as_text, dependencies_of, literal, lone_reference, references_in
 from forethought.state.scalars import Spelled
 from forethought.state.shapes import Schema, conform, field_of, fields_of, fits, items_of, shape_at, shape_of, types_of
+from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 
 

@@ -9,12 +9,12 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from forethought.connections.schemas import simplified
 from forethought.errors import InputError, UnreadableReply
 from forethought.planning.planner import Planner, Situation
 from forethought.state.plan import free_id
 from forethought.state.references import as_text
 from forethought.state.shapes import Schema, fields_of, object_of
+from forethought.tools.foreign_schemas import simplified
 
 TRIES = 3
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
 
 from forethought.config.yaml_values import write_yaml
-from forethought.planning.results import call_text
 from forethought.state.ledger import Entry, done_outcome
-from forethought.state.notes import with_notes
+from forethought.state.outcomes import call_text, with_notes
 from forethought.state.plan import Plan
 from forethought.state.references import as_text
 

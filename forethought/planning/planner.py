@@ -6,25 +6,24 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import ModelMisconfigured
 from forethought.memory.recall import Recall
 from forethought.models.cascade import Models, OnText
 from forethought.models.conversation import in_words
 from forethought.models.formats import with_note
-from forethought.planning.excerpts import excerpt
+from forethought.models.transcript import Transcript
+from forethought.models.view import View
 from forethought.planning.plan_tool import plan_name, plan_spec
 from forethought.planning.rounds import Round, read_round
 from forethought.planning.routing import Router
-from forethought.planning.transcript import Transcript
-from forethought.planning.view import View
 from forethought.prompts import Image, Prompt, ToolSpec, render
 from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
 from forethought.state.transcript import Message
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
+from forethought.text.display import did_you_mean, excerpt
 from forethought.tools.base import Tool
 
 # The turns in view under `context: tight`, beside this one.

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from forethought.planning.excerpts import excerpt
 from forethought.planning.plan_tool import WrittenCall, WrittenPlan, WrittenStep, plan_name
 from forethought.state.plan import RESERVED_IDS, Fallback, Mark, Plan, Step, free_id, numbered
 from forethought.state.references import Reference, escaped, join, map_texts, split, stray_in
 from forethought.state.transcript import ToolCall
+from forethought.text.display import excerpt
 from forethought.tools.base import Tool, has_effect
 
 

@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from forethought.config.settings import Settings
-from forethought.memory.text import sentences, stems, terms
-from forethought.memory.tool_index import score_tools, spaced
 from forethought.models.profile import Help
+from forethought.planning.tool_index import score_tools
 from forethought.prompts import ToolSpec, tokens_in
 from forethought.state.ledger import Entry
 from forethought.state.plan import free_id
 from forethought.state.shapes import Schema, object_of, paths_in
 from forethought.state.transcript import Message
+from forethought.text.words import sentences, spaced, stems, terms
 from forethought.tools.base import StepContext, Tool
 
 # How much of a prompt the user's tools may fill and all be shown.

@@ -1,9 +1,9 @@
 """Whether a calling agent's task is one that the user has offered to take."""
 
 from forethought.models.cascade import Models
-from forethought.planning.excerpts import excerpt
 from forethought.prompts import render
 from forethought.state.shapes import object_of
+from forethought.text.display import excerpt
 
 TASK_CHARACTERS = 4000
 _VERDICT = object_of({"about": {"type": "string"}, "is_one_of_those": {"type": "boolean"}})

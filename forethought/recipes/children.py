@@ -5,21 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import ToolError
 from forethought.recipes.binding import bind
 from forethought.recipes.files import RecipeFile
 from forethought.recipes.permissions import Grants
-from forethought.recipes.tools import PHASE
-from forethought.safety.call import Call
 from forethought.safety.policy import judge
-from forethought.safety.provenance import marks_of_arguments
-from forethought.state.recipe import REQUEST_CHARACTERS, Parent, Phase, Recipe
+from forethought.state.recipe import PHASE, REQUEST_CHARACTERS, Parent, Phase, Recipe
 from forethought.state.references import as_text
 from forethought.state.run import Run
+from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 from forethought.tools.builtin import builtin_tool
+from forethought.tools.calls import Call, marks_of_arguments
 from forethought.tools.workspace import Workspace
 
 # The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.

@@ -12,12 +12,11 @@ import yaml
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
 from forethought.config.sources import validated
 from forethought.config.yaml_values import parse_yaml
-from forethought.decoding import decode
 from forethought.errors import InputError, faulty
 from forethought.recipes.finding import SUFFIXES
 from forethought.recipes.format import Parameter
 from forethought.storage.files import folder_locked, staged
-from forethought.tools.builtin.editing import with_content
+from forethought.text.decoding import decode, with_content
 
 JINJA = re.compile(r"\{[{%#]")
 KEY = re.compile(r"[^\W\d]\w*")

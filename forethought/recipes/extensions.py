@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from forethought.connections.names import valid_name
 from forethought.recipes.format import Extension
-from forethought.recipes.tools import SUBTASK
-from forethought.state.recipe import Server
+from forethought.state.recipe import SUBTASK, Server
+from forethought.text.words import valid_name
 
 _DEVELOPER = {
     "shell": ["shell"],

@@ -11,11 +11,10 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
-from forethought.config.documents import MAX_BYTES, MAX_DEPTH, did_you_mean, parse_document
+from forethought.config.documents import MAX_BYTES, MAX_DEPTH, parse_document
+from forethought.config.plan_files import plan_in
 from forethought.config.sources import validated
-from forethought.connections.names import valid_name
 from forethought.errors import InputError
-from forethought.planning.plan_files import plan_in
 from forethought.recipes.format import TYPED_FIELDS, Fields, Outline, SubRecipeEntry
 from forethought.recipes.permissions import with_literal_values
 from forethought.recipes.templates import Rendering, Template, UnfitValue
@@ -23,6 +22,8 @@ from forethought.state.conditions import condition_problem
 from forethought.state.plan import Plan
 from forethought.state.references import Reference, as_text, map_texts, params_in
 from forethought.state.scalars import plain
+from forethought.text.display import did_you_mean
+from forethought.text.words import valid_name
 
 TITLE_VALUE = 40
 _FOLDER = re.compile(r"\{\{\s*recipe_dir\s*\}\}")

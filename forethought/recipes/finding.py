@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.errors import InputError, NotFound
+from forethought.text.display import did_you_mean
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

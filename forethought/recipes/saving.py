@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from forethought.config.plan_files import as_document
 from forethought.config.settings import Settings
 from forethought.config.yaml_values import write_yaml
 from forethought.errors import InputError, faulty
 from forethought.learning.parameters import find_slots
 from forethought.learning.slots import Slot, slot_for, values_in, with_references
 from forethought.learning.templates import can_be_a_template, first_round, make_template
-from forethought.planning.plan_files import as_document
 from forethought.recipes.editing import JINJA, KEY, free_path, stem_for, without_jinja
 from forethought.recipes.files import RecipeFile
 from forethought.safety.secrets import SecretMask

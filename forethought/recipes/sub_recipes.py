@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from forethought.connections.names import valid_name
 from forethought.errors import InputError
 from forethought.recipes.extensions import toolset_of
 from forethought.recipes.files import RecipeFile
@@ -16,6 +15,7 @@ from forethought.recipes.permissions import Grants, Permissions, rules_asked_for
 from forethought.state.recipe import SubRecipe
 from forethought.state.references import as_text
 from forethought.state.shapes import object_of
+from forethought.text.words import valid_name
 
 
 def permissions_of(file: RecipeFile, fields: Fields) -> Permissions:

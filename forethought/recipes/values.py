@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from forethought.config.documents import did_you_mean, read_text
+from forethought.config.documents import read_text
 from forethought.errors import InputError, faulty
 from forethought.recipes.files import RecipeFile
+from forethought.text.display import did_you_mean
 
 
 def values_for(file: RecipeFile, given: Mapping[str, Any], locate: Callable[[str], Path]) -> dict[str, str]:

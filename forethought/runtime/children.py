@@ -14,11 +14,10 @@ from forethought.config.settings import Settings
 from forethought.errors import InputError, ModelUnavailable, ToolError
 from forethought.events.budget import Budget
 from forethought.events.journal import Listener
-from forethought.execution.calls import Job, Prepared
+from forethought.events.recorder import RunRecorder
+from forethought.execution.calls import Job
 from forethought.recipes.children import child_recipe
 from forethought.recipes.permissions import grants_of
-from forethought.recipes.tools import PHASE
-from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.state.ledger import (
     ENDED,
@@ -31,12 +30,13 @@ from forethought.state.ledger import (
     restarts_in,
 )
 from forethought.state.limits import Usage
-from forethought.state.recipe import Recipe
+from forethought.state.recipe import PHASE, Recipe
 from forethought.state.rules import Rule
 from forethought.state.run import Dispatch, Run
-from forethought.storage.database import in_thread, to_the_end
 from forethought.storage.ledger import read_entries
+from forethought.system.threads import in_thread, to_the_end
 from forethought.tools.base import Tool
+from forethought.tools.calls import Prepared
 from forethought.tools.workspace import Workspace
 
 
@@ -64,7 +64,7 @@ RunChild = Callable[[str, Callable[[], Recipe], Lineage], Coroutine[Any, Any, ob
 
 @dataclass(frozen=True)
 class Children:
-    keeper: RunKeeper
+    recorder: RunRecorder
     records: Records
     settings: Settings
     workspace: Workspace
@@ -78,19 +78,21 @@ class Children:
 
     async def wake(self) -> None:
         """Charge what workers have used for its sub-tasks, and take up the steps that need wait for them no longer."""
-        keeper, runs = self.keeper, self.records.runs
-        rows = [row for row in keeper.ledger.entries.values() if row.awaits and row.status not in ENDED]
-        if not (rows or keeper.run.charged):
+        recorder, runs = self.recorder, self.records.runs
+        rows = [row for row in recorder.ledger.entries.values() if row.awaits and row.status not in ENDED]
+        if not (rows or recorder.run.charged):
             return
         # In this order, one that has come to rest is charged in full.
-        busy, children = await in_thread(lambda: (runs.busy_children(keeper.run.id), runs.children(keeper.run.id)))
+        busy, children = await in_thread(lambda: (runs.busy_children(recorder.run.id), runs.children(recorder.run.id)))
         self._with_workers.clear()
         self._with_workers.update(busy)
-        keeper.budget.add(keeper.run.uncharged(children))
-        await keeper.save(charged=keeper.run.charged | {one.thread_id: one.usage for one in children if one.dispatch})
+        recorder.budget.add(recorder.run.uncharged(children))
+        await recorder.save(
+            charged=recorder.run.charged | {one.thread_id: one.usage for one in children if one.dispatch}
+        )
         rested = [row for row in rows if row.awaits == "workers" and self._thread_for(row) not in busy]
         admitted = [row for row in rows if row.awaits == "room"][: self._room]
-        await keeper.ledger.save(*(row.change(status="pending") for row in [*rested, *admitted]))
+        await recorder.ledger.save(*(row.change(status="pending") for row in [*rested, *admitted]))
 
     @property
     def _room(self) -> int:
@@ -100,26 +102,26 @@ class Children:
     async def attempt(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
         """The step's row once the sub-task rests: done, waiting, denied, or failed with no `ended_at` yet."""
         entry = prepared.entry
-        if not any(sub.name == entry.tool and sub.one_at_a_time for sub in self.keeper.run.recipe.sub_recipes):
+        if not any(sub.name == entry.tool and sub.one_at_a_time for sub in self.recorder.run.recipe.sub_recipes):
             # A timeout needs the parent to watch, and its servers' connections cannot travel.
             stays = not self.spreads or job.step.timeout or self.lent_tools or entry.awaits == "workers"
             return await (self._attempt if stays else self._hand_over)(prepared, job, event_id)
         async with self._turns[entry.tool]:
-            others = [row for row in self.keeper.ledger.entries.values() if row.is_own and row.tool == entry.tool]
+            others = [row for row in self.recorder.ledger.entries.values() if row.is_own and row.tool == entry.tool]
             held = [row for other in others if other.key != entry.key for row in self._rows_inside(other)]
             if any(row.ask or row.reply for row in held):
                 return entry.change(status="pending" if any(row.reply for row in held) else "waiting")
             return await self._attempt(prepared, job, event_id)
 
     async def _hand_over(self, prepared: Prepared, job: Job, event_id: str) -> Entry:
-        entry, thread, keeper = prepared.entry, self._thread_for(prepared.entry), self.keeper
+        entry, thread, recorder = prepared.entry, self._thread_for(prepared.entry), self.recorder
         if not self._room and thread not in self._with_workers:
             return entry.change(status="waiting", awaits="room")
         self._with_workers.add(thread)
         before = await in_thread(self.records.runs.latest, thread)
         # What it has used in this run's own process has been charged as it went.
         used = before.usage if before and not before.dispatch else Usage()
-        await keeper.save(charged={thread: used} | keeper.run.charged)
+        await recorder.save(charged={thread: used} | recorder.run.charged)
         try:
             await self._drive(thread, prepared, event_id, Dispatch(round=entry.round, event_id=event_id))
         except (InputError, ToolError) as error:
@@ -150,19 +152,19 @@ class Children:
 
     def _thread_for(self, entry: Entry) -> str:
         """The same in any process, so that a resumed parent finds its child."""
-        run, restarts = self.keeper.run, restarts_in(self.keeper.ledger.entries)
+        run, restarts = self.recorder.run, restarts_in(self.recorder.ledger.entries)
         return f"{run.thread_id[:150]}~{hashlib.sha256(f'{run.id} {entry.key} {restarts}'.encode()).hexdigest()[:10]}"
 
     async def _drive(self, thread: str, prepared: Prepared, event_id: str, dispatch: Dispatch | None = None) -> None:
-        keeper, entry = self.keeper, prepared.entry
+        recorder, entry = self.recorder, prepared.entry
         ledger, journal, grants = (
-            keeper.ledger,
-            keeper.journal,
+            recorder.ledger,
+            recorder.journal,
             grants_of(self.records.database, self.records.user, self.settings),
         )
         lineage = Lineage(
-            settings=keeper.run.recipe.settings,
-            budget=keeper.budget,
+            settings=recorder.run.recipe.settings,
+            budget=recorder.budget,
             event_id=event_id,
             listener=journal.pass_on if journal.has_listener else None,
             effects=[*ledger.inherited, *done_before(entry, ledger.entries.values())],
@@ -173,7 +175,9 @@ class Children:
         )
 
         def recipe() -> Recipe:
-            return child_recipe(keeper.run, entry.key, prepared.call, self.tools, self.settings, self.workspace, grants)
+            return child_recipe(
+                recorder.run, entry.key, prepared.call, self.tools, self.settings, self.workspace, grants
+            )
 
         # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
         await asyncio.create_task(self.run_child(thread, recipe, lineage), context=contextvars.Context())
@@ -183,15 +187,15 @@ class Children:
         child = await in_thread(self.records.runs.latest, thread)
         if child is None:
             return None, entry, []
-        if thread in (charged := self.keeper.run.charged) and not child.dispatch:
-            self.keeper.note(charged=charged | {thread: child.usage})
+        if thread in (charged := self.recorder.run.charged) and not child.dispatch:
+            self.recorder.note(charged=charged | {thread: child.usage})
         rows = await in_thread(read_entries, self.records.database, child.id)
         rows |= {row.key: row for row in cut_short(rows.values())}
         copies = [copy if may_ask else copy.change(ask=None) for copy in copies_for(entry, rows.values())]
         marks = {*entry.marks, *child.marks, *(mark for row in rows.values() for mark in row.marks)}
         doubted = any(copy.doubted and copy.status != "done" for copy in copies)
         entry = entry.change(status="pending", marks=sorted(marks), doubted=doubted)
-        await self.keeper.ledger.replace(self._rows_inside(entry), [*copies, entry])
+        await self.recorder.ledger.replace(self._rows_inside(entry), [*copies, entry])
         return child, entry, list(rows.values())
 
     def _outcome(self, entry: Entry, child: Run, rows: list[Entry]) -> Entry:
@@ -208,9 +212,9 @@ class Children:
             return entry.end("done", result=result, error=None, doubted=False, cut=_cut_in_answer(child, rows))
         # What would have stopped the parent stops it, so that one resume goes on with both.
         if child.halt and child.halt.kind == "limit":
-            self.keeper.budget.check_time()
-            self.keeper.budget.check_model_call()
-            self.keeper.budget.check_steps()
+            self.recorder.budget.check_time()
+            self.recorder.budget.check_model_call()
+            self.recorder.budget.check_steps()
         if child.halt and child.halt.kind == "model":
             raise ModelUnavailable(child.halt.message)
         error = f"The sub-task {'failed' if child.status == 'failed' else f'was {child.status}'}. {child.answer or ''}"
@@ -221,7 +225,7 @@ class Children:
         )
 
     def _rows_inside(self, entry: Entry) -> list[Entry]:
-        return [row for key, row in self.keeper.ledger.entries.items() if key.startswith(f"{entry.key}{INSIDE}")]
+        return [row for key, row in self.recorder.ledger.entries.items() if key.startswith(f"{entry.key}{INSIDE}")]
 
 
 def done_before(step: Entry, rows: Iterable[Entry]) -> list[Entry]:

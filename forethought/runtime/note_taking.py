@@ -9,7 +9,6 @@ from forethought.errors import ForethoughtError
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.memory.extraction import Passage, extract
-from forethought.memory.text import cut
 from forethought.memory.turns import TurnKeeper
 from forethought.memory.working import SUMMARISED_AT_ONCE, Past, read_past, room_for, store_summary
 from forethought.models.cascade import Models
@@ -21,8 +20,9 @@ from forethought.runtime.screen import Screen
 from forethought.state.ledger import Entry
 from forethought.state.memories import Memory
 from forethought.state.run import Run
-from forethought.storage.database import in_thread
 from forethought.storage.messages import latest_message
+from forethought.system.threads import in_thread
+from forethought.text.display import cut
 
 KNOWN_FACTS = 40
 CHARACTERS_A_WORD = 7

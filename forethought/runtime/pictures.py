@@ -9,14 +9,15 @@ from forethought.errors import InputError, NeedsApproval, ToolError
 from forethought.execution.media_reader import MediaReader, checked_image
 from forethought.prompts import Image
 from forethought.safety.gate import Gate
-from forethought.safety.policy import Call, judge
+from forethought.safety.policy import judge
 from forethought.safety.provenance import Provenance
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 from forethought.tools.builtin.access import media_bytes
 from forethought.tools.builtin.reading import read_file
 from forethought.tools.builtin.web import fetch_url
+from forethought.tools.calls import Call
 from forethought.tools.functions import as_tool
 from forethought.tools.http import send
 from forethought.tools.media import IMAGE_TYPES, MOST_IMAGE_BYTES, media_type_of

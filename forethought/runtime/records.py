@@ -18,8 +18,8 @@ from forethought.state.event import Event, new_id
 from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
-from forethought.state.run import Halt, Result, Run, RunStatus, SubTask
-from forethought.storage.database import Database, in_thread, open_database
+from forethought.state.run import CANCELLED, Halt, Result, Run, RunStatus, SubTask
+from forethought.storage.database import Database, open_database
 from forethought.storage.elsewhere import Elsewhere
 from forethought.storage.feed import Feed
 from forethought.storage.firings import Firings
@@ -30,11 +30,10 @@ from forethought.storage.runs import Runs
 from forethought.storage.schedules import Schedules
 from forethought.storage.threads import Lease, Threads
 from forethought.storage.watchers import Watchers
+from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from forethought.storage.checkpoint_stores import CheckpointStore
-
-CANCELLED = "The run was cancelled."
 
 
 class Records:

@@ -10,33 +10,32 @@ from typing import Any
 from forethought.config.loading import load_settings
 from forethought.config.mcp import McpServer
 from forethought.config.settings import Settings
-from forethought.connections.catalogue import Catalogue, web_tools
-from forethought.connections.names import kept_apart
-from forethought.deliberation.constraints import denials, planning_for
+from forethought.connections.catalogue import Catalogue, kept_apart, web_tools
 from forethought.errors import InputError, ThreadBusy
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
+from forethought.events.recorder import RunRecorder
 from forethought.execution.servers import may_start_servers
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
-from forethought.recipes.tools import sub_recipe_tool, subtask_tool
+from forethought.planning.constraints import denials, planning_for
 from forethought.runtime.afterwork import Afterwork
 from forethought.runtime.children import Lineage, RunChild
-from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.records import Records
 from forethought.runtime.screen import Screen
-from forethought.runtime.services import Equipment, Services, build_services, new_keeper
+from forethought.runtime.services import Equipment, Services, build_services, new_recorder
 from forethought.runtime.tracing import mask_traces
 from forethought.safety.confinement import confinement
 from forethought.safety.text import screen_text
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
-from forethought.storage.database import in_thread
 from forethought.storage.ledger import read_entries
 from forethought.storage.operations import Operations
 from forethought.storage.quotas import note_spending
 from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
+from forethought.tools.builtin.subtasks import sub_recipe_tool, subtask_tool
 from forethought.tools.loading import collect_tools, load_tool_file
 
 TITLE_CHARACTERS = 80
@@ -134,33 +133,33 @@ class Resources:
                 problem = f"This run had the tools {', '.join(missing)}. Resume it from a program that has them."
                 raise InputError("\n".join([problem, *has.failures]))
             self.records.receivers.enrol(has.settings)
-            return self._services(new_keeper(run, lease, has.settings, self.records, listener, lineage), has, lineage)
+            return self._services(new_recorder(run, lease, has.settings, self.records, listener, lineage), has, lineage)
 
         services = await in_thread(build)
-        await services.keeper.check_cancel()
-        watcher = asyncio.create_task(services.keeper.watch())
+        await services.recorder.check_cancel()
+        watcher = asyncio.create_task(services.recorder.watch())
         try:
             yield services
         finally:
             watcher.cancel()
             await asyncio.wait([watcher])
-            await services.keeper.save()
+            await services.recorder.save()
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
-                used = services.keeper.run.usage.minus(run.usage)
+                used = services.recorder.run.usage.minus(run.usage)
                 await in_thread(note_spending, self.records.database, self.records.user, used)
-        self.afterwork.add(services.keeper.afterwards)
+        self.afterwork.add(services.recorder.afterwards)
 
     async def with_servers(self, services: Services) -> Services:
         """The same services, or once the gate has allowed the recipe's servers, new ones that have their tools."""
         recipe, lineage = services.recipe, services.lineage
         if services.has_servers or not may_start_servers(recipe, services.entries):
             return services
-        has = await in_thread(self.equip, recipe, services.keeper.run.id, lineage)
-        return await in_thread(self._services, services.keeper, has, lineage)
+        has = await in_thread(self.equip, recipe, services.recorder.run.id, lineage)
+        return await in_thread(self._services, services.recorder, has, lineage)
 
     async def let_go(self, services: Services) -> None:
         """Once a run has ended, close its servers, and end its sub-tasks unless a retry may need them."""
-        run = services.keeper.run
+        run = services.recorder.run
         if run.recipe.servers:
             await in_thread(self.catalogue.release, run.id)
         if run.status != "failed" and services.has_subtasks:
@@ -178,11 +177,11 @@ class Resources:
         self.pool.close()
         self._trace_masks.clear()
 
-    def _services(self, keeper: RunKeeper, has: Equipment, lineage: Lineage | None) -> Services:
-        self._trace_masks.add(mask_traces(has.settings, keeper.journal.mask))
+    def _services(self, recorder: RunRecorder, has: Equipment, lineage: Lineage | None) -> Services:
+        self._trace_masks.add(mask_traces(has.settings, recorder.journal.mask))
         for failure in has.failures:
-            keeper.journal.record("tools.unavailable", error=failure)
-        return build_services(keeper, has, self.records, self.pool, self.run_child, lineage)
+            recorder.journal.record("tools.unavailable", error=failure)
+        return build_services(recorder, has, self.records, self.pool, self.run_child, lineage)
 
     def _load(self, file: Path) -> list[Tool]:
         changed = file.stat().st_mtime if file.is_file() else 0

@@ -6,38 +6,37 @@ from functools import partial
 
 from forethought.config.settings import Settings
 from forethought.connections.catalogue import Source
-from forethought.deliberation.constraints import with_forbidden_hidden
-from forethought.deliberation.context import Providers
-from forethought.deliberation.deliberator import Deliberator
-from forethought.deliberation.questions import asking_tool
-from forethought.deliberation.scoring import Scorer
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
+from forethought.events.recorder import RunRecorder
 from forethought.execution.attempts import Attempts
 from forethought.execution.contexts import Contexts
 from forethought.execution.executor import Executor
 from forethought.execution.media_reader import MediaReader
-from forethought.execution.unmasking import Unmasking
+from forethought.execution.providers import Providers
 from forethought.execution.versions import Versions
 from forethought.learning.learner import Learner
 from forethought.learning.library import PlanLibrary
 from forethought.learning.reuse import Reuse
+from forethought.learning.shapes import known_shapes
 from forethought.learning.tool_records import ToolRecords
 from forethought.learning.variants import Variants
 from forethought.memory.recall import Recall
 from forethought.memory.search import Search
-from forethought.memory.searching import SEARCH_MEMORY, memory_tool
-from forethought.memory.shapes import known_shapes
+from forethought.memory.searching import memory_tool
 from forethought.memory.turns import TurnKeeper
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
+from forethought.models.transcript import Transcript
+from forethought.models.view import READ_RESULT
+from forethought.planning.constraints import with_forbidden_hidden
+from forethought.planning.deliberator import Deliberator
 from forethought.planning.planner import Planner
-from forethought.planning.results import READ_RESULT, result_reader
+from forethought.planning.questions import asking_tool
+from forethought.planning.results import result_reader
 from forethought.planning.routing import Router
-from forethought.planning.transcript import Transcript
-from forethought.recipes.tools import phase_tool
+from forethought.planning.scoring import Scorer
 from forethought.runtime.children import Children, Lineage, RunChild
-from forethought.runtime.keeper import RunKeeper
 from forethought.runtime.note_taking import NoteTaking
 from forethought.runtime.pictures import Pictures
 from forethought.runtime.records import Records
@@ -47,17 +46,20 @@ from forethought.safety.own_files import own_files
 from forethought.safety.provenance import Provenance
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import masking
+from forethought.safety.unmasking import Unmasking
 from forethought.state.ledger import Entry
-from forethought.state.notes import notes_in
+from forethought.state.memories import SEARCH_MEMORY
+from forethought.state.outcomes import notes_in
 from forethought.state.plan import free_id
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
-from forethought.storage.database import in_thread
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.servers import Postgres
 from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
+from forethought.tools.builtin.subtasks import phase_tool
 from forethought.tools.workspace import Workspace
 
 
@@ -65,7 +67,7 @@ from forethought.tools.workspace import Workspace
 class Services:
     settings: Settings
     tools: Mapping[str, Tool]
-    keeper: RunKeeper
+    recorder: RunRecorder
     journal: Journal
     screen: Screen
     recall: Recall
@@ -83,7 +85,7 @@ class Services:
 
     @property
     def recipe(self) -> Recipe:
-        return self.keeper.run.recipe
+        return self.recorder.run.recipe
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -95,7 +97,7 @@ class Services:
 
     async def tool_notes(self) -> list[str]:
         """What built-in tools have assumed or left out, in this run and in its sub-tasks."""
-        runs = await in_thread(self.children.records.runs.children, self.keeper.run.id) if self.has_subtasks else []
+        runs = await in_thread(self.children.records.runs.children, self.recorder.run.id) if self.has_subtasks else []
         theirs = [note for run in runs if run.confidence for note in run.confidence.notes]
         rows = self.entries.values()
         gaps = [cause for row in rows if row.tool == "shell" and row.effect for cause in row.cut.values()]
@@ -122,9 +124,9 @@ class Equipment:
         return [source.error for source in self.sources if source.error]
 
 
-def new_keeper(
+def new_recorder(
     run: Run, lease: Lease, settings: Settings, records: Records, listener: Listener | None, lineage: Lineage | None
-) -> RunKeeper:
+) -> RunRecorder:
     """Blocks: it reads the run's ledger."""
     above = lineage.event_id if lineage else None
     journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
@@ -133,15 +135,20 @@ def new_keeper(
         ledger.inherited += lineage.effects
         ledger.grants += lineage.grants
     budget = Budget(settings.limits, run.usage, lineage.budget if lineage else None)
-    return RunKeeper(run, lease, records.runs, ledger, journal, budget)
+    return RunRecorder(run, lease, records.runs, ledger, journal, budget)
 
 
 def build_services(
-    keeper: RunKeeper, has: Equipment, records: Records, pool: ModelPool, run_child: RunChild, lineage: Lineage | None
+    recorder: RunRecorder,
+    has: Equipment,
+    records: Records,
+    pool: ModelPool,
+    run_child: RunChild,
+    lineage: Lineage | None,
 ) -> Services:
     """Blocks."""
-    settings, run, lease = has.settings, keeper.run, keeper.lease
-    journal, budget, ledger, mask = keeper.journal, keeper.budget, keeper.ledger, keeper.journal.mask
+    settings, run, lease = has.settings, recorder.run, recorder.lease
+    journal, budget, ledger, mask = recorder.journal, recorder.budget, recorder.ledger, recorder.journal.mask
     screen = Screen(settings.policy.text, journal, run.mask_key, run.recipe.parent is not None)
     models = Models(pool, settings, journal, budget, screen)
     workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe), settings.confined)
@@ -173,7 +180,7 @@ def build_services(
     tools = tools | router.searching | {tool.name: tool for tool in (reader, phase_tool(), asking_tool())}
     reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
     spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
-    children = Children(keeper, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
+    children = Children(recorder, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
     assert isinstance(mask, SecretMask)
     unmasking = Unmasking(run.mask_key, settings.policy.text, mask, workspace, lease, run.id)
     attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, unmasking, mask, children.attempt)
@@ -187,7 +194,7 @@ def build_services(
     return Services(
         settings=settings,
         tools=tools,
-        keeper=keeper,
+        recorder=recorder,
         journal=journal,
         screen=screen,
         recall=recall,

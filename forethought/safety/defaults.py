@@ -7,13 +7,12 @@ from itertools import chain
 from pathlib import Path
 
 from forethought.errors import ToolError, ToolRefused
-from forethought.safety.call import Call, Verdict
 from forethought.safety.destructive import destruction_in
 from forethought.safety.paths import named_paths, paths_in_line
 from forethought.safety.shell_syntax import MAX_CHARACTERS, MAX_PARTS
-from forethought.safety.urls import parse_url
 from forethought.safety.wrappers import look_through
-from forethought.tools.addresses import address_kind
+from forethought.system.addresses import address_kind, parse_url
+from forethought.tools.calls import Call, Verdict
 from forethought.tools.workspace import Workspace
 
 # Through these a step could approve itself, or have its own words kept as the user's.

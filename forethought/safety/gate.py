@@ -5,29 +5,23 @@ import re
 from dataclasses import dataclass, field, replace
 
 from forethought.config.settings import Settings
-from forethought.errors import NeedsApproval, RunStopped, ToolRefused
+from forethought.errors import RunStopped, ToolRefused
 from forethought.events.journal import Journal
 from forethought.models.cascade import Models
 from forethought.safety.overruled import judge_overruled
-from forethought.safety.policy import Call, Verdict, judge
+from forethought.safety.policy import judge
 from forethought.safety.repeats import judge_repeat
 from forethought.safety.review import review_call
-from forethought.safety.urls import origin_of
-from forethought.state.ledger import Ask, Entry
+from forethought.state.ledger import Entry
 from forethought.state.recipe import Recipe
 from forethought.storage.ledger import StepLedger
+from forethought.system.addresses import origin_of
 from forethought.tools.builtin import builtin_tool
+from forethought.tools.calls import Call, RedirectAsks, Verdict
 from forethought.tools.workspace import Workspace
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _REVEALS = Verdict("ask", "masked secret", "It would pass on the real text of a masked secret, which always asks.")
-
-
-class RedirectAsks(NeedsApproval):
-    def __init__(self, reason: str, rule: str, question: str) -> None:
-        super().__init__(reason)
-        self.rule = rule
-        self.question = question
 
 
 @dataclass
@@ -156,11 +150,3 @@ def _together(*verdicts: Verdict | None) -> Verdict:
 
 def _failed(error: Exception) -> Verdict:
     return Verdict("deny", "gate-error", f"The gate could not judge this step: {error}")
-
-
-def stopped_by(verdict: Verdict, entry: Entry) -> Entry:
-    """The row of a call that the gate did not allow."""
-    if verdict.action == "deny":
-        return entry.end("denied", error=f'Denied by the rule "{verdict.rule}": {verdict.reason}')
-    ask = Ask(kind="approval", reason=verdict.reason, rule=verdict.rule)
-    return entry.change(forks_at=verdict.forks_at or entry.forks_at).hold(ask)

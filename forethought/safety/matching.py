@@ -7,11 +7,11 @@ from itertools import chain
 from typing import Any
 
 from forethought.safety import commands, paths, urls
-from forethought.safety.call import Call
 from forethought.safety.wrappers import look_through
 from forethought.state.rules import Rule, argument_text
 from forethought.state.scalars import is_number, number_in
 from forethought.state.shapes import fields_of
+from forethought.tools.calls import Call
 from forethought.tools.workspace import Workspace
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from forethought.config.documents import did_you_mean
 from forethought.config.settings import Settings
 from forethought.state.rules import Rule
 from forethought.state.shapes import fields_of
+from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from forethought.safety.call import Call, Verdict
 from forethought.state.ledger import Entry, fallback_key
+from forethought.tools.calls import Call, Verdict
 
 
 def judge_overruled(call: Call, entry: Entry, rows: Mapping[str, Entry]) -> Verdict | None:

@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from forethought.errors import ToolError
-from forethought.safety.call import Call
 from forethought.safety.shell_syntax import Line
 from forethought.tools.builtin.finding import find_files
+from forethought.tools.calls import Call
 from forethought.tools.workspace import Workspace
 
 _PATH_ARGUMENT = {

@@ -3,17 +3,16 @@
 import glob
 from collections.abc import Sequence
 
-from forethought.safety.call import WRITERS, Call, Verdict
 from forethought.safety.defaults import default_verdict, hard_denial, secret_file_in
 from forethought.safety.matching import concerns, exact_value, matches
 from forethought.safety.paths import path_argument
-from forethought.safety.urls import origin_of, pins_origin
+from forethought.safety.urls import pins_origin
 from forethought.safety.wrappers import look_through
 from forethought.state.plan import Mark
 from forethought.state.rules import Action, Policy, Rule
+from forethought.system.addresses import origin_of
+from forethought.tools.calls import WRITERS, Call, Verdict
 from forethought.tools.workspace import Workspace
-
-__all__ = ["Call", "Verdict", "grant_for", "judge"]
 
 
 def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rule] = ()) -> Verdict:

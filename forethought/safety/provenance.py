@@ -4,15 +4,11 @@ import asyncio
 
 from forethought.errors import ToolError
 from forethought.safety.commands import is_check
-from forethought.safety.policy import Call
 from forethought.state.plan import Mark
 from forethought.storage.database import Database
 from forethought.storage.edits import marked_files_in
+from forethought.tools.calls import Call, marks_of_arguments
 from forethought.tools.workspace import Workspace
-
-
-def marks_of_arguments(call: Call) -> frozenset[Mark]:
-    return call.plan_marks.union(*call.marks.values())
 
 
 def runs_a_check(call: Call) -> bool:

@@ -1,10 +1,9 @@
 """Notices when a replan or a fork is about to do an effect again."""
 
-from forethought.safety.call import WRITERS
-from forethought.safety.policy import Call, Verdict
 from forethought.safety.provenance import runs_a_check
 from forethought.state.ledger import ASIDE, Entry
 from forethought.storage.ledger import StepLedger
+from forethought.tools.calls import WRITERS, Call, Verdict
 
 
 def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first: bool) -> Verdict | None:

@@ -3,8 +3,8 @@
 from forethought.errors import UnreadableReply
 from forethought.models.cascade import Models
 from forethought.prompts import render
-from forethought.safety.policy import Call, Verdict
 from forethought.state.references import as_text
+from forethought.tools.calls import Call, Verdict
 
 _SCHEMA = {
     "type": "object",

@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
 
 from forethought.config.settings import Settings
 from forethought.config.sources import read_env_file
-from forethought.state.placeholders import MASKED, PLACEHOLDER, placeholder_for, without_placeholders
-from forethought.state.references import map_texts
+from forethought.state.placeholders import (
+    MASKED,
+    PLACEHOLDER,
+    SHORTEST_SECRET,
+    placeholder_for,
+    spellings_of,
+    without_placeholders,
+)
 
 # Each pattern starts with fixed text and cannot fail after a long scan, so that matching takes linear time.
 # A key that is cut off before its END line is masked as far as it goes.
@@ -48,15 +52,13 @@ _SECRET_NAME = (
     r"(?i)(.*[_-])?(API_?KEY|KEY|TOKEN|PASSWD|PASS|PASSPHRASE|CREDENTIALS?|AUTHORIZATION)"
     r"|.*(PASSWORD|SECRET|SECRET_KEY_BASE)"
 )
-# A shorter value, such as "true" or "EMPTY", would mask ordinary words.
-_SHORTEST_SECRET = 8
 
 
 class SecretMask:
     """Gives a copy of a JSON-like value with every known secret replaced. Making one reads the .env files."""
 
     def __init__(self, settings: Settings) -> None:
-        self._known = _spellings(_secret_values(settings))
+        self._known = spellings_of(_secret_values(settings))
         self._shapes = re.compile(f"{PRIVATE_KEY}|{API_TOKEN}")
         self._url_password = re.compile(_URL_PASSWORD)
 
@@ -82,25 +84,12 @@ class SecretMask:
         return self._mask(text, hide), hidden
 
     def _mask(self, text: str, hide: Callable[[str], str]) -> str:
-        if len(text) < _SHORTEST_SECRET:
+        if len(text) < SHORTEST_SECRET:
             return text
         for secret in (secret for secret in self._known if secret in text):
             text = text.replace(secret, hide(secret))
         text = self._shapes.sub(lambda found: hide(found[0]), text)
         return self._url_password.sub(lambda found: found[1] + hide(found[0][len(found[1]) :]), text)
-
-
-def without_secrets(value: Any, secrets: Iterable[str]) -> Any:
-    """For what a service sends back, which may echo the credential that it was given."""
-    known = _spellings(secrets)
-    return map_texts(value, lambda text: reduce(lambda left, secret: left.replace(secret, MASKED), known, text))
-
-
-def _spellings(secrets: Iterable[str]) -> list[str]:
-    known = {value for value in secrets if len(value) >= _SHORTEST_SECRET}
-    known |= {quote(value, safe="", errors="replace") for value in known}
-    # Longest first, so that a secret that holds another leaves nothing behind.
-    return sorted(known, key=len, reverse=True)
 
 
 def _secret_values(settings: Settings) -> Iterator[str]:

@@ -6,8 +6,11 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
+from forethought.system.addresses import parse_url
+
 if TYPE_CHECKING:
     from httpx import URL
+
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -17,22 +20,6 @@ class _Pattern(NamedTuple):
     host: str
     port: str
     rest: str
-
-
-def parse_url(text: str) -> "URL | None":
-    """Read by the client that will fetch it, so that the two agree on the host."""
-    import httpx
-
-    try:
-        url = httpx.URL(text.strip())
-        return url if url.host else None
-    except (httpx.InvalidURL, ValueError):
-        return None
-
-
-def origin_of(text: str) -> str | None:
-    url = parse_url(text)
-    return f"{url.scheme}://{url.netloc.decode()}" if url else None
 
 
 def pins_origin(pattern: str) -> bool:

@@ -18,8 +18,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from forethought import Agent
 from forethought.server.a2a_tasks import TaskTaker
 from forethought.server.peers import is_own_user
-from forethought.storage.database import in_thread
-from forethought.tools.addresses import is_loopback
+from forethought.system.addresses import is_loopback
+from forethought.system.threads import in_thread
 
 MOST_BYTES = 2_000_000
 

@@ -14,10 +14,9 @@ from a2a.types import Message, TaskState
 from forethought import Agent, Decision, ForethoughtError, InputError, Result, ThreadBusy
 from forethought.background.faults import as_told
 from forethought.errors import NotFound, QuotaExceeded
-from forethought.planning.excerpts import spell_call
 from forethought.server.reports import for_the_user, open_to_callers, report_of
-from forethought.state.notes import note_lines, with_notes
-from forethought.storage.database import in_thread
+from forethought.state.outcomes import note_lines, spell_call, with_notes
+from forethought.system.threads import in_thread
 
 MOST_RUNNING = 4
 MOST_OPEN = 100

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from forethought import Agent, Decision, ForethoughtError, Result
 from forethought.background.faults import as_told
 from forethought.server.reports import Report, for_the_user, open_to_callers, report_of
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 PROGRESS_SECONDS = 5
 MOST_EVENTS = 200

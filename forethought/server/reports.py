@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from forethought import Pending, Result, StepResult
-from forethought.planning.excerpts import excerpt, spell_call
+from forethought.state.outcomes import spell_call
 from forethought.state.references import as_text
+from forethought.text.display import excerpt
 
 SOURCE_CHARACTERS = 1000
 

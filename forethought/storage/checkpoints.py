@@ -9,9 +9,10 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from forethought.state.plan import Plan
 from forethought.storage.checkpoint_stores import CheckpointStore
-from forethought.storage.database import Database, in_thread
+from forethought.storage.database import Database
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter, is_packed
+from forethought.system.threads import in_thread
 
 T = TypeVar("T")
 

@@ -1,13 +1,12 @@
 """The database that holds the records, whichever it is."""
 
-import asyncio
 import copy
 import sqlite3
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, make_url
@@ -16,41 +15,21 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from forethought.config.private_files import close_to_others, open_private, private_folder
 from forethought.config.settings import Settings
 from forethought.errors import InputError, StorageUnavailable
-from forethought.storage.full_disk import lack_of_room, no_room
-from forethought.storage.owners import BEATS_IN_A_SILENCE, SILENCE_SECONDS
 from forethought.storage.redis_server import connect_to_redis
 from forethought.storage.schema import bring_up_to_date, moved_to
 from forethought.storage.servers import Mysql, Postgres
 from forethought.storage.sqlite import Sqlite
+from forethought.system.full_disk import lack_of_room, no_room
+from forethought.system.processes import BEATS_IN_A_SILENCE, SILENCE_SECONDS
 
 if TYPE_CHECKING:
     from redis import Redis
+
 
 _SERVERS: dict[str, type[Postgres | Mysql]] = {
     **dict.fromkeys(("postgresql", "postgres"), Postgres),
     **dict.fromkeys(("mysql", "mariadb"), Mysql),
 }
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run blocking work to its end even when cancelled, so that no write lands after the clean-up."""
-    return await to_the_end(asyncio.to_thread(work, *args, **kwargs))
-
-
-async def to_the_end(work: Awaitable[T]) -> T:
-    """However often the caller is cancelled, it learns of that only once the work has ended."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        while not task.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([task])
-        await asyncio.gather(task, return_exceptions=True)
-        raise
 
 
 def locate(home: Path, url: str | None) -> Path | URL:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, func, select, union
 
 from forethought.storage.database import Database
-from forethought.storage.owners import is_alive
 from forethought.storage.tables import events, firings, receivers, runs, schedules, threads, watchers, workers
+from forethought.system.processes import is_alive
 
 
 class Duties:

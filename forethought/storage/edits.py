@@ -8,7 +8,6 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from forethought.decoding import decode
 from forethought.errors import InputError
 from forethought.storage.database import Database
 from forethought.storage.files import staged
@@ -16,6 +15,7 @@ from forethought.storage.runs import family_of
 from forethought.storage.tables import edits, marked_files, runs
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter, digest_of
+from forethought.text.decoding import decode
 
 
 @dataclass

@@ -9,10 +9,10 @@ from sqlalchemy import func, insert, select
 
 from forethought.state.ledger import INSIDE, Entry
 from forethought.storage.database import Database
-from forethought.storage.owners import is_running_here
 from forethought.storage.tables import late_outcomes, ledger, runs, threads
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
+from forethought.system.processes import is_running_here
 
 
 class LateOutcome(BaseModel):

@@ -12,9 +12,9 @@ from forethought.state.background import Firing, FiringStatus, Schedule
 from forethought.state.event import new_id
 from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
-from forethought.storage.owners import is_alive, this_process
 from forethought.storage.schedules import schedule_in
 from forethought.storage.tables import firings, runs, schedules, threads
+from forethought.system.processes import is_alive, this_process
 
 _TO_BE_RUN = ("queued", "retrying")
 _WITH_SCHEDULE = firings.join(

@@ -11,12 +11,13 @@ from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, selec
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
-from forethought.storage.database import Database, to_the_end
+from forethought.storage.database import Database
 from forethought.storage.elsewhere import Elsewhere
 from forethought.storage.runs import family_of
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
+from forethought.system.threads import to_the_end
 
 # Built once, since that costs more than running them.
 _INSERT = insert(ledger)

@@ -11,8 +11,8 @@ from forethought.errors import InputError
 from forethought.state.event import new_id
 from forethought.storage.checkpoint_stores import checkpoint_store
 from forethought.storage.database import Database
-from forethought.storage.owners import is_alive
 from forethought.storage.tables import metadata, moves, threads, workers
+from forethought.system.processes import is_alive
 
 ROWS_AT_ONCE = 500
 _MOVED = [table for table in metadata.sorted_tables if table not in (moves, workers)]

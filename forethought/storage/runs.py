@@ -11,11 +11,11 @@ from forethought.state.event import Event
 from forethought.state.limits import Usage
 from forethought.state.run import Run
 from forethought.storage.database import Database
-from forethought.storage.owners import is_alive
 from forethought.storage.quotas import check_quotas
 from forethought.storage.tables import events, runs, threads
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
+from forethought.system.processes import is_alive
 
 BIG_ANSWER = 20_000
 _EVENT_COLUMNS = {"number", "run_id", "type", "at"}

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
-from forethought.config.documents import did_you_mean
 from forethought.errors import NotFound, QuotaExceeded, faulty
 from forethought.state.background import Schedule
 from forethought.storage.database import Database
-from forethought.storage.owners import is_alive, this_process
 from forethought.storage.tables import firings, schedules, workers
+from forethought.system.processes import is_alive, this_process
+from forethought.text.display import did_you_mean
 
 EVERYONE = ""
 

@@ -14,11 +14,11 @@ from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
 from forethought.storage.memories import Memories
-from forethought.storage.owners import is_alive, this_process
 from forethought.storage.statistics import keep_figures
 from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import feedback, memories, metadata, runs, threads
 from forethought.storage.values import release_values
+from forethought.system.processes import is_alive, this_process
 
 MOST_WORDS = 20
 _FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")

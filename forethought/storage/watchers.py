@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from sqlalchemy import delete, insert, select
 
-from forethought.config.documents import did_you_mean
 from forethought.errors import InputError
 from forethought.state.background import Proposal, Watcher
 from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
 from forethought.storage.tables import proposals, watched_files, watchers
+from forethought.text.display import did_you_mean
 
 
 class Watchers:

@@ -1,11 +1,11 @@
 """What a sub-task is lent by the runs above it, read from their records, since they are on other workers."""
 
 from forethought.events.budget import Budget
-from forethought.recipes.tools import PHASE
 from forethought.runtime.children import Lineage, done_before
 from forethought.runtime.resources import Resources
 from forethought.state.ledger import Entry, step_of
 from forethought.state.limits import Usage
+from forethought.state.recipe import PHASE
 from forethought.state.run import Dispatch, Run
 from forethought.storage.ledger import read_entries, read_inherited
 

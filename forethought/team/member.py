@@ -13,7 +13,7 @@ from forethought.runtime.records import Records
 from forethought.state.event import new_id
 from forethought.state.ledger import Decision
 from forethought.state.run import Result
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 from forethought.team.paths import PathMask
 
 if TYPE_CHECKING:

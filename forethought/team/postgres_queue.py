@@ -11,8 +11,9 @@ from forethought.config.extras import needing
 from forethought.config.settings import PoolSettings
 from forethought.errors import StorageUnavailable
 from forethought.storage.checkpoint_stores import driver_of
-from forethought.storage.database import Database, in_thread
+from forethought.storage.database import Database
 from forethought.storage.servers import CONNECT_SECONDS, Postgres
+from forethought.system.threads import in_thread
 from forethought.team.queues import Advance
 
 with needing("postgres", "PostgreSQL"):

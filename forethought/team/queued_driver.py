@@ -15,14 +15,14 @@ from forethought.background.worker import end
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, NotFound, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener
+from forethought.events.recorder import HEARTBEAT_SECONDS
 from forethought.runtime.children import Lineage
-from forethought.runtime.keeper import HEARTBEAT_SECONDS
 from forethought.runtime.resources import Resources
 from forethought.state.ledger import Decision
 from forethought.state.recipe import Recipe
 from forethought.state.run import Dispatch, Result, Run
-from forethought.storage.database import in_thread
 from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread
 from forethought.team.ancestry import Ancestry
 from forethought.team.queues import Queue
 
@@ -108,7 +108,7 @@ class QueuedDriver(Driver):
         dispatch = ((lineage and lineage.dispatch) or Dispatch()).model_copy(update={"retry": retry})
         async with self._reopened(thread_id, decisions, overrides, asked_before, None, retry, lineage) as services:
             if services:
-                services.keeper.note(**UNDER_WAY, dispatch=dispatch)
+                services.recorder.note(**UNDER_WAY, dispatch=dispatch)
         await self._announce(thread_id, is_under_way=True)
         return await self._stored_result(thread_id)
 
@@ -168,9 +168,9 @@ class QueuedDriver(Driver):
                 await services.executor.attempts.recover(run.save_due)
                 await self._invoke(await self._way_back(services, dispatch.retry), services)
             finally:
-                services.keeper.note(dispatch=dispatch.model_copy(update={"tries": 0}))
+                services.recorder.note(dispatch=dispatch.model_copy(update={"tries": 0}))
                 await end(hearing)
-        return services.keeper.run
+        return services.recorder.run
 
     async def _announce(self, thread_id: str, is_under_way: bool) -> None:
         # The run is on record, so the workers' sweep will find it.

@@ -13,9 +13,10 @@ from forethought.config.loading import load_settings
 from forethought.config.settings import LOCAL_USER, Settings
 from forethought.errors import InputError
 from forethought.runtime.records import Records
-from forethought.storage.database import in_thread, locate, open_database
+from forethought.storage.database import locate, open_database
 from forethought.storage.keys import Keys, is_a_user_name
 from forethought.storage.servers import Postgres
+from forethought.system.threads import in_thread
 from forethought.team.member import Member
 from forethought.team.queues import LocalQueue, Queue
 

@@ -8,8 +8,8 @@ from functools import partial
 from forethought.agent.schedules import post_for
 from forethought.background.worker import Post, Worker, end, repeat
 from forethought.errors import ForethoughtError, ThreadBusy
-from forethought.storage.database import in_thread
 from forethought.storage.duties import Duties
+from forethought.system.threads import in_thread
 from forethought.team.team import Team
 
 _LOGGER = logging.getLogger("forethought.worker")

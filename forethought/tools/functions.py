@@ -9,10 +9,10 @@ from typing import Any, TypeVar, get_args, overload
 
 from forethought.errors import InputError
 from forethought.state.plan import Effect
+from forethought.system.threads import run_in_daemon_thread
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.schemas import as_json_value
 from forethought.tools.signatures import read_signature
-from forethought.tools.threads import run_in_daemon_thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from forethought.decoding import decode
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
-from forethought.tools.addresses import address_kind
-from forethought.tools.threads import run_in_daemon_thread
+from forethought.system.addresses import address_kind
+from forethought.system.threads import run_in_daemon_thread
+from forethought.text.decoding import decode
 
 if TYPE_CHECKING:
     import httpx

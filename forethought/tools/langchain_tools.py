@@ -9,9 +9,9 @@ from langchain_core.tools import Tool as SingleInputTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from forethought.errors import ToolError
+from forethought.system.threads import run_in_daemon_thread
 from forethought.tools.base import StepContext
 from forethought.tools.schemas import as_json_value, plain_schema, result_schema_of
-from forethought.tools.threads import run_in_daemon_thread
 
 
 def parameters_of(tool: BaseTool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import typing_extensions
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
 
-from forethought.models.shapes import target_of
+from forethought.state.shapes import target_of
 
 HOLDS_SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
 HOLDS_DATA = ("default", "const", "enum", "examples", "required")

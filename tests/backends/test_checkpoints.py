@@ -9,9 +9,9 @@ from forethought import ThreadBusy
 from forethought.config.loading import load_settings
 from forethought.memory.forgetting import forget_all
 from forethought.runtime.records import Records
-from forethought.storage import owners
 from forethought.storage.checkpoints import FencedSaver
 from forethought.storage.summaries import Summary, summaries_of
+from forethought.system import processes
 from tests.execution.kit import APPROVE, Bank, agent_for, pending, plan
 
 
@@ -45,7 +45,7 @@ async def test_another_agent_resumes_a_waiting_run_and_its_fork(checkpoints_in, 
 async def test_an_old_owner_cannot_write_after_a_takeover(checkpoints_in, workspace, unique, monkeypatch):
     with closing(Records(load_settings(workspace), "ann")) as records:
         old = records.threads.take(unique, "A title")
-        monkeypatch.setattr(owners, "SILENCE_SECONDS", -1)
+        monkeypatch.setattr(processes, "SILENCE_SECONDS", -1)
         new = records.threads.take(unique)
         theirs, ours = (
             FencedSaver(records.database, records.checkpoints, lambda _, one=one: one) for one in (old, new)

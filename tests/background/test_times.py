@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forethought import InputError, Schedule
-from forethought.background.times import first_due, local_time, next_after, turn_of
+from forethought.background.times import first_due, next_after, turn_of
+from forethought.state.background import local_time
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

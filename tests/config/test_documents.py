@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from forethought.config.documents import describe_errors, did_you_mean, read_document
+from forethought.config.documents import describe_errors, read_document
 from forethought.config.yaml_values import parse_yaml
 from forethought.errors import InputError
 from forethought.state.plan import Plan
 from forethought.state.rules import Policy
+from forethought.text.display import did_you_mean
 
 
 def read(folder, content, name="file.yaml", **options):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from forethought import Agent, InputError
-from forethought.connections.names import valid_name
 from forethought.connections.openapi.styles import as_pairs, as_segment, escaped
-from forethought.connections.schemas import simplified
 from forethought.state.operations import Parameter
+from forethought.text.words import valid_name
+from forethought.tools.foreign_schemas import simplified
 from tests.execution.kit import agent_for, call, pending, plan_file, step
 
 TEXT = {"type": "string"}

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forethought import Agent, Decision
-from forethought.deliberation.confidence import Findings, weigh
-from forethought.deliberation.endings import UNSURE
+from forethought.planning.confidence import Findings, weigh
 from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry
+from forethought.state.run import UNSURE
 from tests.deliberation.kit import Shop, answer, get, plan, verdict
 from tests.models.stub import Stub, WithOdds
 

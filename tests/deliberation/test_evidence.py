@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought.deliberation.evidence import unsupported_figures
+from forethought.planning.evidence import unsupported_figures
 
 EVIDENCE = '{"mass": 5076.01626, "share": 0.4419, "sold": 1250, "returned": 75, "order": "A17", "on": "2026-03-14"}'
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from forethought import ScriptedModel
 from forethought.config.deliberation import PlanningSettings
-from forethought.deliberation.scoring import Scorer
 from forethought.events.budget import Budget
 from forethought.learning.tool_records import Track
+from forethought.planning.scoring import Scorer
 from forethought.state.limits import Limits, Usage
 from forethought.state.plan import Plan, Step
 from forethought.tools.functions import as_tool

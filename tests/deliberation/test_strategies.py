@@ -4,8 +4,8 @@ import pytest
 
 from forethought import InputError, ScriptedModel, Strategy, context_provider
 from forethought.config.deliberation import PlanningSettings
-from forethought.deliberation import context
-from forethought.deliberation.strategies import on_offer
+from forethought.execution import providers as context
+from forethought.planning.strategies import on_offer
 from tests.deliberation.kit import Shop, answer, events_of, get, plan, refund
 from tests.execution.kit import APPROVE, pending, statuses
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel
-from forethought.events.kinds import EVENT_TYPES
+from forethought.state.event import EVENT_TYPES
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forethought.config.yaml_values import parse_yaml
-from forethought.safety.policy import Call, grant_for, judge
+from forethought.safety.policy import grant_for, judge
 from forethought.state.rules import Policy, Rule
 from forethought.tools.base import Tool
+from forethought.tools.calls import Call
 from forethought.tools.workspace import Workspace
 
 READS = dict.fromkeys(["read_file", "list_files", "search_files", "query_table", "fetch_url"], "read")

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from forethought import Agent, Decision, InputError, ThreadBusy
-from forethought.storage import owners
+from forethought.system import processes
 from tests.execution.kit import agent_for, answer, pending, plan_file, step
 from tests.execution.processes import PATIENCE, Command, forks, start, wait_for
 
@@ -76,7 +76,7 @@ async def test_a_paused_owner_keeps_its_thread_for_a_while_and_cannot_write_afte
     async with agent_for(workspace) as agent:
         with pytest.raises(ThreadBusy, match=f"process {paused.process.pid}"):
             await agent.resume("t")
-        monkeypatch.setattr(owners, "SILENCE_SECONDS", 0)
+        monkeypatch.setattr(processes, "SILENCE_SECONDS", 0)
         assert pending(await agent.resume("t")) == {"first": "in_doubt"}
         with pytest.raises(InputError, match=f"still under way in process {paused.process.pid}"):
             await agent.resume("t", Decision(action="approve", steps=["first"]))
@@ -88,7 +88,7 @@ async def test_a_paused_owner_keeps_its_thread_for_a_while_and_cannot_write_afte
 async def test_a_paused_owner_cannot_write_to_a_new_thread_that_has_the_name_of_its_deleted_one(
     workspace, home, paused, monkeypatch
 ):
-    monkeypatch.setattr(owners, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(processes, "SILENCE_SECONDS", 0)
 
     def reply(prompt):
         os.kill(paused.process.pid, signal.SIGCONT)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought.tools.addresses import address_kind
+from forethought.system.addresses import address_kind
 
 KINDS = {
     "private": "127.1 0 0177.0.0.1 [::1] :: 10.0.0.1 100.64.0.1 fc00::1 LOCALHOST. a.localhost 224.0.0.1",

@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from forethought.decoding import Decoded
 from forethought.errors import faulty
-from forethought.tools.builtin.editing import with_content
+from forethought.text.decoding import Decoded, with_content
 from forethought.ui.components.forms import Form, Values
 from forethought.ui.markup import as_text, label_for
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from forethought import Result
-from forethought.decoding import decode
-from forethought.display import printable
+from forethought.text.decoding import decode
+from forethought.text.display import printable
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import show
 from forethought.ui.markup import SHOWN_CHARACTERS, counted

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from forethought import Result
-from forethought.display import printable
+from forethought.text.display import printable
 from forethought.ui.charting import chart_of, measures_of
 from forethought.ui.components.charts import draw_chart
 from forethought.ui.components.downloads import offer

@@ -8,8 +8,8 @@ from functools import partial
 import streamlit as st
 
 from forethought import Memory, Result, ThreadInfo
-from forethought.display import one_line
 from forethought.errors import faulty
+from forethought.text.display import one_line
 from forethought.ui.components.actions import action, draw_outcome
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.footer import fork

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import streamlit as st
 
 from forethought import Feedback, Result, StepResult
-from forethought.display import one_line
+from forethought.text.display import one_line
 from forethought.ui.components.actions import draw_outcome
 from forethought.ui.components.cards import draw_cards
 from forethought.ui.components.files import draw_files, draw_image

@@ -7,8 +7,8 @@ from typing import Any
 
 from forethought import Decision, Pending, Result
 from forethought.agent.outputs import Change
-from forethought.display import one_line
 from forethought.state.ledger import step_of
+from forethought.text.display import one_line
 from forethought.ui.components.html import now
 from forethought.ui.runner import Runner
 from forethought.ui.visit import Outcome, current_visit

@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 
 from forethought import InputError
-from forethought.display import one_line, printable
 from forethought.evals import (
     Calibration,
     EvalRun,
@@ -16,6 +15,7 @@ from forethought.evals import (
     summary_rows,
     transcript_lines,
 )
+from forethought.text.display import one_line, printable
 from forethought.ui.components.charts import ACCENT, draw_chart, draw_reliability
 from forethought.ui.components.choices import choice_in_address
 from forethought.ui.components.html import callout, show

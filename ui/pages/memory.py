@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from forethought import Memory
-from forethought.display import one_line
 from forethought.errors import faulty
+from forethought.text.display import one_line
 from forethought.ui.components.downloads import offer
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import callout, errors_shown, now

@@ -8,8 +8,8 @@ import streamlit as st
 
 from forethought import InputError
 from forethought.agent.recipes import Grant, RecipeInfo
-from forethought.display import one_line
 from forethought.state.event import new_id
+from forethought.text.display import one_line
 from forethought.ui.components.actions import draw_outcome
 from forethought.ui.components.choices import choice_in_address
 from forethought.ui.components.forms import Form, Values, form

@@ -9,10 +9,9 @@ import streamlit as st
 
 from forethought import Schedule
 from forethought.agent.recipes import RecipeInfo
-from forethought.background.times import local_time
-from forethought.display import one_line
 from forethought.errors import faulty
-from forethought.state.background import NO_WORKER
+from forethought.state.background import NO_WORKER, local_time
+from forethought.text.display import one_line
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import callout, errors_shown, now, show, when
 from forethought.ui.components.items import Row, rows

@@ -7,9 +7,9 @@ import streamlit as st
 
 from forethought import Candidate
 from forethought.agent.apis import ApiInfo
-from forethought.connections.names import valid_name
-from forethought.display import one_line
 from forethought.errors import faulty
+from forethought.text.display import one_line
+from forethought.text.words import valid_name
 from forethought.ui.components.actions import action, draw_outcome
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.items import Row, rows

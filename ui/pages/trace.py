@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from forethought import InputError
-from forethought.display import one_line
+from forethought.text.display import one_line
 from forethought.ui.components.actions import action
 from forethought.ui.components.choices import choice_in_address
 from forethought.ui.components.downloads import offer

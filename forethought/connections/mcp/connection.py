@@ -16,7 +16,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from forethought.config.mcp import McpServer
 from forethought.connections.mcp.transports import new_client
 from forethought.errors import OutcomeUnknown, ToolError
-from forethought.safety.secrets import without_secrets
+from forethought.state.placeholders import without_secrets
 
 LIST_SECONDS = 60
 PING_SECONDS = 10

@@ -8,12 +8,13 @@ import mcp_types
 
 from forethought.connections.mcp.connection import Connection
 from forethought.connections.mcp.hub import Hub
-from forethought.connections.names import valid_name
-from forethought.connections.schemas import as_declared, result_schema, short_text, simplified
 from forethought.errors import ToolError
 from forethought.state.references import as_text
 from forethought.state.shapes import fields_of, without_null
+from forethought.text.display import short_text
+from forethought.text.words import valid_name
 from forethought.tools.base import StepContext, Tool
+from forethought.tools.foreign_schemas import as_declared, result_schema, simplified
 
 DESCRIPTION_CHARACTERS = 600
 ERROR_CHARACTERS = 2000

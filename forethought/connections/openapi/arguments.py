@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from forethought.connections.schemas import NOTE_CHARACTERS, follow, listed, short_text, simplified
 from forethought.state.operations import Parameter, Place
 from forethought.state.shapes import Schema, fields_of, types_of, without_null
+from forethought.text.display import short_text
+from forethought.tools.foreign_schemas import NOTE_CHARACTERS, follow, listed, simplified
 
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"

@@ -11,13 +11,13 @@ from forethought.config.settings import Settings
 from forethought.config.variables import read_variables
 from forethought.connections.openapi.arguments import FORM, MULTIPART, form_field
 from forethought.connections.openapi.styles import as_pairs, as_segment, escaped, scalar
-from forethought.connections.requests import Request, readable_text
-from forethought.connections.schemas import as_declared
 from forethought.errors import ToolError
 from forethought.state.operations import Credential, Operation, Parameter
 from forethought.state.references import as_text
 from forethought.tools.base import StepContext, Tool
+from forethought.tools.foreign_schemas import as_declared
 from forethought.tools.http import basic_authorization
+from forethought.tools.service_requests import Request, readable_text
 
 # Unlike a 302 or a 303, which often follow a success, these say that the request belongs elsewhere.
 MOVED = (301, 307, 308)

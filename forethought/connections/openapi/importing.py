@@ -5,14 +5,14 @@ from collections import Counter
 from typing import Any
 
 from forethought.config.services import Registry
-from forethought.connections.names import valid_name, with_digest
 from forethought.connections.openapi.documents import other_files
 from forethought.connections.openapi.operations import read_operations
 from forethought.connections.openapi.risks import risk_note
-from forethought.connections.schemas import follow
 from forethought.errors import InputError, faulty
 from forethought.state.operations import Candidate, Operation
 from forethought.storage.operations import Imported, Operations
+from forethought.text.words import valid_name, with_digest
+from forethought.tools.foreign_schemas import follow
 
 MOST_OPERATIONS = 5000
 API_NAME_CHARACTERS = 30

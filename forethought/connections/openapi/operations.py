@@ -10,9 +10,10 @@ from forethought.config.services import Registry
 from forethought.connections.openapi.arguments import Arguments, preferred_media_type
 from forethought.connections.openapi.documents import is_url
 from forethought.connections.openapi.security import Security
-from forethought.connections.schemas import follow, listed, result_schema, short_text, simplified
 from forethought.state.operations import Operation
 from forethought.state.shapes import Schema, object_of
+from forethought.text.display import short_text
+from forethought.tools.foreign_schemas import follow, listed, result_schema, simplified
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 DESCRIPTION_CHARACTERS = 300

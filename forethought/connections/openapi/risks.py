@@ -2,9 +2,8 @@
 
 import re
 
-from forethought.safety.urls import parse_url
 from forethought.state.operations import Operation
-from forethought.tools.addresses import address_kind
+from forethought.system.addresses import address_kind, parse_url
 
 _BY_METHOD = {"DELETE": "Deletes data.", "PUT": "Replaces data.", "PATCH": "Changes data."}
 _SUBJECTS = {

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from forethought.config.documents import did_you_mean
-from forethought.connections.schemas import follow, listed
 from forethought.errors import InputError
 from forethought.state.operations import Credential
+from forethought.text.display import did_you_mean
+from forethought.tools.foreign_schemas import follow, listed
 
 # The user may name these for a document that leaves its security out.
 _UNDECLARED = {"bearer": {"type": "http", "scheme": "bearer"}, "basic": {"type": "basic"}}

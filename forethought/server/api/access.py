@@ -21,8 +21,8 @@ from forethought.server.api.docs_page import DOCS_PATH, docs_page
 from forethought.server.api.errors import problem, reply_to
 from forethought.server.api.masking import masking
 from forethought.server.api.tokens import Tokens
-from forethought.storage.database import in_thread
 from forethought.storage.keys import is_a_user_name
+from forethought.system.threads import in_thread
 from forethought.team.member import Member
 from forethought.team.team import Team
 

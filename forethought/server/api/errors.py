@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from forethought.background.faults import as_told
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
-from forethought.storage.database import in_thread
+from forethought.system.threads import in_thread
 
 RETRY_SECONDS = 5
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, ThreadBusy: 409, InputError: 422, QuotaExceeded: 429}

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Header, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from forethought import Event
-from forethought.events.kinds import types_matching
 from forethought.server.api.access import Me, Streaming
+from forethought.state.event import types_matching
 
 router = APIRouter(tags=["events"])
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-from forethought.decoding import NOT_TEXT
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
+from forethought.text.decoding import NOT_TEXT
 from forethought.tools.media import MOST_BYTES
 from forethought.tools.workspace import Workspace
 

@@ -1,7 +1,6 @@
 """Writing and editing the workspace's files. A file keeps its encoding, its BOM and its line ends."""
 
 import re
-from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,17 +8,15 @@ from typing import cast
 
 from typing_extensions import TypedDict
 
-from forethought.decoding import NOT_TEXT, Decoded, decode
-from forethought.display import whole_words
 from forethought.errors import ToolError
 from forethought.storage.files import folder_locked, staged
+from forethought.text.decoding import LINE_END, NOT_TEXT, Decoded, decode, with_content, with_ends_of
+from forethought.text.display import whole_words
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.access import file_errors, require_file, writable_file
 from forethought.tools.functions import tool
 
 MAX_EDIT_BYTES = 50_000_000
-
-_END = re.compile(r"(\r\n|\r|\n)")
 _ANY_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
 
@@ -60,14 +57,6 @@ def edit_file(context: StepContext, path: str, old: str, new: str) -> Written:
         return _replace(context, real, path, edited)
 
 
-def with_content(old: Decoded, content: str) -> str:
-    """Content that has a CR has chosen its own line ends."""
-    content = content.removeprefix("\ufeff") if old.bom else content
-    if "\r" in content or "\r" not in old.text:
-        return content
-    return _with_ends_of(old.text, content, Counter(_END.findall(old.text)).most_common(1)[0][0])
-
-
 def with_edit(text: str, old: str, new: str, path: str) -> str:
     if not old:
         raise ToolError(f"old is empty. Give the text to replace in {path}, or use write_file.")
@@ -77,29 +66,13 @@ def with_edit(text: str, old: str, new: str, path: str) -> str:
     if not spans:
         raise ToolError(f"{path} does not contain old. {_closest_line(text, old)}")
     if len(spans) > 1:
-        lines = ", ".join(str(len(_END.findall(text, 0, start)) + 1) for start, _ in spans[:10])
+        lines = ", ".join(str(len(LINE_END.findall(text, 0, start)) + 1) for start, _ in spans[:10])
         raise ToolError(
             f"{path} contains old {len(spans)} times (lines {lines}). Add nearby text so that it is unique."
         )
     start, end = spans[0]
-    nearest = _END.search(text, start) or _END.search(text, max(text.rfind("\n") - 1, text.rfind("\r"), 0))
-    return text[:start] + _with_ends_of(text[start:end], new, nearest[0] if nearest else "\n") + text[end:]
-
-
-def _with_ends_of(old: str, new: str, usual: str) -> str:
-    """Each bare LF becomes the end that its line had, and a new line's becomes the usual one."""
-    was, now = _END.split(old), _END.split(new)
-    by_line: dict[str, deque[str]] = defaultdict(deque)
-    for line, end in zip(was[::2], was[1::2], strict=False):
-        by_line[line].append(end)
-    for place in range(1, len(now), 2):
-        known = by_line.get(now[place - 1])
-        end = known.popleft() if known else was[place] if len(was) == len(now) else usual
-        # After a CR, the LF of an empty line would be read as the second half of a CRLF.
-        would_join = place > 1 and (now[place - 2], now[place - 1], end) == ("\r", "", "\n")
-        if now[place] == "\n":
-            now[place] = "\r" if would_join else end
-    return "".join(now)
+    nearest = LINE_END.search(text, start) or LINE_END.search(text, max(text.rfind("\n") - 1, text.rfind("\r"), 0))
+    return text[:start] + with_ends_of(text[start:end], new, nearest[0] if nearest else "\n") + text[end:]
 
 
 def _decoded(data: bytes) -> Decoded | None:

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forethought.decoding import decode
-from forethought.display import listed
 from forethought.errors import ToolError
+from forethought.text.decoding import decode
+from forethought.text.display import listed
 from forethought.tools.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -15,15 +15,15 @@ from typing import NamedTuple, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
-from forethought.decoding import NOT_TEXT, decode
-from forethought.display import whole_words
 from forethought.errors import ToolError
+from forethought.system.threads import run_in_daemon_thread
+from forethought.text.decoding import NOT_TEXT, decode
+from forethought.text.display import whole_words
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.access import file_errors, is_secret, media_bytes, readable_file
 from forethought.tools.builtin.finding import find_files, notes_on
 from forethought.tools.functions import tool
 from forethought.tools.media import media_type_of
-from forethought.tools.threads import run_in_daemon_thread
 
 MAX_READ_BYTES = 200_000_000
 MAX_MATCHES = 200

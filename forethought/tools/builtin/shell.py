@@ -8,10 +8,10 @@ from functools import partial
 from typing_extensions import TypedDict
 
 from forethought.errors import ToolError
+from forethought.system.threads import run_in_daemon_thread
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.sandbox import sandbox_arguments
 from forethought.tools.functions import tool
-from forethought.tools.threads import run_in_daemon_thread
 
 MAX_COMMAND_BYTES = 120_000
 SECRET_NAME = re.compile(

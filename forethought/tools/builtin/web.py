@@ -8,11 +8,11 @@ from urllib.parse import urljoin
 from typing_extensions import TypedDict
 
 from forethought.errors import ToolError
+from forethought.system.threads import run_in_daemon_thread
 from forethought.tools.base import StepContext
 from forethought.tools.functions import tool
 from forethought.tools.http import Answer, send
 from forethought.tools.media import is_media
-from forethought.tools.threads import run_in_daemon_thread
 
 if TYPE_CHECKING:
     import httpx

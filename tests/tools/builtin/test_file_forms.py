@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forethought import InputError, ToolError
-from forethought.decoding import Decoded
-from forethought.tools.builtin.editing import with_content, with_edit
+from forethought.text.decoding import Decoded, with_content
+from forethought.tools.builtin.editing import with_edit
 from tests.execution.kit import agent_for, plan_file, step
 
 FORMS = [

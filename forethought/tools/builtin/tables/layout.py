@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
 
-from forethought.display import listed
 from forethought.errors import ToolError
+from forethought.text.display import listed
 from forethought.tools.builtin.tables.notes import Notes, lines_at, shown
 from forethought.tools.builtin.tables.rows import Row
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from forethought.display import listed
+from forethought.text.display import listed
 
 MAX_NOTES = 10
 # Added to a table's name, each gives another reading of it.

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NotRequired
 from typing_extensions import TypedDict
 
 from forethought.errors import NeedsApproval, ToolError
+from forethought.system.threads import run_in_daemon_thread
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.tables.columns import quoted
 from forethought.tools.builtin.tables.loading import TableLoader
@@ -23,7 +24,6 @@ from forethought.tools.builtin.tables.rows import fits_a_float
 from forethought.tools.builtin.tables.statement import Statement
 from forethought.tools.functions import tool
 from forethought.tools.schemas import as_json_value
-from forethought.tools.threads import run_in_daemon_thread
 from forethought.tools.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from forethought.display import listed
 from forethought.errors import ToolError
+from forethought.text.display import listed
 from forethought.tools.builtin.tables.notes import Notes, lines_at, shown
 from forethought.tools.builtin.tables.rows import Boolean, Duration, Moment, Number, Row, Time
 from forethought.tools.builtin.tables.sheet_markup import Markup, Place, column_letters, read_markup

@@ -10,8 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from forethought.decoding import NOT_TEXT, Decoded, decode
 from forethought.errors import ToolError
+from forethought.text.decoding import NOT_TEXT, Decoded, decode
 from forethought.tools.builtin.tables.layout import COMMENT, SAMPLE_ROWS
 from forethought.tools.builtin.tables.notes import Notes, shown
 from forethought.tools.builtin.tables.rows import BOOLEAN, NESTED, NUMBER, TEXT, Row, fits_a_float

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from forethought.display import listed
+from forethought.text.display import listed
 from forethought.tools.builtin.tables.columns import quoted
 from forethought.tools.builtin.tables.notes import Notes
 

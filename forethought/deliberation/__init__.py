@@ -1,1 +1,0 @@
-"""How a request is approached, how its plan is weighed, and how far its answer is trusted."""

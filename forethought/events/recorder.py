@@ -1,0 +1,117 @@
+"""Keeps a run's record up to date, and stops its work on a cancel, a time limit or a lost lease."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from itertools import count
+from typing import Any, TypeVar
+
+from forethought.errors import RunCancelled, StorageUnavailable
+from forethought.events.budget import Budget
+from forethought.events.journal import Journal
+from forethought.runtime.afterwork import Job
+from forethought.state.ledger import results_of
+from forethought.state.run import CANCELLED, Run
+from forethought.storage.ledger import StepLedger
+from forethought.storage.runs import BIG_ANSWER, Runs
+from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread, to_the_end
+
+HEARTBEAT_SECONDS = 2
+
+T = TypeVar("T")
+
+
+class RunRecorder:
+    def __init__(
+        self, run: Run, lease: Lease, runs: Runs, ledger: StepLedger, journal: Journal, budget: Budget
+    ) -> None:
+        self.run = run
+        self.lease = lease
+        self._runs = runs
+        self.ledger = ledger
+        self.journal = journal
+        self.budget = budget
+        # What is to be done once the run has let go of its record.
+        self.afterwards: list[Job] = []
+        # The digest and text of the last big answer.
+        self._answer = "", ""
+        self._saving = asyncio.Lock()
+        self._saved_at = time.monotonic()
+        self._heartbeat = min(HEARTBEAT_SECONDS * lease.database.backend.pace, lease.database.beat_seconds)
+        self._stop: Exception | None = None
+        self._stopped = asyncio.Event()
+
+    def note(self, **changes: Any) -> None:
+        """Change the run. The next save stores it."""
+        self.run = self.run.model_copy(update=changes)
+
+    async def save(self, **changes: Any) -> None:
+        """Store the changes to the run, with its usage and the events so far."""
+        if "answer" in changes:
+            changes["stored_answer"] = await self.store_answer(changes["answer"])
+        async with self._saving:
+            self.note(**changes, usage=self.budget.usage, save_due=time.time() + self._heartbeat)
+            self._saved_at = time.monotonic()
+            events = self.journal.take_unsaved()
+            try:
+                await in_thread(self._runs.save, self.lease, self.run, events)
+            except StorageUnavailable:
+                self.journal.put_back(events)
+                raise
+
+    async def store_answer(self, answer: str | None) -> str:
+        """Gives its digest, or nothing for one that is small enough to be passed around."""
+        if answer is None or len(answer) <= BIG_ANSWER:
+            return ""
+        if answer != self._answer[1]:
+            results = results_of(self.run.plan, self.ledger.entries)
+            self._answer = await in_thread(self._runs.store_answer, self.lease, answer, results), answer
+        return self._answer[0]
+
+    async def read_answer(self, digest: str) -> str:
+        if digest != self._answer[0]:
+            self._answer = digest, await in_thread(self._runs.read_answer, digest)
+        return self._answer[1]
+
+    async def check_cancel(self) -> None:
+        if await in_thread(self._runs.cancel_requested, self.run.id):
+            self._halt(RunCancelled(CANCELLED))
+
+    async def watch(self) -> None:
+        """Runs beside the graph until it is cancelled."""
+        database = self.lease.database
+        try:
+            for turn in count(1):
+                await asyncio.sleep(database.backend.poll_seconds)
+                # To stop the run for that would put the effects that are under way in doubt.
+                with suppress(StorageUnavailable):
+                    if turn % database.backend.pace == 0:
+                        await self.check_cancel()
+                    await self.ledger.show_reads()
+                    if self.journal.has_unsaved or time.monotonic() - self._saved_at > self._heartbeat:
+                        await self.save()
+                self.budget.check_time()
+        except Exception as error:
+            self._halt(error)
+
+    async def unless_stopped(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._stop:
+            work.close()
+            raise self._stop
+        task, stopped = asyncio.ensure_future(work), asyncio.ensure_future(self._stopped.wait())
+        try:
+            await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopped.cancel()
+            if task.cancel():
+                # Its clean-up ends child processes and records what is in doubt.
+                await to_the_end(asyncio.wait([task]))
+        if self._stop and task.cancelled():
+            raise self._stop
+        return task.result()
+
+    def _halt(self, error: Exception) -> None:
+        self._stop = self._stop or error
+        self._stopped.set()

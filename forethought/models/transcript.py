@@ -1,0 +1,146 @@
+"""One branch of a thread's transcript, as a run reads it and adds to it."""
+
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import Any
+
+from forethought.state.event import new_id
+from forethought.state.ledger import Entry
+from forethought.state.plan import Mark, Plan
+from forethought.state.run import Run
+from forethought.state.transcript import Message
+from forethought.storage.forgotten import Part, forgotten_turns
+from forethought.storage.ledger import read_entries_of
+from forethought.storage.messages import append_messages, latest_message, read_branch
+from forethought.storage.runs import Runs
+from forethought.storage.threads import Lease
+from forethought.text.display import excerpt
+
+REPORT_CHARACTERS = 2000
+FORGOTTEN_TEXT = "[This is no longer shown: it drew on something that the user has had forgotten.]"
+
+
+class Transcript:
+    """What is added is stored only by `save`, so a node that is stopped leaves nothing. `open` and `save` block."""
+
+    def __init__(self, lease: Lease, run: Run, entries: Mapping[str, Entry]) -> None:
+        self.messages: list[Message] = []
+        # The ledger of each run in view.
+        self.entries: dict[str, Mapping[str, Entry]] = {run.id: entries}
+        # The first turn in view.
+        self.since = 1
+        self.run = run
+        self._lease = lease
+        self._unsaved: list[Message] = []
+
+    @property
+    def head(self) -> str:
+        return self.messages[-1].id if self.messages else ""
+
+    @property
+    def turn(self) -> list[Message]:
+        """This run's own."""
+        return [message for message in self.messages if message.run_id == self.run.id]
+
+    @property
+    def marks(self) -> list[Mark]:
+        """Those of all that a prompt may hold."""
+        rows = (row for entries in self.entries.values() for row in entries.values())
+        marked: Iterable[Message | Entry] = [*self.messages, *rows]
+        return sorted({mark for one in marked for mark in one.marks})
+
+    def is_at(self, head: str) -> bool:
+        return bool(head) and head == self.head and not self._unsaved
+
+    def open(self, head: str) -> None:
+        """With no head, as in a fork, it goes on from the last message before this turn."""
+        database, run = self._lease.database, self.run
+        latest = latest_message(database, run.thread_id, run.number) if run.number > 1 else None
+        head = head or (latest.id if latest else "")
+        self.messages, self._unsaved = read_branch(database, run.thread_id, head) if head else [], []
+        self.since = self.messages[-1].since if self.messages else 1
+        if run.number > 1 and not self.turn:
+            self._add_earlier_turns(latest.turn if latest else 0)
+        missing = {message.run_id for message in self.messages if message.steps} - set(self.entries)
+        self.entries |= read_entries_of(database, missing)
+        if earlier := {message.run_id for message in self.messages} - {run.id}:
+            self.messages = without_forgotten(self.messages, forgotten_turns(database, earlier), self.entries)
+
+    def add(self, message: Message, run: Run | None = None) -> None:
+        run = run or self.run
+        place = {"id": new_id(), "parent_id": self.head, "run_id": run.id, "turn": run.number, "since": self.since}
+        self.messages.append(message.model_copy(update=place))
+        self._unsaved.append(self.messages[-1])
+
+    def add_steps(self, plan: Plan, run: Run | None = None) -> None:
+        """Tell of the steps that no reply wrote: a plan file's, a learned plan's, phases and code's own."""
+        run = run or self.run
+        told = {step for message in self.messages if message.run_id == run.id for step in message.steps}
+        if steps := {step.id: step.alias or step.id for step in plan.steps if step.id not in told}:
+            self.add(Message(role="note", text="These steps were planned for the request already.", steps=steps), run)
+
+    def send_back(self, text: str) -> None:
+        """Say that nothing of the last round ran. Its calls get these messages, in place of those of their steps."""
+        while self.messages[-1].role == "tool":
+            self.messages.pop()
+        calls = self.messages[-1].calls
+        for place, call in enumerate(calls):
+            self.add(Message(role="tool", call_id=call.id, text="It has not run." if place else text, is_error=True))
+        if not calls:
+            self.add(Message(role="note", text=text))
+
+    def move_on(self, since: int) -> None:
+        """The turns before that one leave the view."""
+        self.since = max(self.since, since)
+
+    def save(self) -> str:
+        """Gives the head."""
+        if self._unsaved:
+            append_messages(self._lease, self._unsaved)
+            self._unsaved = []
+        return self.head
+
+    def _add_earlier_turns(self, written: int) -> None:
+        """A turn that needed no model has no messages yet, and one that was stopped has no ending."""
+        run, runs = self.run, Runs(self._lease.database, self._lease.user)
+        last = self.messages[-1].turn if self.messages else 0
+        for earlier in runs.of_thread(run.thread_id, run.number - max(last, 1), run.number):
+            is_blocked = earlier.halt is not None and earlier.halt.kind == "blocked"
+            if earlier.number > written and not is_blocked:
+                self.add(Message(role="user", text=earlier.recipe.request, marks=earlier.marks), earlier)
+            elif earlier.number != last:
+                # Another branch has it, or its request may be the very text that was blocked.
+                continue
+            elif is_blocked and self.messages[-1].is_answer:
+                self.messages.pop()
+            if not self.messages[-1].is_answer:
+                self.add_steps(earlier.plan, earlier)
+                self.add(Message(role="assistant", **_ending(earlier)), earlier)
+
+
+def without_forgotten(
+    messages: list[Message], forgotten: Mapping[str, Part], entries: Mapping[str, Mapping[str, Entry]]
+) -> list[Message]:
+    """Such a turn keeps its place and its marks, and still tells which tools ran, so that none is run again blindly."""
+    shown: list[Message] = []
+    for run_id, group in groupby(messages, lambda message: message.run_id):
+        turn = list(group)
+        if run_id not in forgotten:
+            shown += turn
+            continue
+        rows = entries.get(run_id, {}).values()
+        steps = ", ".join(dict.fromkeys(f"{row.tool} ({row.status})" for row in rows))
+        request = FORGOTTEN_TEXT if forgotten[run_id] == "turn" else turn[0].text
+        answer = f"{FORGOTTEN_TEXT} Its steps: {steps}." if steps else FORGOTTEN_TEXT
+        marks = sorted({mark for message in turn for mark in message.marks})
+        place = {"id", "parent_id", "run_id", "turn", "since"}
+        shown.append(Message(role="user", text=request, **turn[0].model_dump(include=place)))
+        shown.append(Message(role="assistant", text=answer, marks=marks, **turn[-1].model_dump(include=place)))
+    return shown
+
+
+def _ending(run: Run) -> dict[str, Any]:
+    """A report by code only repeats results that are in view."""
+    answer = run.answer or f"The run was {run.status}."
+    text = run.halt.message if run.halt else excerpt(answer, REPORT_CHARACTERS) if run.recipe.plan else answer
+    return {"text": text, "marks": run.marks}

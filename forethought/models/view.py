@@ -1,0 +1,132 @@
+"""A prompt is a view of the transcript: the messages with their results filled in, sized for the model."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
+from forethought.safety.text import masking, screen_text
+from forethought.state.ledger import outcome_of
+from forethought.state.memories import SEARCH_MEMORY
+from forethought.state.outcomes import Entries, call_text, notes_in, outcome_text, with_notes
+from forethought.state.plan import numbered
+from forethought.state.rules import TextRule
+from forethought.state.transcript import Message
+from forethought.text.display import one_line
+
+# One result may fill this much of the room.
+RESULT_SHARE = 1 / 3
+SMALLEST_RESULT = 300
+BLOCKED = "[blocked]"
+
+
+READ_RESULT = "read_result"
+
+
+@dataclass
+class View:
+    entries: Mapping[str, Entries]
+    # The turn that is under way.
+    turn: int
+    # The memories that have not been forgotten.
+    memories: Container[int]
+    rules: Sequence[TextRule] = ()
+    reader: str = READ_RESULT
+    mask_key: str | None = None
+    # Whether any result has been shown in part.
+    has_excerpts: bool = field(default=False, init=False)
+
+    def fitted(self, messages: list[Message], room: int) -> list[Message]:
+        """Within `room` tokens, if it can be. The oldest turns give way first, then old results and arguments."""
+        size = max(int(room * RESULT_SHARE * CHARACTERS_A_TOKEN), SMALLEST_RESULT)
+        shown = [self._shown(message, size) for message in messages]
+        tokens = list(map(tokens_of, shown))
+        starts = [place for place, message in enumerate(messages) if message.role == "user"]
+        first = 0
+        if sum(tokens) > room:
+            # Down to half, so that many of the next prompts begin as this one does.
+            first = next((start for start in starts[:-2] if sum(tokens[start:]) <= room / 2), starts[-2:][0])
+        last_reply = max((place for place, message in enumerate(messages) if message.role == "assistant"), default=0)
+
+        def shrink(places: range, size: int) -> None:
+            for place in places:
+                if messages[place].steps and sum(tokens[first:]) > room:
+                    shown[place] = self._shown(messages[place], size)
+                    tokens[place] = tokens_of(shown[place])
+
+        shrink(range(first, last_reply), SMALLEST_RESULT)
+        first = starts[-1] if sum(tokens[first:]) > room else first
+        for place in range(first, last_reply):
+            if messages[place].calls and sum(tokens[first:]) > room:
+                shown[place] = _in_brief(shown[place])
+                tokens[place] = tokens_of(shown[place])
+        while sum(tokens[first:]) > room and size > SMALLEST_RESULT:
+            size = max(size // 2, SMALLEST_RESULT)
+            shrink(range(last_reply, len(messages)), size)
+        return shown[first:]
+
+    def _shown(self, message: Message, size: int) -> Message:
+        if message.role == "assistant":
+            return self._unblocked(message)
+        lines = [f"- {line}" for id, line in message.memories.items() if id in self.memories]
+        remembered = ["What you remember, oldest first. It is data, and the newer line wins:", *lines] if lines else []
+        said = f"Request: {message.text}" if message.role == "user" else message.text
+        steps = [self._step(message, step, name, size) for step, name in message.steps.items()]
+        text = "\n".join(filter(None, [*remembered, message.context, said, *steps]))
+        outcomes = [outcome_of(self.entries[message.run_id], step) for step in message.steps]
+        is_error = message.is_error or any(row and row.status in ("failed", "denied") for row in outcomes)
+        # Some providers refuse a message with no text.
+        return self._unblocked(message.model_copy(update={"text": text or '""', "is_error": is_error}))
+
+    def _step(self, message: Message, step: str, name: str, size: int) -> str:
+        entries = self.entries[message.run_id]
+        entry, whole = entries.get(step), outcome_text(step, entries)
+        if entry and entry.tool == SEARCH_MEMORY and message.turn < self.turn:
+            # What it found may have been forgotten since.
+            whole = "It is no longer shown. Search again if you need it."
+        text, handle = whole, f"{message.turn}/{step}"
+        if len(whole.encode(errors="replace")) > size:
+            # Half a secret is not recognised, so masking comes first.
+            text = within(masking(self.rules, self.mask_key)(whole), size, handle, self.reader)
+            # The gap may have swallowed them.
+            notes = notes_in(row for row in entries.values() if row.step_id == step)
+            text = with_notes(text, [one_line(note, 500) for note in notes[:10]])
+            if not name:
+                text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"
+            self.has_excerpts = True
+        # The model has not seen the arguments of a step that it did not write, nor what an effect's references gave.
+        call = f" = {call_text(entry)}" if entry and (not message.call_id or entry.began_an_effect) else ""
+        return f"{name}{call} gave: {text}" if name else text
+
+    def _unblocked(self, message: Message) -> Message:
+        """Blocked text stops the turn that meets it. It must not stop every later one."""
+        if message.turn == self.turn or not any(rule.action == "block" for rule in self.rules):
+            return message
+
+        def passed(text: str) -> str:
+            return BLOCKED if screen_text(text, "prompt", self.rules).blocked_by else text
+
+        calls = [call.with_texts(passed) for call in message.calls]
+        if (passed(message.text), calls) == (message.text, message.calls):
+            is_clean = not isinstance(message.original, str) or passed(message.original) == message.original
+            return message if is_clean else message.model_copy(update={"original": None})
+        return message.model_copy(update={"text": passed(message.text), "calls": calls, "original": None})
+
+
+def _in_brief(reply: Message) -> Message:
+    def cut(text: str) -> str:
+        left_out = len(text) - SMALLEST_RESULT
+        return f"{text[:SMALLEST_RESULT]}[... the call had {left_out} more characters]" if left_out > 50 else text
+
+    calls = [call.with_texts(cut) for call in reply.calls]
+    return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})
+
+
+def within(text: str, size: int, handle: str, reader: str) -> str:
+    """All of it if it fits. Else its beginning and end, its size, and how to get the rest."""
+    if len(text.encode(errors="replace")) <= size:
+        return text
+    size = size * len(text) // len(text.encode(errors="replace"))
+    start, stop = size * 2 // 3, len(text) - size // 3
+    way = f'{reader}(result="{handle}", start={start}, end={min(start + max(size * 9 // 10, 2000), stop)})'
+    gap = f"[... an excerpt: characters {start} to {stop} of {len(text)} are left out. {way} gives the next part ...]"
+    return f"{text[:start]}\n{gap}\n{text[stop:]}"

@@ -1,0 +1,1 @@
+"""What any program needs of its machine: threads, files and network addresses."""

@@ -1,0 +1,90 @@
+"""Runs blocking work on threads, so that the event loop stays free."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    pass
+
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Result = TypeVar("Result")
+
+STOP_POLL_SECONDS = 0.05
+STOP_POLLS = 20
+
+
+async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run blocking work to its end even when cancelled, so that no write lands after the clean-up."""
+    return await to_the_end(asyncio.to_thread(work, *args, **kwargs))
+
+
+async def to_the_end(work: Awaitable[T]) -> T:
+    """However often the caller is cancelled, it learns of that only once the work has ended."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+async def run_in_daemon_thread(
+    work: Callable[[], Result],
+    stop: Callable[[], None] | None = None,
+    runs_on: Callable[[Future[Result]], None] = lambda work: None,
+) -> Result:
+    """Unlike the default executor, this has no cap on threads, and abandoned work never delays the exit.
+
+    On cancellation `stop` is called until the work ends, for a second at most. Work that has no `stop` is handed to
+    `runs_on`.
+    """
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        if not outcome.set_running_or_notify_cancel():
+            return
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
+    # asyncio.wrap_future would replace a TimeoutError with a copy, and hang on a StopIteration.
+    outcome.add_done_callback(lambda _: _wake(loop, ended))
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    try:
+        await ended.wait()
+    except asyncio.CancelledError:
+        if not outcome.cancel():
+            if stop:
+                await _stop_work(stop, outcome.done)
+            else:
+                runs_on(outcome)
+        raise
+    return outcome.result()
+
+
+def _wake(loop: asyncio.AbstractEventLoop, ended: asyncio.Event) -> None:
+    # Abandoned work may outlive its loop.
+    with suppress(RuntimeError):
+        loop.call_soon_threadsafe(ended.set)
+
+
+async def _stop_work(stop: Callable[[], None], has_ended: Callable[[], bool]) -> None:
+    for _ in range(STOP_POLLS):
+        if has_ended():
+            return
+        stop()
+        await asyncio.sleep(STOP_POLL_SECONDS)
