@@ -9,13 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
-from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
 from forethought.config.documents import causes_by_place, describe_errors, read_document, read_text
-from forethought.config.services import AttachmentSettings, CallerSettings, EventSettings, SearchSettings
-from forethought.config.settings import LearningSettings, MemorySettings, ModelSettings, PoolSettings, Settings
-from forethought.config.team import TeamSettings
+from forethought.config.settings import Settings
 from forethought.errors import InputError
-from forethought.state.limits import Limits
 from forethought.state.rules import Policy
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -29,21 +25,7 @@ _SET_ELSEWHERE = {
     "keys": "Set a variable such as OPENAI_API_KEY, in the environment or in .env.",
     "ignored": "Remove it.",
 }
-_SECTIONS: dict[str, type[BaseModel]] = {
-    "limits": Limits,
-    "model_settings": ModelSettings,
-    "memory": MemorySettings,
-    "learning": LearningSettings,
-    "planning": PlanningSettings,
-    "confidence": ConfidenceSettings,
-    "search": SearchSettings,
-    "attachments": AttachmentSettings,
-    "callers": CallerSettings,
-    "events": EventSettings,
-    "pool": PoolSettings,
-    "team": TeamSettings,
-}
-_JSON_VALUES = ("fallback_models", "secrets", "registries", "agents", "webhooks", "notifications", "brokers")
+_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items() if name not in _SET_ELSEWHERE}
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
 
@@ -121,8 +103,9 @@ def from_variables(variables: Mapping[str, str], source: str) -> list[Choice]:
 
 @cache
 def _settings_variables() -> dict[str, tuple[str, ...]]:
-    paths: list[tuple[str, ...]] = [(name,) for name in Settings.model_fields if name not in _SET_ELSEWHERE]
-    paths += [(section, name) for section, model in _SECTIONS.items() for name in model.model_fields]
+    sections = {name: type(default) for name, default in _DEFAULTS.items() if isinstance(default, BaseModel)}
+    paths: list[tuple[str, ...]] = [(name,) for name in _DEFAULTS]
+    paths += [(section, name) for section, model in sections.items() for name in model.model_fields]
     # The more specific variable comes later, and so wins.
     return {"OPENAI_BASE_URL": ("base_url",), **{"FORETHOUGHT_" + "__".join(path).upper(): path for path in paths}}
 
@@ -138,7 +121,7 @@ def _variable_paths(names: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 def _variable_value(path: tuple[str, ...], text: str, origin: str) -> Any:
     if path == ("fallback_models",) and not text.startswith("["):
         return [name.strip() for name in text.split(",") if name.strip()]
-    if path[0] not in (*_JSON_VALUES, *_SECTIONS):
+    if not isinstance(_DEFAULTS[path[0]], BaseModel | list | dict):
         return text
     try:
         return json.loads(text)
