@@ -1,8 +1,11 @@
-"""Every sample in the manual is run, loaded or parsed. tests/examples does those of the examples' README."""
+"""Every sample in the manual is run, loaded or parsed.
+
+test_tutorial.py does those of the tutorial, and tests/examples those of the examples' README.
+"""
 
 import pytest
 
-from tests.docs.pages import PAGES, Block, sections
+from tests.docs.pages import PAGES, TUTORIAL, Block, sections
 from tests.docs.scenes import SCENES
 from tests.docs.section import Section
 from tests.docs.terminal import model  # noqa: F401
@@ -11,7 +14,7 @@ SAMPLES = {
     f"{page}#{heading}": blocks
     for page in PAGES
     for heading, blocks in sections(page).items()
-    if blocks and page != "examples/README.md"
+    if blocks and page not in ("examples/README.md", TUTORIAL)
 }
 
 
