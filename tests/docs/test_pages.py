@@ -25,3 +25,8 @@ def test_the_paths_that_contributors_are_sent_to_exist():
     to_be_written = re.findall(r"(?:is|as)\s`(\S+\.py)`", text)
     paths = set(re.findall(r"`([\w.]+/[\w./]*)`", text)) - set(to_be_written)
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8")))
+    assert set(PAGES) - linked == {"README.md"}
