@@ -1,9 +1,8 @@
 """Datasets, peers and scores. What this module exports reads the results of finished runs."""
 
-from forethought.evals.calibration import Calibration
 from forethought.evals.records import CaseResult, EvalRun, list_runs, read_run
 from forethought.evals.report import comparison_rows, summary_rows, transcript_lines
-from forethought.evals.summary import compare, summarise
+from forethought.evals.summary import Calibration, compare, summarise
 
 __all__ = [
     "Calibration",

@@ -12,7 +12,7 @@ from forethought.evals.cases import Case, Outcome
 from forethought.evals.meter import Meter
 from forethought.evals.model_source import ModelSource
 from forethought.evals.records import CaseResult, Conditions, ToolCall
-from forethought.safety.secrets import SecretMask
+from forethought.safety import SecretMask
 
 AGENTS = {
     "forethought": planner.forethought,

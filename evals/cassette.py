@@ -9,10 +9,10 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, ValidationError
 
 from forethought.config.documents import read_text
-from forethought.config.private_files import open_private
 from forethought.errors import InputError, ModelUnavailable
 from forethought.evals.records import EvalRun, ModelCall
 from forethought.models.scripted import ScriptedModel
+from forethought.system.files import open_private
 
 MAX_BYTES = 100_000_000
 

@@ -15,7 +15,6 @@ from langsmith.utils import LangSmithError, get_env_var
 from forethought.errors import ForethoughtError, InputError
 from forethought.evals.cases import Case
 from forethought.evals.records import CaseResult, EvalRun
-from forethought.runtime.tracing import TraceMask
 
 SCORES = (
     *("done", "first_plan_valid", "plan_valid", "recovered", "constraints_kept"),
@@ -33,11 +32,11 @@ def run_experiment(
     attempts: Sequence[tuple[Case, int]],
     perform: Callable[[Case, int], CaseResult],
     upload: bool,
-    secrets: TraceMask,
+    mask: Callable[[Any], Any],
 ) -> None:
     by_key = {(case.id, repeat): case for case, repeat in attempts}
     # The dataset and the experiment's metadata are sent too, and are no part of a trace.
-    inputs = [{"id": case.id, "repeat": repeat, "request": secrets.mask(case.request)} for case, repeat in attempts]
+    inputs = [{"id": case.id, "repeat": repeat, "request": mask(case.request)} for case, repeat in attempts]
     # `evaluate` logs a target's error and goes on, but without a model every later case would fail too.
     # It also swallows Ctrl-C, after which part of a run would pass for the whole.
     fatal: list[BaseException] = []
@@ -65,7 +64,7 @@ def run_experiment(
                 target,
                 data=examples,
                 evaluators=[scores],
-                metadata=secrets.mask(run.conditions.model_dump()),
+                metadata=mask(run.conditions.model_dump()),
                 experiment_prefix=run.label,
                 client=client,
                 upload_runs=upload,

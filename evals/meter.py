@@ -10,7 +10,7 @@ from langchain_core.outputs import LLMResult
 
 from forethought.errors import LimitReached
 from forethought.evals.records import Entry, ModelCall, Note, ToolCall
-from forethought.prompts import CHARACTERS_A_TOKEN
+from forethought.models.prompt import CHARACTERS_A_TOKEN
 
 RESULT_CHARACTERS = 2000
 

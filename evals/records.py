@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from forethought.config.private_files import open_private, private_folder
 from forethought.errors import InputError
+from forethought.system.files import open_private, private_folder
 from forethought.text.display import did_you_mean
 
 

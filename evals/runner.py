@@ -1,4 +1,4 @@
-"""A run from start to end: which attempts are left, their model, and their records."""
+"""A run from start to end, and a trial: a run with a prompt variant against one with what serves now."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from contextlib import closing
 from contextvars import copy_context
 from pathlib import Path
 
+from forethought import Agent, Variant
 from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.evals.attempt import AGENTS, attempt
@@ -15,7 +16,9 @@ from forethought.evals.experiment import require_langsmith_key, run_experiment
 from forethought.evals.model_source import LiveSource, ReplaySource
 from forethought.evals.records import CaseResult, Conditions, EvalRun, add_result, open_run
 from forethought.evals.report import result_line
-from forethought.runtime.tracing import mask_traces
+from forethought.evals.summary import Comparison, compare
+from forethought.safety import mask_traces
+from forethought.state.event import new_id
 
 
 def run_cases(
@@ -81,3 +84,25 @@ def _check_recording(source: ReplaySource, agent: str, attempts: Sequence[tuple[
             f"The recording lacks {len(missing)} of the chosen cases, such as {id} (repeat {repeat}). "
             "Choose the cases as they were chosen for --record."
         )
+
+
+def run_trial(
+    label: str, cases: Sequence[Case], dataset: str, settings: Settings, notify: Callable[[str], None]
+) -> tuple[Comparison, bool]:
+    """Its rival is the pinned variant, or else the one with the best record, or else the prompt as it ships."""
+    with closing(Agent(workspace=settings.workspace, home=settings.home)) as agent:
+        variants, trial = asyncio.run(agent.learning.variants()), f"trial-{new_id()[:6]}"
+        tried = asyncio.run(agent.learning.variant(label))
+        others = [one for one in variants if one.prompt == tried.prompt and one.label != tried.label]
+        serving = [one for one in others if one.pinned or one.status == "serving"]
+        rival = max(serving, key=lambda one: (one.pinned, one.mean_reward or 0))
+
+        def run(variant: Variant, side: str) -> EvalRun:
+            conditions = Conditions(dataset=dataset, advice={variant.prompt: variant.text} if variant.text else {})
+            notify(f"With {variant.label}:")
+            return run_cases(f"{trial}-{side}", cases, conditions, settings, notify=notify)
+
+        comparison = compare(run(tried, "variant"), run(rival, "rival"))
+        if won := len(comparison.only_first_done) > len(comparison.only_second_done):
+            asyncio.run(agent.learning.promote_variant(tried.label))
+    return comparison, won

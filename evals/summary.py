@@ -1,16 +1,18 @@
-"""Rates with intervals, and the comparison of two runs."""
+"""Rates with intervals, the comparison of two runs, and how well confidence tells done cases from the rest."""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import sqrt
+from statistics import mean
 
 from pydantic import BaseModel
 
 from forethought.errors import InputError
-from forethought.evals.calibration import Calibration, calibration_of
 from forethought.evals.records import CaseResult, Conditions, EvalRun
 
 Z_95 = 1.959964
 DEEP = 4
+
+BINS = 5
 
 
 class Rate(BaseModel):
@@ -20,6 +22,22 @@ class Rate(BaseModel):
     # Wilson's 95% interval.
     low: float
     high: float
+
+
+class Bin(BaseModel):
+    """The cases in one fifth of the scale."""
+
+    confidence: float
+    done: float
+    cases: int
+
+
+class Calibration(BaseModel):
+    # The chance that a case which is done has a higher confidence than one which is not. A tie counts a half.
+    auroc: float | None
+    # The mean squared gap between confidence and outcome.
+    brier: float
+    bins: list[Bin]
 
 
 class Summary(BaseModel):
@@ -129,3 +147,21 @@ def _ratio(pairs: Iterable[tuple[float | None, float | None]]) -> float | None:
     known = [(top, bottom) for top, bottom in pairs if top is not None and bottom is not None]
     whole = sum(bottom for _, bottom in known)
     return sum(top for top, _ in known) / whole if whole else None
+
+
+def calibration_of(results: Iterable[CaseResult]) -> Calibration | None:
+    scored = [(result.confidence, result.done) for result in results if result.confidence is not None]
+    if not scored:
+        return None
+    right, wrong = ([score for score, done in scored if done == wanted] for wanted in (True, False))
+    wins = sum((one > other) + (one == other) / 2 for one in right for other in wrong)
+    groups = [[pair for pair in scored if min(int(pair[0] * BINS), BINS - 1) == place] for place in range(BINS)]
+    return Calibration(
+        auroc=wins / (len(right) * len(wrong)) if right and wrong else None,
+        brier=mean((score - done) ** 2 for score, done in scored),
+        bins=[
+            Bin(confidence=mean(score for score, _ in group), done=mean(done for _, done in group), cases=len(group))
+            for group in groups
+            if group
+        ],
+    )

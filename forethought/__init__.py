@@ -7,9 +7,15 @@ from forethought.errors import ForethoughtError, InputError, OutcomeUnknown, Thr
 
 if TYPE_CHECKING:
     from forethought.agent.agent import Agent
-    from forethought.config.deliberation import ConfidenceSettings, PlanningSettings, Strategy
+    from forethought.agent.outputs import Change
+    from forethought.agent.tools import ToolInfo
+    from forethought.config.planning import ConfidenceSettings, PlanningSettings, Strategy
     from forethought.config.settings import ModelSettings
+    from forethought.connections import ApiInfo
+    from forethought.learning import Feedback, Template, ToolRecord, Variant
+    from forethought.memory import Edge, Graph
     from forethought.models.scripted import ScriptedModel
+    from forethought.recipes import Grant, Parameter, RecipeInfo
     from forethought.state.background import Firing, Proposal, Schedule, Watcher
     from forethought.state.event import Event
     from forethought.state.ledger import Decision
@@ -18,39 +24,51 @@ if TYPE_CHECKING:
     from forethought.state.operations import Candidate
     from forethought.state.rules import Policy
     from forethought.state.run import Pending, Result, StepResult, ThreadInfo
-    from forethought.storage.feedback import Feedback
+    from forethought.storage.feed import Receiver
     from forethought.tools.base import StepContext
     from forethought.tools.functions import context_provider, tool
 
 __all__ = [
     "Agent",
+    "ApiInfo",
     "Candidate",
+    "Change",
     "ConfidenceSettings",
     "Decision",
+    "Edge",
     "Event",
     "Feedback",
     "Firing",
     "ForethoughtError",
     "Gap",
+    "Grant",
+    "Graph",
     "Hit",
     "InputError",
     "Limits",
     "Memory",
     "ModelSettings",
     "OutcomeUnknown",
+    "Parameter",
     "Pending",
     "PlanningSettings",
     "Policy",
     "Proposal",
+    "Receiver",
+    "RecipeInfo",
     "Result",
     "Schedule",
     "ScriptedModel",
     "StepContext",
     "StepResult",
     "Strategy",
+    "Template",
     "ThreadBusy",
     "ThreadInfo",
     "ToolError",
+    "ToolInfo",
+    "ToolRecord",
+    "Variant",
     "Watcher",
     "context_provider",
     "tool",
@@ -59,28 +77,40 @@ __all__ = [
 # Imported on first use, so that `forethought --help` loads none of them.
 _MODULES = {
     "Agent": "agent.agent",
+    "ApiInfo": "connections",
     "Candidate": "state.operations",
-    "ConfidenceSettings": "config.deliberation",
+    "Change": "agent.outputs",
+    "ConfidenceSettings": "config.planning",
     "Decision": "state.ledger",
+    "Edge": "memory",
     "Event": "state.event",
-    "Feedback": "storage.feedback",
+    "Feedback": "learning",
     "Firing": "state.background",
     "Gap": "state.memories",
+    "Grant": "recipes",
+    "Graph": "memory",
     "Hit": "state.memories",
     "Limits": "state.limits",
     "Memory": "state.memories",
     "ModelSettings": "config.settings",
+    "Parameter": "recipes",
     "Pending": "state.run",
-    "PlanningSettings": "config.deliberation",
+    "PlanningSettings": "config.planning",
     "Policy": "state.rules",
     "Proposal": "state.background",
+    "Receiver": "storage.feed",
+    "RecipeInfo": "recipes",
     "Result": "state.run",
     "Schedule": "state.background",
     "ScriptedModel": "models.scripted",
     "StepContext": "tools.base",
     "StepResult": "state.run",
-    "Strategy": "config.deliberation",
+    "Strategy": "config.planning",
+    "Template": "learning",
     "ThreadInfo": "state.run",
+    "ToolInfo": "agent.tools",
+    "ToolRecord": "learning",
+    "Variant": "learning",
     "Watcher": "state.background",
     "context_provider": "tools.functions",
     "tool": "tools.functions",

@@ -1,6 +1,7 @@
 """Errors, by who must act on them. Each message is a sentence that names the cause and the way out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 
 class ForethoughtError(Exception):
@@ -90,3 +91,12 @@ class NeedsApproval(ForethoughtError):
 
 class NeedsAnswer(ForethoughtError):
     """A tool waits for a person to answer the question in the message."""
+
+
+@contextmanager
+def needing(extra: str, what: str) -> Iterator[None]:
+    """Around the imports of an extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"{what} needs an extra: pip install 'forethought[{extra}]' ({error})") from None

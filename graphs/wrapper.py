@@ -19,7 +19,6 @@ from forethought.errors import (
     ThreadBusy,
     UnreadableReply,
 )
-from forethought.execution.dispatch import brief
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
 from forethought.state.event import new_id
@@ -68,7 +67,7 @@ def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Cor
                     await services.recorder.save(status="waiting")
                 raise
             await _record(update, state, services)
-            if services.recorder.run.ended_at and name == "confidence_check":
+            if services.run.ended_at and name == "confidence_check":
                 await resources.let_go(services)
             if "answer" in update and not is_hosted:
                 update |= await _set_aside(update["answer"], services)
@@ -124,7 +123,7 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
             update = await (work if name in _UNSTOPPABLE or state.halt else services.recorder.unless_stopped(work))
         except tuple(_HALTS) as error:
             kind = next(kind for cause, kind in _HALTS.items() if isinstance(error, cause))
-            message = services.executor.attempts.mask(str(error))
+            message = services.journal.mask(str(error))
             limit = error.limit if isinstance(error, LimitReached) else ""
             update = {"halt": Halt(kind=kind, message=message, node=name, limit=limit), "status": "running"}
         finally:
@@ -158,6 +157,6 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
             await recorder.save(status="running", plan=update.get("plan", state.plan))
         return
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
-    answer = brief(update["answer"] or "", services.executor.attempts.mask)
+    answer = services.journal.brief(update["answer"] or "")
     services.journal.record("run.ended", status=status, answer=answer)
     await recorder.save(**ending, marks=marks_with(recorder.run.marks, services.entries), ended_at=time.time())

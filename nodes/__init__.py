@@ -1,1 +1,1 @@
-"""One short file a node: read state, call a service, return an update."""
+"""The graph's nodes, by stage. Each reads the state, calls the run's services, and returns what changes."""

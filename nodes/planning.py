@@ -1,48 +1,91 @@
+"""The nodes that write a plan and review it: `planning`, `metacognition` and `replanning`."""
+
 from collections.abc import Sequence
 
-from forethought.planning.confidence import certainty_of
-from forethought.planning.planner import Proposal, Situation
+from forethought.errors import LimitReached
+from forethought.events.budget import limit_reached
+from forethought.planning import Proposal, with_question
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
-from forethought.state.results import step_results
+from forethought.state.results import report, step_results
+from forethought.state.transcript import Message
 from forethought.system.threads import in_thread
+
+PREFETCHING = "Code follows the keys in the results with more reads."
 
 
 async def planning(state: AgentState, services: Services) -> Update:
     """Ask the model for a plan or an answer, unless the recipe brought a plan or a learned one fits."""
     if state.template_id:
-        return await adopt(Proposal(state.plan), state, services)
+        return await _adopt(Proposal(state.plan), state, services)
     if state.plan.steps:
-        announce(state.plan, services)
+        _announce(state.plan, services)
         return {}
-    await services.deliberator.open(situation := situation_of(state, services))
-    return await next_round(situation, state, services)
+    proposal, changed = await services.planner.propose(state, services.show_draft)
+    return await _adopt(proposal, state, services) | changed
 
 
-def situation_of(state: AgentState, services: Services) -> Situation:
-    return Situation(services.recipe.request, state.recalled, state.plan, state.head)
+async def metacognition(state: AgentState, services: Services) -> Update:
+    """Find what is wrong with the plan before anything runs: in code first, and with the model only if set to."""
+    limits = services.settings.limits
+    if state.rounds > limits.rounds:
+        raise limit_reached("rounds", limits.rounds)
+    if state.faults:
+        return _faulty(state.faults)
+    if state.plan.round and len(state.plan.latest_steps) > limits.plan_steps:
+        raise limit_reached("plan_steps", limits.plan_steps)
+    plan, problems = await services.reviewer.check(state)
+    if problems:
+        return {"plan": plan} | _faulty(problems)
+    update: Update = {"plan": plan, "problems": [], "plan_is_faulty": False}
+    # A person's plan is theirs, and a learned one has worked. Phases and questions are code's own steps.
+    is_a_models = plan.round and not (state.template_id and plan.round == 1)
+    if not is_a_models or any(services.tools[step.tool].is_hidden for step in plan.latest_steps):
+        return update
+    if (change := await services.reviewer.critique(state.model_copy(update={"plan": plan}))) is not None:
+        update["critiqued"] = plan.round
+        if change:
+            return update | _faulty([change])
+    # A dry run is to show the effects, and the gate's word on them.
+    if services.settings.planning.verification != "off" and not services.recipe.dry_run:
+        update |= await _verified(plan, state.verified, services)
+    return update
 
 
-async def next_round(situation: Situation, state: AgentState, services: Services) -> Update:
-    """For a transcript that is open."""
-    transcript, has_replanned = services.planner.transcript, state.failed_replans > 0
-    proposal, recalled = await services.deliberator.propose(
-        situation, state.problems, has_replanned, services.show_draft
-    )
-    services.recorder.note(marks=sorted({*services.recorder.run.marks, *recalled.marks, *transcript.marks}))
-    odds = services.planner.models.odds.pop("plan", [])
-    certainties = [*state.certainties, *([certainty_of(odds)] if odds else [])]
-    kept = {"recalled": recalled, "certainties": certainties, "head": await in_thread(transcript.save)}
-    return await adopt(proposal, state, services) | kept
+async def replanning(state: AgentState, services: Services) -> Update:
+    """Show the model what came of its last reply, and take its next one. Finished steps are kept."""
+    plan, limit = state.plan, services.settings.limits.failed_replans
+    if state.question:
+        asking = with_question(plan, state.question, services.entries)
+        return await _adopt(Proposal(asking), state, services) | {"question": ""}
+    setbacks = [] if state.plan_is_faulty else [entry for _, entry in services.executor.setbacks(plan)]
+    if setbacks and not services.settings.planning.replanning:
+        return _given_up("Replanning is off, so I stopped at the first setback.", state, services)
+    if reason := services.planner.loops.reason_to_stop(state):
+        services.journal.record("run.circling", reason=reason)
+        return _given_up(reason, state, services)
+    stuck = services.planner.loops.is_stuck(state)
+    if stuck and state.failed_replans >= limit:
+        reached = limit_reached("failed_replans", limit)
+        raise LimitReached("\n".join([f"{reached} What is still wrong:", *state.problems]), reached.limit)
+    if further := await services.planner.prefetch(state, services.gate.lets_pass):
+        return await _adopt(Proposal(further), state, services, because=[PREFETCHING])
+
+    note = await in_thread(services.recall.note_on, setbacks) if setbacks else Message(role="note")
+    in_results = [] if state.plan_is_faulty else services.executor.problems(plan)
+    note.text = "\n".join(problem for problem in state.problems if problem not in in_results)
+    proposal, changed = await services.planner.revise(state, note, services.show_draft)
+    changed["failed_replans"] = state.failed_replans + 1 if stuck else 0
+    return await _adopt(proposal, state, services) | changed
 
 
-async def adopt(proposal: Proposal, state: AgentState, services: Services, because: Sequence[str] = ()) -> Update:
+async def _adopt(proposal: Proposal, state: AgentState, services: Services, because: Sequence[str] = ()) -> Update:
     plan = proposal.plan
     if proposal.answer is None and not proposal.round.faults:
         if services.learner.tunes(plan):
-            plan = await in_thread(services.learner.with_defaults, plan, services.recorder.run, services.entries)
-        announce(plan, services, proposal.reply.text if proposal.reply else "", because or state.problems)
+            plan = await in_thread(services.learner.with_defaults, plan, services.run, services.entries)
+        _announce(plan, services, proposal.reply.text if proposal.reply else "", because or state.problems)
     return {
         "plan": plan,
         "answer": proposal.answer,
@@ -54,8 +97,28 @@ async def adopt(proposal: Proposal, state: AgentState, services: Services, becau
     }
 
 
-def announce(plan: Plan, services: Services, thought: str = "", because: Sequence[str] = ()) -> None:
+def _announce(plan: Plan, services: Services, thought: str = "", because: Sequence[str] = ()) -> None:
     shown = {"id", "tool", "args", "phase", "depends_on"}
     steps = [step.model_dump(include=shown) for step in step_results(plan, {}) if step.round == plan.round]
     services.journal.round = plan.round
     services.journal.record("plan", goal=plan.goal, thought=thought, because=list(because), steps=steps)
+
+
+async def _verified(plan: Plan, done: list[str], services: Services) -> Update:
+    found = await services.reviewer.verify(plan, done)
+    if found.unverified:
+        tasks = [f"Before {step.tool}, look up whether: {'; '.join(step.requires)}" for step in found.unverified]
+        return _faulty(tasks) | {"verified": [*done, *(step.tool for step in found.unverified)]}
+    if not found.reads:
+        return {}
+    _announce(found.plan, services, because=["A doubtful step waits for a read that verifies it."])
+    return {"plan": found.plan, "verified": [*done, *(step.tool for step, _ in found.reads)]}
+
+
+def _faulty(problems: list[str]) -> Update:
+    return {"problems": problems, "plan_is_faulty": True}
+
+
+def _given_up(reason: str, state: AgentState, services: Services) -> Update:
+    answer = report(reason, state.plan, services.entries)
+    return {"answer": answer, "given_up": state.plan.round, "problems": []}

@@ -1,11 +1,13 @@
 """What outlives a thread."""
 
+import re
 import time
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from forethought.state.plan import Mark
+from forethought.text.words import sentences
 
 Kind = Literal["note", "fact", "cause", "episode"]
 # Records of past work stand apart, so that a hundred like tasks cannot crowd out the one note about them.
@@ -20,6 +22,22 @@ MEMORY_CHARACTERS = 20_000
 CAUSES = "causes"
 
 SEARCH_MEMORY = "search_memory"
+
+CHAT_COMMANDS_HELP = (
+    "/set_preference NAME VALUE sets a preference, such as style concise, and /remember TEXT adds a memory."
+)
+
+_WORDINGS = {
+    "lives in": r"(lives?|living|resides?|based|settled) in|(moved?|relocated) to",
+    "works at": r"(works?|working) (at|for)|employed (at|by)",
+    "reports to": r"reports? to|managed by|(manager|boss)( is)?",
+    "is called": r"called|named|name( is)?|goes by",
+}
+_FILLER = re.compile(r"\b(is|am|are|has|have|just|now|currently|recently) ")
+
+PASSAGE_CHARACTERS = 240
+# An index numbers a passage as its memory's id times this, plus its place.
+MOST_PASSAGES = 256
 
 
 class Memory(BaseModel):
@@ -84,3 +102,19 @@ class Gap(BaseModel):
 def causal_link(cause: str, effect: str, **fields: Any) -> Memory:
     text = f"{cause} {CAUSES} {effect}"
     return Memory(kind="cause", text=text, subject=cause, relation=CAUSES, object=effect, **fields)
+
+
+def usual_wording(relation: str) -> str:
+    bare = _FILLER.sub("", relation).removesuffix(" now")
+    return next((usual for usual, wordings in _WORDINGS.items() if re.fullmatch(wordings, bare)), relation)
+
+
+def passages(memory: Memory) -> list[str]:
+    """One vector for a long message would blur its details."""
+    found: list[str] = []
+    for sentence in sentences(f"{memory.text}\n{memory.detail}"):
+        if found and len(found[-1]) + len(sentence) < PASSAGE_CHARACTERS:
+            found[-1] += f" {sentence}"
+        else:
+            found += re.findall(rf"\S.{{0,{PASSAGE_CHARACTERS * 2}}}(?!\S)|\S{{1,{PASSAGE_CHARACTERS}}}", sentence)
+    return found[:MOST_PASSAGES]

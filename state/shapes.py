@@ -10,6 +10,8 @@ from forethought.state.scalars import Spelled, boolean_in, number_in
 
 Schema = dict[str, Any]
 
+TEXT: Schema = {"type": "string"}
+
 
 def _options(schema: Schema) -> list[Schema]:
     options = schema.get("anyOf") or schema.get("oneOf")
@@ -118,10 +120,10 @@ def conform(value: Any, wanted: Schema | None) -> Any:
 
 
 def target_of(reference: str, root: Any) -> Schema:
-    """What a `$ref` points to within its document. {} if it leads nowhere, or to another file."""
+    """What a `$ref` points to within its document. {} if it leads nowhere, to an anchor, or to another file."""
     with suppress(LookupError, TypeError, ValueError):
         for part in reference.split("/")[1:]:
             key = unquote(part).replace("~1", "/").replace("~0", "~")
             root = root[int(key)] if isinstance(root, list) else root[key]
-        return root if reference.startswith("#") and isinstance(root, dict) else {}
+        return root if reference.partition("/")[0] == "#" and isinstance(root, dict) else {}
     return {}

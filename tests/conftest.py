@@ -14,8 +14,8 @@ from hypothesis import settings
 from forethought.config.settings import MemorySettings
 from forethought.config.yaml_values import write_yaml
 from forethought.models.embeddings import NoEmbeddings, embedder_named
+from forethought.storage.backends import Sqlite
 from forethought.storage.database import Database
-from forethought.storage.sqlite import Sqlite
 
 pytest_plugins = ["tests.services"]
 

@@ -86,7 +86,7 @@ def members_of(thing, path):
     """The public attributes, with those of the agent's parts."""
     for name in (name for name in dir(thing) if not name.startswith("_")):
         yield f"{path}.{name}", (member := getattr(thing, name))
-        if type(member).__module__.startswith("forethought.agent."):
+        if type(member).__module__.startswith("forethought.") and not isinstance(member, Settings):
             yield from members_of(member, f"{path}.{name}")
 
 

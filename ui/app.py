@@ -9,9 +9,8 @@ import streamlit as st
 
 from forethought import InputError
 from forethought.ui import pages
-from forethought.ui.components.account import draw_sign_in
 from forethought.ui.components.html import callout, errors_shown, guard_clicks
-from forethought.ui.components.sidebar import draw_sidebar
+from forethought.ui.components.sidebar import draw_sidebar, draw_sign_in
 from forethought.ui.markup import ASSETS, picture
 from forethought.ui.members import Members
 from forethought.ui.navigation import has_arrived

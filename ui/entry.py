@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from forethought.config.private_files import open_private, private_folder
-from forethought.config.saving import rewrite
+from forethought.system.files import open_private, private_folder, rewrite
 from forethought.ui.markup import render
 
 

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from forethought import Agent, Decision, Event, ForethoughtError, InputError, Result, ThreadBusy
-from forethought.background.faults import as_told
-from forethought.team.member import Member
+from forethought.config.loading import as_told
+from forethought.team import Member
 
 T = TypeVar("T")
 Notify = Callable[[str], None]

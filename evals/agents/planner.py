@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
-from forethought.agent.agent import Agent
+from forethought import Agent
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.meter import Meter
 from forethought.models.profile import help_for
@@ -71,7 +71,7 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
 
     async with agent:
         # Creating the database and loading the graph are set-up, which the clock leaves out for every agent.
-        await agent._driver()
+        await agent.tools.list()
         for prompt, text in bench.conditions.advice.items():
             await agent.learning.add_variant(prompt, "tried", text)
             await agent.learning.pin_variant(prompt, "tried")

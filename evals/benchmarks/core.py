@@ -12,8 +12,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from forethought import Agent, ScriptedModel, tool
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 
 # id: (seconds, inputs). In waves this would take 7 s; its critical path is 4 s.
 DAG = {

@@ -21,10 +21,9 @@ import numpy as np
 
 from forethought.config.loading import load_settings
 from forethought.config.settings import LOCAL_USER
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
-from forethought.memory.relevant import relevant
-from forethought.memory.search import Search
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
+from forethought.memory import Search
+from forethought.memory.search import relevant
 from forethought.models.embeddings import Embedder
 from forethought.runtime.records import Records
 from forethought.state.memories import Memory

@@ -17,8 +17,7 @@ from uuid import uuid4
 
 from typing_extensions import TypedDict
 
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 
 # Steps in the chain: timed runs, and the target.
 CHAINS = {5: (40, 1.5), 50: (10, 0.25)}

@@ -11,7 +11,7 @@ import numpy as np
 
 from forethought import Agent
 from forethought.config.settings import MemorySettings
-from forethought.evals.benchmarks.apart import leave_servers_alone
+from forethought.evals.benchmarks.harness import leave_servers_alone
 from forethought.models.embeddings import embedder_named
 from forethought.text.words import terms
 

@@ -14,8 +14,7 @@ from typing import Any
 from forethought.config.loading import load_settings
 from forethought.errors import ToolError
 from forethought.evals.attempt import attempt
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 from forethought.evals.cases import Case, Stage
 from forethought.evals.model_source import LiveSource, ModelSource
 from forethought.evals.records import CaseResult, Conditions

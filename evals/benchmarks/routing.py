@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 from forethought import Agent, ScriptedModel
 from forethought.config.loading import load_settings
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 from forethought.evals.bfcl.cases import bfcl_cases
 from forethought.evals.bfcl.rules import tool_name
 from forethought.evals.rows import json_rows
-from forethought.planning.routing import SHORTLIST, Router
+from forethought.planning.tool_search import SHORTLIST, Router
 from forethought.tools.base import Tool
 from forethought.tools.functions import as_tool
 

@@ -14,8 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from forethought import Agent
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 
 SCHEDULES = 4
 # Each figure is the median over so many runs, since it moves with what is under way.

@@ -16,8 +16,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, sync_playwright
 
 from forethought import Agent, ScriptedModel
-from forethought.evals.benchmarks.apart import leave_servers_alone
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 
 SHORT, LONG = 10, 200
 OPENINGS = 9

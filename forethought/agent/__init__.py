@@ -1,1 +1,1 @@
-"""The public API."""
+"""`Agent`, the public API, with its parts, and the driver that takes its runs through the graph."""

@@ -1,37 +1,28 @@
-"""`Agent`."""
+"""`Agent`: where a program's request comes in."""
 
 import asyncio
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
-from forethought.agent.apis import Apis
-from forethought.agent.chat_commands import obey
+from forethought.agent.core import Core, Supplied
 from forethought.agent.events import Events
-from forethought.agent.feedback import FeedbackLog
-from forethought.agent.inbox import Inbox
-from forethought.agent.learning import Learning
-from forethought.agent.memory import UserMemory
 from forethought.agent.outputs import Outputs
-from forethought.agent.recipes import Recipes, bind_file
 from forethought.agent.schedules import Schedules
 from forethought.agent.setup import Setup
 from forethought.agent.tasks import Tasks
-from forethought.agent.threads import Threads
+from forethought.agent.threads import Threads, branch_before
 from forethought.agent.tools import Tools
-from forethought.agent.watchers import Watchers
-from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
+from forethought.agent.watchers import Inbox, Watchers
 from forethought.config.loading import load_settings
 from forethought.config.mcp import split_given
+from forethought.config.planning import ConfidenceSettings, PlanningSettings
 from forethought.config.settings import LOCAL_USER, ModelSettings, Settings, refuse_to_members
 from forethought.errors import InputError, ThreadBusy
-from forethought.memory.search import Search
-from forethought.runtime.afterwork import Afterwork
-from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
@@ -47,9 +38,12 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
     from forethought.agent.diagnosis import Finding
-    from forethought.agent.driver import Driver
-    from forethought.agent.subgraph import Subgraph
-    from forethought.runtime.resources import Resources
+    from forethought.connections import Apis
+    from forethought.graphs.main import Subgraph
+    from forethought.learning import FeedbackLog, Learning
+    from forethought.memory import UserMemory
+    from forethought.recipes import Recipes
+
 
 CANCEL_WAIT_SECONDS = 10
 
@@ -105,39 +99,58 @@ class Agent:
             overrides["policy"] = str(Path(policy).resolve())
         self.settings: Settings = load_settings(Path(workspace), Path(home) if home else None, overrides)
         tools = list(tools)
-        self._model = None if isinstance(model, str) else model
-        self._model_options = overrides.get("model_settings", {}).pop("options", {})
-        self._tools = [tool for tool in tools if not isinstance(tool, str | Path)]
-        self._mcp_servers, mcp_configs = split_given(mcp_servers)
-        self._recipe = Recipe(
+        given_servers, mcp_configs = split_given(mcp_servers)
+        supplied = Supplied(
+            model=None if isinstance(model, str) else model,
+            model_options=overrides.get("model_settings", {}).pop("options", {}),
+            tools=[tool for tool in tools if not isinstance(tool, str | Path)],
+            mcp_servers=given_servers,
+        )
+        base = Recipe(
             workspace=str(self.settings.workspace),
             tool_files=[str(Path(tool).resolve()) for tool in tools if isinstance(tool, str | Path)],
             mcp_configs=mcp_configs,
             builtins=builtins,
             settings=overrides,
         )
-        self.feedback = FeedbackLog(self._records)
-        self.outputs = Outputs(self._records, self.settings)
-        self.setup = Setup(self.settings, self._recipe, has_own_model=self._model is not None)
-        self._user = user
-        self._notify = notify or (lambda message: None)
-        self._afterwork = Afterwork()
-        self.memory = UserMemory(self._records, self.setup.settings, self._afterwork, self._notify)
-        self.learning = Learning(self._records, self.setup.settings, self._driver)
-        self.tools = Tools(self._recipe, self._driver)
-        self.apis = Apis(self._records, self.setup.settings, self._driver, self._notify)
-        self.recipes = Recipes(self._recipe, self.settings, self._records, self._driver)
-        tasks = Tasks(self._recipe, self.settings, self._model is not None, self.recipes, self._driver, self._notify)
-        self.threads = Threads(self._records, self._driver, self.memory._scrub)
-        self.schedules = Schedules(self._records, self.setup.settings, tasks, self.threads._expire)
-        self.watchers = Watchers(self._records, tasks)
-        self.inbox = Inbox(self._records, tasks)
-        self.events = Events(self._records, self.setup.settings)
-        self._opening = threading.RLock()
-        self._open_records: Records | None = None
-        self._open_driver: Driver | None = None
+        self._core = core = Core(user, self.settings, base, supplied, notify or (lambda message: None))
+        self.threads, self.outputs, self.events = Threads(core), Outputs(core), Events(core)
+        self.tools, self.setup, tasks = Tools(core), Setup(core), Tasks(core)
+        self.schedules, self.watchers, self.inbox = Schedules(core, tasks), Watchers(core, tasks), Inbox(core, tasks)
         for message in self.settings.ignored:
-            self._notify(message)
+            core.notify(message)
+
+    # These are the abilities' own, and each is imported only by a program that uses it.
+
+    @cached_property
+    def memory(self) -> "UserMemory":
+        from forethought.memory import UserMemory
+
+        return UserMemory(self._core)
+
+    @cached_property
+    def learning(self) -> "Learning":
+        from forethought.learning import Learning
+
+        return Learning(self._core)
+
+    @cached_property
+    def feedback(self) -> "FeedbackLog":
+        from forethought.learning import FeedbackLog
+
+        return FeedbackLog(self._core)
+
+    @cached_property
+    def recipes(self) -> "Recipes":
+        from forethought.recipes import Recipes
+
+        return Recipes(self._core, self._core.recipe_of)
+
+    @cached_property
+    def apis(self) -> "Apis":
+        from forethought.connections import Apis
+
+        return Apis(self._core)
 
     async def run(
         self,
@@ -155,7 +168,7 @@ class Agent:
         """Run a request, a plan file or a recipe file, until it ends or waits for a person."""
         made = await self._recipe_for(request, plan, recipe, params, yes=yes, dry_run=dry_run, review=review)
         thread = new_id() if thread is None else thread
-        return await (await self._driver()).start(thread, made, Path(plan) if plan else None, on_event)
+        return await (await self._core.driver()).start(thread, made, Path(plan) if plan else None, on_event)
 
     async def _recipe_for(
         self,
@@ -174,11 +187,13 @@ class Agent:
         if plan is not None or options.get("yes"):
             refuse_to_members(self.settings, "run a plan file, or approve every step at once")
         prompt = request.encode(errors="replace").decode()
-        made = self._recipe.model_copy(update={"prompt": prompt, "params": dict(params or {}), **options})
+        made = self._core.base.model_copy(update={"prompt": prompt, "params": dict(params or {}), **options})
         if recipe is not None:
-            bound = await in_thread(bind_file, await self._records(), self.settings, recipe, made.params, made)
+            from forethought.recipes import bind_file
+
+            bound = await in_thread(bind_file, await self._core.database(), self.settings, recipe, made.params, made)
             for warning in bound.warnings:
-                self._notify(warning)
+                self._core.notify(warning)
             made = bound.recipe
         return made
 
@@ -218,7 +233,7 @@ class Agent:
         overrides = {name: _plain(value) for name, value in {"limits": limits, "model": model}.items() if value}
         if overrides:
             refuse_to_members(self.settings, "change a run's model or limits")
-        return await (await self._driver()).resume(thread, decisions, overrides, as_of, on_event, retry)
+        return await (await self._core.driver()).resume(thread, decisions, overrides, as_of, on_event, retry)
 
     async def rerun(
         self,
@@ -234,14 +249,14 @@ class Agent:
 
         The old thread stays. As in any fork, an effect that it has had is not repeated unasked.
         """
-        records, name = await self._records(), name or new_id()
+        records, name = await self._core.records(), name or new_id()
         run = await in_thread(records.turn, thread, turn)
         entries = await in_thread(read_entries, records.database, run.id)
         request = request if request is None else (await self._recipe_for(request)).prompt
-        recipe = again(run, entries, self._recipe.model_copy(update={"review": review}), request)
-        driver = await self._driver()
+        recipe = again(run, entries, self._core.base.model_copy(update={"review": review}), request)
+        driver = await self._core.driver()
         await in_thread(driver.checked, recipe, None)
-        await self.threads._branch(run, name, recipe.request if request and run.number == 1 else None)
+        await branch_before(self._core, run, name, recipe.request if request and run.number == 1 else None)
         try:
             return await driver.start(name, recipe, None, on_event)
         except Exception:
@@ -251,7 +266,7 @@ class Agent:
 
     async def cancel(self, thread: str) -> Result:
         """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""
-        records = await self._records()
+        records = await self._core.records()
         run = await in_thread(records.turn, thread)
         deadline = time.monotonic() + CANCEL_WAIT_SECONDS
         if run.resumable:
@@ -266,49 +281,43 @@ class Agent:
 
     async def history(self, thread: str, limit: int | None = None, *, before: int | None = None) -> list[Result]:
         """The thread's last `limit` turns, or the last before that turn, oldest first."""
-        records = await self._records()
+        records = await self._core.records()
         await in_thread(records.threads.title, thread)
         return await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread, limit, before)])
 
     def graph(self) -> "Subgraph":
         """This agent as a compiled graph that takes and gives `messages`, to be a node of another LangGraph graph."""
-        from forethought.agent.subgraph import build_subgraph
+        from forethought.graphs.main import build_subgraph
 
-        return build_subgraph(self._load().resources, self._recipe_for)
+        return build_subgraph(self._core.open_driver().resources, self._recipe_for)
 
     async def command(self, message: str) -> str | None:
         """Carries out a chat's `/set_preference` or `/remember`, and gives the reply. None for any other message."""
-        return await obey(self.memory, message)
+        from forethought.memory import chat_command
+
+        return await chat_command(self.memory, message)
 
     async def statistics(self, since: float = 0) -> Statistics:
         """The outcome, usage and tool errors of the latest 10,000 runs that started at `since` or later."""
-        records = await self._records()
+        records = await self._core.records()
         return await in_thread(read_statistics, records.database, records.user, since)
 
     async def diagnose(self) -> "list[Finding]":
         """Check the settings and the sandbox, and make one small call to the model."""
-        resources = (await self._driver()).resources
+        resources = await self._core.resources()
         from forethought.agent.diagnosis import diagnose
 
-        settings = (await in_thread(resources.equip, self._recipe)).settings
-        return await diagnose(settings, resources.pool, has_own_model=self._model is not None)
+        settings = (await in_thread(resources.set_up, self._core.base)).settings
+        return await diagnose(settings, resources.pool, has_own_model=self._core.supplied.model is not None)
 
     async def is_in_scope(self, task: str) -> bool:
         """Whether the model finds a caller's task among those of the setting `callers.scope`. With none, any is."""
-        from forethought.planning.scope import is_in_scope
+        from forethought.safety import is_in_scope
 
-        settings, resources = await self.setup.settings(), (await self._driver()).resources
-        return await is_in_scope(resources.models_outside_a_run(settings), settings.callers.scope, task)
+        return await is_in_scope(await self._core.models(), (await self._core.settings()).callers.scope, task)
 
     def close(self) -> None:
-        self._afterwork.drop()
-        with self._opening:
-            if self._open_driver:
-                self._open_driver.close()
-            if self._open_records:
-                Search(self._open_records.memories, self.settings, self._notify).close()
-                self._open_records.close()
-            self._open_driver = self._open_records = None
+        self._core.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -316,43 +325,9 @@ class Agent:
     async def __aexit__(self, kind: object, *exception: object) -> None:
         try:
             if kind is None:
-                await self.memory.settle()
+                await self._core.jobs.settle()
         finally:
             await in_thread(self.close)
-
-    async def _records(self) -> Records:
-        return self._open_records or await in_thread(self._open)
-
-    async def _driver(self) -> "Driver":
-        return self._open_driver or await in_thread(self._load)
-
-    def _open(self) -> Records:
-        with self._opening:
-            self._open_records = self._open_records or self._new_records()
-            return self._open_records
-
-    def _load(self) -> "Driver":
-        # LangGraph takes a second to import, which reading and cancelling can do without.
-        from forethought.models.pool import ModelPool
-        from forethought.runtime.resources import Resources
-        from forethought.tools.functions import as_tool
-
-        with self._opening:
-            if self._open_driver is None:
-                pool, tools = ModelPool(self._model, self._notify), map(as_tool, self._tools)
-                resources = Resources(
-                    self.settings, self._open(), pool, tools, self._model_options, self._afterwork, self._mcp_servers
-                )
-                self._open_driver = self._new_driver(resources)
-            return self._open_driver
-
-    def _new_records(self) -> Records:
-        return Records(self.settings, self._user)
-
-    def _new_driver(self, resources: "Resources") -> "Driver":
-        from forethought.agent.driver import Driver
-
-        return Driver(resources)
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,8 @@ from forethought.events.journal import Journal
 from forethought.models.cascade import Models
 from forethought.models.local import is_ready, local_model_status
 from forethought.models.pool import ModelPool
-from forethought.prompts import Prompt
-from forethought.safety.secrets import SecretMask
+from forethought.models.prompt import Prompt
+from forethought.safety import SecretMask
 from forethought.state.transcript import Message
 from forethought.system.threads import in_thread
 from forethought.tools.builtin.sandbox import sandbox_works

@@ -14,18 +14,17 @@ from forethought.config.team import TeamSettings
 from forethought.errors import InputError, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
-from forethought.planning.check import check_plan
-from forethought.planning.constraints import check_tools
-from forethought.runtime.children import Lineage
+from forethought.planning import check_plan, check_tools
 from forethought.runtime.resources import Resources
-from forethought.runtime.services import Equipment, Services
+from forethought.runtime.services import RunSetup, Services
+from forethought.runtime.subtasks import ParentRun
 from forethought.state.graph import AgentInput
 from forethought.state.ledger import Decision
 from forethought.state.recipe import Recipe, merged
 from forethought.state.results import result_of, resume_command
 from forethought.state.run import Result, Run
 from forethought.storage.checkpoints import FencedSaver
-from forethought.storage.quotas import check_quotas
+from forethought.storage.runs import check_quotas
 from forethought.storage.threads import Lease
 from forethought.system.threads import in_thread
 from forethought.text.display import excerpt
@@ -44,7 +43,7 @@ class Driver:
         records = resources.records
         self._saver = FencedSaver(records.database, records.checkpoints, self._lease_of)
         self._graph = build_graph(resources, self._saver)
-        resources.run_child = self.carry_on
+        resources.run_subtask = self.carry_on
 
     async def start(
         self,
@@ -52,11 +51,11 @@ class Driver:
         recipe: Recipe,
         plan_file: Path | None,
         listener: Listener | None,
-        lineage: Lineage | None = None,
+        parent_run: ParentRun | None = None,
     ) -> Result:
         async with (
-            self._begun(thread_id, recipe, plan_file, lineage) as (lease, run, equipment),
-            self.resources.serve(lease, run, listener, equipment, lineage) as services,
+            self._begun(thread_id, recipe, plan_file, parent_run) as (lease, run, setup),
+            self.resources.serve(lease, run, listener, setup, parent_run) as services,
         ):
             await self._invoke(AgentInput(), services)
         return await self._result(services)
@@ -69,10 +68,12 @@ class Driver:
         asked_before: float,
         listener: Listener | None,
         retry: bool = False,
-        lineage: Lineage | None = None,
+        parent_run: ParentRun | None = None,
     ) -> Result:
         """With `retry`, a run that has failed goes on too: what is done stays done, and the rest is tried again."""
-        async with self._reopened(thread_id, decisions, overrides, asked_before, listener, retry, lineage) as services:
+        async with self._reopened(
+            thread_id, decisions, overrides, asked_before, listener, retry, parent_run
+        ) as services:
             if services:
                 way_back = await self._way_back(services, retry)
                 await services.recorder.save(**UNDER_WAY, dispatch=None)
@@ -83,15 +84,15 @@ class Driver:
         self,
         thread_id: str,
         recipe: Callable[[], Recipe],
-        lineage: Lineage | None = None,
+        parent_run: ParentRun | None = None,
         plan_file: Path | None = None,
         listener: Listener | None = None,
     ) -> Result:
         """For a thread of one run, a sub-task's or a schedule's: starts that run, or takes it further."""
-        listener = lineage.listener if lineage else listener
+        listener = parent_run.listener if parent_run else listener
         if await in_thread(self.resources.records.runs.latest, thread_id):
-            return await self.resume(thread_id, [], {}, 0, listener, retry=True, lineage=lineage)
-        return await self.start(thread_id, await in_thread(recipe), plan_file, listener, lineage)
+            return await self.resume(thread_id, [], {}, 0, listener, retry=True, parent_run=parent_run)
+        return await self.start(thread_id, await in_thread(recipe), plan_file, listener, parent_run)
 
     async def copy_waiting_state(self, source: str, copy: Run, lease: Lease) -> None:
         """Put a fork where its source is: before the gate."""
@@ -103,36 +104,33 @@ class Driver:
         finally:
             del self._leases[copy.thread_id]
 
-    def close(self) -> None:
-        self.resources.close()
-
     def checked(
-        self, recipe: Recipe, plan_file: Path | None, lineage: Lineage | None = None
-    ) -> tuple[Recipe, Equipment]:
+        self, recipe: Recipe, plan_file: Path | None, parent_run: ParentRun | None = None
+    ) -> tuple[Recipe, RunSetup]:
         """A faulty plan is refused before there is a thread or a run, unless its tools must pass the gate first."""
-        has = self.resources.equip(recipe, lineage=lineage)
+        setup = self.resources.set_up(recipe, parent_run=parent_run)
         # A recipe's own servers may bring the tools that it names.
-        for notice in [] if recipe.servers else check_tools(has.tools, has.settings.planning):
+        for notice in [] if recipe.servers else check_tools(setup.tools, setup.settings.planning):
             if not recipe.parent:
                 self.resources.pool.notify(notice)
         plan, problems = read_plan(plan_file) if plan_file else (recipe.plan, [])
         if plan and not recipe.servers:
-            if problems := [*problems, *check_plan(plan, has.tools, has.settings.limits, recipe.params)]:
-                waiting = self.resources.catalogue.unapproved({step.tool for step in plan.steps} - set(has.tools))
-                lines = [*(f"{plan_file or recipe.file}, {problem}" for problem in problems), *waiting, *has.failures]
+            if problems := [*problems, *check_plan(plan, setup.tools, setup.settings.limits, recipe.params)]:
+                waiting = self.resources.catalogue.unapproved({step.tool for step in plan.steps} - set(setup.tools))
+                lines = [*(f"{plan_file or recipe.file}, {problem}" for problem in problems), *waiting, *setup.failures]
                 raise InputError("\n".join(lines))
             recipe = recipe.model_copy(update={"plan": plan})
-        return recipe, has
+        return recipe, setup
 
     @asynccontextmanager
     async def _begun(
-        self, thread_id: str, recipe: Recipe, plan_file: Path | None, lineage: Lineage | None, **fields: Any
-    ) -> AsyncIterator[tuple[Lease, Run, Equipment]]:
-        recipe, equipment = await in_thread(self.checked, recipe, plan_file, lineage)
+        self, thread_id: str, recipe: Recipe, plan_file: Path | None, parent_run: ParentRun | None, **fields: Any
+    ) -> AsyncIterator[tuple[Lease, Run, RunSetup]]:
+        recipe, setup = await in_thread(self.checked, recipe, plan_file, parent_run)
         # Here too, so that a refusal leaves no empty thread.
-        quotas = await in_thread(self._within_quotas, equipment.settings, recipe)
+        quotas = await in_thread(self._within_quotas, setup.settings, recipe)
         async with self.resources.own(thread_id, recipe.schedule or recipe.title or recipe.request) as lease:
-            yield lease, await in_thread(self.resources.records.begin, lease, recipe, quotas, **fields), equipment
+            yield lease, await in_thread(self.resources.records.begin, lease, recipe, quotas, **fields), setup
 
     @asynccontextmanager
     async def _reopened(
@@ -143,7 +141,7 @@ class Driver:
         asked_before: float,
         listener: Listener | None,
         retry: bool,
-        lineage: Lineage | None,
+        parent_run: ParentRun | None,
     ) -> AsyncIterator[Services | None]:
         """Holds the thread, with the decisions applied. None if its run is over."""
         async with self.resources.own(thread_id) as lease:
@@ -153,16 +151,16 @@ class Driver:
                     raise InputError(f'Nothing is pending on thread "{thread_id}": its last run is {run.status}.')
                 yield None
                 return
-            await self._check_resumable(run, lineage)
-            if lineage and run.recipe.parent:
-                overrides = merged(lineage.settings, run.recipe.parent.overrides)
+            await self._check_resumable(run, parent_run)
+            if parent_run and run.recipe.parent:
+                overrides = merged(parent_run.settings, run.recipe.parent.overrides)
             run = run.model_copy(update={"recipe": run.recipe.with_settings(dict(overrides))})
-            async with self.resources.serve(lease, run, listener, lineage=lineage) as services:
+            async with self.resources.serve(lease, run, listener, parent_run=parent_run) as services:
                 if run.status != "running":
                     await in_thread(self._within_quotas, services.settings, run.recipe)
-                await services.executor.attempts.recover(run.save_due)
+                await services.step_runner.recover(run.save_due)
                 await services.executor.decide(run.plan, decisions, asked_before)
-                for reply in lineage.replies if lineage else []:
+                for reply in parent_run.replies if parent_run else []:
                     # It was applied already, if the parent died before it could note that.
                     with suppress(InputError):
                         await services.executor.decide(run.plan, [reply.decision], reply.asked_at)
@@ -184,13 +182,13 @@ class Driver:
         records = self.resources.records
         return await in_thread(lambda: records.result(records.turn(thread_id, turn)))
 
-    async def _check_resumable(self, run: Run, lineage: Lineage | None) -> None:
+    async def _check_resumable(self, run: Run, parent_run: ParentRun | None) -> None:
         thread, parent = run.thread_id, run.recipe.parent
         if run.hosted:
             raise InputError(f'Thread "{thread}" was started in Studio or in another graph. Resume it there.')
         if run.is_with_workers:
             raise ThreadBusy(f'Thread "{thread}" is with the workers. Wait or cancel.')
-        if parent and not lineage:
+        if parent and not parent_run:
             raise InputError(f'Thread "{thread}" is a sub-task. Resume its parent: {resume_command(parent.thread_id)}')
         if not run.resumable and (await self._graph.aget_state(_config(thread))).values.get("run_id") != run.id:
             raise InputError(
@@ -200,12 +198,12 @@ class Driver:
             await in_thread(self.resources.records.firings.admit_resume, run.recipe.schedule, thread)
 
     async def _result(self, services: Services) -> Result:
-        result = result_of(services.recorder.run, services.entries)
-        result.later_calls = len(services.recorder.afterwards)
+        result = result_of(services.run, services.entries)
+        result.later_calls = len(services.recorder.later_jobs)
         return await in_thread(self.resources.records.with_subtasks, result) if services.has_subtasks else result
 
     async def _way_back(self, services: Services, retry: bool) -> AgentInput | Command[Any]:
-        run = services.recorder.run
+        run = services.run
         snapshot = await self._graph.aget_state(_config(run.thread_id))
         if snapshot.values.get("run_id") != run.id:
             if services.entries:
@@ -233,7 +231,7 @@ class Driver:
         return Command(resume=[])
 
     async def _invoke(self, graph_input: AgentInput | Command[Any], services: Services) -> None:
-        lease = services.recorder.lease
+        lease = services.lease
         self.resources.active[lease.thread_id], self._leases[lease.thread_id] = services, lease
         try:
             await self._graph.ainvoke(graph_input, _config(lease.thread_id), durability="sync")

@@ -1,17 +1,16 @@
 """`agent.outputs`: what a turn leaves behind, and what a waiting step would change."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from forethought.config.settings import Settings
+from forethought.agent.core import Core
 from forethought.errors import InputError, ToolError
-from forethought.runtime.records import Records
-from forethought.safety.text import masking
+from forethought.safety import screen_text
 from forethought.state.ledger import Entry, FileVersion, as_rewritten, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts, steps_needing
@@ -42,12 +41,11 @@ class Change(BaseModel):
     file: FileVersion | None = None
 
 
+@dataclass(frozen=True)
 class Outputs:
     """Where `turn` is left out, it is the latest."""
 
-    def __init__(self, records: Callable[[], Awaitable[Records]], settings: Settings) -> None:
-        self._records = records
-        self._settings = settings
+    _core: Core
 
     async def plan_file(self, thread: str, turn: int | None = None) -> str:
         """The turn's plan as YAML that `--plan` runs, without the steps that failed or were given up."""
@@ -65,7 +63,7 @@ class Outputs:
         `write_file` and `edit_file` record theirs. Any other tool's are those last changed while it ran.
         """
         run, entries = await self._turn(thread, turn)
-        return await in_thread(_written, (await self._records()).database, self._workspace(run), run, entries.values())
+        return await in_thread(_written, await self._core.database(), self._workspace(run), run, entries.values())
 
     async def preview(self, thread: str, step: str) -> str | None:
         """The diff that a waiting `write_file` or `edit_file` would make now. None if that cannot be shown."""
@@ -78,16 +76,21 @@ class Outputs:
         entry = entries.get(step)
         if entry is None or entry.tool not in WRITERS or entry.tool in run.tools:
             return None
-        mask = masking(self._settings.policy.text, run.mask_key)
+
+        def mask(text: str) -> str:
+            return screen_text(text, "prompt", self._core.first_settings.policy.text, run.mask_key).text
+
         return await in_thread(_change, self._workspace(run), entry.change(args=entry.args | dict(args or {})), mask)
 
     async def _turn(self, thread: str, turn: int | None) -> tuple[Run, dict[str, Entry]]:
-        records = await self._records()
+        records = await self._core.records()
         run = await in_thread(records.turn, thread, turn)
         return run, await in_thread(read_entries, records.database, run.id)
 
     def _workspace(self, run: Run) -> Workspace:
-        return Workspace(Path(run.recipe.workspace or self._settings.workspace), self._settings.home)
+        return Workspace(
+            Path(run.recipe.workspace or self._core.first_settings.workspace), self._core.first_settings.home
+        )
 
 
 def _steps_worth_keeping(plan: Plan, entries: Mapping[str, Entry]) -> list[Step]:

@@ -3,25 +3,27 @@
 import asyncio
 import builtins
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
+from forethought.agent.core import Core
 from forethought.agent.tasks import Tasks
-from forethought.config.settings import Settings, refuse_to_members
+from forethought.agent.threads import expire_threads
+from forethought.config.settings import refuse_to_members
 from forethought.config.sources import validated
 from forethought.errors import ThreadBusy
 from forethought.events.journal import Listener
-from forethought.runtime.records import Records
 from forethought.state.background import Firing, FiringStatus, Schedule, Task
 from forethought.state.run import Result
 from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
     from forethought.background.firing import FiringRunner
-    from forethought.background.worker import Post
+    from forethought.background.worker import UserWork
+
 
 # Giving one of a group clears the others.
 _ALTERNATIVES: tuple[dict[str, Any], ...] = (
@@ -35,10 +37,8 @@ _MEMBERS_FIELDS = frozenset(
 
 @dataclass(frozen=True)
 class Schedules:
-    _records: Callable[[], Awaitable[Records]]
-    _settings: Callable[[], Awaitable[Settings]]
+    _core: Core
     _tasks: Tasks
-    _delete_threads: Callable[[builtins.list[str]], Awaitable[None]]
 
     async def add(self, name: str, request: str = "", **fields: Any) -> Schedule:
         """`fields` are those of `Schedule`. By default it has this agent's workspace, tools and settings."""
@@ -55,9 +55,9 @@ class Schedules:
         first_due(schedule, time.time())
         await self._tasks.check(schedule)
         schedule.next_due = first_due(schedule, time.time())
-        settings = await self._settings()
+        settings = await self._core.settings()
         most = settings.team.schedules if settings.confined else None
-        await in_thread((await self._records()).schedules.add, schedule, most)
+        await in_thread((await self._core.records()).schedules.add, schedule, most)
         return schedule
 
     async def update(self, name: str, **fields: Any) -> Schedule:
@@ -83,17 +83,17 @@ class Schedules:
 
         if changes.keys() & Task.model_fields.keys():
             await self._tasks.check(changed(await self.get(name)))
-        return await in_thread((await self._records()).schedules.change, name, changed)
+        return await in_thread((await self._core.records()).schedules.change, name, changed)
 
     async def list(self) -> list[Schedule]:
-        return await in_thread((await self._records()).schedules.all)
+        return await in_thread((await self._core.records()).schedules.all)
 
     async def get(self, name: str) -> Schedule:
-        return await in_thread((await self._records()).schedules.get, name)
+        return await in_thread((await self._core.records()).schedules.get, name)
 
     async def pause(self, name: str) -> Schedule:
         """Nothing more is started for it, retries included. A run that is under way goes on."""
-        store = (await self._records()).schedules
+        store = (await self._core.records()).schedules
         return await in_thread(store.change, name, lambda old: old.model_copy(update={"next_due": None}))
 
     async def resume(self, name: str) -> Schedule:
@@ -103,11 +103,11 @@ class Schedules:
         def resumed(old: Schedule) -> Schedule:
             return old.model_copy(update={"next_due": old.next_due or first_due(old, time.time())})
 
-        return await in_thread((await self._records()).schedules.change, name, resumed)
+        return await in_thread((await self._core.records()).schedules.change, name, resumed)
 
     async def remove(self, name: str) -> None:
         """With its history. Its runs that wait for a person are cancelled, and its threads stay until they expire."""
-        records = await self._records()
+        records = await self._core.records()
         await in_thread(records.schedules.remove, name)
         for run in await in_thread(records.runs.waiting):
             if run.recipe.schedule == name:
@@ -117,15 +117,15 @@ class Schedules:
 
     async def run_now(self, name: str, on_event: Listener | None = None) -> Result:
         """One run in this process, even of a paused schedule. A worker sees to any retry."""
-        runner = await self._runner()
-        self._tasks.require(await self._tasks.driver(), await self.get(name))
+        runner = await _runner(self._core)
+        self._tasks.require(await self._core.driver(), await self.get(name))
         await in_thread(runner.catch_up)
         return await runner.run(await in_thread(runner.records.firings.claim_now, name), on_event, attended=True)
 
     async def history(self, name: str, limit: int = 50) -> builtins.list[Firing]:
         """The latest first."""
         await self.get(name)
-        runner = await self._runner()
+        runner = await _runner(self._core)
         await in_thread(runner.catch_up)
         return await in_thread(runner.records.firings.history, name, limit)
 
@@ -133,35 +133,36 @@ class Schedules:
         """The latest firing that was not skipped or missed, and is not still in the queue."""
         statuses = (status for status in get_args(FiringStatus) if status not in ("skipped", "missed", "queued"))
         await self.history(name, 1)
-        return next(iter(await in_thread((await self._records()).firings.history, name, 1, *statuses)), None)
+        return next(iter(await in_thread((await self._core.records()).firings.history, name, 1, *statuses)), None)
 
     async def has_worker(self) -> bool:
-        return await in_thread((await self._records()).schedules.has_worker)
+        return await in_thread((await self._core.records()).schedules.has_worker)
 
     async def work(self, stop: asyncio.Event | None = None) -> None:
         """Be a worker until `stop` is set or the task is cancelled."""
         from forethought.background.worker import Worker
 
         refuse_to_members(self._tasks.settings, "start a worker")
-        await Worker(await post_for(self), self._settings).work(stop or asyncio.Event())
+        await Worker(await user_work(self._core), self._core.settings).work(stop or asyncio.Event())
 
     def _check_fields(self, fields: Iterable[str]) -> None:
         if others := sorted(set(fields) - _MEMBERS_FIELDS):
             refuse_to_members(self._tasks.settings, f"set a schedule's {', '.join(others)}")
-
-    async def _runner(self) -> "FiringRunner":
-        from forethought.background.firing import FiringRunner
-
-        return FiringRunner(await self._records(), self._tasks.carry_on, self._tasks.settings)
 
 
 def _as_asked(fields: dict[str, Any]) -> dict[str, Any]:
     return {"retries_effects": True, **fields} if "retries" in fields else fields
 
 
-async def post_for(schedules: Schedules) -> "Post":
-    """What a worker does for the agent that has these schedules. As a method, it would be part of the public API."""
-    from forethought.background.worker import Post
+async def user_work(core: Core) -> "UserWork":
+    """What a worker does for that agent's user."""
+    from forethought.background.worker import UserWork
 
-    tasks = schedules._tasks
-    return Post(await schedules._runner(), partial(tasks.can_run, await tasks.driver()), schedules._delete_threads)
+    can_run = partial(Tasks(core).can_run, await core.driver())
+    return UserWork(await _runner(core), can_run, partial(expire_threads, core))
+
+
+async def _runner(core: Core) -> "FiringRunner":
+    from forethought.background.firing import FiringRunner
+
+    return FiringRunner(await core.records(), Tasks(core).carry_on, core.first_settings)

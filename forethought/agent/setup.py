@@ -2,45 +2,48 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from forethought.agent.core import Core
 from forethought.config import sources
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
-from forethought.config.loading import load_settings, save_settings, trusting_home
+from forethought.config.loading import save_settings, trusting_home
 from forethought.config.personas import persona_files
-from forethought.config.saving import rewrite
 from forethought.config.settings import Settings, refuse_to_members
 from forethought.config.trust import set_trusted
 from forethought.errors import InputError, ModelMisconfigured, faulty
-from forethought.state.recipe import Recipe
 from forethought.state.rules import Policy
+from forethought.system.files import rewrite
 from forethought.system.threads import in_thread
 
+if TYPE_CHECKING:
+    from forethought.storage.moving import Migration
 
+
+@dataclass(frozen=True)
 class Setup:
-    def __init__(self, settings: Settings, recipe: Recipe, has_own_model: bool) -> None:
-        # A file that is at fault can then still be read and replaced.
-        self._at_start = settings
-        self._home = settings.home
-        self._workspace = settings.workspace
-        self._recipe = recipe
-        self._has_own_model = has_own_model
+    _core: Core
+
+    @property
+    def _home(self) -> Path:
+        return self._core.first_settings.home
 
     async def settings(self) -> Settings:
         """What the next run will use."""
-        return await in_thread(load_settings, self._workspace, self._home, self._recipe.settings)
+        return await self._core.settings()
 
     async def save(self, changes: Mapping[str, Any]) -> None:
         """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
-        refuse_to_members(self._at_start, "change the settings")
+        refuse_to_members(self._core.first_settings, "change the settings")
         await in_thread(save_settings, self._home, changes)
 
     async def save_key(self, model: str, key: str) -> str:
         """Put the key of a model's provider in the home's .env, which only the user can read. Gives its variable."""
         from forethought.models.endpoint import Endpoint
 
-        refuse_to_members(self._at_start, "set a model's key")
+        refuse_to_members(self._core.first_settings, "set a model's key")
         variable = Endpoint.named(model, await self.settings()).key_variable
         if not re.fullmatch(r"\w+", variable, re.ASCII):
             raise faulty("model", f'"{model}" does not start with a provider. Write provider:name.')
@@ -51,7 +54,7 @@ class Setup:
 
     async def policy(self) -> str:
         """The text of the home's policy file."""
-        refuse_to_members(self._at_start, "read the policy file")
+        refuse_to_members(self._core.first_settings, "read the policy file")
         path = await in_thread(sources.yaml_file, self._home, "policy")
         return await in_thread(lambda: read_text(path) if path.is_file() else "")
 
@@ -59,7 +62,7 @@ class Setup:
         """Replace the home's policy file, if the text is a sound policy."""
         from forethought.config.yaml_values import parse_yaml
 
-        refuse_to_members(self._at_start, "change the policy")
+        refuse_to_members(self._core.first_settings, "change the policy")
         if len(text.encode()) > MAX_BYTES:
             raise InputError(f"A policy may have {MAX_BYTES:,} bytes. Make it smaller.")
         document = parse_yaml(text, "The policy", MAX_DEPTH, MAX_BYTES)
@@ -67,15 +70,30 @@ class Setup:
         await in_thread(lambda: rewrite(sources.yaml_file(self._home, "policy"), lambda: text))
 
     async def trust(self, trusted: bool = True) -> None:
-        refuse_to_members(self._at_start, "trust a workspace")
-        await in_thread(lambda: set_trusted(trusting_home(self._home, self._workspace), self._workspace, trusted))
+        refuse_to_members(self._core.first_settings, "trust a workspace")
+        await in_thread(
+            lambda: set_trusted(
+                trusting_home(self._home, self._core.first_settings.workspace),
+                self._core.first_settings.workspace,
+                trusted,
+            )
+        )
 
     async def personas(self) -> list[str]:
         return list(await in_thread(persona_files, self._home))
 
     async def model_obstacle(self) -> str | None:
         """What stands between now and a first answer, as far as can be told without calling the model."""
-        return None if self._has_own_model else await in_thread(_model_obstacle, await self.settings())
+        return (
+            None if self._core.supplied.model is not None else await in_thread(_model_obstacle, await self.settings())
+        )
+
+    async def migrate(self, to: str) -> "Migration":
+        """Move the home's records from SQLite to the empty PostgreSQL database at that URL, and retire the file."""
+        from forethought.storage.moving import migrate
+
+        refuse_to_members(self._core.first_settings, "move the records")
+        return await in_thread(migrate, await self.settings(), to)
 
 
 def _model_obstacle(settings: Settings) -> str | None:

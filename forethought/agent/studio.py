@@ -14,7 +14,7 @@ def _graph() -> Graph:
     workspace = os.environ.get("FORETHOUGHT_STUDIO_WORKSPACE", ".")
     agent = Agent(workspace=workspace, notify=logging.getLogger("forethought").info)
     # Studio keeps this graph's checkpoints. The driver runs its sub-tasks, with checkpoints of their own.
-    return build_graph(agent._load().resources)
+    return build_graph(agent._core.open_driver().resources)
 
 
 async def graph() -> Graph:

@@ -1,12 +1,12 @@
 """Turns what is stored for later, a schedule's or a proposal's, into a run."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forethought.agent.recipes import Recipes, bind_file
+from forethought.agent.core import Core
 from forethought.config.settings import Settings, refuse_to_members
 from forethought.errors import InputError
 from forethought.events.journal import Listener
@@ -22,25 +22,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Tasks:
-    base: Recipe
-    settings: Settings
-    has_own_model: bool
-    recipes: Recipes
-    driver: Callable[[], Awaitable["Driver"]]
-    notify: Callable[[str], None]
+    core: Core
+
+    @property
+    def settings(self) -> Settings:
+        return self.core.first_settings
 
     async def defaults(self) -> dict[str, Any]:
         """What a new task has from this agent."""
         return {
-            **self.base.model_dump(include={"workspace", "mcp_configs", "builtins", "settings"}),
-            "tools": self.base.tool_files,
-            "program_tools": (await self.driver()).resources.program_tools,
-            "program_model": self.has_own_model,
+            **self.core.base.model_dump(include={"workspace", "mcp_configs", "builtins", "settings"}),
+            "tools": self.core.base.tool_files,
+            "program_tools": (await self.core.resources()).program_tools,
+            "program_model": self.core.supplied.model is not None,
         }
 
     def with_full_paths(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """A worker runs in another folder."""
-        from forethought.recipes.finding import find_recipe
+        from forethought.recipes import find_recipe
 
         full = dict(fields)
         full |= {name: str(Path(full[name]).resolve()) for name in ("plan", "workspace", "folder") if full.get(name)}
@@ -51,28 +50,28 @@ class Tasks:
 
     async def check(self, task: Task) -> None:
         """Now, while a person is there to read what is wrong."""
-        driver = await self.driver()
-        recipe = await in_thread(self._recipe, driver, task, {}, self.notify)
-        _, has = await in_thread(driver.checked, recipe.model_copy(update={"only_tools": None}), _plan_file(task))
-        for name in (name for name in task.only_tools or [] if name not in has.tools and not recipe.servers):
-            raise InputError(f'There is no tool "{name}".{did_you_mean(name, has.tools)}')
+        driver = await self.core.driver()
+        recipe = await in_thread(self._recipe, driver, task, {}, self.core.notify)
+        _, setup = await in_thread(driver.checked, recipe.model_copy(update={"only_tools": None}), _plan_file(task))
+        for name in (name for name in task.only_tools or [] if name not in setup.tools and not recipe.servers):
+            raise InputError(f'There is no tool "{name}".{did_you_mean(name, setup.tools)}')
 
     def can_run(self, driver: "Driver", task: Task) -> bool:
         """An agent that was given a model object uses no other."""
-        names_a_model = bool(task.model or task.settings.get("model"))
-        has_model = self.has_own_model if task.program_model else not (self.has_own_model and names_a_model)
+        has_own, names_a_model = self.core.supplied.model is not None, bool(task.model or task.settings.get("model"))
+        has_model = has_own if task.program_model else not (has_own and names_a_model)
         return has_model and set(task.program_tools) <= set(driver.resources.program_tools)
 
     async def start(self, task: Task, thread: str, added: dict[str, Any], listener: Listener | None) -> Result:
-        driver = await self.driver()
+        driver = await self.core.driver()
         self.require(driver, task)
-        recipe = await in_thread(self._recipe, driver, task, added, self.notify)
+        recipe = await in_thread(self._recipe, driver, task, added, self.core.notify)
         return await driver.start(thread, recipe, _plan_file(task), listener)
 
     async def carry_on(
         self, schedule: Schedule, thread: str, earlier: dict[str, Any], listener: Listener | None
     ) -> Result:
-        driver = await self.driver()
+        driver = await self.core.driver()
 
         def recipe() -> Recipe:
             warn = logging.getLogger("forethought.worker").warning
@@ -94,7 +93,10 @@ class Tasks:
         base = task.as_recipe().model_copy(update=added)
         if not task.recipe:
             return base
-        bound = bind_file(driver.resources.records, self.settings, task.recipe, task.params, base, Path(task.workspace))
+        from forethought.recipes import bind_file
+
+        database = driver.resources.records.database
+        bound = bind_file(database, self.settings, task.recipe, task.params, base, Path(task.workspace))
         for warning in bound.warnings:
             notify(warning)
         return bound.recipe

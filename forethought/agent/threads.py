@@ -1,13 +1,12 @@
 """`agent.threads`: what can be done with threads besides running them."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from forethought.agent.core import Core
 from forethought.errors import InputError, NotFound, ThreadBusy
-from forethought.memory.forgetting import going_with, keep_recalled
-from forethought.runtime.records import Records
 from forethought.state.event import Event, new_id
 from forethought.state.memories import Memory
 from forethought.state.run import Result, Run, ThreadInfo
@@ -17,75 +16,63 @@ from forethought.storage.ledger import StepLedger
 from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
-    from forethought.agent.driver import Driver
+    pass
+
 
 EXPORT_FORMAT = 1
 
 
+@dataclass(frozen=True)
 class Threads:
     """Where `turn` is left out, it is the latest."""
 
-    def __init__(
-        self,
-        records: Callable[[], Awaitable[Records]],
-        driver: Callable[[], Awaitable["Driver"]],
-        scrub_memory: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._scrub_memory = scrub_memory
-        self._records = records
-        self._driver = driver
+    _core: Core
 
     async def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
         """The latest first. Each word of `search` must be in the id, the title, a request or an answer."""
-        return await in_thread((await self._records()).threads.find, search, limit)
+        return await in_thread((await self._core.records()).threads.find, search, limit)
 
     async def result(self, thread: str, turn: int | None = None) -> Result:
-        records = await self._records()
+        records = await self._core.records()
         return await in_thread(lambda: records.result(records.turn(thread, turn)))
 
     async def events(self, thread: str, turn: int | None = None, after: int = 0) -> list[Event]:
         """The journal of one turn, or with no `turn`, of the whole thread."""
-        records = await self._records()
+        records = await self._core.records()
         run = await in_thread(records.turn, thread, turn)
         return await in_thread(records.runs.events, thread, run.id if turn else None, after)
 
     async def trace(self, thread: str, turn: int | None = None) -> list[Event]:
         """`events`, with each turn followed by the events of its sub-tasks."""
-        records = await self._records()
+        records = await self._core.records()
         run = await in_thread(records.turn, thread, turn)
         return await in_thread(records.events_with_subtasks, thread, run.id if turn else None)
 
     async def rename(self, thread: str, title: str) -> None:
         if not title.strip():
             raise InputError("A thread's title cannot be empty.")
-        await in_thread((await self._records()).threads.rename, thread, title.strip())
+        await in_thread((await self._core.records()).threads.rename, thread, title.strip())
 
     async def delete(self, thread: str) -> None:
         """With all that was remembered and learned from it."""
-        records = await self._records()
+        records = await self._core.records()
         if (run := await in_thread(records.runs.latest, thread)) and run.recipe.parent:
             raise InputError(
                 f'Thread "{thread}" is a sub-task, and goes with its parent "{run.recipe.parent.thread_id}".'
             )
         await in_thread(records.delete, thread)
-        await self._scrub_memory()
+        await _forget_what_derives(self._core)
 
     async def memories(self, thread: str) -> list[Memory]:
         """Those that would go with the thread: its own, and what derives from them."""
-        records = await self._records()
+        from forethought.memory import going_with
+
+        records = await self._core.records()
         await in_thread(records.threads.title, thread)
         return await in_thread(going_with, records.memories, thread)
 
-    async def _expire(self, threads: list[str]) -> None:
-        records = await self._records()
-        await in_thread(keep_recalled, records.memories, threads)
-        for thread in threads:
-            with suppress(ThreadBusy, NotFound):
-                await in_thread(records.delete, thread)
-        await self._scrub_memory()
-
     async def export(self, thread: str) -> dict[str, Any]:
-        records = await self._records()
+        records = await self._core.records()
         title = await in_thread(records.threads.title, thread)
         turns = await in_thread(lambda: [records.result(run) for run in records.runs.of_thread(thread)])
         return {
@@ -98,7 +85,7 @@ class Threads:
 
     async def fork(self, thread: str, turn: int | None = None, name: str | None = None) -> str:
         """A new thread that goes on from the end of a turn, or from where it waits. Gives its id."""
-        records, name = await self._records(), name or new_id()
+        records, name = await self._core.records(), name or new_id()
         last = await in_thread(records.turn, thread, turn)
         # A turn that waits is held, so that it does not move while it is copied.
         async with records.hold(thread) if last.status == "waiting" else nullcontext():
@@ -106,7 +93,7 @@ class Threads:
         return name
 
     async def _copy(self, last: Run, name: str) -> None:
-        records, thread = await self._records(), last.thread_id
+        records, thread = await self._core.records(), last.thread_id
         if last.status == "running" or (last.unfinished and last.hosted):
             raise InputError(f"Turn {last.number} has not ended. Fork from an earlier turn, or resume it first.")
         if last.unfinished and any(child.unfinished for child in await in_thread(records.runs.children, last.id)):
@@ -116,35 +103,55 @@ class Threads:
         async with records.hold(name, title, forked_from=thread) as lease:
             copy = await in_thread(copy_turns, records.runs, turns, lease)
             if copy.unfinished:
-                await (await self._driver()).copy_waiting_state(thread, copy, lease)
-
-    async def _branch(self, run: Run, name: str, title: str | None) -> None:
-        """A new thread that ends just before the run."""
-        records, thread = await self._records(), run.thread_id
-        if (await in_thread(records.turn, thread)).unfinished:
-            raise ThreadBusy(f'Thread "{thread}" has an unfinished run. Settle it or cancel it first.')
-        title = title or f"Retry of {(await in_thread(records.threads.title, thread)).removeprefix('Retry of ')}"
-        turns = await in_thread(records.runs.of_thread, thread, None, run.number)
-        async with (await self._driver()).resources.own(name, title, forked_from=thread) as lease:
-            if turns:
-                await in_thread(copy_turns, records.runs, turns, lease)
-            else:
-                await in_thread(lambda: StepLedger(lease, "").inherit(thread))
+                await (await self._core.driver()).copy_waiting_state(thread, copy, lease)
 
     async def diff(self, thread: str, turn: int | None = None) -> str:
         """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""
         run, changes = await self._changes(thread, turn)
-        database, root = (await self._records()).database, Path(run.recipe.workspace or "/")
+        database, root = (await self._core.records()).database, Path(run.recipe.workspace or "/")
         return await in_thread(lambda: "".join(change.diff(database, root) for change in changes))
 
     async def undo(self, thread: str, turn: int | None = None) -> list[Path]:
         """Put those files back, and give their paths."""
-        records = await self._records()
+        records = await self._core.records()
         async with records.hold(thread):
             _, changes = await self._changes(thread, turn)
             return await in_thread(undo, records.database, changes)
 
     async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
-        records = await self._records()
+        records = await self._core.records()
         run = await in_thread(records.turn, thread, turn)
         return run, await in_thread(changes_of, records.database, run.id)
+
+
+async def branch_before(core: Core, run: Run, name: str, title: str | None) -> None:
+    """A new thread that ends just before the run."""
+    records, thread = await core.records(), run.thread_id
+    if (await in_thread(records.turn, thread)).unfinished:
+        raise ThreadBusy(f'Thread "{thread}" has an unfinished run. Settle it or cancel it first.')
+    title = title or f"Retry of {(await in_thread(records.threads.title, thread)).removeprefix('Retry of ')}"
+    turns = await in_thread(records.runs.of_thread, thread, None, run.number)
+    async with (await core.resources()).own(name, title, forked_from=thread) as lease:
+        if turns:
+            await in_thread(copy_turns, records.runs, turns, lease)
+        else:
+            await in_thread(lambda: StepLedger(lease, "").inherit(thread))
+
+
+async def expire_threads(core: Core, threads: list[str]) -> None:
+    """As `delete`, but a memory that another thread has recalled stays."""
+    from forethought.memory import keep_recalled
+
+    records = await core.records()
+    await in_thread(keep_recalled, records.memories, threads)
+    for thread in threads:
+        with suppress(ThreadBusy, NotFound):
+            await in_thread(records.delete, thread)
+    await _forget_what_derives(core)
+
+
+async def _forget_what_derives(core: Core) -> None:
+    """From the memories that have gone with a thread."""
+    from forethought.memory import UserMemory
+
+    await UserMemory(core).forget()

@@ -1,25 +1,22 @@
 """`agent.tools`: what a run can call, where it comes from, and how that is doing."""
 
 import builtins
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from forethought.agent.core import Core
 from forethought.config.settings import refuse_to_members
 from forethought.errors import InputError
+from forethought.runtime.services import RunSetup
 from forethought.state.plan import Effect
-from forethought.state.recipe import Recipe
 from forethought.system.threads import in_thread
 from forethought.text.display import did_you_mean
 
 if TYPE_CHECKING:
-    from forethought.agent.driver import Driver
-    from forethought.connections.scaffolding import Scaffold
-    from forethought.runtime.resources import Resources
-    from forethought.runtime.services import Equipment
+    from forethought.connections import Scaffold
 
 
 class ToolInfo(BaseModel):
@@ -43,34 +40,33 @@ class SourceInfo(BaseModel):
 
 @dataclass(frozen=True)
 class Tools:
-    _recipe: Recipe
-    _driver: Callable[[], Awaitable["Driver"]]
+    _core: Core
 
     async def list(self) -> list[ToolInfo]:
         """Starts the MCP servers, which then stay open."""
-        tools = (await self._equipment()).tools.values()
+        tools = (await self._setup()).tools.values()
         shown = [tool if tool.cues is None else replace(tool, origin="context provider") for tool in tools]
         return [ToolInfo.model_validate(tool, from_attributes=True) for tool in shown]
 
     async def sources(self) -> builtins.list[SourceInfo]:
         """Each MCP server is asked whether it is still there."""
-        (await self._resources()).catalogue.look_again()
-        sources = (await self._equipment()).sources
+        (await self._core.resources()).catalogue.look_again()
+        sources = (await self._setup()).sources
         return [SourceInfo(name=one.name, kind=one.kind, tools=len(one.tools), error=one.error) for one in sources]
 
     async def doubts(self) -> dict[str, builtins.list[str]]:
         """Under "policy" and "planning", a sentence for each tool or argument that they name and no tool has."""
-        from forethought.safety.misspellings import unknown_names
+        from forethought.safety import unknown_names
 
-        has = await self._equipment()
-        return unknown_names(has.settings, has.tools)
+        setup = await self._setup()
+        return unknown_names(setup.settings, setup.tools)
 
     async def log_in(self, server: str) -> None:
         """Opens a browser at an MCP server's OAuth page, and stores the tokens."""
-        resources = await self._resources()
-        settings = await in_thread(resources.settings_for, self._recipe)
+        resources = await self._core.resources()
+        settings = await in_thread(resources.settings_for, self._core.base)
         refuse_to_members(settings, "log in to an MCP server")
-        servers = await in_thread(resources.catalogue.servers, settings, self._recipe)
+        servers = await in_thread(resources.catalogue.servers, settings, self._core.base)
         entry = servers.get(server, f'No MCP server is called "{server}".{did_you_mean(server, servers)}')
         if isinstance(entry, str):
             raise InputError(entry)
@@ -80,16 +76,13 @@ class Tools:
 
     async def scaffold(self, description: str, folder: str | Path | None = None) -> "Scaffold":
         """Has the model write an MCP server into a new folder, by default in the workspace. It is not run."""
-        from forethought.connections.scaffolding import save_server, write_server
+        from forethought.connections import scaffold_server
 
-        resources = await self._resources()
-        settings = await in_thread(resources.settings_for, self._recipe)
+        resources = await self._core.resources()
+        settings = await in_thread(resources.settings_for, self._core.base)
         refuse_to_members(settings, "have an MCP server written")
-        code, tools = await write_server(resources.models_outside_a_run(settings), description)
-        return await in_thread(save_server, code, tools, Path(folder).resolve() if folder else settings.workspace)
+        parent = Path(folder).resolve() if folder else settings.workspace
+        return await scaffold_server(resources.models_outside_a_run(settings), description, parent)
 
-    async def _equipment(self) -> "Equipment":
-        return await in_thread((await self._resources()).equip, self._recipe)
-
-    async def _resources(self) -> "Resources":
-        return (await self._driver()).resources
+    async def _setup(self) -> "RunSetup":
+        return await in_thread((await self._core.resources()).set_up, self._core.base)

@@ -9,13 +9,12 @@ from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
-from forethought.config.extras import needing
 from forethought.config.settings import Settings
+from forethought.config.sources import credential, read_variables
 from forethought.config.team import Broker
-from forethought.config.variables import credential, read_variables
-from forethought.errors import ForethoughtError, InputError
+from forethought.errors import ForethoughtError, InputError, needing
 from forethought.state.event import Event
-from forethought.storage.redis_server import connect_to_redis
+from forethought.storage.backends import connect_to_redis
 from forethought.system.threads import run_in_daemon_thread
 
 REPLY_SECONDS = 10

@@ -4,16 +4,18 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from functools import partial
 
 from forethought.background.brokers import publish
 from forethought.background.notifications import TYPES, notify
-from forethought.background.webhooks import post
+from forethought.config.services import Webhook
 from forethought.config.settings import Settings
-from forethought.errors import ForethoughtError
+from forethought.config.sources import credential
+from forethought.errors import ForethoughtError, InputError
 from forethought.runtime.records import Records
 from forethought.state.event import Event, types_matching
-from forethought.storage.receivers import Receiver
+from forethought.storage.feed import Receiver
 from forethought.system.threads import in_thread
 
 BATCH = 100
@@ -22,6 +24,8 @@ SEND_SECONDS = 15
 Send = Callable[[list[Event]], Awaitable[None]]
 
 _LOGGER = logging.getLogger("forethought.worker")
+
+REPLY_SECONDS = 10
 
 
 class Deliveries:
@@ -99,3 +103,36 @@ class Deliveries:
                 partial(publish, settings.brokers[name], settings),
             )
         return TYPES, 1, lambda events: notify(settings.notifications[name], settings, self._records, *events)
+
+
+async def post(webhook: Webhook, settings: Settings, event: Event) -> None:
+    import httpx
+
+    body, now = event.model_dump_json(), datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        # The same on every try, so that the receiver can drop a repeat.
+        "webhook-id": event.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": _signature(await credential(settings, webhook.secret_variable), webhook, event, now, body),
+    }
+    # Making a client loads the certificates, which would hold up the runs on this loop.
+    client = await in_thread(httpx.AsyncClient, timeout=REPLY_SECONDS)
+    async with client, client.stream("POST", webhook.url, content=body, headers=headers) as reply:
+        if not reply.is_success:
+            raise ForethoughtError(f"It answered {reply.status_code}.")
+
+
+def _signature(secret: str, webhook: Webhook, event: Event, now: datetime, body: str) -> str:
+    from base64 import b64decode
+
+    from standardwebhooks import Webhook as Signer
+
+    try:
+        # The library would pass over what is not base64, and sign with a key that the receiver does not have.
+        key = b64decode(secret.removeprefix("whsec_"), validate=True)
+    except ValueError:
+        key = b""
+    if not key:
+        raise InputError(f"{webhook.secret_variable} should be base64. Make one with: openssl rand -base64 32")
+    return Signer(key).sign(event.id, now, body)

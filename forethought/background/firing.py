@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from forethought.background.faults import as_told
+from forethought.config.loading import as_told
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, StorageUnavailable, ThreadBusy
 from forethought.events.journal import Listener

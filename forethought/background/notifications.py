@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from forethought.config.services import Notification
 from forethought.config.settings import Settings
-from forethought.config.variables import credential
+from forethought.config.sources import credential
 from forethought.errors import ForethoughtError, InputError
 from forethought.runtime.records import Records
 from forethought.state.event import Event

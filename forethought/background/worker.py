@@ -16,9 +16,9 @@ from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, StorageUnavailable
 from forethought.state.background import Schedule
 from forethought.state.event import new_id
-from forethought.storage.duties import Duties
+from forethought.storage.feed import receiver_names
 from forethought.storage.firings import Claim
-from forethought.storage.receivers import receiver_names
+from forethought.storage.pending_work import PendingWork
 from forethought.system.threads import in_thread
 
 POLL_SECONDS = 0.2
@@ -29,7 +29,7 @@ SECONDS_BETWEEN = {"settings": 5, "catch up": 1, "watch": 0.5, "deliver": 0.5}
 _LOGGER = logging.getLogger("forethought.worker")
 
 
-class Post:
+class UserWork:
     """A worker's work for one user."""
 
     def __init__(
@@ -64,16 +64,16 @@ class Post:
 class Worker:
     def __init__(
         self,
-        own: Post,
+        own: UserWork,
         settings: Callable[[], Awaitable[Settings]],
-        post_of: Callable[[str], Awaitable[Post]] | None = None,
+        work_of: Callable[[str], Awaitable[UserWork]] | None = None,
     ) -> None:
         """With `post_of`, it works for every user of the database."""
         self._own = own
         self._read_settings = settings
-        self._post_of = post_of
-        self._posts = {own.records.user: own}
-        self._duties = Duties(own.records.database)
+        self._work_of = work_of
+        self._works = {own.records.user: own}
+        self._pending = PendingWork(own.records.database)
         self._id = new_id()
         self._runs: set[asyncio.Task[None]] = set()
         self._has_room = asyncio.Event()
@@ -81,17 +81,19 @@ class Worker:
     async def work(self, stop: asyncio.Event) -> None:
         """After `stop`, runs get a while to end. Those that do not, or are cancelled, are left for the next worker."""
         await self._load_settings()
-        records, duties = self._own.records, self._duties
+        records, pending = self._own.records, self._pending
         await in_thread(records.receivers.enrol, self._settings)
 
         def behind() -> set[str]:
-            return duties.to_deliver(receiver_names(self._settings))
+            return pending.to_deliver(receiver_names(self._settings))
 
         chores: dict[str, Callable[[], Awaitable[object]]] = {
             "settings": self._load_settings,
-            "catch up": lambda: self._for_each(duties.to_catch_up, lambda post: in_thread(post.runner.catch_up)),
-            "watch": lambda: self._for_each(duties.to_watch, lambda post: post.watching.look()),
-            "deliver": lambda: self._for_each(behind, lambda post: post.deliveries.start(self._settings)),
+            "catch up": lambda: self._for_each(
+                pending.to_catch_up, lambda user_work: in_thread(user_work.runner.catch_up)
+            ),
+            "watch": lambda: self._for_each(pending.to_watch, lambda user_work: user_work.watching.look()),
+            "deliver": lambda: self._for_each(behind, lambda user_work: user_work.deliveries.start(self._settings)),
         }
         pace = records.database.backend.pace
         loops = [asyncio.create_task(repeat(name, do, SECONDS_BETWEEN[name] * pace)) for name, do in chores.items()]
@@ -104,8 +106,13 @@ class Worker:
             await drain(self._runs, self._settings.pool.drain_seconds)
         finally:
             await end([starting, *loops])
-            posts = self._posts.values()
-            await end([*self._runs, *(t for post in posts for t in [*post.deliveries.under_way, *post.watching.tasks])])
+            posts = self._works.values()
+            await end(
+                [
+                    *self._runs,
+                    *(t for user_work in posts for t in [*user_work.deliveries.under_way, *user_work.watching.tasks]),
+                ]
+            )
             with suppress(StorageUnavailable):
                 await in_thread(records.schedules.report_gone, self._id)
 
@@ -113,21 +120,21 @@ class Worker:
         self._settings = await self._read_settings()
 
     async def _report_alive(self) -> None:
-        await in_thread(self._own.records.schedules.report_alive, self._id, self._post_of is not None)
+        await in_thread(self._own.records.schedules.report_alive, self._id, self._work_of is not None)
 
     async def _prune(self) -> None:
-        users = partial(self._duties.to_prune, bool(self._settings.events.retention_days))
-        await self._for_each(users, lambda post: post.prune(self._settings))
+        users = partial(self._pending.to_prune, bool(self._settings.events.retention_days))
+        await self._for_each(users, lambda user_work: user_work.prune(self._settings))
 
-    async def _for_each(self, users: Callable[[], set[str]], do: Callable[[Post], Awaitable[object]]) -> None:
+    async def _for_each(self, users: Callable[[], set[str]], do: Callable[[UserWork], Awaitable[object]]) -> None:
         """In no fixed order, so that nobody always gets the last free place, or is behind one whose work fails."""
-        names = list({self._own.records.user, *(await in_thread(users) if self._post_of else ())})
+        names = list({self._own.records.user, *(await in_thread(users) if self._work_of else ())})
         faults: list[InputError] = []
         for name in random.sample(names, len(names)):
             try:
-                if name not in self._posts and self._post_of:
-                    self._posts.setdefault(name, await self._post_of(name))
-                await do(self._posts[name])
+                if name not in self._works and self._work_of:
+                    self._works.setdefault(name, await self._work_of(name))
+                await do(self._works[name])
             except InputError as error:
                 faults.append(error)
         if faults:
@@ -135,26 +142,26 @@ class Worker:
 
     async def _start_runs(self) -> None:
         self._has_room.clear()
-        await self._for_each(self._duties.to_start, self._start_runs_of)
+        await self._for_each(self._pending.to_start, self._start_runs_of)
         with suppress(TimeoutError):
             async with asyncio.timeout(POLL_SECONDS * self._own.records.database.backend.pace):
                 await self._has_room.wait()
 
-    async def _start_runs_of(self, post: Post) -> None:
+    async def _start_runs_of(self, user_work: UserWork) -> None:
         claims: list[Claim] = []
         try:
-            await in_thread(lambda: claims.extend(post.claim(self._settings.pool.runs - len(self._runs))))
+            await in_thread(lambda: claims.extend(user_work.claim(self._settings.pool.runs - len(self._runs))))
         finally:
             # Even when cancelled: what was claimed must be run or given back.
             for claim in claims:
-                self._runs.add(task := asyncio.create_task(_run(post, claim)))
+                self._runs.add(task := asyncio.create_task(_run(user_work, claim)))
                 task.add_done_callback(self._runs.discard)
                 task.add_done_callback(lambda _: self._has_room.set())
 
 
-async def _run(post: Post, claim: Claim) -> None:
+async def _run(user_work: UserWork, claim: Claim) -> None:
     try:
-        await post.runner.run(claim)
+        await user_work.runner.run(claim)
     except ForethoughtError:
         pass  # The firing's history has it.
     except Exception:

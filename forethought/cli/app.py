@@ -8,7 +8,6 @@ from forethought.cli import (
     inbox,
     learning,
     memory,
-    migrating,
     prompts,
     recipes,
     running,
@@ -36,7 +35,7 @@ for other in (learning.feedback, ui.ui, serving.mcp, serving.a2a, setup.studio, 
     app.command()(other)
 for long_lived in (team.serve, team.worker, events.events):
     app.command()(long_lived)
-app.command()(migrating.migrate)
+app.command()(setup.migrate)
 app.add_typer(threads.app, name="threads")
 app.add_typer(team.keys, name="keys")
 app.add_typer(recipes.app, name="recipe")

@@ -1,21 +1,24 @@
-"""Sees one turn through on the command line, asking about what is pending if there is a terminal."""
+"""Sees a turn through on the command line, asking about what is pending if there is a terminal, and the chat's loop."""
 
 import asyncio
 import json
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout, suppress
 from functools import partial
 from subprocess import DEVNULL
 from typing import Any
 
-from forethought.agent.agent import Agent
+from forethought import Agent
 from forethought.cli.output import describe, say, show_result
 from forethought.cli.progress import Progress
 from forethought.errors import ForethoughtError, InputError
+from forethought.state.event import new_id
 from forethought.state.ledger import Decision
+from forethought.state.memories import CHAT_COMMANDS_HELP
 from forethought.state.results import resume_command
 from forethought.state.run import Pending, Result
 
@@ -25,6 +28,8 @@ _CHOICES = {
     "approval": "[y]es, [n]o, [a]llow for this thread, [e]dit, [l]ater",
     "in_doubt": "it [h]appened, [r]un it again, [g]ive it up, [l]ater",
 }
+
+_HELP = "/resume goes on with an unfinished run, /cancel ends it, /new starts a thread, and /exit or Ctrl-D leaves."
 
 
 def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
@@ -128,3 +133,38 @@ def read_args(text: str) -> dict[str, Any]:
     if not isinstance(args, dict):
         raise InputError('New arguments are a JSON object, such as {"path": "b.txt"}.')
     return args
+
+
+def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
+    thread = thread or new_id()
+    say(f"Thread {thread}. {_HELP}")
+    while True:
+        if agent.memory.pending:
+            # While the user reads and types.
+            threading.Thread(target=lambda: asyncio.run(agent.memory.settle()), daemon=True).start()
+        try:
+            line = read_line("\n> ")
+        except (EOFError, KeyboardInterrupt):
+            return say("")
+        try:
+            match line:
+                case "":
+                    continue
+                case "/exit" | "/quit":
+                    return None
+                case "/help":
+                    say(f"{_HELP}\n{CHAT_COMMANDS_HELP}")
+                case "/new":
+                    say(f"Thread {(thread := new_id())}.")
+                case "/cancel":
+                    say(f"The run is {asyncio.run(agent.cancel(thread)).status}.")
+                case "/resume":
+                    so_far = asyncio.run(agent.threads.result(thread))
+                    show_result(see_through(agent, thread, partial(agent.resume, thread), True, so_far), as_json=False)
+                case _ if reply := asyncio.run(agent.command(line)):
+                    say(reply)
+                case _:
+                    work = partial(agent.run, line, thread, yes=yes, review=review)
+                    show_result(see_through(agent, thread, work, may_ask=True), as_json=False)
+        except ForethoughtError as error:
+            say(str(error))

@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show
+from forethought.cli.output import call, say, show, show_items
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:
-    from forethought import Agent, Event
-    from forethought.storage.receivers import Receiver
+    from forethought import Agent, Event, Receiver
 
 
 def events(

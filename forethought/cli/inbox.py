@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 from forethought.cli import options, tasks
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import describe, say, show, show_json
+from forethought.cli.output import call, describe, say, show, show_items, show_json
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:

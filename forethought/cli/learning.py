@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show, show_json
+from forethought.cli.output import call, say, show, show_items, show_json
 from forethought.errors import InputError
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:
-    from forethought.learning.templates import Template
+    from forethought import Template
 
 plans = Typer(
     help="List, show, save and forget the plans that are reused.", no_args_is_help=True, rich_markup_mode=None
@@ -107,7 +106,7 @@ def feedback(
 
 
 def _write(text: str, file: Path | None) -> None:
-    from forethought.config.private_files import open_private
+    from forethought.system.files import open_private
 
     if file is None:
         show(text.removesuffix("\n"))

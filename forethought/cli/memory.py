@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from typer import Argument, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call, day, show_items
-from forethought.cli.output import say, show, show_json, show_table
+from forethought.cli.output import call, day, say, show, show_items, show_json, show_table
 from forethought.errors import InputError
 from forethought.text.display import one_line
 

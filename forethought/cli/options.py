@@ -43,7 +43,7 @@ def pairs(written: list[str] | None, flag: str) -> dict[str, str]:
 
 def deliberation(written: list[str] | None, **flags: str | None) -> dict[str, Any]:
     """The sections `planning` and `confidence`, from --set and from the flags that stand for one setting each."""
-    from forethought.config.deliberation import ConfidenceSettings
+    from forethought.config.planning import ConfidenceSettings
 
     sections: dict[str, Any] = {}
     for path, value in (pairs(written, "--set") | {name: flag for name, flag in flags.items() if flag}).items():

@@ -1,16 +1,25 @@
-"""The answer goes to stdout, and all else to stderr."""
+"""Calls the agent and shows what it gives. The answer goes to stdout, and all else to stderr."""
 
 import json
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import closing
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from forethought.errors import InputError
 from forethought.text.display import printable
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from forethought import Agent
     from forethought.state.run import Pending, Result
+
+
+T = TypeVar("T")
+Item = TypeVar("Item", bound="BaseModel")
 
 
 def say(text: str) -> None:
@@ -77,3 +86,25 @@ def show_result(
     if result.halt and result.halt.kind == "settings":
         return 2
     return {"done": 0, "planned": 0, "waiting": 3}.get(result.status, 1)
+
+
+def call(work: Callable[["Agent"], Coroutine[Any, Any, T]], model: str | None = None, **options: Any) -> T:
+    import asyncio
+
+    from forethought import Agent
+
+    with closing(Agent(model, notify=say, **options)) as agent:
+        return asyncio.run(work(agent))
+
+
+def show_items(items: Sequence[Item], as_json: bool, row: Callable[[Item], list[str]], if_none: str) -> None:
+    if as_json:
+        show_json([item.model_dump(mode="json") for item in items])
+    elif items:
+        show_table(list(map(row, items)))
+    else:
+        say(if_none)
+
+
+def day(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d}"

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from typer import Argument, Exit, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show, show_table
+from forethought.cli.output import call, say, show, show_items, show_table
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:
-    from forethought.learning.variants import Variant
+    from forethought import Variant
 
 app = Typer(help="Add, pin, propose and try variants of the prompts.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -82,7 +81,7 @@ def trial(
     from forethought.config.loading import load_settings
     from forethought.evals.cases import choose
     from forethought.evals.datasets import load_cases
-    from forethought.evals.trial import run_trial
+    from forethought.evals.runner import run_trial
 
     cases = load_cases(dataset, "tuning" if dataset == "scenarios" else None, None, tools or [], workspace)
     settings = load_settings(Path(), None, {"model": model})

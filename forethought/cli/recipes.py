@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show, show_json
+from forethought.cli.output import call, say, show, show_items, show_json
 from forethought.errors import InputError
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:
-    from forethought import Agent
-    from forethought.agent.recipes import Grant, RecipeInfo
+    from forethought import Agent, Grant, RecipeInfo
 
 app = Typer(
     help="Check, render, list and save recipes, and grant their permissions.",
@@ -30,7 +28,7 @@ def validate(files: Annotated[list[str], Argument(metavar="FILE...")], as_json: 
     """Check recipes, and name what cannot be honoured. Nothing runs."""
 
     async def check(agent: "Agent") -> "list[RecipeInfo]":
-        from forethought.agent.recipes import RecipeInfo
+        from forethought import RecipeInfo
 
         found = []
         for file in files:

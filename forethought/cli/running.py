@@ -93,8 +93,7 @@ def chat(
 ) -> None:
     """Talk to the agent, turn by turn."""
     from forethought import Agent
-    from forethought.cli.chat import converse
-    from forethought.cli.conversation import finish_notes
+    from forethought.cli.conversation import converse, finish_notes
 
     limits = options.pairs(limit, "--limit")
     agent = Agent(

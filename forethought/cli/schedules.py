@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Context, Exit, Option, Typer
 
 from forethought.cli import options, tasks
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show_json
+from forethought.cli.output import call, say, show_items, show_json
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:

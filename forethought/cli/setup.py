@@ -1,7 +1,8 @@
-"""The commands around a set-up: studio, doctor and trust."""
+"""The commands around a set-up: studio, doctor, trust and migrate."""
 
 import os
 import sys
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from forethought.cli import options
-from forethought.cli.output import say, show
+from forethought.cli.output import call, say, show
 from forethought.errors import InputError
 
 
@@ -21,7 +22,7 @@ def studio(
     import json
 
     from forethought.config.loading import load_settings
-    from forethought.config.private_files import private_folder
+    from forethought.system.files import private_folder
 
     if not find_spec("langgraph_api"):
         raise InputError("Studio's server is an extra. Install it with: pip install 'forethought[studio]'")
@@ -41,7 +42,6 @@ def studio(
 def doctor(workspace: options.Workspace = Path(), model: options.Model = None) -> None:
     """Check the settings, the database, the model and the sandbox."""
     import asyncio
-    from contextlib import closing
 
     from forethought import Agent
 
@@ -63,3 +63,16 @@ def trust(
     home, folder = default_home(), folder.resolve()
     set_trusted(home, folder, not revoke)
     say(f"{folder} is {'trusted' if is_trusted(home, folder) else 'not trusted'}.")
+
+
+def migrate(
+    to: Annotated[str, Option("--to", metavar="URL", help="An empty database: postgresql://USER@HOST/NAME.")],
+) -> None:
+    """Move the home's records from SQLite to PostgreSQL, waiting threads included, and retire the SQLite file."""
+    done = call(lambda agent: agent.setup.migrate(to))
+    if done.rows is None:
+        say(f"The records have moved to {done.target} already.")
+    else:
+        moved = ", ".join(f"{name}: {done.rows[name]:,}" for name in ("threads", "runs", "memories", "schedules"))
+        say(f"Moved the records to {done.target} ({moved}), and retired {done.source}.")
+    say("Set FORETHOUGHT_DATABASE_URL to that URL.")

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import day, show_items
-from forethought.cli.lasting import until_stopped
-from forethought.cli.listening import address_of, open_port
-from forethought.cli.output import say, show
+from forethought.cli.output import day, say, show, show_items
+from forethought.cli.serving import address_of, open_port, until_stopped
 from forethought.errors import InputError
 
 if TYPE_CHECKING:
     from asyncio import Event
 
-    from forethought.team.team import Team
+    from forethought.team import Team
 
 keys = Typer(help="API keys for `forethought serve`.", no_args_is_help=True)
 
@@ -32,11 +30,11 @@ def serve(
     no_builtins: options.NoBuiltins = False,
 ) -> None:
     """Serve a team: the HTTP API, with the MCP and A2A endpoints."""
-    from forethought.config.extras import needing
-    from forethought.team.team import Team
+    from forethought.errors import needing
+    from forethought.team import Team
 
     with needing("server", "The server"):
-        from forethought.server.api import serving
+        from forethought.server.api import app as api
 
     async def run(stop: "Event") -> None:
         async with Team(
@@ -48,7 +46,7 @@ def serve(
             say(f"Forethought is at {address_of(listener)}, and describes its API at /docs (Ctrl-C stops it)")
             if not (team.settings.team.oidc or team.keys.all()):
                 say("Nobody has a key yet. Make one with: forethought keys create USER")
-            await serving.serve(team, listener, url, not no_worker, stop)
+            await api.serve(team, listener, url, not no_worker, stop)
 
     with open_port(host, port) as listener:
         until_stopped(run)
@@ -57,12 +55,12 @@ def serve(
 def worker() -> None:
     """Run the schedules, watch the folders and deliver events. On PostgreSQL, do a whole team's runs too."""
     from forethought import Agent
-    from forethought.team.team import Team, is_on_postgres
+    from forethought.team import Team, is_on_postgres
 
     async def run(stop: "Event") -> None:
         ending = "Ctrl-C lets the runs end, and a second one leaves them."
         if is_on_postgres():
-            from forethought.team.working import work
+            from forethought.team import work
 
             async with Team(notify=say) as team:
                 say(f"Working for everyone on {team.database.name}. {ending}")
@@ -103,6 +101,6 @@ def revoke(id: Annotated[str, Argument(metavar="ID")]) -> None:
 
 
 def _team() -> "closing[Team]":
-    from forethought.team.team import Team
+    from forethought.team import Team
 
     return closing(Team())

@@ -1,26 +1,15 @@
 """The commands that read and keep threads."""
 
-from collections.abc import Callable, Coroutine
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated
 
 from typer import Context, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call
-from forethought.cli.output import say, show, show_json
+from forethought.cli.output import call, say, show, show_json
 from forethought.text.display import one_line
 
-if TYPE_CHECKING:
-    from forethought.agent.threads import Threads
-
-T = TypeVar("T")
-
 app = Typer(rich_markup_mode=None)
-
-
-def _call(work: Callable[["Threads"], Coroutine[Any, Any, T]]) -> T:
-    return call(lambda agent: work(agent.threads))
 
 
 @app.callback(invoke_without_command=True)
@@ -32,7 +21,7 @@ def find(
     """List, search, fork, rename, export and delete threads."""
     if context.invoked_subcommand:
         return
-    found = _call(lambda threads: threads.find(search))
+    found = call(lambda agent: agent.threads.find(search))
     if as_json:
         show_json([thread.model_dump() for thread in found])
         return
@@ -51,25 +40,25 @@ def fork(
     name: Annotated[str | None, Option(metavar="ID", help="The new thread's id.")] = None,
 ) -> None:
     """Copy a thread up to a turn, and print the new id."""
-    show(_call(lambda threads: threads.fork(thread, turn, name)))
+    show(call(lambda agent: agent.threads.fork(thread, turn, name)))
 
 
 @app.command()
 def rename(thread: options.ThreadId, title: str) -> None:
     """Change a thread's title."""
-    _call(lambda threads: threads.rename(thread, title))
+    call(lambda agent: agent.threads.rename(thread, title))
 
 
 @app.command()
 def export(thread: options.ThreadId) -> None:
     """Print a thread's turns and events as JSON."""
-    show_json(_call(lambda threads: threads.export(thread)))
+    show_json(call(lambda agent: agent.threads.export(thread)))
 
 
 @app.command()
 def delete(thread: options.ThreadId) -> None:
     """Delete a thread and all its records, with what was remembered and learned from it."""
-    _call(lambda threads: threads.delete(thread))
+    call(lambda agent: agent.threads.delete(thread))
 
 
 def trace(
@@ -81,7 +70,7 @@ def trace(
     """Draw a thread's journal as a tree."""
     from forethought.cli.trace import draw_trace
 
-    events = _call(lambda threads: threads.trace(thread, turn))
+    events = call(lambda agent: agent.threads.trace(thread, turn))
     if as_json:
         show_json([event.model_dump(mode="json") for event in events])
     elif jsonl:
@@ -92,7 +81,7 @@ def trace(
 
 def diff(thread: options.ThreadId, turn: options.Turn = None) -> None:
     """Show a run's file edits as one diff."""
-    if text := _call(lambda threads: threads.diff(thread, turn)):
+    if text := call(lambda agent: agent.threads.diff(thread, turn)):
         show(text.removesuffix("\n"))
     else:
         say("That turn edited no file.")
@@ -100,5 +89,5 @@ def diff(thread: options.ThreadId, turn: options.Turn = None) -> None:
 
 def undo(thread: options.ThreadId, turn: options.Turn = None) -> None:
     """Put back the files that a run edited."""
-    paths = _call(lambda threads: threads.undo(thread, turn))
+    paths = call(lambda agent: agent.threads.undo(thread, turn))
     say("\n".join(f"Put back {path}" for path in paths) or "There is nothing to undo.")

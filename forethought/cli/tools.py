@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from forethought.cli import options
-from forethought.cli.calling import call, show_items
-from forethought.cli.output import say, show, show_json
+from forethought.cli.output import call, say, show, show_items, show_json
 from forethought.errors import InputError
 from forethought.text.display import one_line
 
 if TYPE_CHECKING:
-    from forethought import Agent, Candidate
-    from forethought.agent.tools import ToolInfo
-    from forethought.learning.tool_records import ToolRecord
+    from forethought import Agent, Candidate, ToolInfo, ToolRecord
 
 app = Typer(
     help="List tools, import and approve APIs, and see how tools have done.",

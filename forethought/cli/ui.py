@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from forethought.cli import options
-from forethought.cli.listening import address_of, listen
 from forethought.cli.output import say
+from forethought.cli.serving import address_of, listen
 
 if TYPE_CHECKING:
     from forethought import Agent
-    from forethought.ui.oidc import SignIn
+    from forethought.ui.members import SignIn
 
 
 def ui(
@@ -33,7 +33,7 @@ def ui(
     from forethought import Agent
     from forethought.config.loading import load_settings
     from forethought.ui.entry import Entry
-    from forethought.ui.oidc import take_sign_in
+    from forethought.ui.members import take_sign_in
     from forethought.ui.runner import Runner
     from forethought.ui.server import PASSWORD_VARIABLE, serve
 
@@ -59,7 +59,7 @@ def ui(
 def _serve_team(sign_in: "SignIn", host: str, port: int, **given: Any) -> None:
     import asyncio
 
-    from forethought.team.team import Team
+    from forethought.team import Team
     from forethought.ui.members import Members
     from forethought.ui.server import serve_team
 

@@ -1,5 +1,6 @@
 """Puts the sources of settings in order."""
 
+import logging
 import os
 import shlex
 from collections.abc import Mapping
@@ -7,17 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from forethought.config import sources
-from forethought.config.deliberation import PREFERENCES
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH
 from forethought.config.personas import load_persona
-from forethought.config.private_files import close_home
-from forethought.config.saving import rewrite
+from forethought.config.planning import PREFERENCES
 from forethought.config.settings import Settings
 from forethought.config.sources import Choice
-from forethought.config.trust import is_trusted
-from forethought.config.untrusted import sift_choices, sift_policy
-from forethought.errors import InputError
+from forethought.config.trust import is_trusted, sift_choices, sift_policy
+from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
 from forethought.state.rules import Policy
+from forethought.system.files import close_home, rewrite
 
 
 def default_home() -> Path:
@@ -149,3 +148,20 @@ def _merged_policy(home: Path, local_folder: Path, trusted: bool, given: Any) ->
         principles=extra.principles + local.principles + own.principles,
     )
     return merged, left_out
+
+
+def as_told(error: ForethoughtError, settings: Settings) -> ForethoughtError:
+    """A member is not told of a fault that only the operator can mend, which names files and hosts. It blocks."""
+    if not (settings.confined and (fault := _operators_fault(error, settings.home))):
+        return error
+    logging.getLogger("forethought.server").warning("%s", fault)
+    return ForethoughtError("The server cannot do this just now. Its log has the cause, for whoever runs it.")
+
+
+def _operators_fault(error: ForethoughtError, home: Path) -> ForethoughtError | None:
+    if isinstance(error, InputError) and not isinstance(error, NotFound):
+        try:
+            load_settings(Path("/"), home, {"confined": True})
+        except InputError as fault:
+            return fault
+    return None if isinstance(error, InputError | QuotaExceeded | ThreadBusy) else error

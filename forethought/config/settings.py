@@ -15,7 +15,7 @@ from pydantic import (
     field_validator,
 )
 
-from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
+from forethought.config.planning import ConfidenceSettings, PlanningSettings
 from forethought.config.services import (
     AttachmentSettings,
     CallerSettings,

@@ -1,7 +1,9 @@
 """Turns each source of settings (flags, variables, files) into checked values that know where they came from."""
 
+import asyncio
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -11,7 +13,7 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from forethought.config.documents import causes_by_place, describe_errors, read_document, read_text
 from forethought.config.settings import Settings
-from forethought.errors import InputError
+from forethought.errors import InputError, ToolError
 from forethought.state.rules import Policy
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -152,3 +154,16 @@ def yaml_file(folder: Path, stem: str) -> Path:
     if usual.exists() and short.exists():
         raise InputError(f"{folder} holds both {usual.name} and {short.name}. Keep one.")
     return short if short.exists() else usual
+
+
+def read_variables(settings: Settings) -> dict[str, str]:
+    """The environment, over a trusted workspace's .env, over the home's. It blocks."""
+    local = read_env_file(settings.workspace / ".env", expand=True) if settings.trusted else {}
+    given = {name: value.strip() for name, value in os.environ.items() if value.strip()}
+    return read_env_file(settings.home / ".env", expand=True) | local | given
+
+
+async def credential(settings: Settings, variable: str) -> str:
+    if value := (await asyncio.to_thread(read_variables, settings)).get(variable):
+        return value
+    raise ToolError(f"The variable {variable} is not set. Put it in the environment or in the home's .env.")

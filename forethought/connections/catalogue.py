@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Literal
 
 from forethought.config.mcp import McpServer, read_servers
 from forethought.config.settings import Settings
-from forethought.config.variables import read_variables
+from forethought.config.sources import read_variables
 from forethought.connections.openapi import calling
+from forethought.connections.openapi.store import Operations
 from forethought.errors import InputError, ToolError
 from forethought.state.recipe import Recipe, Server
-from forethought.storage.operations import Operations
+from forethought.storage.database import Database
 from forethought.text.words import valid_name, with_digest
 from forethought.tools.base import Tool
-from forethought.tools.builtin.http_request import http_request
-from forethought.tools.builtin.web_search import web_search
 
 if TYPE_CHECKING:
     from forethought.connections.mcp.hub import Hub
@@ -34,8 +33,8 @@ class Source:
 class Catalogue:
     """Its methods block, but for `log_in`."""
 
-    def __init__(self, operations: Operations, given: Mapping[str, McpServer], notify: Callable[[str], None]) -> None:
-        self._operations = operations
+    def __init__(self, database: Database, given: Mapping[str, McpServer], notify: Callable[[str], None]) -> None:
+        self._operations = Operations(database, database.user)
         # A program's own servers may hold keys, so they are not stored with the recipe.
         self.given = given
         self._notify = notify
@@ -157,10 +156,6 @@ def _as_entry(server: Server, variables: Mapping[str, str], settings: Settings) 
         return McpServer(command=server.command[0], args=server.command[1:], env=env, cwd=cwd)
     headers = {name: filled(value) for name, value in server.headers.items()}
     return McpServer(url=filled(server.url), type="http", headers=headers, env=env)
-
-
-def web_tools(settings: Settings) -> list[Tool]:
-    return [http_request(settings), *([web_search(settings)] if settings.search.provider else [])]
 
 
 def kept_apart(tools: list[Tool], taken: Collection[str]) -> dict[str, Tool]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from forethought.errors import InputError, UnreadableReply
 from forethought.models.cascade import Models
-from forethought.prompts import render
+from forethought.models.prompt import render
+from forethought.system.threads import in_thread
 
 TRIES = 3
 DESCRIPTION_CHARACTERS = 4000
@@ -24,13 +25,18 @@ class Scaffold:
     tools: list[str]
 
 
-async def write_server(models: Models, description: str) -> tuple[str, list[str]]:
+async def scaffold_server(models: Models, description: str, parent: Path) -> Scaffold:
+    code, tools = await _write_server(models, description)
+    return await in_thread(_save_server, code, tools, parent)
+
+
+async def _write_server(models: Models, description: str) -> tuple[str, list[str]]:
     """Its code and the names of its tools."""
     if not 0 < len(description.strip()) <= DESCRIPTION_CHARACTERS:
         raise InputError(f"Say what the server should do, in at most {DESCRIPTION_CHARACTERS:,} characters.")
     problem = ""
     for _ in range(TRIES):
-        reply = await models.write(render("scaffold", description=description, problem=problem))
+        reply = await models.write(render("connections/scaffold", description=description, problem=problem))
         block = re.search(r"^```\w*\n(.*?)^```", reply, re.DOTALL | re.MULTILINE)
         code = f"# {WARNING}\n\n{(block[1] if block else reply).strip()}\n"
         try:
@@ -40,7 +46,7 @@ async def write_server(models: Models, description: str) -> tuple[str, list[str]
     raise UnreadableReply(f"The model wrote no usable server in {TRIES} tries: {problem}. Nothing was saved.")
 
 
-def save_server(code: str, tools: list[str], parent: Path) -> Scaffold:
+def _save_server(code: str, tools: list[str], parent: Path) -> Scaffold:
     """In a new folder. It blocks."""
     names = (f"{tools[0][:40]}_server{f'_{number}' if number > 1 else ''}" for number in count(1))
     folder = next(parent / name for name in names if not (parent / name).exists())

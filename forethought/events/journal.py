@@ -8,7 +8,7 @@ from typing import Any
 
 from forethought.state.event import Detail, Event, at_detail
 from forethought.state.ledger import CRASHED, Entry
-from forethought.state.references import map_texts
+from forethought.state.references import as_text, map_texts
 
 Listener = Callable[[Event], None]
 
@@ -16,6 +16,8 @@ Listener = Callable[[Event], None]
 LONGEST_TEXT = 50_000
 
 _LOGGER = logging.getLogger("forethought.events")
+
+EVENT_EXCERPT = 2000
 
 
 class Journal:
@@ -74,6 +76,13 @@ class Journal:
         finally:
             event.seconds = time.time() - event.at
             self._keep(event)
+
+    def brief(self, value: Any, size: int = EVENT_EXCERPT) -> Any:
+        """Big values are stored once, in the ledger. Masking comes first, since half a secret is not recognised."""
+        text = as_text(value)
+        if len(text) <= size:
+            return value
+        return f"{self.mask(text[: size + EVENT_EXCERPT])[:size]} ... ({len(text)} characters in all)"
 
     @property
     def has_unsaved(self) -> bool:

@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 from forethought.errors import RunCancelled, StorageUnavailable
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
-from forethought.runtime.afterwork import Job
 from forethought.state.ledger import results_of
 from forethought.state.run import CANCELLED, Run
 from forethought.storage.ledger import StepLedger
 from forethought.storage.runs import BIG_ANSWER, Runs
 from forethought.storage.threads import Lease
-from forethought.system.threads import in_thread, to_the_end
+from forethought.system.threads import BackgroundJob, in_thread, to_the_end
 
 HEARTBEAT_SECONDS = 2
 
@@ -34,7 +33,7 @@ class RunRecorder:
         self.journal = journal
         self.budget = budget
         # What is to be done once the run has let go of its record.
-        self.afterwards: list[Job] = []
+        self.later_jobs: list[BackgroundJob] = []
         # The digest and text of the last big answer.
         self._answer = "", ""
         self._saving = asyncio.Lock()

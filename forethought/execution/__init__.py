@@ -1,1 +1,10 @@
 """Runs a plan: each step starts when its own inputs are ready, and the ledger records it."""
+
+from forethought.execution.checks import Checks
+from forethought.execution.decisions import decisions_in
+from forethought.execution.executor import Executor
+from forethought.execution.preview import admit_servers, may_start_servers
+from forethought.execution.providers import with_provided
+from forethought.execution.steps import StepRunner
+
+__all__ = ["Checks", "Executor", "StepRunner", "admit_servers", "decisions_in", "may_start_servers", "with_provided"]

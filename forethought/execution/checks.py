@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from forethought.execution.attempts import Attempts
-from forethought.execution.calls import Calls, Job
+from forethought.execution.resolver import Job, Resolver
 from forethought.execution.scheduler import Scheduler
+from forethought.execution.steps import StepRunner
 from forethought.state.ledger import ASIDE, Entry, restart_key
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.recipe import Retry
@@ -18,7 +18,7 @@ class Checks:
 
     retry: Retry
     marks: list[Mark]
-    attempts: Attempts
+    runner: StepRunner
 
     async def run(self, number: int) -> Entry | None:
         for place, command in enumerate(self.retry.checks, 1):
@@ -33,7 +33,7 @@ class Checks:
 
     async def start_over(self, number: int) -> None:
         """The plan's effects are kept aside, so that the gate asks before any is repeated."""
-        ledger, key = self.attempts.ledger, restart_key(number)
+        ledger, key = self.runner.ledger, restart_key(number)
         if key not in ledger.entries:
             rows = [row for row in ledger.entries.values() if row.round != ASIDE]
             effects = [row for row in rows if row.began_an_effect]
@@ -45,15 +45,15 @@ class Checks:
             await ledger.replace(rows, [*aside, Entry(key=key, step_id=key, round=ASIDE, tool="plan").end("done")])
 
     async def _command(self, name: str, number: int, command: str, seconds: float) -> Entry | None:
-        entries, args = self.attempts.ledger.entries, {"command": join([command])}
+        entries, args = self.runner.ledger.entries, {"command": join([command])}
         step = Step(id=f"recipe-{name}-try-{number}", tool="shell", args=args, timeout=seconds)
         step = step.model_copy(update={"round": ASIDE, "marks": self.marks})
         if step.id not in entries and (last := entries.get(f"recipe-{name}-try-{number - 1}")):
             # Whoever approved a check knew that it runs after each try.
-            await self.attempts.set(Job.whole(step).blank_entry().change(approved=last.approved))
+            await self.runner.set(Job.whole(step).blank_entry().change(approved=last.approved))
         plan = Plan(steps=[step])
-        await Scheduler(plan, Calls(plan, {}, {"shell": builtin_tool("shell")}, entries, 1), self.attempts).run()
+        await Scheduler(plan, Resolver(plan, {}, {"shell": builtin_tool("shell")}, entries, 1), self.runner).run()
         if (row := entries[step.id]).status == "in_doubt" and row.error:
             # As in goose, a command that ran past its time is an error, and no reason to try again.
-            await self.attempts.set(row := row.end("failed"))
+            await self.runner.set(row := row.end("failed"))
         return None if row.status == "done" else row

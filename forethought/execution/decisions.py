@@ -8,11 +8,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from forethought.config.settings import refuse_to_members
 from forethought.errors import InputError
-from forethought.execution.attempts import Attempts
-from forethought.safety.policy import grant_for
+from forethought.execution.steps import StepRunner
 from forethought.state.ledger import INSIDE, Decision, Entry, Reply, fingerprint
 from forethought.state.rules import Rule
-from forethought.storage.elsewhere import Elsewhere
+from forethought.storage.other_runs import OtherRuns
 from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
 from forethought.tools.calls import WRITERS, Call
@@ -27,27 +26,25 @@ _UNNAMED = {
 
 
 async def apply_decisions(
-    decisions: Iterable[Decision], attempts: Attempts, tools: Mapping[str, Tool], asked_before: float
+    decisions: Iterable[Decision], runner: StepRunner, tools: Mapping[str, Tool], asked_before: float
 ) -> None:
     """All or nothing. A decision reaches only what was pending when its author could have seen it."""
-    pending = {
-        key: entry for key, entry in attempts.ledger.entries.items() if entry.ask and entry.ask.at <= asked_before
-    }
-    elsewhere = attempts.ledger.elsewhere
-    late = await in_thread(_done_late, pending.values(), elsewhere) if pending else {}
+    pending = {key: entry for key, entry in runner.ledger.entries.items() if entry.ask and entry.ask.at <= asked_before}
+    other_runs = runner.ledger.other_runs
+    late = await in_thread(_done_late, pending.values(), other_runs) if pending else {}
     settled: list[tuple[Decision, Entry]] = []
     grants: list[Rule] = []
     for decision in decisions:
         if decision.action == "allow":
-            refuse_to_members(attempts.gate.settings, "allow a kind of step. Approve each one")
+            refuse_to_members(runner.context.settings, "allow a kind of step. Approve each one")
         for entry in _targets(decision, pending):
             del pending[entry.key]
             if entry.key in late:
                 continue
             if entry.tool in WRITERS and not (entry.file or entry.edited):
-                entry = entry.change(file=await in_thread(attempts.contexts.versions.when_asked, entry))
+                entry = entry.change(file=await in_thread(runner.versions.when_asked, entry))
             row = _settle(decision, entry, tools)
-            if row.status == "pending" and entry.underway and (pid := await in_thread(elsewhere.process_at, entry)):
+            if row.status == "pending" and entry.underway and (pid := await in_thread(other_runs.process_at, entry)):
                 raise InputError(
                     f'Step "{entry.key}" is still under way in process {pid}, so it cannot be run again. '
                     "Resume once it has ended, or end that process."
@@ -55,28 +52,28 @@ async def apply_decisions(
             settled.append((decision, _passed_down(decision, entry) if INSIDE in entry.key else row))
             # The review of a whole plan is no call, and has no fingerprint.
             if decision.action == "allow" and row.fingerprint and row.tool in tools:
-                grants.append(grant_for(Call(tools[row.tool], row.args, {})))
+                grants.append(runner.gate.grant_for(Call(tools[row.tool], row.args, {})))
     # The step above a sub-task's question runs again, and takes the reply down.
-    rows = attempts.ledger.entries
+    rows = runner.ledger.entries
     above = {entry.key.partition(INSIDE)[0] for _, entry in settled if entry.reply}
     # So do the calls of that sub-recipe that wait only for their turn.
     begun, names = {key.partition(INSIDE)[0] for key in rows if INSIDE in key}, {rows[key].tool for key in above}
     queued = {key for key, row in rows.items() if row.tool in names and row.status == "waiting" and not row.ask}
     woken = [rows[key].change(status="pending") for key in above | {key for key in queued - begun if rows[key].is_own}]
     undecided = [entry for entry in pending.values() if entry.is_own and entry.key not in late]
-    told = await in_thread(elsewhere.news_for, undecided) if undecided else []
-    await attempts.ledger.save(
+    told = await in_thread(other_runs.news_for, undecided) if undecided else []
+    await runner.ledger.save(
         *(entry for _, entry in settled), *woken, *(row.asked_anew() for row in told), granted=grants
     )
-    await attempts.set(*late.values())
+    await runner.set(*late.values())
     for decision, entry in settled:
         data = {"action": decision.action, "text": decision.text, "args": decision.args, "status": entry.status}
-        attempts.journal.record("person.decision", step=entry.key, **data)
+        runner.journal.record("person.decision", step=entry.key, **data)
 
 
-def _done_late(entries: Iterable[Entry], elsewhere: Elsewhere) -> dict[str, Entry]:
+def _done_late(entries: Iterable[Entry], other_runs: OtherRuns) -> dict[str, Entry]:
     """A result that came after the step had stopped waiting settles its doubt. A sub-task settles its own."""
-    outcomes = ((entry, elsewhere.outcome(entry)) for entry in entries if INSIDE not in entry.key)
+    outcomes = ((entry, other_runs.outcome(entry)) for entry in entries if INSIDE not in entry.key)
     return {
         entry.key: entry.end("done", result=outcome.result, cut=outcome.cut, error=None, doubted=False, underway=None)
         for entry, outcome in outcomes
@@ -84,7 +81,7 @@ def _done_late(entries: Iterable[Entry], elsewhere: Elsewhere) -> dict[str, Entr
     }
 
 
-def read_reply(reply: Any, entries: Iterable[Entry]) -> list[Decision]:
+def decisions_in(reply: Any, entries: Iterable[Entry]) -> list[Decision]:
     """The decisions in an interrupt's resume value: decisions as objects, a word, a boolean, or an answer."""
     if isinstance(reply, bool):
         return [Decision(action="approve" if reply else "reject")]

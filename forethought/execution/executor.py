@@ -1,14 +1,13 @@
-"""The one door to execution: gate a plan, run it, settle what is pending, and say how it stands."""
+"""Shows a plan to the gate, runs it, settles what is pending, and says how it stands."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from forethought.execution.attempts import Attempts
-from forethought.execution.calls import Calls
 from forethought.execution.decisions import apply_decisions
 from forethought.execution.preview import preview_plan
+from forethought.execution.resolver import Resolver
 from forethought.execution.revisions import revise
 from forethought.execution.scheduler import Scheduler
+from forethought.execution.steps import StepRunner
 from forethought.state.ledger import (
     ENDED,
     Decision,
@@ -21,37 +20,30 @@ from forethought.state.ledger import (
     to_try_again,
 )
 from forethought.state.plan import Plan, Step
-from forethought.state.recipe import Recipe
 from forethought.tools.base import Tool
 
 
-@dataclass(frozen=True)
 class Executor:
-    attempts: Attempts
-    tools: Mapping[str, Tool]
-    recipe: Recipe
-    parallel: bool
-
-    @property
-    def entries(self) -> dict[str, Entry]:
-        return self.attempts.ledger.entries
+    def __init__(self, runner: StepRunner) -> None:
+        self.runner = runner
+        self.context, self.tools, self.entries = runner.context, runner.context.tools, runner.context.entries
 
     async def preview(self, plan: Plan, review: bool) -> None:
-        await preview_plan(plan, self._calls(plan, self.entries), self.attempts, review)
+        await preview_plan(plan, self._resolver(plan, self.entries), self.runner, review)
 
     async def run(self, plan: Plan) -> None:
         review = self.entries.get(review_key(plan.round))
         if review is None or review.status == "done":
-            plan = as_rewritten(plan, self.entries)
-            await Scheduler(plan, self._calls(plan, self.entries), self.attempts, self.parallel).run()
+            plan, parallel = as_rewritten(plan, self.entries), self.context.settings.planning.parallel
+            await Scheduler(plan, self._resolver(plan, self.entries), self.runner, parallel).run()
         elif review.status == "denied":
-            await self.attempts.set(*abandon(plan, self.entries, "The user rejected the plan."))
+            await self.runner.set(*abandon(plan, self.entries, "The user rejected the plan."))
 
     async def decide(self, plan: Plan, decisions: Sequence[Decision], asked_before: float) -> None:
         if any(decision.revises for decision in decisions):
-            await revise(plan, decisions, asked_before, self.attempts, self.tools, self._calls)
+            await revise(plan, decisions, asked_before, self.runner, self.tools, self._resolver)
         else:
-            await apply_decisions(decisions, self.attempts, self.tools, asked_before)
+            await apply_decisions(decisions, self.runner, self.tools, asked_before)
 
     async def reopen(self, plan: Plan) -> None:
         """Give the steps that failed another try. Those that are done stay done."""
@@ -66,7 +58,7 @@ class Executor:
             "ended_at": None,
         }
         reopened = [row.change(**blank) for row in rows if not row.key.endswith(fallback_key(""))]
-        await self.attempts.ledger.replace(rows, reopened)
+        await self.runner.ledger.replace(rows, reopened)
 
     def setbacks(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
         """What went wrong in the latest round, leaving out failures that the plan tolerates."""
@@ -109,6 +101,6 @@ class Executor:
             return []
         return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in setbacks]
 
-    def _calls(self, plan: Plan, entries: Mapping[str, Entry]) -> Calls:
-        fan_out = self.attempts.budget.limits.fan_out
-        return Calls(plan, self.recipe.params, self.tools, entries, fan_out, self.recipe.marks)
+    def _resolver(self, plan: Plan, entries: Mapping[str, Entry]) -> Resolver:
+        recipe, fan_out = self.context.recipe, self.context.settings.limits.fan_out
+        return Resolver(plan, recipe.params, self.tools, entries, fan_out, recipe.marks)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forethought.errors import InputError
-from forethought.execution.attempts import Attempts
-from forethought.execution.calls import Calls, Job
 from forethought.execution.decisions import check_arguments
 from forethought.execution.preview import preview_step
+from forethought.execution.resolver import Job, Resolver
+from forethought.execution.steps import StepRunner
 from forethought.state.ledger import ENDED, Decision, Entry, as_rewritten, review_key, review_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import (
@@ -34,34 +34,34 @@ async def revise(
     plan: Plan,
     decisions: Sequence[Decision],
     asked_before: float,
-    attempts: Attempts,
+    runner: StepRunner,
     tools: Mapping[str, Tool],
-    calls_for: Callable[[Plan, Mapping[str, Entry]], Calls],
+    resolver_for: Callable[[Plan, Mapping[str, Entry]], Resolver],
 ) -> None:
     """All or nothing. The whole round then waits for an approval, which must be given after this."""
-    stored = attempts.ledger.entries
+    stored = runner.ledger.entries
     asks = [row.ask for row in stored.values() if row.ask and row.round == plan.round]
     if not all(decision.revises for decision in decisions):
         raise InputError("Change the plan first, and decide on it once you have seen the result.")
     if not asks or any(ask.at > asked_before for ask in asks):
         raise InputError("The plan has moved on since you saw it. Look at it again.")
-    draft = _Draft(plan, dict(stored), attempts, tools, calls_for)
+    draft = _Draft(plan, dict(stored), runner, tools, resolver_for)
     for decision in decisions:
         await draft.apply(decision)
     draft.rows[review_key(plan.round)] = review_of(plan, "You have changed this plan.")
     changed = [row for key, row in draft.rows.items() if stored.get(key) is not row]
-    await attempts.replace([row for key, row in stored.items() if key not in draft.rows], changed)
+    await runner.replace([row for key, row in stored.items() if key not in draft.rows], changed)
     for decision in decisions:
-        attempts.journal.record("person.decision", step=decision.steps[0], action=decision.action, args=decision.args)
+        runner.journal.record("person.decision", step=decision.steps[0], action=decision.action, args=decision.args)
 
 
 @dataclass
 class _Draft:
     plan: Plan
     rows: dict[str, Entry]
-    attempts: Attempts
+    runner: StepRunner
     tools: Mapping[str, Tool]
-    calls_for: Callable[[Plan, Mapping[str, Entry]], Calls]
+    resolver_for: Callable[[Plan, Mapping[str, Entry]], Resolver]
 
     async def apply(self, decision: Decision) -> None:
         step = self._step(decision.steps[0])
@@ -103,8 +103,8 @@ class _Draft:
         if not row.edited:
             return row.rewritten
         written = _args_of(step, row.rewritten)
-        calls = self.calls_for(self.plan, self.rows | {row.key: row.change(edited=False)})
-        planned = calls.prepare(replace(Job.whole(step), args=written)).entry.args
+        resolver = self.resolver_for(self.plan, self.rows | {row.key: row.change(edited=False)})
+        planned = resolver.prepare(replace(Job.whole(step), args=written)).entry.args
         edits = {name: value for name, value in row.args.items() if (name, value) not in planned.items()}
         return written | dict(escaped(edits))
 
@@ -135,8 +135,8 @@ class _Draft:
             self.rows[step.id] = row.end("skipped", error=error, unneeded=True, removed=is_removed)
             return
         self.rows[step.id] = row
-        calls = self.calls_for(as_rewritten(self.plan, self.rows), self.rows)
-        for stopped in [] if step.held else await preview_step(step, calls, self.attempts, edit_comes_first=False):
+        resolver = self.resolver_for(as_rewritten(self.plan, self.rows), self.rows)
+        for stopped in [] if step.held else await preview_step(step, resolver, self.runner, edit_comes_first=False):
             if stopped.status == "denied":
                 raise InputError(f"Nothing was changed. {stopped.error}")
             self.rows[stopped.key] = stopped.change(rewritten=rewritten if stopped.key == step.id else None)

@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import Any
 
 from forethought.errors import RunStopped, ToolError
-from forethought.execution.attempts import Attempts
-from forethought.execution.calls import Calls, Job
 from forethought.execution.preview import stopped_among
+from forethought.execution.resolver import Job, Resolver
+from forethought.execution.steps import StepRunner
 from forethought.state.ledger import ENDED, HELD, Entry, StepStatus, cut_short, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import dependencies_of, inputs_of
@@ -22,25 +22,23 @@ LONGEST_PAUSE = 5.0
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, calls: Calls, attempts: Attempts, parallel: bool = True) -> None:
+    def __init__(self, plan: Plan, resolver: Resolver, runner: StepRunner, parallel: bool = True) -> None:
         self._plan = plan
         self._steps = {step.id: step for step in plan.steps}
-        self._calls = calls
-        self._attempts = attempts
-        self._entries = attempts.ledger.entries
-        self._slots = asyncio.Semaphore(attempts.budget.limits.parallel_steps if parallel else 1)
+        self._resolver = resolver
+        self._runner = runner
+        self._entries = runner.ledger.entries
+        self._slots = asyncio.Semaphore(runner.budget.limits.parallel_steps if parallel else 1)
         self._follows = {} if parallel else {second: first for first, second in pairwise(_in_turn(plan))}
         self._at_rest = {step.id: asyncio.Event() for step in plan.latest_steps}
         self._stop: RunStopped | None = None
 
     async def run(self) -> None:
-        await self._attempts.recover(0)
+        await self._runner.recover(0)
         try:
             await _together(self._advance(step) for step in self._plan.latest_steps)
         finally:
-            await self._attempts.set(
-                *cut_short(self._entries.values(), "The run was stopped while it ran", time.time())
-            )
+            await self._runner.set(*cut_short(self._entries.values(), "The run was stopped while it ran", time.time()))
         if self._stop:
             raise self._stop
 
@@ -49,7 +47,7 @@ class Scheduler:
         for name in [*dependencies, self._follows.get(step.id)]:
             if name in self._at_rest:
                 await self._at_rest[name].wait()
-        entry = self._calls.entry(Job.whole(step))
+        entry = self._resolver.entry(Job.whole(step))
         cause = None if entry.status in ENDED else self._skip_cause(step)
         # What follows a step takes its end for the end of all that it follows, so even a skip waits for those.
         if cause and all(self._status(name) in ENDED for name in step.follows):
@@ -79,7 +77,7 @@ class Scheduler:
             tolerated = row.status == "failed" and other.on_error == "continue"
             if name in inputs_of(step, self._steps) or (name in step.after and not tolerated):
                 causes.append((f'It needs "{other.alias or name}", which {said}.', row.unneeded))
-            if name in step.follows and not row.unneeded and all(map(self._calls.has_effect, (step, other))):
+            if name in step.follows and not row.unneeded and all(map(self._resolver.has_effect, (step, other))):
                 causes.append((f'It comes after "{other.alias or name}", which {said}.', False))
         return min(causes, key=lambda cause: cause[1], default=None)
 
@@ -87,20 +85,20 @@ class Scheduler:
         if self._status(step.id) in ENDED:
             return None
         try:
-            if step.when is not None and not self._calls.holds(step.when, Job.whole(step)):
+            if step.when is not None and not self._resolver.holds(step.when, Job.whole(step)):
                 return await self._end_all(step, "skipped", "Its condition does not hold.", unneeded=True)
             for condition in step.preconditions:
-                if not self._calls.holds(condition, Job.whole(step)):
+                if not self._resolver.holds(condition, Job.whole(step)):
                     raise ToolError(f"Its precondition does not hold: {condition}")
-            jobs = self._calls.jobs(step)
+            jobs = self._resolver.jobs(step)
         except ToolError as error:
             return await self._end_all(step, "failed", str(error))
         if step.for_each is None:
             return await self._do(jobs[0])
-        await self._attempts.set(entry := entry.change(status="running"))
+        await self._runner.set(entry := entry.change(status="running"))
         await (self._do_in_order(jobs) if step.in_order else _together(self._do(job) for job in jobs))
         items = [outcome_of(self._entries, job.key) or job.blank_entry() for job in jobs]
-        return await self._attempts.set(_sum_up(entry, items))
+        return await self._runner.set(_sum_up(entry, items))
 
     async def _do_in_order(self, jobs: list[Job]) -> None:
         for place, job in enumerate(jobs):
@@ -110,13 +108,13 @@ class Scheduler:
             rest = jobs[place + 1 :]
             if status in ENDED:
                 cause = f'It comes after "{job.key}", which did not succeed.'
-                rows = [row for row in map(self._calls.entry, rest) if row.status not in ENDED]
-                await self._attempts.set(*(row.end("skipped", error=cause) for row in rows))
+                rows = [row for row in map(self._resolver.entry, rest) if row.status not in ENDED]
+                await self._runner.set(*(row.end("skipped", error=cause) for row in rows))
             elif status == "waiting":
                 # So that a person is asked about all of them at once.
                 with suppress(ToolError):
                     unasked = [job for job in rest if job.key not in self._entries]
-                    await self._attempts.set(*await stopped_among(unasked, self._calls, self._attempts))
+                    await self._runner.set(*await stopped_among(unasked, self._resolver, self._runner))
             return
 
     async def _do(self, job: Job) -> None:
@@ -131,19 +129,19 @@ class Scheduler:
     async def _persist(self, job: Job) -> None:
         """Try until the row leaves `pending`. Retries and polls pause without holding a slot."""
         pause = 0.0
-        while self._calls.entry(job).status == "pending":
+        while self._resolver.entry(job).status == "pending":
             await asyncio.sleep(pause)
             async with self._slots:
                 if self._stop:
                     return
-                await self._attempts.try_once(job, self._calls)
+                await self._runner.try_once(job, self._resolver)
             pause = min(pause * 2, LONGEST_PAUSE) or FIRST_PAUSE
 
     async def _end_all(self, step: Step, status: StepStatus, error: str, unneeded: bool = False) -> None:
         rows = {key: entry for key, entry in self._entries.items() if entry.step_id == step.id}
         rows.setdefault(step.id, Job.whole(step).blank_entry())
         left = [row for row in rows.values() if row.status not in ENDED]
-        await self._attempts.set(*(row.end(status, error=error, unneeded=unneeded) for row in left))
+        await self._runner.set(*(row.end(status, error=error, unneeded=unneeded) for row in left))
 
     def _status(self, step_id: str) -> StepStatus:
         entry = outcome_of(self._entries, step_id)

@@ -12,7 +12,7 @@ from forethought.storage.ledger import read_file_steps
 from forethought.storage.threads import Lease
 from forethought.storage.values import digest_of
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
-from forethought.tools.calls import WRITERS, Call, Prepared, marks_of_arguments
+from forethought.tools.calls import WRITERS, Call, PreparedCall, marks_of_arguments
 from forethought.tools.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ class FileChanged(NeedsApproval):
 
 
 @dataclass(frozen=True)
-class Versions:
+class FileVersions:
     """Its methods block."""
 
     workspace: Workspace
@@ -39,7 +39,7 @@ class Versions:
                 return self._version(real, version_of(real))
         return None
 
-    def record(self, prepared: Prepared, real: Path, before: bytes | None, after: bytes) -> None:
+    def record(self, prepared: PreparedCall, real: Path, before: bytes | None, after: bytes) -> None:
         """Raises, unless the write may go ahead. The tool holds its lock meanwhile."""
         entry, now = prepared.entry, self._version(real, None if before is None else digest_of(before))
         if entry.approved == entry.fingerprint:
@@ -60,7 +60,7 @@ class Versions:
                 return self._version(real, "")
         return None
 
-    def _last_seen(self, prepared: Prepared, path: str) -> FileVersion | None:
+    def _last_seen(self, prepared: PreparedCall, path: str) -> FileVersion | None:
         """The version that a write's content was made from."""
         entry, steps = prepared.entry, read_file_steps(self.lease.database, self.run_id, path)
         if not entry.round:

@@ -1,18 +1,20 @@
-"""The one door to learning: what a run is given from earlier runs, and what it leaves for later ones."""
+"""What a run is given from earlier runs, and what it leaves for later ones."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from random import Random
-from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select
 
-from forethought.config.settings import LearningSettings
-from forethought.events.journal import Journal
-from forethought.learning.anomalies import BASELINE_SAMPLES, usual_if_far_above
-from forethought.learning.reuse import Offer, Reuse
-from forethought.learning.tool_records import ToolRecords
+from forethought.context import RunContext
+from forethought.learning.reuse import Offer, PlanLibrary, Reuse
+from forethought.learning.tool_records import (
+    BASELINE_SAMPLES,
+    ToolRecords,
+    known_shapes,
+    store_shapes,
+    usual_if_far_above,
+)
 from forethought.learning.variants import Variants
 from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry
@@ -21,7 +23,7 @@ from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
 from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.tables import outcomes
-from forethought.tools.base import Tool
+from forethought.tools.base import RecentCalls
 
 NOTICEABLE_TOKENS = 2000
 # In characters. A longer one holds a document, which is no pattern to reuse.
@@ -35,18 +37,24 @@ _PLANNED_RUNS = (
 )
 
 
-@dataclass(frozen=True)
 class Learner:
-    """Its methods block."""
+    """Making one blocks, and so do its methods."""
 
-    user: str
-    settings: LearningSettings
-    tools: Mapping[str, Tool]
-    reuse: Reuse
-    variants: Variants
-    records: ToolRecords
-    journal: Journal
-    mask: Callable[[Any], Any]
+    def __init__(self, context: RunContext) -> None:
+        database, self.user, settings = context.lease.database, context.lease.user, context.settings
+        # A phase's plan takes values from earlier phases, which a template would mistake for constants.
+        may_reuse = settings.planning.leaves_plans_alone and not context.recipe.phase
+        self.settings = settings.learning if may_reuse else settings.learning.model_copy(update={"plans": False})
+        self.tools, self.journal, self.mask = context.tools, context.journal, context.journal.mask
+        self.reuse = Reuse(PlanLibrary(database, self.user), database, settings, self.tools, self.journal)
+        self.variants, self.records = Variants(database, self.user), ToolRecords(database, self.user)
+        self.result_shapes = known_shapes(database, self.user, self.tools)
+
+    def failure_rates(self) -> dict[str, float]:
+        return self.records.failure_rates() if self.settings.has("tools") else {}
+
+    def recent_calls(self, tools: Collection[str]) -> dict[str, RecentCalls]:
+        return self.records.recent_calls(tools) if self.settings.has("tools") else {}
 
     def prepare(self, run: Run, recalled: Recalled) -> tuple[Recalled, Offer]:
         offer = Offer()
@@ -76,6 +84,7 @@ class Learner:
         return plan.model_copy(update={"steps": list(map(tuned, plan.steps))})
 
     def learn(self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry]) -> None:
+        store_shapes(connection, self.user, entries.values(), self.tools)
         # A run that is resumed comes here again, and one that was cancelled has shown nothing.
         if run.halt or not self.settings.enabled:
             return

@@ -2,16 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Any
 
 from pydantic import BaseModel
 
-from forethought.learning.parameters import leaves_of
-from forethought.learning.slots import Slot, has_value, match, tidy, with_references
+from forethought.errors import faulty
+from forethought.learning.parameters import find_slots, leaves_of
+from forethought.learning.slots import Slot, has_value, match, slot_for, tidy, values_in, with_references
+from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.references import Reference, apart, as_text, join, lone_reference, map_texts, params_in, split
+from forethought.state.run import Run
+from forethought.state.scalars import scalar
 from forethought.tools.base import Tool, has_effect
 
 # The model is told the date, so that counts as a value. No parameter can have this name.
@@ -177,3 +181,49 @@ def _with_parameters(step: Step, slots: list[Slot], ids: set[str]) -> Step:
         return join(with_references(split(value, ids), slots)) if isinstance(value, str) else value
 
     return step.model_copy(update={"args": change(step.args), "for_each": change(step.for_each)})
+
+
+def generalise(
+    run: Run,
+    entries: Mapping[str, Entry],
+    tools: Mapping[str, Tool],
+    wanted: Mapping[str, str] | None,
+    may_be_default: Callable[[str], bool],
+) -> tuple[str, dict[str, Any], Plan | None]:
+    """The request with references for its values, those values, and the plan if it can be fixed."""
+    request, plan = run.recipe.request, run.plan
+    chosen = None if wanted is None else _chosen(request, wanted, may_be_default)
+    is_as_planned = all((row := done_outcome(entries, step.id)) and not row.is_edited for step in plan.steps)
+    is_known = all(step.tool in tools for step in plan.steps)
+    # After reads alone, the model may have found that nothing was to be done this time.
+    is_all = plan.complete or any(has_effect(step, tools) for step in plan.steps)
+    if plan.round == 1 and is_as_planned and is_known and is_all:
+        whole = first_round(request, plan, tools)
+        parameters = find_slots(request, whole.steps, tools) if can_be_a_template(whole) else None
+        if parameters is not None and chosen is not None:
+            # The plan may have been worked out from any other value, so only a model can plan for a new one.
+            sure = {slot.example: slot for slot in parameters}
+            named = [sure[one.example].model_copy(update={"name": one.name}) for one in chosen if one.example in sure]
+            parameters = named if len(named) == len(chosen) else None
+        if parameters is not None:
+            template = make_template(request, whole, parameters, tools)
+            values = {name: scalar(one.example) if one.numeric else one.example for name, one in template.slots.items()}
+            if may_be_default(as_text(list(values.values()))):
+                # No model will word the answer, so it shows all that the model's rested on.
+                shown = [step.id for step in template.plan.steps]
+                return template.shape, values, template.plan.model_copy(update={"answer": shown})
+    found = filter(None, (slot_for(value, request) for value, _ in dict.fromkeys(values_in(request))))
+    slots = [
+        one.model_copy(update={"name": f"{one.form}_{n}"}) for n, one in enumerate(found, 1) if "{" not in one.example
+    ]
+    shape = join(with_references([request], slots := slots if chosen is None else chosen))
+    return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
+
+
+def _chosen(request: str, wanted: Mapping[str, str], may_be_default: Callable[[str], bool]) -> list[Slot]:
+    slots = [Slot(name=key, form="quoted", example=value, pattern=".+") for key, value in wanted.items()]
+    shown = params_in(join(with_references([request], (slot for slot in slots if slot.example))))
+    for slot in slots:
+        if slot.name not in shown or not may_be_default(slot.example):
+            raise faulty("parameters", f'The request has no value "{slot.example}" of its own. Copy one exactly.')
+    return slots

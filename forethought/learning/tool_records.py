@@ -1,26 +1,37 @@
-"""Each tool's calls across threads: its record, its anomalies, and the defaults that have worked best."""
+"""Each tool's calls across threads: its record, its anomalies, its results' fields and its best defaults."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from math import log
 from random import Random
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select
 
-from forethought.learning.anomalies import BASELINE_SAMPLES, RECENT_CALLS, errs_too_often, usual_if_far_above
 from forethought.learning.bandit import choose, less_cost, worth
 from forethought.state.ledger import Entry
 from forethought.state.references import as_text
 from forethought.state.run import Run
+from forethought.state.shapes import Schema, fields_of, items_of, paths_in, shape_of
 from forethought.storage.columns import count_of
 from forethought.storage.database import Database
-from forethought.storage.tables import feedback, outcomes, tool_calls
-from forethought.tools.base import Tool
+from forethought.storage.tables import feedback, outcomes, result_shapes, tool_calls
+from forethought.tools.base import RecentCalls, Tool
 
 MOST_TUNED_CALLS = 500
 NOTICEABLE_SECONDS = 1
+RECENT_CALLS = 20
+ERROR_RATE = 0.25
+# Fewer errors than this may be one bad request.
+FEWEST_ERRORS = 4
+FEWEST_SAMPLES = 10
+BASELINE_SAMPLES = 100
+# In robust standard deviations of the logarithm, and as a multiple of the median.
+FAR = 4.5
+TIMES = 3
+MOST_FIELDS = 40
 
 _calls = tool_calls.c
 _LATEST = (
@@ -41,14 +52,6 @@ class ToolRecord(BaseModel):
     is_failing: bool
     # For each tunable parameter, the value with the best mean reward.
     defaults: dict[str, Any]
-
-
-class Track(NamedTuple):
-    """A tool's recent calls, and their median time."""
-
-    calls: int = 0
-    successes: int = 0
-    seconds: float = 0
 
 
 class ToolRecords:
@@ -74,11 +77,11 @@ class ToolRecords:
                 if (latest := self._latest(connection, tool))
             ]
 
-    def tracks(self, tools: Iterable[str]) -> dict[str, Track]:
+    def recent_calls(self, tools: Iterable[str]) -> dict[str, RecentCalls]:
         with self._database.read() as connection:
             recent = {tool: self._latest(connection, tool)[-RECENT_CALLS:] for tool in tools}
         return {
-            tool: Track(len(calls), sum(call.succeeded for call in calls), median(call.seconds for call in calls))
+            tool: RecentCalls(len(calls), sum(call.succeeded for call in calls), median(call.seconds for call in calls))
             for tool, calls in recent.items()
             if calls
         }
@@ -164,3 +167,51 @@ def _best(past: list[tuple[Any, float]]) -> Any:
         return (1 + sum(rewards)) / (2 + len(rewards))
 
     return max({as_text(value): value for value, _ in past}.values(), key=expected)
+
+
+def errs_too_often(successes: Sequence[bool]) -> bool:
+    """The calls are oldest first."""
+    recent = successes[-RECENT_CALLS:]
+    errors = len(recent) - sum(recent)
+    return errors >= FEWEST_ERRORS and errors > ERROR_RATE * len(recent)
+
+
+def usual_if_far_above(value: float, past: Sequence[float], least_excess: float) -> float | None:
+    """The median of `past`, if the value is far above it. A median is not moved by the faults that it is to find."""
+    if len(past) < FEWEST_SAMPLES or value < (usual := median(past)) + least_excess or value < TIMES * usual:
+        return None
+    logs = [log(max(one, 1e-6)) for one in past]
+    middle = median(logs)
+    spread = 1.4826 * median(abs(one - middle) for one in logs)
+    return usual if log(value) - middle > FAR * spread else None
+
+
+def store_shapes(connection: Connection, user: str, entries: Iterable[Entry], tools: Mapping[str, Tool]) -> None:
+    done = [entry for entry in entries if entry.status == "done" and entry.effect]
+    seen = {entry.tool: shape_of(entry.result) for entry in done if not _is_described(tools[entry.tool])}
+    for name, shape in seen.items():
+        if _is_record(shape):
+            key = {"user": user, "tool": tools[name].version}
+            connection.execute(delete(result_shapes).filter_by(**key))
+            connection.execute(insert(result_shapes), {**key, "shape": shape})
+
+
+def known_shapes(database: Database, user: str, tools: Mapping[str, Tool]) -> dict[str, Schema]:
+    """Each tool's result schema: the declared one, or else the shape of its last result."""
+    shapes = {name: tool.result_schema for name, tool in tools.items() if tool.result_schema}
+    if undescribed := {tool.version: name for name, tool in tools.items() if not _is_described(tool)}:
+        query = select(result_shapes).where(result_shapes.c.user == user, result_shapes.c.tool.in_(undescribed))
+        with database.read() as connection:
+            shapes |= {undescribed[row.tool]: row.shape for row in connection.execute(query)}
+    return shapes
+
+
+def _is_described(tool: Tool) -> bool:
+    return tool.builtin or bool(fields_of(tool.result_schema) or fields_of(items_of(tool.result_schema)))
+
+
+def _is_record(shape: Schema) -> bool:
+    """These names reach later prompts unmarked, so they must look like field names and not like sentences."""
+    names = [str(path[-1]) for path in paths_in(shape)]
+    plain = all(name.isidentifier() and len(name) <= 30 for name in names)
+    return 0 < len(names) <= MOST_FIELDS and plain and names != ["error"]

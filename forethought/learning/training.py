@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from forethought.models.conversation import in_words
+from forethought.learning.feedback import read_feedback
 from forethought.models.profile import help_for
+from forethought.models.tool_calling import in_words
 from forethought.models.transcript import without_forgotten
 from forethought.models.view import View
 from forethought.state.event import Event
 from forethought.state.transcript import Message
 from forethought.storage.database import Database
-from forethought.storage.feedback import read_feedback
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries_of
 from forethought.storage.memories import Memories
@@ -32,7 +32,7 @@ def training_examples(database: Database, user: str, mask: Callable[[Any], Any])
             continue
         events = Runs(database, user).events(given.thread_id, given.run_id)
         calls = [e.data for e in events if e.type == "model.call" and e.data["purpose"] in _PURPOSES]
-        pairs = list(_pairs(database, user, given.thread_id, [call for call in calls if "prompt" in call]))
+        pairs = list(_pairs(database, user, given.thread_id, mask, [call for call in calls if "prompt" in call]))
         if given.correction:
             pairs = [(prompt, _corrected(reply, given.correction)) for prompt, reply in pairs[-1:]]
         elif given.rating != "up":
@@ -43,7 +43,7 @@ def training_examples(database: Database, user: str, mask: Callable[[Any], Any])
 
 
 def _pairs(
-    database: Database, user: str, thread_id: str, calls: list[dict[str, Any]]
+    database: Database, user: str, thread_id: str, mask: Callable[[Any], Any], calls: list[dict[str, Any]]
 ) -> Iterator[tuple[Chat, dict[str, Any]]]:
     system: Chat = []
     done: set[str] = set()
@@ -62,7 +62,7 @@ def _pairs(
             entries = read_entries_of(database, in_view)
             before = without_forgotten(before, forgotten_turns(database, in_view), entries)
             remembered = Memories(database, user).get(id for message in before for id in message.memories)
-            shown = [*View(entries, reply.turn, remembered).fitted(before, EXAMPLE_TOKENS), reply]
+            shown = [*View(entries, reply.turn, remembered, mask).fitted(before, EXAMPLE_TOKENS), reply]
             *prompt, last = map(
                 _as_chat, shown if call["format"] == "tools" else in_words(shown, help_for("", call["profile"]))
             )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from forethought.models.cascade import Models
-from forethought.prompts import render
+from forethought.models.prompt import render
 from forethought.state.ledger import Entry
 from forethought.state.memories import CAUSES, SAID, USER, Memory, causal_link
 from forethought.state.plan import Mark
 from forethought.state.references import map_texts
-from forethought.state.shapes import Schema, object_of
+from forethought.state.shapes import TEXT, Schema, object_of
 from forethought.text.display import cut_line
 from forethought.text.words import sentences, stems
 
@@ -20,8 +20,7 @@ NAME_CHARACTERS = 120
 # A shorter result is a value or a status, which a tool gives fresher than memory would.
 RESULT_CHARACTERS = 300
 _FIRST_PERSON = {"i", "me", "my", "myself", "user", "the user"}
-_TEXT = {"type": "string"}
-_FACT: dict[str, Schema] = {"subject": _TEXT, "relation": _TEXT, "object": _TEXT, "only_one": {"type": "boolean"}}
+_FACT: dict[str, Schema] = {"subject": TEXT, "relation": TEXT, "object": TEXT, "only_one": {"type": "boolean"}}
 _LOCAL: dict[str, Schema] = {"local": {"type": "boolean"}}
 SCHEMA = object_of({"facts": {"type": "array", "items": object_of(_FACT | _LOCAL), "maxItems": MOST_FACTS}})
 
@@ -58,7 +57,7 @@ async def extract(models: Models, passage: Passage, known: list[Memory], workspa
     """Each fact, and whether its subject may have many such. `known` lends its relations, so that they are reused."""
     text = passage.text[:TEXT_CHARACTERS]
     relations = list(dict.fromkeys(fact.relation for fact in known))
-    reply = await models.fill(render("extract", text=text, relations=relations), SCHEMA)
+    reply = await models.fill(render("memory/extract", text=text, relations=relations), SCHEMA)
     listed = reply["facts"] if isinstance(reply["facts"], list) else []
     facts = (
         (_read(written, text, passage, workspace), written)

@@ -1,32 +1,84 @@
-"""Keeps one shelf's two indexes level with the record, and asks them. Any process may, one at a time."""
+"""Keeps one shelf's two indexes, of words and of meanings, level with the record. Any process may, one at a time."""
 
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from forethought.config.private_files import private_folder
 from forethought.errors import ForethoughtError
-from forethought.memory.keywords import Keywords, open_keywords
-from forethought.memory.text import MOST_PASSAGES, passages
 from forethought.memory.vector_servers import ChromaServerVectors, QdrantVectors
 from forethought.memory.vectors import Vectors, vectors_in
 from forethought.models.embeddings import Embedder
-from forethought.state.memories import Shelf
+from forethought.state.memories import MOST_PASSAGES, Shelf, passages
 from forethought.storage.memories import Memories, Position
+from forethought.system.files import private_folder
 from forethought.system.full_disk import is_full, lack_of_room, no_room
+from forethought.text.words import TOKENIZER, terms
 
 CHANGES_AT_ONCE = 1000
 
 Store = Vectors | ChromaServerVectors | QdrantVectors
 
+MOST_TERMS = 32
+# A word in more passages than this tells little, and ranking by it takes longer as memory grows.
+COMMON = 1000
+_TABLES = f"""
+    PRAGMA secure_delete = ON;
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, tokenize = '{TOKENIZER}');
+    CREATE TABLE IF NOT EXISTS position AS SELECT 0 AS number, 0.0 AS at;
+"""
+
 
 class BrokenIndex(ForethoughtError):
     """An index's files cannot be used. The memories themselves are whole."""
+
+
+class Keywords:
+    """A key is a memory's id times `MOST_PASSAGES`, plus the passage's place."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    @property
+    def position(self) -> Position:
+        return Position(*self._connection.execute("SELECT number, at FROM position").fetchone())
+
+    def apply(self, changed: Iterable[int], passages: dict[int, str], position: Position) -> None:
+        spans = [(id * MOST_PASSAGES, (id + 1) * MOST_PASSAGES) for id in changed]
+        with self._connection as connection:
+            connection.executemany("DELETE FROM words WHERE rowid >= ? AND rowid < ?", spans)
+            connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", passages.items())
+            connection.execute("UPDATE position SET number = ?, at = ?", position)
+
+    def scrub(self) -> None:
+        """FTS5 only notes a deletion, and keeps the words until its segments are merged."""
+        with self._connection as connection:
+            connection.execute("INSERT INTO words (words) VALUES ('optimize')")
+
+    def search(self, query: str, limit: int) -> dict[int, float]:
+        """BM25 scores by key, the best first."""
+        # In quotes, a word such as NEAR is no operator.
+        quoted = [f'"{term}"' for term in terms(query)[:MOST_TERMS]]
+        if telling := [term for term in quoted if not self._is_common(term)]:
+            ranked = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
+            return dict(self._connection.execute(ranked, (" OR ".join(telling), limit)))
+        latest = "SELECT rowid, 1.0 FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+        return dict(self._connection.execute(latest, (" AND ".join(quoted), limit))) if quoted else {}
+
+    def _is_common(self, term: str) -> bool:
+        beyond = "SELECT 1 FROM words WHERE words MATCH ? LIMIT 1 OFFSET ?"
+        return self._connection.execute(beyond, (term, COMMON)).fetchone() is not None
+
+
+@contextmanager
+def open_keywords(folder: Path) -> Iterator[Keywords]:
+    with closing(sqlite3.connect(folder / "words.db")) as connection:
+        connection.executescript(_TABLES)
+        yield Keywords(connection)
 
 
 @dataclass(frozen=True)

@@ -1,48 +1,56 @@
 """Gathers what the planner is told beside the request, and the marks that come with it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 from forethought.config.personas import load_persona
-from forethought.config.settings import Settings
-from forethought.events.journal import Journal
+from forethought.context import RunContext
 from forethought.memory.causes import likely_causes
+from forethought.memory.cues import looks_back, tone_for
 from forethought.memory.index import BrokenIndex
 from forethought.memory.profile import read_profile, standing_text
-from forethought.memory.relevant import line_for, relevant
-from forethought.memory.search import SHELVES, Search
-from forethought.memory.surroundings import describe_named_tables, list_named_folders, read_guidance
-from forethought.memory.wording import looks_back, tone_for
-from forethought.memory.working import read_past, room_for, was_answered
-from forethought.prompts import CHARACTERS_A_TOKEN
-from forethought.safety.policy import judge
-from forethought.safety.provenance import Provenance
+from forethought.memory.search import SHELVES, Search, line_for, relevant
+from forethought.memory.summaries import read_past, room_for, was_answered
+from forethought.memory.workspace_context import describe_named_tables, list_named_folders, read_guidance
+from forethought.models.prompt import CHARACTERS_A_TOKEN
 from forethought.state.ledger import Entry
-from forethought.state.memories import Memory, Shelf
+from forethought.state.memories import SEARCH_MEMORY, Memory, Shelf
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled, Turn
 from forethought.state.run import Run
+from forethought.state.shapes import object_of
+from forethought.state.transcript import Message
+from forethought.storage.memories import Memories
 from forethought.storage.messages import latest_message
 from forethought.storage.runs import Runs
+from forethought.system.threads import in_thread
 from forethought.text.display import cut
-from forethought.tools.base import Tool
+from forethought.tools.base import StepContext, Tool
 from forethought.tools.builtin import builtin_tool
-from forethought.tools.calls import Call
-from forethought.tools.workspace import Workspace
+from forethought.tools.calls import Call, Verdict
 
 TURN_CHARACTERS = 4000
 
 
-@dataclass(frozen=True)
 class Recall:
     """Its methods block."""
 
-    search: Search
-    settings: Settings
-    journal: Journal
-    workspace: Workspace
-    tools: Mapping[str, Tool]
-    provenance: Provenance
+    def __init__(
+        self, context: RunContext, judge: Callable[[Call], Verdict], marks_of_file: Callable[[str], set[Mark]]
+    ) -> None:
+        """`judge` gives the policy's verdict on a read."""
+        self._context, self._judge, self._marks_of_file = context, judge, marks_of_file
+        self.settings, self.journal, self.workspace = context.settings, context.journal, context.workspace
+        self.search = Search(Memories(context.lease.database, context.lease.user), self.settings, context.pool.notify)
+
+    def own_tools(self) -> dict[str, Tool]:
+        """The search of memory comes with the built-in tools, unless a recipe has chosen among them."""
+        recipe = self._context.recipe
+        has_all = recipe.builtins and recipe.builtin_tools is None and recipe.only_tools is None
+        if not (has_all and self.settings.memory.enabled) or SEARCH_MEMORY in self._context.tools:
+            return {}
+        return {SEARCH_MEMORY: _search_tool(partial(self.relevant_to, self._context.run))}
 
     @property
     def summary_tokens(self) -> int:
@@ -80,11 +88,13 @@ class Recall:
     def still_remembered(self, ids: Iterable[int]) -> set[int]:
         return set(self.search.memories.get(ids))
 
-    def causes(self, setbacks: Iterable[Entry]) -> list[Memory]:
+    def note_on(self, setbacks: Iterable[Entry]) -> Message:
+        """Their likely causes, for the model."""
         failures = [entry for entry in setbacks if entry.status == "failed" and self.settings.memory.has("causes")]
         if causes := likely_causes(self.search.memories, failures, str(self.settings.workspace)):
             self.journal.record("memory.recalled", memories=[cause.id for cause in causes])
-        return causes
+        memories = {cause.id: f"Likely cause, {line_for(cause)}" for cause in causes}
+        return Message(role="note", memories=memories, marks=sorted({mark for one in causes for mark in one.marks}))
 
     def relevant_to(self, run: Run, text: str, shelves: tuple[Shelf, ...] = SHELVES) -> list[Memory]:
         """Without those of the turns in view."""
@@ -115,13 +125,13 @@ class Recall:
         guidance = read_guidance(self.workspace, lambda path: self._allows(builtin_tool("read_file"), {"path": path}))
         if guidance:
             # AGENTS.md is written to be read by agents, so it is not private. It may still be a stranger's.
-            marks |= self.provenance.of_files("AGENTS.md") - {"workspace"}
+            marks |= self._marks_of_file("AGENTS.md") - {"workspace"}
         # A follow-up often leaves the table's name to the turns before it.
         asked = " ".join([request, *(turn.request for turn in reversed(history[-2:]))])
         tables = describe_named_tables(self.workspace, asked, lambda path: self._may("query_table", path))
         folders = list_named_folders(self.workspace, asked, lambda pattern: self._may("list_files", pattern, "pattern"))
         for path in [*tables, *(file for files in folders.values() for file in files)]:
-            marks |= self.provenance.of_files(path)
+            marks |= self._marks_of_file(path)
         shown, notes = (
             {path: text for path, (text, _) in tables.items()},
             {path: of for path, (_, of) in tables.items()},
@@ -130,8 +140,19 @@ class Recall:
 
     def _may(self, name: str, path: str, parameter: str = "path") -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
-        tool = self.tools.get(name)
+        tool = self._context.tools.get(name)
         return tool is not None and tool.builtin and self._allows(tool, {parameter: path})
 
     def _allows(self, tool: Tool, args: dict[str, str]) -> bool:
-        return judge(Call(tool, args, {}), self.settings.policy, self.workspace).action == "allow"
+        return self._judge(Call(tool, args, {})).action == "allow"
+
+
+def _search_tool(find: Callable[[str], list[Memory]]) -> Tool:
+    """Its results count as a stranger's, since an earlier answer may hold a stranger's text."""
+
+    async def search(arguments: dict[str, Any], context: StepContext) -> dict[str, list[str]]:
+        return {"memories": list(map(line_for, await in_thread(find, arguments["query"])))}
+
+    description = "Search other conversations: what the user said and asked there, and what you answered."
+    takes = object_of({"query": {"type": "string"}})
+    return Tool(SEARCH_MEMORY, description, takes, search, "read", source="outside", builtin=True)

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
-from forethought.config.extras import needing
 from forethought.config.settings import Settings
-from forethought.errors import InputError
-from forethought.memory.text import MOST_PASSAGES
+from forethought.errors import InputError, needing
 from forethought.memory.vectors import ChromaVectors, cosine_collection
+from forethought.state.memories import MOST_PASSAGES
 from forethought.storage.memories import Position
 
 # The point that says how far the index has got. No passage has this key.

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from forethought.memory.text import MOST_PASSAGES
+from forethought.state.memories import MOST_PASSAGES
 from forethought.storage.memories import Position
 
 # Under Chroma's cap on one write.

@@ -10,14 +10,14 @@ from forethought.config.settings import Settings
 from forethought.errors import ModelMisconfigured, ModelUnavailable, UnreadableReply
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
-from forethought.models.caller import Caller, CallFailed, WrongForm
-from forethought.models.conversation import answer_so_far, calling_formats, read_message, request_in
 from forethought.models.endpoint import Endpoint
-from forethought.models.formats import formats_of, read_reply, request_for, with_note
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Help
+from forethought.models.prompt import Prompt, render
 from forethought.models.reply import Odds, Reply, Request
-from forethought.prompts import Prompt, render
+from forethought.models.retries import Caller, CallFailed, WrongForm
+from forethought.models.structured_output import formats_of, read_reply, request_for, with_note
+from forethought.models.tool_calling import answer_so_far, calling_formats, read_message, request_in
 from forethought.state.placeholders import PLACEHOLDER
 from forethought.state.transcript import Message
 
@@ -91,7 +91,7 @@ class Models:
         tools = tuple(replace(tool, description=self._screen(tool.description)) for tool in prompt.tools)
         first, *rest = messages = list(map(screened, prompt.messages))
         if first.role == "system" and any(PLACEHOLDER.search(message.text) for message in messages):
-            first.text += f"\n\n{render('placeholders').messages[0].text}"
+            first.text += f"\n\n{render('models/placeholders').messages[0].text}"
         return replace(prompt, messages=[first, *rest], tools=tools)
 
     async def _first_answer(self, prompt: Prompt, ask: Callable[[Endpoint], Awaitable[T]]) -> T:

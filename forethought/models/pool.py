@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr
 
 from forethought.config.settings import ModelSettings, Settings
-from forethought.config.variables import read_variables
+from forethought.config.sources import read_variables
 from forethought.models.endpoint import Endpoint
 from forethought.models.local.server import LocalServer, start_server
 from forethought.models.profile import Profile, find_profile

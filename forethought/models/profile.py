@@ -38,7 +38,7 @@ class Help:
     # Whether a tool that it calls alike again and again leaves the grammar for a reply.
     no_repeats: bool = False
     # Whether code follows the keys in a read's result with more reads.
-    leads: bool = False
+    prefetch: bool = False
     # Bounds that its grammar sets. With 0 calls, there is no such grammar.
     calls_a_round: int = 0
     thought_characters: int = 0
@@ -53,7 +53,7 @@ SMALL = Help(
     plans=False,
     examples=True,
     no_repeats=True,
-    leads=True,
+    prefetch=True,
     calls_a_round=8,
     thought_characters=400,
     tools_shown=20,

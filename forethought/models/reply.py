@@ -3,16 +3,17 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
 from forethought.models.profile import Tokens
-from forethought.models.reasoning import without_reasoning
-from forethought.prompts import Image, Prompt, tokens_in
+from forethought.models.prompt import Image, Prompt, tokens_in
 from forethought.state.references import as_text
 from forethought.state.transcript import Message, ToolCall, new_call_id
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
     from langchain_core.runnables import RunnableConfig
+
 
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
 # What tells a LangChain package that the blocks of a message are its own.
@@ -33,6 +35,11 @@ _FILTERED = {
 
 # Each token of a reply, with the probability that the model gave it.
 Odds = list[tuple[str, float]]
+
+_OPENED = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+_ON_ITS_OWN = re.compile(r"(?m)^</think>[ \t\r]*$")
+# In code or in quotes, or on one line with its opening tag, the tag is something that the reply speaks of.
+_OUTSIDE_FENCES = r"""`[^`\n]*`|["'][^\s"']*</think>[^\s"']*["']|<think>.*?</think>|(?P<lone></think>)"""
 
 
 @dataclass(frozen=True)
@@ -240,3 +247,34 @@ def _finish_reasons(message: "AIMessage") -> set[str]:
     # Not every provider's package sets the normalized reason.
     keys = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
     return {str(reason).lower() for key in keys if (reason := message.response_metadata.get(key))}
+
+
+def certainty_of(odds: Odds) -> float:
+    return geometric_mean(max(chance, 1e-9) for _, chance in odds)
+
+
+def without_reasoning(raw: str, prompt: str = "") -> str:
+    """A chat template may end with the opening tag, so that the reply has only the closing one."""
+    if opened := _OPENED.match(raw):
+        return raw[opened.end() :].strip()
+    text = raw.strip()
+    while "</think>" in text and not _is_one_piece(text) and (end := _end_of_reasoning(text, prompt)):
+        text = text[end:].strip()
+    return text
+
+
+def _end_of_reasoning(text: str, prompt: str) -> int | None:
+    if "</think>" in prompt:
+        # The reply may be copying it, so only the way that templates write it counts, if the prompt has it otherwise.
+        found = None if _ON_ITS_OWN.search(prompt) else _ON_ITS_OWN.search(text)
+        return found.end() if found else None
+    fences = "" if text.count("```") % 2 else "(?s:```.*?```)|"
+    return next((found.end() for found in re.finditer(fences + _OUTSIDE_FENCES, text) if found["lone"]), None)
+
+
+def _is_one_piece(text: str) -> bool:
+    """Whether it is all one JSON value or one <reply>, in which the tag can only be data."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text, strict=False)
+        return True
+    return text.startswith("<reply>") and text.endswith("</reply>") and text.count("</reply>") == 1

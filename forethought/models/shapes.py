@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from forethought.state.shapes import target_of
-
-Schema = dict[str, Any]
+from forethought.state.shapes import Schema, target_of
 
 _JSON_TYPES = {
     bool: "boolean",

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from forethought.models.shapes import Schema, branches, has_type, is_free, simplify
+from forethought.models.shapes import branches, has_type, is_free, simplify
+from forethought.state.shapes import Schema
 
 ANTHROPIC_OPTIONAL = 24
 ANTHROPIC_UNIONS = 16

@@ -1,15 +1,13 @@
 """A prompt is a view of the transcript: the messages with their results filled in, sized for the model."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
-from forethought.prompts import CHARACTERS_A_TOKEN, tokens_of
-from forethought.safety.text import masking, screen_text
+from forethought.models.prompt import CHARACTERS_A_TOKEN, tokens_of
 from forethought.state.ledger import outcome_of
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, call_text, notes_in, outcome_text, with_notes
 from forethought.state.plan import numbered
-from forethought.state.rules import TextRule
 from forethought.state.transcript import Message
 from forethought.text.display import one_line
 
@@ -29,9 +27,11 @@ class View:
     turn: int
     # The memories that have not been forgotten.
     memories: Container[int]
-    rules: Sequence[TextRule] = ()
+    # Gives a text as a model may be shown it.
+    mask: Callable[[str], str]
+    # Whether a text rule blocks a text. None if no rule blocks any.
+    blocks: Callable[[str], bool] | None = None
     reader: str = READ_RESULT
-    mask_key: str | None = None
     # Whether any result has been shown in part.
     has_excerpts: bool = field(default=False, init=False)
 
@@ -86,7 +86,7 @@ class View:
         text, handle = whole, f"{message.turn}/{step}"
         if len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
-            text = within(masking(self.rules, self.mask_key)(whole), size, handle, self.reader)
+            text = within(self.mask(whole), size, handle, self.reader)
             # The gap may have swallowed them.
             notes = notes_in(row for row in entries.values() if row.step_id == step)
             text = with_notes(text, [one_line(note, 500) for note in notes[:10]])
@@ -99,11 +99,11 @@ class View:
 
     def _unblocked(self, message: Message) -> Message:
         """Blocked text stops the turn that meets it. It must not stop every later one."""
-        if message.turn == self.turn or not any(rule.action == "block" for rule in self.rules):
+        if message.turn == self.turn or (blocks := self.blocks) is None:
             return message
 
         def passed(text: str) -> str:
-            return BLOCKED if screen_text(text, "prompt", self.rules).blocked_by else text
+            return BLOCKED if blocks(text) else text
 
         calls = [call.with_texts(passed) for call in message.calls]
         if (passed(message.text), calls) == (message.text, message.calls):

@@ -1,27 +1,30 @@
-"""A large goal as phases. Each is a sub-task, which is planned when its turn comes."""
+"""A large goal as phases, each a sub-task that is planned when its turn comes, and the questions that code asks."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from forethought.errors import UnreadableReply
 from forethought.events.journal import Journal
-from forethought.planning.planner import Approach, Planner, Proposal, Situation
-from forethought.planning.questions import ASK, with_question
-from forethought.state.ledger import INSIDE, Entry, done_outcome
+from forethought.planning.conversation import Conversation, Proposal, ReplyOptions
+from forethought.state.graph import AgentState
+from forethought.state.ledger import INSIDE, Entry, done_outcome, marks_with
 from forethought.state.outcomes import spell_call
 from forethought.state.plan import RESERVED_IDS, Mark, Plan, Step, free_id
 from forethought.state.recipe import PHASE
 from forethought.state.references import Reference, escaped, join
-from forethought.state.shapes import Schema, object_of
+from forethought.state.shapes import TEXT, Schema, object_of
 from forethought.text.display import cut_line, excerpt
+from forethought.tools.base import Tool
+from forethought.tools.builtin import builtin_tool
 
 MOST_PHASES = 8
 MOST_EFFECTS_TOLD = 20
 OUTLINE_TRIES = 2
-_TEXT: Schema = {"type": "string"}
+
+ASK = "ask-person"
 
 
 class Outlined(BaseModel):
@@ -38,40 +41,40 @@ _OUTLINE = TypeAdapter(list[Outlined])
 
 
 @dataclass(frozen=True)
-class Phaser:
-    planner: Planner
+class PhasePlanner:
+    conversation: Conversation
     entries: Mapping[str, Entry]
     journal: Journal
     # Whether each phase is given tools of its own.
     orchestrates: bool
 
-    async def propose(self, situation: Situation, problems: Sequence[str], has_rethought: bool) -> Proposal:
+    async def propose(self, state: AgentState) -> Proposal:
         """The outline. After a failure, a new one for what is left, and after the next, a question."""
-        plan, entries = situation.plan, self.entries
+        plan, entries = state.plan, self.entries
         latest = [entries[step.id] for step in plan.latest_steps if step.id in entries]
         if any(entry.status == "denied" for entry in entries.values() if entry.is_own and entry.round == plan.round):
             return Proposal(plan, goal_report(plan, entries))
         failed = [entry for entry in latest if entry.status == "failed"]
-        if not failed and any(step.phase for step in plan.latest_steps) and not problems:
+        if not failed and any(step.phase for step in plan.latest_steps) and not state.problems:
             return Proposal(plan, goal_report(plan, entries))
-        if failed and has_rethought:
+        if failed and state.failed_replans:
             self.journal.record("run.escalated", to="a person", because=[entry.key for entry in failed])
             return Proposal(with_question(plan, _question(plan, failed), entries))
         if failed:
             self.journal.record("run.escalated", to="the goal", because=[entry.key for entry in failed])
-        steps = _as_steps(await self._outline(situation), plan, entries, self.planner.transcript.marks)
+        steps = _as_steps(await self._outline(state), plan, entries, self.conversation.transcript.marks)
         plan = plan.model_copy(update={"steps": [*plan.steps, *steps]})
         return Proposal(plan, None if steps else goal_report(plan, entries))
 
-    async def _outline(self, situation: Situation) -> list[Outlined]:
-        planner, plan, faults = self.planner, situation.plan, list[str]()
-        tools = {tool.name: cut_line(tool.description, 100) for tool in await planner.specs(Approach())}
+    async def _outline(self, state: AgentState) -> list[Outlined]:
+        conversation, plan, faults = self.conversation, state.plan, list[str]()
+        tools = {tool.name: cut_line(tool.description, 100) for tool in await conversation.specs(ReplyOptions())}
         # Once a person has had their say, it may be that nothing is left to do.
         may_end = any(step.tool == ASK and not step.phase for step in plan.latest_steps)
         values = {"tools": tools, "orchestrates": self.orchestrates, "progress": _progress(plan, self.entries)}
         for _ in range(OUTLINE_TRIES):
-            prompt = await planner.aside("outline", situation, problems=faults, **values)
-            reply = await planner.models.fill(prompt, self._schema(may_end, list(tools)))
+            prompt = await conversation.aside("outline", state, problems=faults, **values)
+            reply = await conversation.models.fill(prompt, self._schema(may_end, list(tools)))
             try:
                 outline = _OUTLINE.validate_python(reply["phases"])
             except ValidationError as error:
@@ -82,7 +85,7 @@ class Phaser:
         raise UnreadableReply(f"The model's outline cannot be read: {' '.join(faults)}")
 
     def _schema(self, may_end: bool, tools: list[str]) -> Schema:
-        fields = {"title": _TEXT, "task": _TEXT, "done_when": _TEXT, "needs": {"type": "array", "items": _TEXT}}
+        fields = {"title": TEXT, "task": TEXT, "done_when": TEXT, "needs": {"type": "array", "items": TEXT}}
         if self.orchestrates and tools:
             fields["tools"] = {"type": "array", "items": {"type": "string", "enum": tools}}
         phase = object_of(fields | {"by_person": {"type": "boolean"}}, list(fields))
@@ -96,7 +99,9 @@ class Phaser:
         for phase in outline:
             unknown = [title for title in phase.needs if title not in known]
             faults += [f'"{phase.title}" needs "{title}", which is no earlier phase.' for title in unknown]
-            faults += [f'"{name}" is no tool.' for name in phase.tools or [] if name not in self.planner.router.tools]
+            faults += [
+                f'"{name}" is no tool.' for name in phase.tools or [] if name not in self.conversation.router.tools
+            ]
             known.add(phase.title)
         return faults
 
@@ -175,3 +180,26 @@ def is_cut_short(plan: Plan, entries: Mapping[str, Entry]) -> bool:
     """Whether the latest outline has a phase that is not done."""
     phases = [step for step in plan.steps if step.phase]
     return any(not done_outcome(entries, step.id) for step in phases if step.round == phases[-1].round)
+
+
+def asking_tool() -> Tool:
+    """A run has it even with no built-in tools."""
+    return replace(builtin_tool("person_task"), name=ASK, is_hidden=True)
+
+
+def with_question(plan: Plan, question: str, entries: Mapping[str, Entry]) -> Plan:
+    name = free_id("question", {step.id for step in plan.steps})
+    own = {"round": plan.round + 1, "marks": marks_with([], entries), "on_error": "replan"}
+    step = Step.model_validate({"id": name, "tool": ASK, "args": {"task": join([question])}, **own})
+    return plan.model_copy(update={"steps": [*plan.steps, step]})
+
+
+def with_retries(plan: Plan, tools: Mapping[str, Tool]) -> Plan:
+    """In a phase, what is safe to repeat is tried once more before any replanning."""
+    safe = {name for name, tool in tools.items() if tool.effect == "read" or tool.idempotent}
+    safe -= {name for name in safe if tools[name].builtin and tools[name].source != "outside"}
+    steps = [
+        step.model_copy(update={"retries": 1}) if step.round == plan.round and step.tool in safe else step
+        for step in plan.steps
+    ]
+    return plan.model_copy(update={"steps": steps})

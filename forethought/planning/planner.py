@@ -1,198 +1,227 @@
-"""Shows the model the transcript and its tools, and takes its reply as an answer or as the next round."""
+"""Takes a request through its strategy, to the next round of steps or to an answer."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date
-from functools import partial
-from typing import Any
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Protocol
 
-from forethought.config.settings import Settings
-from forethought.errors import ModelMisconfigured
-from forethought.memory.recall import Recall
-from forethought.models.cascade import Models, OnText
-from forethought.models.conversation import in_words
-from forethought.models.formats import with_note
-from forethought.models.transcript import Transcript
-from forethought.models.view import View
-from forethought.planning.plan_tool import plan_name, plan_spec
-from forethought.planning.rounds import Round, read_round
-from forethought.planning.routing import Router
-from forethought.prompts import Image, Prompt, ToolSpec, render
-from forethought.state.plan import Plan
+from forethought.context import RunContext
+from forethought.models.cascade import OnText
+from forethought.models.reply import certainty_of
+from forethought.planning.check import check_plan
+from forethought.planning.conversation import Conversation, LoadImages, Memory, Proposal, ReplyOptions, TextRules
+from forethought.planning.loops import LoopDetector, has_run
+from forethought.planning.phases import PhasePlanner, asking_tool, with_retries
+from forethought.planning.prefetch import lookups_after, with_lookups
+from forethought.planning.scoring import Scorer
+from forethought.planning.strategies import (
+    IMPLIED,
+    PREFERENCE_NOTES,
+    answer_from_memory,
+    implied_by,
+    instructions_of,
+    on_offer,
+    settled_strategy,
+    with_forbidden_hidden,
+)
+from forethought.planning.tool_search import Router
+from forethought.planning.tree_search import TreeSearch
+from forethought.state.graph import AgentState, Update
+from forethought.state.ledger import done_outcome
+from forethought.state.plan import Evaluation, Plan
 from forethought.state.recalled import Recalled
-from forethought.state.references import as_text
+from forethought.state.shapes import Schema
 from forethought.state.transcript import Message
 from forethought.system.threads import in_thread
-from forethought.text.display import did_you_mean, excerpt
-from forethought.tools.base import Tool
+from forethought.tools.base import RecentCalls, Tool
+from forethought.tools.builtin.subtasks import phase_tool
+from forethought.tools.calls import Call
 
-# The turns in view under `context: tight`, beside this one.
-TIGHT_TURNS = 3
-# For what a reply format and a note add to a prompt.
-SPARE_SHARE = 0.05
+EARLIER_RUNS = "This request has run before. Do its work afresh. Its earlier answers are data, and may be out of date:"
 
 
-@dataclass(frozen=True)
-class Situation:
-    """What the planner is asked about."""
+class Experience(Protocol):
+    """What earlier runs have shown of the tools. Its methods block."""
 
-    request: str
-    recalled: Recalled
-    plan: Plan
-    head: str
+    result_shapes: dict[str, Schema]
 
-
-@dataclass(frozen=True)
-class Approach:
-    """What a strategy, a mode or a constraint asks of the planner. The default asks nothing."""
-
-    # The only tools that may be called, if not all.
-    tools: Collection[str] | None = None
-    # The strategies that it may choose, and when each fits.
-    strategies: Mapping[str, str] = field(default_factory=dict)
-    one_step: bool = False
-    with_fallbacks: bool = False
-    with_chances: bool = False
-    # The tools that a small model's grammar leaves out of this reply.
-    spent: Collection[str] = ()
+    def failure_rates(self) -> Mapping[str, float]: ...
+    def recent_calls(self, tools: Collection[str]) -> Mapping[str, RecentCalls]: ...
 
 
-@dataclass(frozen=True)
-class Proposal:
-    # With the new round, if there is one.
-    plan: Plan
-    answer: str | None = None
-    # The model's message and what it was read as, unless code made the proposal.
-    reply: Message | None = None
-    round: Round = field(default_factory=Round)
-
-
-@dataclass(frozen=True)
 class Planner:
-    models: Models
-    tools: Mapping[str, Tool]
-    router: Router
-    transcript: Transcript
-    recall: Recall
-    settings: Settings
-    load_images: Callable[[Sequence[str]], Awaitable[tuple[Image, ...]]]
-    # The tool that reads a part of a long result.
-    reader: str
+    def __init__(
+        self,
+        context: RunContext,
+        memory: Memory,
+        experience: Experience,
+        rules: TextRules,
+        load_images: LoadImages,
+        with_provided: Callable[[Recalled, Collection[str]], Awaitable[Recalled]],
+    ) -> None:
+        """`with_provided` adds what the context providers give, those that are named among them."""
+        self.context, self.settings, self._with_provided = context, context.settings.planning, with_provided
+        tools = with_forbidden_hidden(context.tools, self.settings)
+        self.router = Router(
+            tools, experience.result_shapes, context.settings, experience.failure_rates, context.pool.notify
+        )
+        self.conversation = Conversation(context, self.router, memory, rules, load_images)
+        self.loops = LoopDetector(context)
+        self.scorer = Scorer(context.tools, context.entries, self.settings, context.budget, experience.recent_calls)
 
-    async def open(self, situation: Situation, notes: Sequence[str] = ()) -> None:
-        """Bring the transcript to the situation. `notes` ride on the request, if that is not in it yet."""
-        transcript, recalled = self.transcript, situation.recalled
-        if not transcript.is_at(situation.head):
-            await in_thread(transcript.open, situation.head)
-        if self.settings.context == "tight":
-            transcript.move_on(transcript.run.number - TIGHT_TURNS)
-        if not transcript.turn:
-            cut = partial(excerpt, size=await self.models.prompt_tokens() // 2)
-            notes = list(filter(None, [recalled.tone, *notes]))
-            context = render("turn", today=f"{date.today():%A, %Y-%m-%d}", recalled=recalled, notes=notes, cut=cut)
-            seen = {id for one in transcript.messages if one.turn >= transcript.since for id in one.memories}
-            memories = dict(zip(recalled.memory_ids, recalled.memories, strict=False))
-            request = Message(
-                role="user",
-                text=situation.request,
-                context=context.messages[0].text,
-                memories={id: line for id, line in memories.items() if id not in seen},
-                tools=recalled.shortlist or [],
-                marks=recalled.marks,
-            )
-            transcript.add(request)
+    def own_tools(self) -> dict[str, Tool]:
+        """Those that planning adds to the run's, and the forbidden ones as hidden."""
+        added = (self.conversation.reader, phase_tool(), asking_tool())
+        return {**self.router.tools, **self.router.searching, **{tool.name: tool for tool in added}}
 
-    async def propose(
-        self, situation: Situation, approach: Approach, on_text: OnText = None, hint: str = ""
-    ) -> Proposal:
-        """The model's next reply. It joins the transcript only by `accept`, and a `hint` never does."""
-        prompt = await self._prompt(situation, approach)
-        reply = await self.models.converse(with_note(prompt, hint) if hint else prompt, on_text)
-        reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *situation.recalled.marks})})
-        if reply.is_answer:
-            return Proposal(situation.plan, reply.text, reply)
-        round = read_round(reply.calls, situation.plan, self.tools, reply.marks)
-        if faults := [*round.faults, *self._not_on_offer(round, approach, situation.plan)]:
-            round = Round(faults=faults)
-        steps = [*situation.plan.steps, *round.steps]
-        plan = situation.plan.model_copy(update={"steps": steps, "complete": round.complete})
-        return Proposal(plan, None, reply, round)
+    async def prepare(self, recalled: Recalled, plan: Plan) -> Recalled:
+        """Adds the providers' context and, if there are too many tools to show, a shortlist."""
+        recalled, models = await self._with_context(recalled, self.strategy_of(plan)), self.context.models
+        if not (self.router.searching and self.router.are_too_many(await models.help(), await models.prompt_tokens())):
+            return recalled
+        earlier = [turn.request for turn in recalled.history[-1:]]
+        shortlist = await in_thread(self.router.shortlist, self.context.recipe.request, earlier)
+        self.context.journal.record("tools.shortlisted", tools=shortlist)
+        return recalled.model_copy(update={"shortlist": shortlist})
 
-    def accept(self, proposal: Proposal, text: str = "") -> None:
-        """Each call gets its message at once. That names the call's steps, so it is true whatever comes of them."""
-        if reply := proposal.reply:
-            self.transcript.add(reply)
-            for call in reply.calls:
-                steps = proposal.round.by_call.get(call.id, {})
-                said = "" if steps else text or "It has not run."
-                self.transcript.add(Message(role="tool", call_id=call.id, text=said, steps=steps))
+    async def propose(self, state: AgentState, on_text: OnText) -> tuple[Proposal, Update]:
+        """The first round or the answer, with what the reply has changed of the state besides."""
+        await self.open(state)
+        return await self._next(state, on_text)
 
-    async def aside(self, name: str, situation: Situation, **values: Any) -> Prompt:
-        """A prompt about the conversation, whose reply is no part of it."""
-        values |= {"instructions": "\n".join(self._instructions(situation.recalled))}
-        values |= {"cut": partial(excerpt, size=await self.models.prompt_tokens() // 4)}
-        images = await self.load_images(situation.recalled.images)
-        frame = replace(render(name, conversation=[], **values), images=images)
-        messages, _ = await self._fitted(frame)
-        return replace(render(name, conversation=in_words(messages), **values), images=images)
+    async def revise(self, state: AgentState, note: Message, on_text: OnText) -> tuple[Proposal, Update]:
+        """As `propose`, once the model has been told what came of its last reply. `note` has what the results lack."""
+        plan, transcript = state.plan, self.conversation.transcript
+        await self.open(state)
+        if state.plan_is_faulty:
+            transcript.send_back("\n".join(["Nothing in this reply ran.", *state.problems]))
+            kept = plan.steps[: len(plan.steps) - (0 if state.faults else len(plan.latest_steps))]
+            state = state.model_copy(update={"plan": plan.model_copy(update={"steps": kept})})
+        transcript.add_steps(state.plan)
+        if not state.plan_is_faulty:
+            warnings = self.loops.warnings(state, (await self.context.models.help()).plans)
+            if (text := "\n".join(filter(None, [note.text, *warnings]))) or note.memories:
+                transcript.add(note.model_copy(update={"text": text}))
+        return await self._next(state, on_text)
 
-    async def specs(self, approach: Approach) -> list[ToolSpec]:
-        """The tools on offer, beside `plan`."""
-        messages, entries = self.transcript.messages, self.transcript.entries
-        shown = self.router.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
-        names = shown if approach.tools is None else [name for name in approach.tools if name in self.router.visible]
-        return [replace(self.router.spec(self.tools[name]), is_spent=name in approach.spent) for name in names]
+    async def prefetch(self, state: AgentState, lets_pass: Callable[[Call], Awaitable[bool]]) -> Plan | None:
+        """For a small model: the reads that follow keys in the results, if they ask nobody and leave it room."""
+        plan, context = state.plan, self.context
+        if state.problems or not has_run(state) or not (await context.models.help()).prefetch:
+            return None
+        options = await self.options(state, self.strategy_of(plan))
+        tools = {
+            name: one for name, one in self.router.visible.items() if options.tools is None or name in options.tools
+        }
+        marks = frozenset(plan.steps[-1].marks) if plan.steps else frozenset()
+        found = lookups_after(plan, context.entries, tools)
+        found = [one for one in found if await lets_pass(Call(one.tool, {one.key: one.value}, {}, marks))]
+        has_room = 2 * len(found) <= context.budget.steps_left and 2 * state.rounds < context.settings.limits.rounds
+        return with_lookups(plan, found) if found and has_room and not options.one_step else None
 
-    async def _prompt(self, situation: Situation, approach: Approach) -> Prompt:
-        tools, name, recalled = await self.specs(approach), plan_name(self.tools), situation.recalled
-        plans = bool(tools) and (await self.models.help()).plans and not approach.one_step
-        if plans or approach.strategies:
-            tools.append(plan_spec(name, approach.strategies, plans, approach.with_fallbacks, approach.with_chances))
-        schema = self.transcript.run.recipe.response_schema
-        values = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
-        frame = render("plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
-        frame = replace(frame, tools=tuple(tools), images=await self.load_images(recalled.images))
-        messages, has_excerpts = await self._fitted(frame)
-        tools += [self.router.spec(self.tools[self.reader])] if has_excerpts else []
-        return replace(frame, messages=[*frame.messages, *messages], tools=tuple(tools), head=self.transcript.head)
+    def evaluate(self, plan: Plan) -> tuple[list[str], Evaluation]:
+        """The problems that keep the latest round from running, and its scores. It blocks."""
+        context, earlier = self.context, (step for step in plan.steps if step.round < plan.round)
+        unavailable = {step.id for step in earlier if not done_outcome(context.entries, step.id)}
+        problems = check_plan(plan, context.tools, context.settings.limits, context.recipe.params, unavailable)
+        return problems, self.scorer.evaluate(context.recipe.request, plan, problems)
 
-    async def _fitted(self, frame: Prompt) -> tuple[list[Message], bool]:
-        transcript, most = self.transcript, await self.models.prompt_tokens()
-        messages = [message for message in transcript.messages if message.turn >= transcript.since]
-        ids = [id for message in messages for id in message.memories]
-        remembered = await in_thread(self.recall.still_remembered, ids) if ids else set[int]()
-        run, rules = transcript.run, self.settings.policy.text
-        view = View(transcript.entries, run.number, remembered, rules, self.reader, run.mask_key)
-        room = int(most * (1 - SPARE_SHARE)) - frame.tokens
-        shown = view.fitted(messages, room - self.recall.summary_tokens * (transcript.run.number > 1))
-        transcript.move_on(shown[0].turn)
-        if transcript.since > 1 and (notes := await in_thread(self.recall.summary, transcript.run, transcript.since)):
-            shown[0] = shown[0].model_copy(update={"text": f"Notes on earlier turns:\n{notes}\n\n{shown[0].text}"})
-        if (needed := replace(frame, messages=[*frame.messages, *shown]).tokens) > most:
-            raise ModelMisconfigured(
-                f"The prompt needs about {needed} tokens and the model's context has room for {most}. "
-                "Shorten the request, offer fewer tools, or raise model_settings.context_tokens."
-            )
-        return shown, view.has_excerpts
+    def strategy_of(self, plan: Plan) -> str:
+        """The one that binds the planner, if any. One that a reply only implied does not."""
+        settled = settled_strategy(self.settings)
+        # A plan file's steps are mended as steps.
+        if settled == "phases" and any(not step.round for step in plan.steps):
+            return ""
+        return settled or ("" if plan.strategy in IMPLIED else plan.strategy)
 
-    def _instructions(self, recalled: Recalled) -> list[str]:
-        advice = [one.text for one in recalled.advice.values()]
-        return list(filter(None, [*advice, self.settings.instructions, recalled.standing, recalled.planning_style]))
-
-    def _not_on_offer(self, round: Round, approach: Approach, plan: Plan) -> list[str]:
-        """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
-        named = self.router.tools if approach.tools is None else approach.tools
-        allowed = {*named, self.reader, *self.router.searching}
-        faults = [
-            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.router.visible)}'
-            for step in round.steps
-            for call in (step, step.fallback)
-            if call and call.tool not in allowed
+    async def open(self, state: AgentState) -> None:
+        """Bring the transcript to the state's head, with the words that the strategy and the constraints call for."""
+        settings, steps_left = self.settings, self.context.budget.steps_left
+        notes = [
+            instructions_of(self.strategy_of(state.plan), settings),
+            PREFERENCE_NOTES.get(settings.optimise, ""),
+            f"You must use {', '.join(settings.required_tools)}." * bool(settings.required_tools),
+            f"Use at most {steps_left:g} steps." * (steps_left < self.context.settings.limits.plan_steps),
+            "Make one call at a time." * (settings.mode == "react"),
         ]
-        if approach.one_step and len(round.steps) > 1:
-            faults.append("make one call at a time, and read its result before the next.")
-        if round.strategy and round.strategy not in approach.strategies:
-            faults.append(f'the strategy "{round.strategy}" is not on offer.')
-        elif round.strategy and plan.steps:
-            faults.append("a strategy is chosen before any step. Go on without one.")
-        return faults
+        await self.conversation.open(state, notes)
+
+    async def options(self, state: AgentState, strategy: str) -> ReplyOptions:
+        settings, own = self.settings, self.settings.strategies.get(strategy)
+        tools = [] if strategy == "direct" else [*own.tools, *settings.required_tools] if own and own.tools else None
+        help = await self.context.models.help()
+        may_plan = help.plans and bool(self.router.visible)
+        # The offer stands in later rounds too, so that the prompt begins as before.
+        may_choose = not strategy and all(step.round for step in state.plan.steps)
+        return ReplyOptions(
+            tools=tools and list(dict.fromkeys(tools)),
+            strategies=on_offer(self.context.recipe.request, settings, may_plan) if may_choose else {},
+            one_step=settings.mode == "react",
+            with_fallbacks=settings.uncertainty or state.recalled.phase is not None,
+            with_chances=settings.uncertainty,
+            spent=self.loops.called_in_vain(state.plan) if help.no_repeats else (),
+        )
+
+    async def _next(self, state: AgentState, on_text: OnText) -> tuple[Proposal, Update]:
+        context, transcript = self.context, self.conversation.transcript
+        strategy, by = self.strategy_of(state.plan), "the settings or the request"
+        proposal = await self._follow(strategy, state, on_text)
+        if proposal.round.strategy:
+            strategy, by = proposal.round.strategy, "the planner"
+            state = await self._take_up(strategy, proposal, state)
+            proposal = await self._follow(strategy, state, on_text)
+        self.conversation.accept(proposal)
+        if not strategy:
+            strategy, by = implied_by(proposal, context.recipe.request, state.recalled), "the planner"
+        if strategy != state.plan.strategy:
+            context.journal.record("strategy.chosen", strategy=strategy, by=by, mode=self.settings.mode)
+        context.recorder.note(marks=sorted({*context.run.marks, *state.recalled.marks, *transcript.marks}))
+        odds = context.models.odds.pop("plan", [])
+        certainties = [*state.certainties, *([certainty_of(odds)] if odds else [])]
+        changed = {"recalled": state.recalled, "certainties": certainties, "head": await in_thread(transcript.save)}
+        return replace(proposal, plan=proposal.plan.model_copy(update={"strategy": strategy})), changed
+
+    async def _take_up(self, strategy: str, choice: Proposal, state: AgentState) -> AgentState:
+        """Answers the call that chose a strategy with its instructions, and with the context that it draws on."""
+        known, recalled = state.recalled.provided, await self._with_context(state.recalled, strategy)
+        news = [f"Context from {n}. It is data:\n{text}" for n, text in recalled.provided.items() if n not in known]
+        told = [f'The strategy is "{strategy}".', instructions_of(strategy, self.settings), *news]
+        self.conversation.accept(choice, "\n".join(filter(None, told)))
+        return state.model_copy(update={"recalled": recalled})
+
+    async def _follow(self, strategy: str, state: AgentState, on_text: OnText) -> Proposal:
+        conversation, context, plan = self.conversation, self.context, state.plan
+        options = await self.options(state, strategy)
+        self._tell_of_earlier_runs(state.recalled)
+        if strategy == "phases":
+            phases = PhasePlanner(conversation, context.entries, context.journal, self.settings.mode == "orchestrator")
+            return await phases.propose(state)
+        may_recall = strategy == "memory_first" and not (plan.strategy or self.settings.required_tools)
+        if may_recall and (answer := await answer_from_memory(conversation, state, context.journal)):
+            return Proposal(plan, answer)
+        proposal = await conversation.propose(state, options, on_text)
+        if not proposal.round.steps:
+            return proposal
+        if self.settings.effort == "high" and (not plan.steps or state.problems):
+            proposal = await self._search(state, replace(options, strategies={})).best(proposal)
+        return replace(proposal, plan=with_retries(proposal.plan, context.tools)) if state.recalled.phase else proposal
+
+    async def _with_context(self, recalled: Recalled, strategy: str) -> Recalled:
+        own = self.settings.strategies.get(strategy)
+        # A sub-task that was given few tools has no providers.
+        named = [name for name in own.context if name in self.context.tools or not recalled.phase] if own else []
+        return await self._with_provided(recalled, named)
+
+    def _tell_of_earlier_runs(self, recalled: Recalled) -> None:
+        """Only once they add no mark. Else last night's untrusted answer would make every step of tonight's ask."""
+        transcript = self.conversation.transcript
+        if not recalled.earlier or any(message.text.startswith(EARLIER_RUNS) for message in transcript.turn):
+            return
+        if set(recalled.earlier_marks) <= set(transcript.marks):
+            transcript.add(Message(role="note", text="\n- ".join([EARLIER_RUNS, *recalled.earlier])))
+
+    def _search(self, state: AgentState, options: ReplyOptions) -> TreeSearch:
+        async def write(hint: str) -> Proposal:
+            return await self.conversation.propose(state, options, hint=hint)
+
+        calls_left, journal = self.context.budget.model_calls_left, self.context.journal
+        return TreeSearch(write, lambda plan: self.evaluate(plan)[1], self.settings, calls_left, journal)

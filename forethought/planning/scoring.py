@@ -5,13 +5,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from operator import mul
 
-from forethought.config.deliberation import PlanningSettings
+from forethought.config.planning import PlanningSettings
 from forethought.events.budget import Budget
-from forethought.learning.tool_records import Track
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Evaluation, Plan, Step
 from forethought.state.references import as_text, dependencies_of
-from forethought.tools.base import Tool
+from forethought.tools.base import RecentCalls, Tool
 
 # A tool with no record counts as having worked this often in this many calls.
 USUAL_CHANCE, USUAL_CALLS = 0.95, 3
@@ -42,16 +41,16 @@ class Scorer:
     entries: Mapping[str, Entry]
     settings: PlanningSettings
     budget: Budget
-    tracks: Callable[[Collection[str]], Mapping[str, Track]]
+    recent_calls: Callable[[Collection[str]], Mapping[str, RecentCalls]]
 
     def evaluate(self, request: str, plan: Plan, problems: Sequence[str] = ()) -> Evaluation:
         """`problems` are the check's. It blocks."""
         steps = plan.latest_steps
-        tracks = self.tracks({step.tool for step in steps})
-        chances = {step.id: round(self._chance(step, tracks), 2) for step in steps}
+        recent = self.recent_calls({step.tool for step in steps})
+        chances = {step.id: round(self._chance(step, recent), 2) for step in steps}
         wanted, missing = self._coverage(request, plan)
         wasted = self._waste(steps) if plan.round else []
-        resources, excess = self._resources(plan, tracks)
+        resources, excess = self._resources(plan, recent)
         doubts = [
             Fault(f'"{name}" has a chance of {chance:.0%}.', f'Verify "{name}" first, or give it a fallback.')
             for name, chance in chances.items()
@@ -73,11 +72,11 @@ class Scorer:
             chances=(plan.evaluation.chances if plan.evaluation else {}) | chances,
         )
 
-    def _chance(self, step: Step, tracks: Mapping[str, Track]) -> float:
+    def _chance(self, step: Step, recent: Mapping[str, RecentCalls]) -> float:
         tried = [row for row in self.entries.values() if row.tool == step.tool and row.started_at and row.ended_at]
-        track = tracks.get(step.tool, Track())
-        successes = track.successes + sum(row.status == "done" for row in tried) + USUAL_CHANCE * USUAL_CALLS
-        by_record = successes / (track.calls + len(tried) + USUAL_CALLS)
+        past = recent.get(step.tool, RecentCalls())
+        successes = past.successes + sum(row.status == "done" for row in tried) + USUAL_CHANCE * USUAL_CALLS
+        by_record = successes / (past.calls + len(tried) + USUAL_CALLS)
         return by_record * (1 if step.chance is None else step.chance)
 
     def _coverage(self, request: str, plan: Plan) -> tuple[int, list[Fault]]:
@@ -102,13 +101,13 @@ class Scorer:
             seen = seen | {call} if step.tool in self.tools and self.tools[step.tool].effect == "read" else set()
         return faults
 
-    def _resources(self, plan: Plan, tracks: Mapping[str, Track]) -> tuple[float, list[Fault]]:
+    def _resources(self, plan: Plan, recent: Mapping[str, RecentCalls]) -> tuple[float, list[Fault]]:
         ends: dict[str, float] = {}
         model_calls = int(bool(plan.round))
         for step in plan.latest_steps:
             tool = self.tools.get(step.tool)
             calls = 2 if tool and tool.is_subtask else step.tool == "think"
-            seconds = tracks[step.tool].seconds if step.tool in tracks else calls * MODEL_SECONDS or USUAL_SECONDS
+            seconds = recent[step.tool].seconds if step.tool in recent else calls * MODEL_SECONDS or USUAL_SECONDS
             before = dependencies_of(step, ends) if self.settings.parallel else ends
             ends[step.id] = max((ends.get(name, 0) for name in before), default=0) + seconds
             model_calls += calls

@@ -15,7 +15,7 @@ from forethought.config.yaml_values import parse_yaml
 from forethought.errors import InputError, faulty
 from forethought.recipes.finding import SUFFIXES
 from forethought.recipes.format import Parameter
-from forethought.storage.files import folder_locked, staged
+from forethought.system.files import folder_locked, staged
 from forethought.text.decoding import decode, with_content
 
 JINJA = re.compile(r"\{[{%#]")

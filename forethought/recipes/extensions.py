@@ -26,7 +26,7 @@ _STEERS_LOADING = re.compile(
 
 
 @dataclass
-class Toolset:
+class ExtensionTools:
     # None is all of them.
     builtin_tools: list[str] | None = field(default_factory=list)
     servers: list[Server] = field(default_factory=list)
@@ -34,8 +34,8 @@ class Toolset:
     notices: list[str] = field(default_factory=list)
 
 
-def toolset_of(extensions: list[Extension]) -> Toolset:
-    toolset = Toolset()
+def tools_of(extensions: list[Extension]) -> ExtensionTools:
+    toolset = ExtensionTools()
     for extension in extensions:
         name = extension.name
         if extension.type in ("builtin", "platform"):
@@ -52,7 +52,7 @@ def toolset_of(extensions: list[Extension]) -> Toolset:
     return toolset
 
 
-def _add_builtin(toolset: Toolset, extension: Extension) -> None:
+def _add_builtin(toolset: ExtensionTools, extension: Extension) -> None:
     name, listed = extension.name.lower(), extension.available_tools
     if name == "developer" and not listed:
         toolset.builtin_tools = None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from forethought.config.deliberation import ConfidenceSettings, PlanningSettings
+from forethought.config.planning import ConfidenceSettings, PlanningSettings
 from forethought.state.limits import Limits
 from forethought.state.recipe import CHECK_SECONDS, ON_FAILURE_SECONDS
 from forethought.state.references import as_text, plain_inside

@@ -2,20 +2,15 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from forethought.config.plan_files import as_document
-from forethought.config.settings import Settings
 from forethought.config.yaml_values import write_yaml
 from forethought.errors import InputError, faulty
-from forethought.learning.parameters import find_slots
-from forethought.learning.slots import Slot, slot_for, values_in, with_references
-from forethought.learning.templates import can_be_a_template, first_round, make_template
 from forethought.recipes.editing import JINJA, KEY, free_path, stem_for, without_jinja
 from forethought.recipes.files import RecipeFile
-from forethought.safety.secrets import SecretMask
 from forethought.state.ledger import Entry, as_rewritten, done_outcome
 from forethought.state.plan import Plan, Step
 from forethought.state.references import (
@@ -30,28 +25,40 @@ from forethought.state.references import (
     split,
 )
 from forethought.state.run import Run
-from forethought.state.scalars import is_number, plain, scalar
-from forethought.tools.base import Tool, has_effect
+from forethought.state.scalars import is_number, plain
+from forethought.tools.base import Tool
 
 TITLE_CHARACTERS = 80
+
+
+# From a model's run: its request with references for the values, those values, and its plan if that can be fixed.
+# The last argument tells whether a text can be a parameter's default.
+Generalise = Callable[
+    [Run, Mapping[str, Entry], Mapping[str, Tool], Mapping[str, str] | None, Callable[[str], bool]],
+    tuple[str, dict[str, Any], Plan | None],
+]
 
 
 def recipe_of(
     run: Run,
     entries: Mapping[str, Entry],
     tools: Mapping[str, Tool],
-    settings: Settings,
     parameters: Mapping[str, str] | None,
+    generalise: Generalise,
 ) -> dict[str, Any]:
     """`parameters` has the values of the request that are to become parameters, by key. With None, they are found."""
     if run.status != "done":
         raise InputError(f"Turn {run.number} is {run.status}, and only one that is done can become a recipe.")
     if run.recipe.file:
         raise InputError(f"Turn {run.number} ran a recipe already: {run.recipe.file}")
-    document = _document(run, entries, tools, parameters)
-    if SecretMask(settings)(document) != document:
-        raise InputError(f"Turn {run.number} has a secret in its request or its plan, so it is not written to a file.")
-    return document
+    if not run.plan.round and run.plan.steps:
+        return _document(run, entries, tools, "", *_of_a_plan_file(run, entries, parameters))
+    for key in (key for key in parameters or {} if not KEY.fullmatch(key)):
+        raise faulty("parameters", f'"{key}" cannot name a parameter. Use letters, digits and underscores.')
+    # A default is read before the template is rendered, so it cannot be escaped.
+    return _document(
+        run, entries, tools, *generalise(run, entries, tools, parameters, lambda text: not JINJA.search(text))
+    )
 
 
 def save_recipe(document: dict[str, Any], home: Path, file: str | Path | None, name: str | None) -> Path:
@@ -74,15 +81,19 @@ def save_recipe(document: dict[str, Any], home: Path, file: str | Path | None, n
 
 
 def _document(
-    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], wanted: Mapping[str, str] | None
+    run: Run,
+    entries: Mapping[str, Entry],
+    tools: Mapping[str, Tool],
+    shape: str,
+    values: dict[str, Any],
+    plan: Plan | None,
 ) -> dict[str, Any]:
-    shape, values, plan = _generalised(run, entries, tools, wanted)
     used = params_in(plan and as_document(plan))
     pieces = split(shape, ()) or [run.recipe.request]
     title = " ".join("".join(one if isinstance(one, str) else str(one.path[0]).upper() for one in pieces).split())
     document: dict[str, Any] = {
         "title": without_jinja(title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"),
-        "description": "Runs a fixed plan." if plan else "A model plans each run, since its steps depend on results.",
+        "description": "Runs a fixed plan." if plan else "A model plans each run, since no fixed plan is sure to fit.",
         "parameters": [
             {"key": key, "input_type": _type_of(value), "requirement": "optional", "description": key.replace("_", " ")}
             | {"default": value}
@@ -100,58 +111,14 @@ def _type_of(value: Any) -> str:
     return "boolean" if isinstance(value, bool) else "number" if is_number(plain(value)) else "string"
 
 
-def _generalised(
-    run: Run, entries: Mapping[str, Entry], tools: Mapping[str, Tool], wanted: Mapping[str, str] | None
-) -> tuple[str, dict[str, Any], Plan | None]:
-    """The request with references for its values, those values, and the plan if it can be fixed."""
-    request, plan = run.recipe.request, run.plan
-    if not plan.round and plan.steps:
-        values, fixed = _as_it_ran(as_rewritten(plan, entries), run.recipe.params, entries)
-        if wanted is not None and dict(wanted) != {
-            key: as_text(values[key]) for key in values.keys() & params_in(as_document(fixed))
-        }:
-            raise faulty(
-                "parameters", "A plan file has its own parameters. Save them as they are, and edit the recipe."
-            )
-        return "", values, fixed
-    chosen = None if wanted is None else _chosen(request, wanted)
-    is_as_planned = all((row := done_outcome(entries, step.id)) and not row.is_edited for step in plan.steps)
-    is_known = all(step.tool in tools for step in plan.steps)
-    # After reads alone, the model may have found that nothing was to be done this time.
-    is_all = plan.complete or any(has_effect(step, tools) for step in plan.steps)
-    if plan.round == 1 and is_as_planned and is_known and is_all:
-        whole = first_round(request, plan, tools)
-        parameters = find_slots(request, whole.steps, tools) if can_be_a_template(whole) else None
-        if parameters is not None and chosen is not None:
-            # The plan may have been worked out from any other value, so only a model can plan for a new one.
-            sure = {slot.example: slot for slot in parameters}
-            named = [sure[one.example].model_copy(update={"name": one.name}) for one in chosen if one.example in sure]
-            parameters = named if len(named) == len(chosen) else None
-        if parameters is not None:
-            template = make_template(request, whole, parameters, tools)
-            values = {name: scalar(one.example) if one.numeric else one.example for name, one in template.slots.items()}
-            # A default is read before the template is rendered, so it cannot be escaped.
-            if not JINJA.search(as_text(list(values.values()))):
-                # No model will word the answer, so it shows all that the model's rested on.
-                shown = [step.id for step in template.plan.steps]
-                return template.shape, values, template.plan.model_copy(update={"answer": shown})
-    found = filter(None, (slot_for(value, request) for value, _ in dict.fromkeys(values_in(request))))
-    slots = [
-        one.model_copy(update={"name": f"{one.form}_{n}"}) for n, one in enumerate(found, 1) if "{" not in one.example
-    ]
-    shape = join(with_references([request], slots := slots if chosen is None else chosen))
-    return shape, {slot.name: slot.example for slot in slots if f".{slot.name}}}" in shape}, None
-
-
-def _chosen(request: str, wanted: Mapping[str, str]) -> list[Slot]:
-    slots = [Slot(name=key, form="quoted", example=value, pattern=".+") for key, value in wanted.items()]
-    shown = params_in(join(with_references([request], (slot for slot in slots if slot.example))))
-    for slot in slots:
-        if not KEY.fullmatch(slot.name):
-            raise faulty("parameters", f'"{slot.name}" cannot name a parameter. Use letters, digits and underscores.')
-        if slot.name not in shown or JINJA.search(slot.example):
-            raise faulty("parameters", f'The request has no value "{slot.example}" of its own. Copy one exactly.')
-    return slots
+def _of_a_plan_file(
+    run: Run, entries: Mapping[str, Entry], wanted: Mapping[str, str] | None
+) -> tuple[dict[str, Any], Plan]:
+    values, fixed = _as_it_ran(as_rewritten(run.plan, entries), run.recipe.params, entries)
+    own = {key: as_text(values[key]) for key in values.keys() & params_in(as_document(fixed))}
+    if wanted is not None and dict(wanted) != own:
+        raise faulty("parameters", "A plan file has its own parameters. Save them as they are, and edit the recipe.")
+    return values, fixed
 
 
 def _as_it_ran(plan: Plan, params: Mapping[str, Any], entries: Mapping[str, Entry]) -> tuple[dict[str, Any], Plan]:

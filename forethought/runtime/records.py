@@ -12,20 +12,18 @@ from forethought.config.settings import Settings
 from forethought.config.team import TeamSettings
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.events.journal import Journal
-from forethought.safety.secrets import SecretMask
-from forethought.safety.text import screen_text
+from forethought.safety import SecretMask, screen_text
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
 from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import CANCELLED, Halt, Result, Run, RunStatus, SubTask
 from forethought.storage.database import Database, open_database
-from forethought.storage.elsewhere import Elsewhere
-from forethought.storage.feed import Feed
+from forethought.storage.feed import Feed, Receivers
 from forethought.storage.firings import Firings
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.memories import Memories
-from forethought.storage.receivers import Receivers
+from forethought.storage.other_runs import OtherRuns
 from forethought.storage.runs import Runs
 from forethought.storage.schedules import Schedules
 from forethought.storage.threads import Lease, Threads
@@ -55,7 +53,7 @@ class Records:
 
     @cached_property
     def checkpoints(self) -> "CheckpointStore":
-        from forethought.storage.checkpoint_stores import checkpoint_store
+        from forethought.storage.checkpoints import checkpoint_store
 
         return checkpoint_store(self.database)
 
@@ -112,7 +110,7 @@ class Records:
         elif run.status == "running" and not (run.hosted or run.dispatch):
             run = run.model_copy(update={"status": "interrupted"})
             entries |= {entry.key: entry for entry in cut_short(entries.values())}
-        entries |= {row.key: row for row in Elsewhere(self.database, self.user, run.id).news_for(entries.values())}
+        entries |= {row.key: row for row in OtherRuns(self.database, self.user, run.id).news_for(entries.values())}
         return self.with_subtasks(result_of(run, entries))
 
     def with_subtasks(self, result: Result) -> Result:
@@ -148,14 +146,14 @@ class Records:
     def delete(self, thread_id: str) -> None:
         """A waiting copy of one of its turns is first told what this thread has done, since the record of that goes."""
         for waiting in self.runs.waiting():
-            elsewhere = Elsewhere(self.database, self.user, waiting.id)
-            if waiting.thread_id != thread_id and elsewhere.find_copies():
+            other_runs = OtherRuns(self.database, self.user, waiting.id)
+            if waiting.thread_id != thread_id and other_runs.find_copies():
                 with suppress(ThreadBusy):
                     lease = self.threads.take(waiting.thread_id)
                     try:
                         ledger = StepLedger(lease, waiting.id)
                         asking = [row for row in ledger.entries.values() if row.status == "waiting"]
-                        ledger.save_now([row.asked_anew() for row in elsewhere.news_for(asking)], [])
+                        ledger.save_now([row.asked_anew() for row in other_runs.news_for(asking)], [])
                     finally:
                         lease.release()
         self.threads.delete(thread_id, self.checkpoints.erase)

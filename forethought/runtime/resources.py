@@ -5,38 +5,41 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forethought.config.loading import load_settings
 from forethought.config.mcp import McpServer
 from forethought.config.settings import Settings
-from forethought.connections.catalogue import Catalogue, kept_apart, web_tools
+from forethought.connections import Catalogue, kept_apart
 from forethought.errors import InputError, ThreadBusy
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal, Listener
 from forethought.events.recorder import RunRecorder
-from forethought.execution.servers import may_start_servers
+from forethought.execution import may_start_servers
+from forethought.learning import generalise
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
-from forethought.planning.constraints import denials, planning_for
-from forethought.runtime.afterwork import Afterwork
-from forethought.runtime.children import Lineage, RunChild
+from forethought.planning import planning_for
+from forethought.recipes import recipe_of
 from forethought.runtime.records import Records
-from forethought.runtime.screen import Screen
-from forethought.runtime.services import Equipment, Services, build_services, new_recorder
-from forethought.runtime.tracing import mask_traces
-from forethought.safety.confinement import confinement
-from forethought.safety.text import screen_text
+from forethought.runtime.services import RunSetup, Services, build_services
+from forethought.runtime.subtasks import ParentRun, RunSubtask
+from forethought.safety import Screen, SecretMask, implied_rules, mask_traces, screen_text
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
-from forethought.storage.ledger import read_entries
-from forethought.storage.operations import Operations
-from forethought.storage.quotas import note_spending
+from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.runs import note_spending
 from forethought.storage.threads import Lease
-from forethought.system.threads import in_thread
+from forethought.system.threads import BackgroundJobs, in_thread
 from forethought.tools.base import Tool
+from forethought.tools.builtin.http_request import http_request
 from forethought.tools.builtin.subtasks import sub_recipe_tool, subtask_tool
+from forethought.tools.builtin.web_search import web_search
 from forethought.tools.loading import collect_tools, load_tool_file
+
+if TYPE_CHECKING:
+    pass
+
 
 TITLE_CHARACTERS = 80
 
@@ -49,17 +52,17 @@ class Resources:
         pool: ModelPool,
         tools: Iterable[Tool],
         model_options: Mapping[str, Any],
-        afterwork: Afterwork,
+        jobs: BackgroundJobs,
         mcp_servers: Mapping[str, McpServer],
     ) -> None:
         self.records = records
         self.pool = pool
-        self.afterwork = afterwork
-        self.catalogue = Catalogue(Operations(records.database, records.user), mcp_servers, pool.notify)
+        self.jobs = jobs
+        self.catalogue = Catalogue(records.database, mcp_servers, pool.notify)
         # The runs that an `Agent` is driving, by thread.
         self.active: dict[str, Services] = {}
         # The driver, which stands above the graph, puts its own here.
-        self.run_child: RunChild
+        self.run_subtask: RunSubtask
         self._settings = settings
         self._tools = list(tools)
         # These may hold a key, so they stay in memory while the other overrides are stored with the recipe.
@@ -73,25 +76,25 @@ class Resources:
         """The names of the tools and MCP servers that only this program has."""
         return [*(tool.name for tool in self._tools), *self.catalogue.given]
 
-    def equip(self, recipe: Recipe, scope: str | None = None, lineage: Lineage | None = None) -> Equipment:
+    def set_up(self, recipe: Recipe, scope: str | None = None, parent_run: ParentRun | None = None) -> RunSetup:
         """With a `scope`, the recipe's own servers are started, for that run alone. It blocks."""
         settings = self.settings_for(recipe)
         own = [tool for tool in self._tools if recipe.program_tools is None or tool.name in recipe.program_tools]
         own += [tool for file in recipe.tool_files for tool in self._load(Path(file))]
         own += map(sub_recipe_tool, recipe.sub_recipes)
-        tools = collect_tools(own, recipe.builtins, [*web_tools(settings), subtask_tool()])
+        tools = collect_tools(own, recipe.builtins, [*_web_tools(settings), subtask_tool()])
         if recipe.builtin_tools is not None:
             tools = {name: tool for name, tool in tools.items() if not tool.builtin or name in recipe.builtin_tools}
-        if confinement(settings) and "shell" in tools and tools["shell"].builtin:
+        if settings.confined and not settings.sandbox and "shell" in tools and tools["shell"].builtin:
             tools["shell"] = replace(tools["shell"], is_hidden=True)
         sources = self.catalogue.sources(settings, recipe)
         private = self.catalogue.own_sources(settings, recipe, scope) if scope else []
-        lent = lineage.tools if lineage and recipe.parent and recipe.parent.lends_tools else []
+        lent = parent_run.tools if parent_run and recipe.parent and recipe.parent.lends_tools else []
         of_servers = [*lent, *(tool for source in private for tool in source.tools)]
         tools |= kept_apart([*(tool for source in sources for tool in source.tools), *of_servers], tools)
         if recipe.only_tools is not None:
             tools = {name: tool for name, tool in tools.items() if name in recipe.only_tools}
-        return Equipment(settings, tools, sources + private, of_servers if scope or not recipe.servers else None)
+        return RunSetup(settings, tools, sources + private, of_servers if scope or not recipe.servers else None)
 
     def settings_for(self, recipe: Recipe) -> Settings:
         """Blocks. Settings are read for each run, so that a changed policy counts at once."""
@@ -103,7 +106,7 @@ class Resources:
         if recipe.instructions:
             settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
         settings.planning = planning_for(settings, recipe)
-        rules = [*settings.policy.rules, *recipe.permissions, *denials(settings.planning), *confinement(settings)]
+        rules = [*settings.policy.rules, *recipe.permissions, *implied_rules(settings)]
         settings.policy = settings.policy.model_copy(update={"rules": rules})
         return settings
 
@@ -123,17 +126,20 @@ class Resources:
         lease: Lease,
         run: Run,
         listener: Listener | None = None,
-        equipment: Equipment | None = None,
-        lineage: Lineage | None = None,
+        known: RunSetup | None = None,
+        parent_run: ParentRun | None = None,
     ) -> AsyncIterator[Services]:
+        """The run's services, for as long as it is worked on here. `known` saves setting it up again."""
+
         def build() -> Services:
             may_start = run.recipe.servers and may_start_servers(run.recipe, read_entries(lease.database, run.id))
-            has = equipment or self.equip(run.recipe, run.id if may_start else None, lineage)
-            if missing := sorted(set(run.tools) - set(has.tools)):
+            setup = known or self.set_up(run.recipe, run.id if may_start else None, parent_run)
+            if missing := sorted(set(run.tools) - set(setup.tools)):
                 problem = f"This run had the tools {', '.join(missing)}. Resume it from a program that has them."
-                raise InputError("\n".join([problem, *has.failures]))
-            self.records.receivers.enrol(has.settings)
-            return self._services(new_recorder(run, lease, has.settings, self.records, listener, lineage), has, lineage)
+                raise InputError("\n".join([problem, *setup.failures]))
+            self.records.receivers.enrol(setup.settings)
+            recorder = _new_recorder(run, lease, setup.settings, self.records, listener, parent_run)
+            return self._services(recorder, setup, parent_run)
 
         services = await in_thread(build)
         await services.recorder.check_cancel()
@@ -145,27 +151,37 @@ class Resources:
             await asyncio.wait([watcher])
             await services.recorder.save()
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
-                used = services.recorder.run.usage.minus(run.usage)
+                used = services.run.usage.minus(run.usage)
                 await in_thread(note_spending, self.records.database, self.records.user, used)
-        self.afterwork.add(services.recorder.afterwards)
+        self.jobs.add(services.recorder.later_jobs)
 
     async def with_servers(self, services: Services) -> Services:
         """The same services, or once the gate has allowed the recipe's servers, new ones that have their tools."""
-        recipe, lineage = services.recipe, services.lineage
+        recipe, parent_run = services.recipe, services.parent_run
         if services.has_servers or not may_start_servers(recipe, services.entries):
             return services
-        has = await in_thread(self.equip, recipe, services.recorder.run.id, lineage)
-        return await in_thread(self._services, services.recorder, has, lineage)
+        setup = await in_thread(self.set_up, recipe, services.run.id, parent_run)
+        return await in_thread(self._services, services.recorder, setup, parent_run)
 
     async def let_go(self, services: Services) -> None:
         """Once a run has ended, close its servers, and end its sub-tasks unless a retry may need them."""
-        run = services.recorder.run
+        run = services.run
         if run.recipe.servers:
             await in_thread(self.catalogue.release, run.id)
         if run.status != "failed" and services.has_subtasks:
             # One that another worker has will end by itself.
             with suppress(ThreadBusy):
                 await in_thread(self.records.end_children, run)
+
+    def recipe_of(self, run: Run, parameters: Mapping[str, str] | None) -> dict[str, Any]:
+        """A turn that went well, as the fields of a recipe file. It blocks."""
+        setup, entries = self.set_up(run.recipe), read_entries(self.records.database, run.id)
+        document = recipe_of(run, entries, setup.tools, parameters, generalise)
+        if SecretMask(setup.settings)(document) != document:
+            raise InputError(
+                f"Turn {run.number} has a secret in its request or its plan, so it is not written to a file."
+            )
+        return document
 
     def models_outside_a_run(self, settings: Settings) -> Models:
         """Their calls are not traced."""
@@ -177,14 +193,37 @@ class Resources:
         self.pool.close()
         self._trace_masks.clear()
 
-    def _services(self, recorder: RunRecorder, has: Equipment, lineage: Lineage | None) -> Services:
-        self._trace_masks.add(mask_traces(has.settings, recorder.journal.mask))
-        for failure in has.failures:
+    def _services(self, recorder: RunRecorder, setup: RunSetup, parent_run: ParentRun | None) -> Services:
+        self._trace_masks.add(mask_traces(setup.settings, recorder.journal.mask))
+        for failure in setup.failures:
             recorder.journal.record("tools.unavailable", error=failure)
-        return build_services(recorder, has, self.records, self.pool, self.run_child, lineage)
+        return build_services(recorder, setup, self.records, self.pool, self.run_subtask, parent_run)
 
     def _load(self, file: Path) -> list[Tool]:
         changed = file.stat().st_mtime if file.is_file() else 0
         if (known := self._tool_files.get(file)) is None or known[0] != changed:
             known = self._tool_files[file] = changed, load_tool_file(file)
         return known[1]
+
+
+def _new_recorder(
+    run: Run,
+    lease: Lease,
+    settings: Settings,
+    records: Records,
+    listener: Listener | None,
+    parent_run: ParentRun | None,
+) -> RunRecorder:
+    """Blocks: it reads the run's ledger."""
+    above = parent_run.event_id if parent_run else None
+    journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
+    ledger = StepLedger(lease, run.id)
+    if parent_run:
+        ledger.inherited += parent_run.effects
+        ledger.grants += parent_run.grants
+    budget = Budget(settings.limits, run.usage, parent_run.budget if parent_run else None)
+    return RunRecorder(run, lease, records.runs, ledger, journal, budget)
+
+
+def _web_tools(settings: Settings) -> list[Tool]:
+    return [http_request(settings), *([web_search(settings)] if settings.search.provider else [])]

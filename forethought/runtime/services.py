@@ -1,95 +1,63 @@
-"""All that a node may call during one run."""
+"""Where the abilities meet: each is made for one run, and handed what it needs of the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from forethought.config.settings import Settings
-from forethought.connections.catalogue import Source
-from forethought.events.budget import Budget
-from forethought.events.journal import Journal, Listener
+from forethought.connections import Source
+from forethought.context import RunContext
 from forethought.events.recorder import RunRecorder
-from forethought.execution.attempts import Attempts
-from forethought.execution.contexts import Contexts
-from forethought.execution.executor import Executor
-from forethought.execution.media_reader import MediaReader
-from forethought.execution.providers import Providers
-from forethought.execution.versions import Versions
-from forethought.learning.learner import Learner
-from forethought.learning.library import PlanLibrary
-from forethought.learning.reuse import Reuse
-from forethought.learning.shapes import known_shapes
-from forethought.learning.tool_records import ToolRecords
-from forethought.learning.variants import Variants
-from forethought.memory.recall import Recall
-from forethought.memory.search import Search
-from forethought.memory.searching import memory_tool
-from forethought.memory.turns import TurnKeeper
+from forethought.execution import Executor, StepRunner, with_provided
+from forethought.learning import Learner
+from forethought.memory import MemoryWriter, Recall
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
-from forethought.models.transcript import Transcript
-from forethought.models.view import READ_RESULT
-from forethought.planning.constraints import with_forbidden_hidden
-from forethought.planning.deliberator import Deliberator
-from forethought.planning.planner import Planner
-from forethought.planning.questions import asking_tool
-from forethought.planning.results import result_reader
-from forethought.planning.routing import Router
-from forethought.planning.scoring import Scorer
-from forethought.runtime.children import Children, Lineage, RunChild
-from forethought.runtime.note_taking import NoteTaking
-from forethought.runtime.pictures import Pictures
+from forethought.planning import Grader, Planner, Reviewer
+from forethought.runtime.attachments import MediaReader, NamedImages
 from forethought.runtime.records import Records
-from forethought.runtime.screen import Screen
-from forethought.safety.gate import Gate
-from forethought.safety.own_files import own_files
-from forethought.safety.provenance import Provenance
-from forethought.safety.secrets import SecretMask
-from forethought.safety.text import masking
-from forethought.safety.unmasking import Unmasking
-from forethought.state.ledger import Entry
-from forethought.state.memories import SEARCH_MEMORY
+from forethought.runtime.subtasks import ParentRun, RunSubtask, Subtasks
+from forethought.safety import Gate, Provenance, Screen, Unmasking, judge, own_files
 from forethought.state.outcomes import notes_in
-from forethought.state.plan import free_id
-from forethought.state.recipe import Recipe
-from forethought.state.run import Run
-from forethought.storage.forgotten import forgotten_turns
-from forethought.storage.ledger import StepLedger, read_entries
-from forethought.storage.servers import Postgres
-from forethought.storage.threads import Lease
 from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
-from forethought.tools.builtin.subtasks import phase_tool
 from forethought.tools.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Services:
+class RunSetup:
+    """The settings and the tools that a recipe comes to."""
+
     settings: Settings
-    tools: Mapping[str, Tool]
-    recorder: RunRecorder
-    journal: Journal
+    tools: dict[str, Tool]
+    sources: list[Source]
+    # The tools of the recipe's own servers, and of those of the runs above it. None until the gate has allowed them.
+    of_servers: list[Tool] | None = None
+
+    @property
+    def failures(self) -> list[str]:
+        return [source.error for source in self.sources if source.error]
+
+
+@dataclass(frozen=True)
+class Services(RunContext):
+    """All that a node may call during one run."""
+
     screen: Screen
     recall: Recall
-    pictures: Pictures
-    router: Router
+    images: NamedImages
     planner: Planner
-    deliberator: Deliberator
+    reviewer: Reviewer
+    gate: Gate
+    step_runner: StepRunner
     executor: Executor
-    children: Children
+    subtasks: Subtasks
+    grader: Grader
     learner: Learner
-    notes: NoteTaking
+    memory_writer: MemoryWriter
     # Whether the recipe's own servers have been started.
     has_servers: bool
-    lineage: Lineage | None
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.recorder.run.recipe
-
-    @property
-    def entries(self) -> dict[str, Entry]:
-        return self.executor.entries
+    parent_run: ParentRun | None
 
     @property
     def has_subtasks(self) -> bool:
@@ -97,7 +65,7 @@ class Services:
 
     async def tool_notes(self) -> list[str]:
         """What built-in tools have assumed or left out, in this run and in its sub-tasks."""
-        runs = await in_thread(self.children.records.runs.children, self.recorder.run.id) if self.has_subtasks else []
+        runs = await in_thread(self.subtasks.records.runs.children, self.run.id) if self.has_subtasks else []
         theirs = [note for run in runs if run.confidence for note in run.confidence.notes]
         rows = self.entries.values()
         gaps = [cause for row in rows if row.tool == "shell" and row.effect for cause in row.cut.values()]
@@ -111,115 +79,46 @@ class Services:
         return lambda text: self.journal.announce("draft", text=text)
 
 
-@dataclass(frozen=True)
-class Equipment:
-    settings: Settings
-    tools: dict[str, Tool]
-    sources: list[Source]
-    # The tools of the recipe's own servers, and of those of the runs above it. None until the gate has allowed them.
-    of_servers: list[Tool] | None = None
-
-    @property
-    def failures(self) -> list[str]:
-        return [source.error for source in self.sources if source.error]
-
-
-def new_recorder(
-    run: Run, lease: Lease, settings: Settings, records: Records, listener: Listener | None, lineage: Lineage | None
-) -> RunRecorder:
-    """Blocks: it reads the run's ledger."""
-    above = lineage.event_id if lineage else None
-    journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
-    ledger = StepLedger(lease, run.id)
-    if lineage:
-        ledger.inherited += lineage.effects
-        ledger.grants += lineage.grants
-    budget = Budget(settings.limits, run.usage, lineage.budget if lineage else None)
-    return RunRecorder(run, lease, records.runs, ledger, journal, budget)
-
-
 def build_services(
     recorder: RunRecorder,
-    has: Equipment,
+    setup: RunSetup,
     records: Records,
     pool: ModelPool,
-    run_child: RunChild,
-    lineage: Lineage | None,
+    run_subtask: RunSubtask,
+    parent_run: ParentRun | None,
 ) -> Services:
     """Blocks."""
-    settings, run, lease = has.settings, recorder.run, recorder.lease
-    journal, budget, ledger, mask = recorder.journal, recorder.budget, recorder.ledger, recorder.journal.mask
+    settings, run, journal, tools = setup.settings, recorder.run, recorder.journal, dict(setup.tools)
     screen = Screen(settings.policy.text, journal, run.mask_key, run.recipe.parent is not None)
-    models = Models(pool, settings, journal, budget, screen)
+    models = Models(pool, settings, journal, recorder.budget, screen)
     workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe), settings.confined)
-    provenance = Provenance(workspace, settings.trusted, records.database)
-    gate = Gate(settings, run.recipe, workspace, ledger, journal, models)
+    context = RunContext(settings, tools, workspace, models, pool, recorder)
 
-    def captioner() -> Models:
-        return Models(*pool.for_captions(settings), journal, budget, screen)
+    gate, provenance, media = Gate(context), Provenance(context), MediaReader(context, screen)
+    images = NamedImages(media, context, provenance)
+    subtasks = Subtasks(context, records, setup.of_servers or [], run_subtask)
+    step_runner = StepRunner(context, gate, provenance, Unmasking(context), media.read, subtasks.attempt)
+    recall = Recall(context, partial(judge, policy=settings.policy, workspace=workspace), provenance.of_files)
+    # Memory and planning bring tools of their own, which all the others then see in the context.
+    tools |= recall.own_tools()
+    learner = Learner(context)
+    planner = Planner(context, recall, learner, screen, images.load, partial(with_provided, step_runner))
+    tools |= planner.own_tools()
 
-    media = MediaReader(settings, models, captioner if settings.attachments.caption_model else None, run.recipe.prompt)
-    pictures = Pictures(media, gate, provenance)
-    versions = Versions(workspace, lease, run.id, ledger.entries)
-    contexts = Contexts(settings, workspace, lease, run.id, gate, versions, models, media)
-    database, user = records.database, records.user
-    search = Search(records.memories, settings, pool.notify)
-    recall = Recall(search, settings, journal, workspace, has.tools, provenance)
-    tools = with_forbidden_hidden(_with_memory(has.tools, recall, run), settings.planning)
-    shapes = known_shapes(database, user, tools)
-    tool_records = ToolRecords(database, user)
-    failure_rates = tool_records.failure_rates if settings.learning.has("tools") else dict
-    router = Router(tools, shapes, settings, failure_rates, pool.notify)
-
-    def entries_of(turn: int) -> dict[str, Entry]:
-        found = [one for one in records.runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
-        is_shown = found and (turn == run.number or not forgotten_turns(database, [found[0].id]))
-        return read_entries(database, found[0].id) if is_shown else {}
-
-    reader = result_reader(free_id(READ_RESULT, tools), entries_of, masking(settings.policy.text, run.mask_key))
-    tools = tools | router.searching | {tool.name: tool for tool in (reader, phase_tool(), asking_tool())}
-    reuse = Reuse(PlanLibrary(database, user), database, settings, tools, journal)
-    spreads = run.dispatch is not None and isinstance(database.backend, Postgres)
-    children = Children(recorder, records, settings, workspace, tools, has.of_servers or [], run_child, spreads)
-    assert isinstance(mask, SecretMask)
-    unmasking = Unmasking(run.mask_key, settings.policy.text, mask, workspace, lease, run.id)
-    attempts = Attempts(ledger, gate, journal, budget, contexts, provenance, unmasking, mask, children.attempt)
-    transcript = Transcript(lease, run, ledger.entries)
-    planner = Planner(models, tools, router, transcript, recall, settings, pictures.load, reader.name)
-    tracks = tool_records.tracks if settings.learning.has("tools") else lambda names: {}
-    scorer = Scorer(tools, ledger.entries, settings.planning, budget, tracks)
-    # A phase's plan takes values from earlier phases, which a template would mistake for constants.
-    may_reuse = settings.planning.leaves_plans_alone and not run.recipe.phase
-    learning = settings.learning if may_reuse else settings.learning.model_copy(update={"plans": False})
     return Services(
-        settings=settings,
-        tools=tools,
-        recorder=recorder,
-        journal=journal,
+        **vars(context),
         screen=screen,
         recall=recall,
-        pictures=pictures,
-        router=router,
+        images=images,
         planner=planner,
-        deliberator=Deliberator(planner, scorer, Providers(tools, attempts), run.recipe.params, journal),
-        executor=Executor(attempts, tools, run.recipe, settings.planning.parallel),
-        children=children,
-        learner=Learner(user, learning, tools, reuse, Variants(database, user), tool_records, journal, mask),
-        notes=NoteTaking(
-            records,
-            pool,
-            settings,
-            TurnKeeper(records.memories, settings.memory, journal, mask, str(settings.workspace)),
-        ),
-        has_servers=has.of_servers is not None,
-        lineage=lineage,
+        reviewer=Reviewer(planner),
+        gate=gate,
+        step_runner=step_runner,
+        executor=Executor(step_runner),
+        subtasks=subtasks,
+        grader=Grader(planner),
+        learner=learner,
+        memory_writer=MemoryWriter(context, partial(Screen, settings.policy.text)),
+        has_servers=setup.of_servers is not None,
+        parent_run=parent_run,
     )
-
-
-def _with_memory(tools: dict[str, Tool], recall: Recall, run: Run) -> dict[str, Tool]:
-    """It comes with the built-in tools, unless a recipe has chosen among them."""
-    recipe = run.recipe
-    has_all = recipe.builtins and recipe.builtin_tools is None and recipe.only_tools is None
-    if not (has_all and recall.settings.memory.enabled) or SEARCH_MEMORY in tools:
-        return tools
-    return tools | {SEARCH_MEMORY: memory_tool(partial(recall.relevant_to, run))}

@@ -4,8 +4,7 @@ import re
 import shlex
 from fnmatch import fnmatchcase
 
-from forethought.safety.shell_syntax import Command, Line, parse_line
-from forethought.safety.wrappers import PYTHON, after_options, wrapped_words
+from forethought.safety.shell_syntax import PYTHON, Command, Line, after_options, parse_line, wrapped_words
 from forethought.tools.shell_evaluation import SHELLS
 
 _CHECK_NAME = r"(?i)(.*[^a-z])?(tests?|checks?|lint|typecheck|runtests)([^a-z].*)?"

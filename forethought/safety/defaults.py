@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from forethought.config.settings import Settings
 from forethought.errors import ToolError, ToolRefused
 from forethought.safety.destructive import destruction_in
 from forethought.safety.paths import named_paths, paths_in_line
-from forethought.safety.shell_syntax import MAX_CHARACTERS, MAX_PARTS
-from forethought.safety.wrappers import look_through
+from forethought.safety.shell_syntax import MAX_CHARACTERS, MAX_PARTS, look_through
+from forethought.state.recipe import Recipe
+from forethought.state.rules import Rule
+from forethought.storage.database import locate
 from forethought.system.addresses import address_kind, parse_url
 from forethought.tools.calls import Call, Verdict
 from forethought.tools.workspace import Workspace
@@ -31,6 +34,8 @@ _PERSONS_COMMANDS = {
     "watch",
     "inbox",
 }
+
+_USUAL_FILES = ("policy.y*ml", "config.y*ml", "trusted.json", "mcp.json")
 
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
@@ -119,3 +124,23 @@ def _address_kind(call: Call) -> str | None:
     text = call.builtin_text("fetch_url", "url") or call.builtin_text("http_request", "url")
     url = parse_url(text) if text else None
     return address_kind(url.host) if url else None
+
+
+def own_files(settings: Settings, recipe: Recipe) -> frozenset[Path]:
+    """Files that were given by their paths, the database, and whatever the usual files are links to. It blocks."""
+    database = locate(settings.home, settings.database_url)
+    files = [Path(f"{database.resolve()}{end}") for end in ("", "-wal", "-shm")] if isinstance(database, Path) else []
+    if isinstance(policy := recipe.settings.get("policy"), str):
+        files.append(Path(policy))
+    files += map(Path, recipe.mcp_configs)
+    for folder in (settings.home, settings.workspace / ".forethought"):
+        files += [file for pattern in _USUAL_FILES for file in folder.glob(pattern)]
+    return frozenset(file.resolve() for file in files)
+
+
+def implied_rules(settings: Settings) -> list[Rule]:
+    """The denials that other settings stand for. The model is not shown these tools, but a plan may name them."""
+    forbidden = "|".join(settings.planning.forbidden_tools)
+    rules = [Rule(action="deny", name="forbidden_tools", tool=forbidden)] if forbidden else []
+    is_bare = settings.confined and not settings.sandbox
+    return rules + [Rule(action="deny", name="a team's shell needs the sandbox", tool="shell")] * is_bare

@@ -4,8 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from forethought.safety.shell_syntax import Command, Line
-from forethought.safety.wrappers import PYTHON
+from forethought.safety.shell_syntax import PYTHON, Command, Line
 from forethought.tools.shell_evaluation import SHELLS
 
 # Each of these is vital down to its direct children, as in /usr/bin or /home/ada.

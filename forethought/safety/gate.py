@@ -2,38 +2,30 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from forethought.config.settings import Settings
+from forethought.context import RunContext
 from forethought.errors import RunStopped, ToolRefused
-from forethought.events.journal import Journal
-from forethought.models.cascade import Models
-from forethought.safety.overruled import judge_overruled
-from forethought.safety.policy import judge
-from forethought.safety.repeats import judge_repeat
+from forethought.safety.policy import grant_for, judge
+from forethought.safety.repeats import judge_overruled, judge_repeat
 from forethought.safety.review import review_call
 from forethought.state.ledger import Entry
-from forethought.state.recipe import Recipe
-from forethought.storage.ledger import StepLedger
 from forethought.system.addresses import origin_of
 from forethought.tools.builtin import builtin_tool
 from forethought.tools.calls import Call, RedirectAsks, Verdict
-from forethought.tools.workspace import Workspace
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _REVEALS = Verdict("ask", "masked secret", "It would pass on the real text of a masked secret, which always asks.")
 
 
-@dataclass
 class Gate:
-    settings: Settings
-    recipe: Recipe
-    workspace: Workspace
-    ledger: StepLedger
-    journal: Journal
-    models: Models
-    _reviews: dict[str, Verdict] = field(default_factory=dict)
-    _recorded: dict[str, Verdict] = field(default_factory=dict)
+    def __init__(self, context: RunContext) -> None:
+        self.settings, self.recipe, self.workspace = context.settings, context.recipe, context.workspace
+        self.ledger, self.journal, self.models = context.recorder.ledger, context.journal, context.models
+        self._reviews: dict[str, Verdict] = {}
+        self._recorded: dict[str, Verdict] = {}
+
+    grant_for = staticmethod(grant_for)
 
     async def admit(self, call: Call, entry: Entry, edit_comes_first: bool = False) -> Verdict:
         """Judge a call whose arguments are all known."""
@@ -59,10 +51,10 @@ class Gate:
 
     async def by_forks(self, call: Call, entry: Entry) -> Verdict | None:
         """A question, if another copy of this turn has had the same effect and nobody has been told."""
-        elsewhere = self.ledger.elsewhere
-        if call.tool.effect == "read" or call.tool.is_subtask or elsewhere.copies == []:
+        other_runs = self.ledger.other_runs
+        if call.tool.effect == "read" or call.tool.is_subtask or other_runs.copies == []:
             return None
-        forked = await asyncio.to_thread(elsewhere.forked, entry)
+        forked = await asyncio.to_thread(other_runs.forked, entry)
         if forked is None or forked.at <= entry.forks_at:
             return None
         return Verdict("ask", "done-in-a-fork", forked.reason, forks_at=forked.at)

@@ -1,16 +1,20 @@
 """Whether a rule speaks of a call. An allow rule must cover all that it names; any part sets off a deny or an ask."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any
 
+from forethought.config.settings import Settings
 from forethought.safety import commands, paths, urls
-from forethought.safety.wrappers import look_through
+from forethought.safety.shell_syntax import look_through
 from forethought.state.rules import Rule, argument_text
 from forethought.state.scalars import is_number, number_in
 from forethought.state.shapes import fields_of
+from forethought.text.display import did_you_mean
+from forethought.tools.base import Tool
 from forethought.tools.calls import Call
 from forethought.tools.workspace import Workspace
 
@@ -96,3 +100,33 @@ def _values(name: str, call: Call) -> list[str]:
     value: Any = call.args[name]
     items = value if isinstance(value, list) and value else [value]
     return [argument_text(item) for item in items]
+
+
+def unknown_names(settings: Settings, tools: Mapping[str, Tool]) -> dict[str, list[str]]:
+    planning = [*settings.planning.required_tools, *settings.planning.forbidden_tools]
+    rules = [rule for rule in settings.policy.rules if rule.name != "forbidden_tools"]
+    return {
+        "policy": [f'The rule "{rule.label}" {doubt}' for rule in rules for doubt in _doubts(rule, tools)],
+        "planning": [
+            f'"{name}" is no tool here.{did_you_mean(name, tools)}' for name in planning if not _named(name, tools)
+        ],
+    }
+
+
+def _named(pattern: str, tools: Mapping[str, Tool]) -> list[Tool]:
+    return [
+        tool
+        for tool in tools.values()
+        if any(fnmatchcase(one, pattern) for one in (tool.name, tool.own_name or tool.name))
+    ]
+
+
+def _doubts(rule: Rule, tools: Mapping[str, Tool]) -> Iterator[str]:
+    for pattern in rule.tools:
+        if not (named := _named(pattern, tools)):
+            yield f'names "{pattern}", which is no tool here.{did_you_mean(pattern, tools)}'
+            continue
+        # `path` stands for whichever files a built-in tool opens.
+        known = {name for tool in named for name in [*fields_of(tool.parameters), *["path"] * tool.builtin]}
+        for name in (name for name in rule.args if name not in known):
+            yield f'names "{name}", which is no argument of {pattern}.{did_you_mean(name, known)}'

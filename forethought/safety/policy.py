@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from forethought.safety.defaults import default_verdict, hard_denial, secret_file_in
 from forethought.safety.matching import concerns, exact_value, matches
 from forethought.safety.paths import path_argument
+from forethought.safety.shell_syntax import look_through
 from forethought.safety.urls import pins_origin
-from forethought.safety.wrappers import look_through
 from forethought.state.plan import Mark
 from forethought.state.rules import Action, Policy, Rule
 from forethought.system.addresses import origin_of

@@ -2,13 +2,12 @@
 
 import asyncio
 
+from forethought.context import RunContext
 from forethought.errors import ToolError
 from forethought.safety.commands import is_check
 from forethought.state.plan import Mark
-from forethought.storage.database import Database
 from forethought.storage.edits import marked_files_in
 from forethought.tools.calls import Call, marks_of_arguments
-from forethought.tools.workspace import Workspace
 
 
 def runs_a_check(call: Call) -> bool:
@@ -16,10 +15,10 @@ def runs_a_check(call: Call) -> bool:
 
 
 class Provenance:
-    def __init__(self, workspace: Workspace, trusted: bool, database: Database) -> None:
-        self._workspace = workspace
-        self._trusted = trusted
-        self._database = database
+    def __init__(self, context: RunContext) -> None:
+        self._workspace = context.workspace
+        self._trusted = context.settings.trusted
+        self._database = context.lease.database
 
     def of_files(self, path: str | None = None) -> set[Mark]:
         """The marks of one file's text, or with no path, of text that any file may have given. It blocks."""

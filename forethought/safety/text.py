@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from forethought.errors import TextBlocked
+from forethought.events.journal import Journal
 from forethought.safety.secrets import API_TOKEN, PRIVATE_KEY
 from forethought.state.placeholders import MASKED, PLACEHOLDER, placeholder_for, without_placeholders
 from forethought.state.rules import TextRule
@@ -74,11 +76,6 @@ def screen_text(text: str, where: Where, rules: Sequence[TextRule], key: str | N
     return Screened(without_placeholders(masked) if key is None else masked, blocked_by, masked_by, hidden)
 
 
-def masking(rules: Sequence[TextRule], key: str | None) -> Callable[[str], str]:
-    """Gives text as a model is shown it."""
-    return lambda text: screen_text(text, "prompt", rules, key).text
-
-
 def _harm_in(request: str) -> str | None:
     for name, thing in _HARMFUL.items():
         if re.search(thing, request.lower()) and re.search(_ASKING + _MAKE + thing + _ENDS, request):
@@ -102,3 +99,35 @@ def _mask(rule: TextRule, text: str, hide: Callable[[str], str]) -> str:
         return found[0] if found.end() <= taken.get(found.start(), found.start()) else hide(found[0])
 
     return regex.sub(rule.pattern, masked, text, timeout=_RULE_SECONDS)
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Applies the text rules within a run, and records each one that fires."""
+
+    rules: list[TextRule]
+    journal: Journal
+    # With none, what is masked gets no placeholder.
+    key: str | None = None
+    is_inner: bool = False
+
+    def __call__(self, text: str, where: Where = "prompt") -> str:
+        return self.screened(text, where).text
+
+    def screened(self, text: str, where: Where) -> Screened:
+        # A sub-task's answer is read by its parent's model. Any other is for a person.
+        screened = screen_text(text, where, self.rules, self.key if where != "answer" or self.is_inner else None)
+        for rule in screened.masked_by:
+            self.journal.record("text.decision", where=where, action="mask", rule=rule)
+        if screened.blocked_by:
+            self.journal.record("text.decision", where=where, action="block", rule=screened.blocked_by)
+            raise TextBlocked(f'The {where} is blocked by the rule "{screened.blocked_by}".')
+        return screened
+
+    def masked(self, text: str) -> str:
+        """As a model is shown it. Nothing is recorded or blocked."""
+        return screen_text(text, "prompt", self.rules, self.key).text
+
+    def blocks(self, text: str) -> bool:
+        """Whether a prompt with this text would be blocked."""
+        return bool(screen_text(text, "prompt", self.rules).blocked_by)

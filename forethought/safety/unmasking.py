@@ -2,27 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from forethought.context import RunContext
 from forethought.errors import ToolError
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import screen_text
 from forethought.state.ledger import Entry
 from forethought.state.placeholders import PLACEHOLDER, placeholder_for
 from forethought.state.references import map_texts, texts_in
-from forethought.state.rules import TextRule
 from forethought.storage.ledger import read_entries
 from forethought.storage.runs import Runs
-from forethought.storage.threads import Lease
+from forethought.system.threads import in_thread
 from forethought.text.decoding import decode
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
-from forethought.tools.calls import Call, Prepared
+from forethought.tools.calls import Call, PreparedCall
 from forethought.tools.shell_binding import Value, bind_command
-from forethought.tools.workspace import Workspace
 
 # Their arguments go to a model or a person, and their results come from one.
 _ONLY_WORDS = ("think", "ask_user", "person_task", "read_result", "subtask")
@@ -50,27 +49,26 @@ class _Found:
         return text
 
 
-@dataclass(frozen=True)
 class Unmasking:
-    key: str
-    rules: Sequence[TextRule]
-    secrets: SecretMask
-    workspace: Workspace
-    lease: Lease
-    run_id: str
+    def __init__(self, context: RunContext) -> None:
+        secrets = context.journal.mask
+        assert isinstance(secrets, SecretMask)
+        self.secrets, self.rules, self.key = secrets, context.settings.policy.text, context.run.mask_key
+        self.workspace, self.lease, self.run_id = context.workspace, context.lease, context.run.id
 
     def in_error(self, text: str) -> str:
         """Nothing keeps what is masked here, so it can only go back to a file that has it."""
         return self.secrets.with_placeholders(text, self.key)[0]
 
-    def concerns(self, prepared: Prepared) -> bool:
+    async def restored(self, prepared: PreparedCall) -> PreparedCall:
+        """The ledger's row keeps the placeholders."""
         call = prepared.call
         if call.tool.is_subtask or call.is_builtin(*_ONLY_WORDS):
-            return False
-        return bool(_marks_in(call.args) or _gaps_in(prepared) or _passed_out(prepared))
+            return prepared
+        has_work = _marks_in(call.args) or _gaps_in(prepared) or _passed_out(prepared)
+        return await in_thread(self._restored, prepared) if has_work else prepared
 
-    def restored(self, prepared: Prepared) -> Prepared:
-        """The ledger's row keeps the placeholders. It blocks."""
+    def _restored(self, prepared: PreparedCall) -> PreparedCall:
         call, found = prepared.call, _Found()
         path, old = self._target(call)
         if _gaps_in(prepared) > len(_GAP.findall(old)):
@@ -94,8 +92,8 @@ class Unmasking:
         in_path = secrets & _marks_in(call.args.get("path"))
         # A file's name may look like a token, and naming that file tells nobody anything.
         is_a_name = call.tool.builtin and in_path and self._file(args["path"])
-        elsewhere = (secrets & _marks_in({**call.args, "path": None})) - found.at_home
-        reveals = bool(elsewhere or (in_path and not is_a_name)) or self._has_secrets(_passed_out(prepared))
+        other_runs = (secrets & _marks_in({**call.args, "path": None})) - found.at_home
+        reveals = bool(other_runs or (in_path and not is_a_name)) or self._has_secrets(_passed_out(prepared))
         return replace(prepared, call=replace(call, args=args, reveals=reveals), command=command)
 
     def _has_secrets(self, values: list[Any]) -> bool:
@@ -149,13 +147,13 @@ def _marks_in(value: Any) -> set[str]:
     return {mark for text in texts_in(value) if "masked" in text.lower() for mark in _MARK.findall(text)}
 
 
-def _gaps_in(prepared: Prepared) -> int:
+def _gaps_in(prepared: PreparedCall) -> int:
     """In content that a model has written out."""
     is_written_out = prepared.entry.round > 0 and not prepared.call.marks.get("content")
     return len(_GAP.findall(prepared.call.builtin_text("write_file", "content") or "")) if is_written_out else 0
 
 
-def _passed_out(prepared: Prepared) -> list[Any]:
+def _passed_out(prepared: PreparedCall) -> list[Any]:
     """The text of files that a model's plan sends out by reference, secrets and all."""
     call = prepared.call
     if prepared.entry.round <= 0 or not (call.tool.effect == "external" or call.tool.source == "outside"):

@@ -2,22 +2,22 @@
 
 import hmac
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
+import psutil
 from a2a import types
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forethought import Agent
 from forethought.server.a2a_tasks import TaskTaker
-from forethought.server.peers import is_own_user
 from forethought.system.addresses import is_loopback
 from forethought.system.threads import in_thread
 
@@ -84,3 +84,24 @@ def _card(scope: str, url: str, needs_token: bool) -> types.AgentCard:
         default_output_modes=["text/plain"],
         skills=[types.AgentSkill(id="task", name="Do a task", description=does, tags=["planning"])],
     )
+
+
+def is_own_user(connection: HTTPConnection) -> bool:
+    """Whether a process of the user who runs this server holds that end. It blocks."""
+    # A proxy speaks for someone else, and uvicorn takes the client's address from this header.
+    if "x-forwarded-for" in connection.headers or not connection.client:
+        return False
+    ends, user = (tuple(connection.client), tuple(connection.scope["server"])), psutil.Process().username()
+    # The newest first, as a caller mostly is.
+    for pid in reversed(psutil.pids()):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            sockets = process.net_connections("tcp") if process.username() == user else []
+            if any((_plain(one.laddr), _plain(one.raddr)) == ends for one in sockets):
+                return True
+    return False
+
+
+def _plain(end: tuple[str, int] | tuple[()]) -> tuple[str, int] | None:
+    """A socket of both families writes an IPv4 address as an IPv6 one."""
+    return (end[0].removeprefix("::ffff:"), end[1]) if end else None

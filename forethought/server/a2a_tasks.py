@@ -12,7 +12,7 @@ from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, TaskState
 
 from forethought import Agent, Decision, ForethoughtError, InputError, Result, ThreadBusy
-from forethought.background.faults import as_told
+from forethought.config.loading import as_told
 from forethought.errors import NotFound, QuotaExceeded
 from forethought.server.reports import for_the_user, open_to_callers, report_of
 from forethought.state.outcomes import note_lines, spell_call, with_notes

@@ -12,7 +12,7 @@ from fastmcp.exceptions import ToolError
 from pydantic import BaseModel, Field
 
 from forethought import Agent, Decision, ForethoughtError, Result
-from forethought.background.faults import as_told
+from forethought.config.loading import as_told
 from forethought.server.reports import Report, for_the_user, open_to_callers, report_of
 from forethought.system.threads import in_thread
 

@@ -7,8 +7,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from forethought.errors import needing
 from forethought.state.plan import Plan
-from forethought.storage.checkpoint_stores import CheckpointStore
+from forethought.storage.backends import Mysql, Postgres
+from forethought.storage.checkpoint_stores import CheckpointStore, SqliteCheckpoints
 from forethought.storage.database import Database
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter, is_packed
@@ -72,3 +74,17 @@ class FencedSaver(BaseCheckpointSaver[str]):
         lease = self._lease_of(config)
         with lease.write() as connection:
             return write(self._store.saver(connection, lease.epoch), ValueWriter(connection, lease.row_values))
+
+
+def checkpoint_store(database: Database) -> "CheckpointStore":
+    """Creates its tables, if they are not there."""
+    if database.redis or isinstance(database.backend, Mysql):
+        from forethought.storage.latest_checkpoints import MysqlCheckpoints, RedisCheckpoints
+
+        return RedisCheckpoints(database.redis) if database.redis else MysqlCheckpoints(database)
+    if isinstance(database.backend, Postgres):
+        with needing("postgres", "PostgreSQL"):
+            from forethought.storage.postgres_checkpoints import PostgresCheckpoints
+
+        return PostgresCheckpoints(database)
+    return SqliteCheckpoints(database)

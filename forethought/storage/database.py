@@ -1,4 +1,4 @@
-"""The database that holds the records, whichever it is."""
+"""The database that holds the records, whichever it is, with its tables brought up to date."""
 
 import copy
 import sqlite3
@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, make_url
+from sqlalchemy import URL, Connection, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from forethought.config.private_files import close_to_others, open_private, private_folder
 from forethought.config.settings import Settings
 from forethought.errors import InputError, StorageUnavailable
-from forethought.storage.redis_server import connect_to_redis
-from forethought.storage.schema import bring_up_to_date, moved_to
-from forethought.storage.servers import Mysql, Postgres
-from forethought.storage.sqlite import Sqlite
+from forethought.storage.backends import Mysql, Postgres, Sqlite, connect_to_redis
+from forethought.storage.tables import REVISION, metadata, moves
+from forethought.system.files import close_to_others, open_private, private_folder
 from forethought.system.full_disk import lack_of_room, no_room
 from forethought.system.processes import BEATS_IN_A_SILENCE, SILENCE_SECONDS
 
@@ -30,6 +28,10 @@ _SERVERS: dict[str, type[Postgres | Mysql]] = {
     **dict.fromkeys(("postgresql", "postgres"), Postgres),
     **dict.fromkeys(("mysql", "mariadb"), Mysql),
 }
+
+FIRST_REVISION = "0005"
+# Alembic keeps the migration under way in globals, so two databases of one process take turns.
+_ALEMBIC = threading.Lock()
 
 
 def locate(home: Path, url: str | None) -> Path | URL:
@@ -136,7 +138,7 @@ class Database:
         if self._file:
             _make_private(self._file)
         with self.backend.setting_up():
-            bring_up_to_date(self)
+            _bring_up_to_date(self)
         with self.read() as connection:
             self.moved_to = moved_to(connection)
 
@@ -157,3 +159,40 @@ def _make_private(file: Path) -> None:
 
 def _cause(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0].rstrip(".")
+
+
+def _bring_up_to_date(database: Database) -> None:
+    with database.read() as connection:
+        tables = set(inspect(connection).get_table_names())
+        versioned = "alembic_version" in tables
+        revision = (versioned and connection.scalar(text("SELECT version_num FROM alembic_version"))) or ""
+        is_foreign = not revision and any(_differs(connection, name) for name in tables & set(metadata.tables))
+    if revision == REVISION:
+        return
+    if is_foreign or (revision and not (revision.isdecimal() and len(revision) == len(REVISION))):
+        raise InputError(f"{database.name} belongs to another program. Name an empty database.")
+    if revision > REVISION:
+        raise InputError(f"{database.name} was written by a newer Forethought. Upgrade to open it.")
+    if revision and revision < FIRST_REVISION:
+        raise InputError(f"{database.name} is from before the first release, and cannot be upgraded. Name a new one.")
+    from alembic import command
+    from alembic.config import Config
+
+    with _ALEMBIC, database.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "forethought.storage:migrations")
+        if revision:
+            command.upgrade(config, "head")
+        else:
+            metadata.create_all(connection)
+            command.stamp(config, "head")
+
+
+def _differs(connection: Connection, table: str) -> bool:
+    """One of ours may be there without a revision, since MySQL commits each table as it is made."""
+    return {column["name"] for column in inspect(connection).get_columns(table)} != set(metadata.tables[table].c.keys())
+
+
+def moved_to(connection: Connection) -> str | None:
+    target: str | None = connection.scalar(select(moves.c.target).where(moves.c.target.is_not(None)))
+    return target

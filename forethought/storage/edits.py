@@ -10,11 +10,11 @@ from sqlalchemy import insert, select
 
 from forethought.errors import InputError
 from forethought.storage.database import Database
-from forethought.storage.files import staged
 from forethought.storage.runs import family_of
 from forethought.storage.tables import edits, marked_files, runs
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter, digest_of
+from forethought.system.files import staged
 from forethought.text.decoding import decode
 
 

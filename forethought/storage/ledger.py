@@ -12,7 +12,7 @@ from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
 from forethought.storage.database import Database
-from forethought.storage.elsewhere import Elsewhere
+from forethought.storage.other_runs import OtherRuns
 from forethought.storage.runs import family_of
 from forethought.storage.tables import grants, ledger
 from forethought.storage.threads import Lease
@@ -83,7 +83,7 @@ class StepLedger:
         self.entries = read_entries(lease.database, run_id)
         self._stored = set(self.entries)
         self.stored_bytes = sum(entry.size for entry in self.entries.values())
-        self.elsewhere = Elsewhere(lease.database, lease.user, run_id)
+        self.other_runs = OtherRuns(lease.database, lease.user, run_id)
         # Reads that are under way, and whose rows do not say so yet.
         self._unshown: set[str] = set()
         self._saving = asyncio.Lock()

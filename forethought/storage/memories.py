@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
-from forethought.state.memories import Kind, Memory, Shelf
-from forethought.state.relations import usual_wording
+from forethought.state.memories import Kind, Memory, Shelf, usual_wording
 from forethought.storage.columns import new_id_of
 from forethought.storage.database import Database
 from forethought.storage.summaries import summaries_of

@@ -1,22 +1,47 @@
 """Moves a SQLite home's records to PostgreSQL. The source is retired first, so no run can go on in both."""
 
 from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from sqlalchemy import Connection, Table, delete, func, insert, select, text
 
+from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.state.event import new_id
-from forethought.storage.checkpoint_stores import checkpoint_store
-from forethought.storage.database import Database
+from forethought.storage.checkpoints import checkpoint_store
+from forethought.storage.database import Database, locate
 from forethought.storage.tables import metadata, moves, threads, workers
 from forethought.system.processes import is_alive
 
 ROWS_AT_ONCE = 500
 _MOVED = [table for table in metadata.sorted_tables if table not in (moves, workers)]
 _CHANGES = ("INSERT", "UPDATE", "DELETE")
+
+
+@dataclass(frozen=True)
+class Migration:
+    source: str
+    target: str
+    # The rows of each table, or None if they had moved already.
+    rows: dict[str, int] | None
+
+
+def migrate(settings: Settings, to: str) -> Migration:
+    if not to.startswith(("postgresql://", "postgres://", "postgresql+")):
+        raise InputError("The records move only to a URL of PostgreSQL: postgresql://USER:PASSWORD@HOST/NAME.")
+    url, file = locate(settings.home, to), locate(settings.home, settings.database_url)
+    # The setting may name the target already.
+    if not isinstance(file, Path):
+        file = locate(settings.home, None)
+    if not Path(str(file)).is_file():
+        raise InputError(f"There is nothing to move: {file} does not exist. Check FORETHOUGHT_HOME.")
+    with closing(Database(file)) as source, closing(Database(url, setting="--to, the URL to move to")) as target:
+        return Migration(source.name, target.name, move(source, target))
 
 
 def move(source: Database, target: Database) -> dict[str, int] | None:

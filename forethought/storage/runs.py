@@ -1,18 +1,18 @@
-"""Runs and their events."""
+"""Runs and their events, and how many of them a team's member may have."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
 
 from forethought.config.team import TeamSettings
-from forethought.errors import ThreadBusy
-from forethought.state.event import Event
+from forethought.errors import QuotaExceeded, ThreadBusy
+from forethought.state.event import Event, new_id
 from forethought.state.limits import Usage
 from forethought.state.run import Run
 from forethought.storage.database import Database
-from forethought.storage.quotas import check_quotas
-from forethought.storage.tables import events, runs, threads
+from forethought.storage.tables import events, runs, spending, threads
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
 from forethought.system.processes import is_alive
@@ -24,6 +24,8 @@ _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
 _SOURCE = select(threads.c.forked_from).where(threads.c.id == bindparam("thread"))
 _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
+
+DAY = 86_400
 
 
 def _columns(run: Run, values: ValueWriter) -> dict[str, Any]:
@@ -194,3 +196,22 @@ class Runs:
         query = query.where(events.c.run_id == run_id if run_id else events.c.thread_id == thread_id)
         with self._database.read() as connection:
             return list(map(event_in, connection.execute(query.order_by(events.c.number))))
+
+
+def check_quotas(connection: Connection, user: str, quotas: TeamSettings) -> None:
+    """Before a run starts or goes on. A sub-task counts as part of its parent."""
+    own = (runs.c.user == user, runs.c.parent_id.is_(None))
+    if (connection.scalar(select(func.count()).where(*own, runs.c.status == "running")) or 0) >= quotas.running:
+        raise QuotaExceeded(f"You may have {quotas.running} runs under way. Wait for one to end, or cancel one.")
+    if most := quotas.tokens_per_day:
+        # An integer from JSON has only 32 bits in PostgreSQL.
+        recent = select(func.sum(spending.c.tokens)).where(spending.c.user == user, spending.c.at > time.time() - DAY)
+        if (connection.scalar(recent) or 0) >= most:
+            raise QuotaExceeded(f"Your runs of the last 24 hours have used your {most:,} tokens. Try again later.")
+
+
+def note_spending(database: Database, user: str, used: Usage) -> None:
+    if tokens := used.input_tokens + used.output_tokens:
+        with database.write() as connection:
+            connection.execute(delete(spending).where(spending.c.user == user, spending.c.at < time.time() - DAY))
+            connection.execute(insert(spending), {"id": new_id(), "user": user, "at": time.time(), "tokens": tokens})

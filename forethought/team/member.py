@@ -5,40 +5,57 @@ import hashlib
 import json
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from forethought.agent.agent import Agent
+from forethought.agent.schedules import user_work
+from forethought.config.settings import Settings
 from forethought.errors import InputError, QuotaExceeded, ThreadBusy
-from forethought.runtime.records import Records
 from forethought.state.event import new_id
 from forethought.state.ledger import Decision
 from forethought.state.run import Result
+from forethought.storage.database import Database
 from forethought.system.threads import in_thread
-from forethought.team.paths import PathMask
+from forethought.team.masking import PathMask
+from forethought.team.queues import Queue
 
 if TYPE_CHECKING:
     from forethought.agent.driver import Driver
+    from forethought.background.worker import UserWork
     from forethought.runtime.resources import Resources
     from forethought.team.queued_driver import QueuedDriver
-    from forethought.team.team import Team
+
 
 TWIN_SECONDS = 2
 
 
-class Member(Agent):
-    """It is confined to its own workspace. If it is `queued`, the workers do its runs, and call no `on_event`."""
+class TeamAgent(Agent):
+    """An agent on its team's connections."""
+
+    def __init__(self, database: Database, **options: Any) -> None:
+        super().__init__(**options)
+        self._core.shared_database = database
+
+    async def user_work(self) -> "UserWork":
+        """For a worker: this user's schedules, watchers and deliveries."""
+        return await user_work(self._core)
+
+
+class Member(TeamAgent):
+    """It is confined to its own workspace. With a `queue`, the workers do its runs, and call no `on_event`."""
 
     _FIXED: ClassVar[dict[str, Any]] = {"confined": True}
 
-    def __init__(self, team: "Team", user: str, queued: bool = True, **options: Any) -> None:
-        super().__init__(workspace=team.workspace_of(user), user=user, **team.options | options)
+    def __init__(self, database: Database, user: str, queue: Queue | None, **options: Any) -> None:
+        super().__init__(database, user=user, **options)
         self.user = user
-        self._team = team
-        self._queued = queued
+        if queue is not None:
+            self._core.new_driver = partial(_queued_driver, queue, self.settings)
 
     def path_mask(self) -> PathMask:
         """For all that is shown to the member. It blocks."""
-        return PathMask(self.settings, self._recipe)
+        return PathMask(self.settings, self._core.base)
 
     async def submit(
         self,
@@ -57,7 +74,7 @@ class Member(Agent):
             return earlier
         if thread is not None:
             # Ids are shared by the whole team, so no member chooses a new one.
-            await in_thread((await self._records()).threads.title, thread)
+            await in_thread((await self._core.records()).threads.title, thread)
         made, driver = await self._recipe_for(request, None, recipe, params, **options), await self._queued_driver()
         try:
             return await driver.submit(thread or run_id, made, None, id=run_id, request_digest=asked)
@@ -81,7 +98,7 @@ class Member(Agent):
         await (await self._queued_driver()).advance(thread)
 
     async def _repeated(self, run_id: str, asked: str, patience: float) -> Result | None:
-        records, deadline = await self._records(), time.monotonic() + patience
+        records, deadline = await self._core.records(), time.monotonic() + patience
         while not (run := await in_thread(records.runs.get, run_id)):
             if time.monotonic() >= deadline:
                 return None
@@ -93,19 +110,15 @@ class Member(Agent):
     async def _queued_driver(self) -> "QueuedDriver":
         from forethought.team.queued_driver import QueuedDriver
 
-        driver = await self._driver()
+        driver = await self._core.driver()
         assert isinstance(driver, QueuedDriver)
         return driver
 
-    def _new_records(self) -> Records:
-        return Records(self.settings, self.user, self._team.database)
 
-    def _new_driver(self, resources: "Resources") -> "Driver":
-        from forethought.team.queued_driver import QueuedDriver
+def _queued_driver(queue: Queue, settings: Settings, resources: "Resources") -> "Driver":
+    from forethought.team.queued_driver import QueuedDriver
 
-        if not self._queued:
-            return super()._new_driver(resources)
-        return QueuedDriver(resources, self._team.queue, self.settings)
+    return QueuedDriver(resources, queue, settings)
 
 
 def _digest(*parts: object) -> str:

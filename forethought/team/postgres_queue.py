@@ -7,12 +7,11 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import inspect, text
 
 from forethought.background.worker import drain, end, repeat
-from forethought.config.extras import needing
 from forethought.config.settings import PoolSettings
-from forethought.errors import StorageUnavailable
+from forethought.errors import StorageUnavailable, needing
+from forethought.storage.backends import CONNECT_SECONDS, Postgres
 from forethought.storage.checkpoint_stores import driver_of
 from forethought.storage.database import Database
-from forethought.storage.servers import CONNECT_SECONDS, Postgres
 from forethought.system.threads import in_thread
 from forethought.team.queues import Advance
 

@@ -1,24 +1,29 @@
-"""`Team`: one process's agents for all the users of a database."""
+"""`Team`: one process's agents for all the users of a database, and a worker for them all."""
 
+import asyncio
 import hashlib
+import logging
 import re
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from forethought.agent.agent import Agent
+from forethought.background.worker import UserWork, Worker, end, repeat
 from forethought.config.loading import load_settings
 from forethought.config.settings import LOCAL_USER, Settings
-from forethought.errors import InputError
-from forethought.runtime.records import Records
+from forethought.errors import ForethoughtError, InputError, ThreadBusy
+from forethought.storage.backends import Postgres
 from forethought.storage.database import locate, open_database
-from forethought.storage.keys import Keys, is_a_user_name
-from forethought.storage.servers import Postgres
+from forethought.storage.pending_work import PendingWork
 from forethought.system.threads import in_thread
-from forethought.team.member import Member
+from forethought.team.keys import Keys, is_a_user_name
+from forethought.team.member import Member, TeamAgent
 from forethought.team.queues import LocalQueue, Queue
+
+_LOGGER = logging.getLogger("forethought.worker")
 
 
 def is_on_postgres() -> bool:
@@ -40,7 +45,7 @@ class Team:
     ) -> None:
         self.settings = _team_settings(options.pop("home", None))
         self.database = open_database(self.settings)
-        self.keys = Keys(self.database)
+        self.keys, self.pending = Keys(self.database), PendingWork(self.database)
         self.queue: Queue = LocalQueue()
         if isinstance(self.database.backend, Postgres):
             from forethought.team.postgres_queue import PostgresQueue
@@ -64,11 +69,11 @@ class Team:
 
     def agent_for(self, user: str, **options: Any) -> Member:
         """A member's agent that runs in this process, and not on the workers. The caller closes it. It blocks."""
-        return Member(self, user, queued=False, **options)
+        return self._new_member(user, None, options)
 
-    def operator(self) -> Agent:
+    def operator(self) -> TeamAgent:
         """The agent of whoever has the home, on the same connections."""
-        return _Operator(self)
+        return TeamAgent(self.database, **self.options)
 
     def workspace_of(self, user: str) -> Path:
         """Creates it."""
@@ -100,14 +105,43 @@ class Team:
     def _join(self, user: str) -> Member:
         with self._joining:
             if user not in self._members:
-                self._members[user] = Member(self, user)
+                self._members[user] = self._new_member(user, self.queue, {})
             return self._members[user]
 
+    def _new_member(self, user: str, queue: Queue | None, options: dict[str, Any]) -> Member:
+        return Member(self.database, user, queue, workspace=self.workspace_of(user), **self.options | options)
 
-class _Operator(Agent):
-    def __init__(self, team: Team) -> None:
-        super().__init__(**team.options)
-        self._team = team
 
-    def _new_records(self) -> Records:
-        return Records(self.settings, LOCAL_USER, self._team.database)
+async def work(team: Team, stop: asyncio.Event) -> None:
+    """After `stop`, runs get `pool.drain_seconds` to end. Those that do not are left for another worker."""
+
+    async def work_of(user: str) -> UserWork:
+        return await (await team.member(user)).user_work()
+
+    with closing(await in_thread(team.operator)) as operator:
+        background = Worker(await operator.user_work(), operator.setup.settings, work_of)
+        sweeping = asyncio.create_task(repeat("sweep", partial(_sweep, team), team.database.beat_seconds))
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(background.work(stop))
+                group.create_task(team.queue.work(partial(_advance, team), team.settings.pool, stop))
+        finally:
+            await end([sweeping])
+
+
+async def _advance(team: Team, user: str, thread: str) -> None:
+    """Whatever is left undone, the sweep finds."""
+    try:
+        await (await team.member(user)).advance(thread)
+    except ThreadBusy as error:
+        _LOGGER.info("%s", error)
+    except Exception as error:
+        _LOGGER.warning("%s: %s", thread, error, exc_info=not isinstance(error, ForethoughtError))
+
+
+async def _sweep(team: Team) -> None:
+    """Queues the runs whose jobs were lost, with a worker or between two writes."""
+    queued = await team.queue.threads()
+    for user, thread in await in_thread(team.pending.unattended_runs):
+        if thread not in queued:
+            await team.queue.put(user, thread, is_under_way=True)

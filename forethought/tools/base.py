@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from forethought.state.plan import Effect, Step
 from forethought.tools.workspace import Workspace
@@ -80,3 +80,11 @@ class Tool:
 
 def has_effect(step: Step, tools: Mapping[str, Tool]) -> bool:
     return any(call.tool in tools and tools[call.tool].effect != "read" for call in (step, step.fallback) if call)
+
+
+class RecentCalls(NamedTuple):
+    """How a tool has fared lately. `seconds` is the median."""
+
+    calls: int = 0
+    successes: int = 0
+    seconds: float = 0

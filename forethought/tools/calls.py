@@ -53,7 +53,7 @@ def marks_of_arguments(call: Call) -> frozenset[Mark]:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedCall:
     call: Call
     entry: Entry
     command: BoundCommand | None

@@ -132,7 +132,7 @@ async def test_resuming_without_the_tools_of_the_run_names_them_and_changes_noth
 async def test_a_run_whose_checkpoint_is_lost_does_not_start_again(workspace):
     bank = Bank()
     async with agent_for(workspace, bank.tools, [plan(("p", "pay", {"to": "Ann"}))]) as agent:
-        waiting, records = await agent.run("Pay Ann."), await agent._records()
+        waiting, records = await agent.run("Pay Ann."), await agent._core.records()
         with records.database.write() as connection:
             records.checkpoints.erase(connection, waiting.thread_id)
         with pytest.raises(InputError, match="is lost"):

@@ -199,7 +199,7 @@ async def test_a_masked_secret_is_still_there_when_its_turn_is_tried_again(start
     agent = start(answer("One."), answer("Two."), policy=policy)
     await agent.run("Keep PIN1234", "t")
     again = await agent.rerun("t")
-    assert (await agent._records()).turn(again.thread_id).masked == ["PIN1234"]
+    assert (await agent._core.records()).turn(again.thread_id).masked == ["PIN1234"]
     with pytest.raises(InputError, match="stands for text"):
         await agent.rerun("t", request="Drop [masked]")
 

@@ -8,7 +8,7 @@ import pytest
 
 from forethought import Agent, Event
 from forethought.background import deliveries
-from forethought.storage import receivers
+from forethought.storage import feed
 from tests.execution.processes import PATIENCE, wait_for
 
 NOWHERE = {
@@ -84,7 +84,7 @@ async def error_in_delivering(workspace, *contents):
     async with Agent(workspace=workspace) as agent:
         await agent.events.receivers()
         for data in contents:
-            (await agent._records()).runs.announce(Event(type="run.ended", thread_id="t", run_id="r", data=data))
+            (await agent._core.records()).runs.announce(Event(type="run.ended", thread_id="t", run_id="r", data=data))
         await agent.events.deliver()
         [receiver] = await agent.events.receivers()
     return receiver.error
@@ -98,7 +98,7 @@ async def test_a_broker_gets_every_event_in_order_after_an_outage_and_again_afte
     options = {"message.timeout.ms": "${PATIENCE}"} if kind == "kafka" else {}
     broker = {"kind": kind, "url_variable": "BROKER", "topic": unique, "types": ["run.*"], "options": options}
     configure(brokers={"bus": broker})
-    monkeypatch.setattr(receivers, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(feed, "LONGEST_PAUSE", 0)
     monkeypatch.setattr(deliveries, "BATCH", 4)
     caplog.set_level(logging.DEBUG)
     publish = deliveries.publish
@@ -168,7 +168,7 @@ async def test_redis_s_refusal_is_told_without_the_event(redis_url, workspace, c
 async def test_rabbitmq_s_refusals_are_told(rabbitmq_url, workspace, configure, unique, monkeypatch):
     import pika
 
-    monkeypatch.setattr(receivers, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(feed, "LONGEST_PAUSE", 0)
     configure(brokers={"bus": {"kind": "rabbitmq", "url": rabbitmq_url, "topic": unique}})
     with pika.BlockingConnection(pika.URLParameters(rabbitmq_url)) as connection:
         channel = connection.channel()

@@ -34,7 +34,7 @@ async def test_another_agent_resumes_a_waiting_run_and_its_fork(checkpoints_in, 
         assert (bank.looked, bank.paid) == (["ann\0"], ["ann\0"])
         assert (await second.resume(fork)).status == "waiting"
 
-        records = await second._records()
+        records = await second._core.records()
         with records.database.read() as connection:
             saver = records.checkpoints.saver(connection)
             assert saver.get_tuple(at(unique)).checkpoint["channel_values"]["status"] == "done"

@@ -74,7 +74,7 @@ async def test_a_move_that_is_refused_or_fails_leaves_the_home_in_use(
     assert "nothing to move" in refusal()
     async with Agent(workspace=workspace) as agent:
         await agent.run(recipe=recipe(plan=NOW), thread="t")
-        records = await agent._records()
+        records = await agent._core.records()
         records.schedules.report_alive("worker", for_everyone=False)
         assert "Stop it" in refusal()
         records.schedules.report_gone("worker")
@@ -94,7 +94,7 @@ async def test_a_move_that_was_killed_is_finished_by_the_same_command(workspace,
     async with Agent(workspace=workspace) as agent:
         await agent.run(recipe=recipe(plan=NOW), thread="t")
         with closing(Database(locate(home, postgres_url))) as target:
-            moving._retire((await agent._records()).database, target.name)
+            moving._retire((await agent._core.records()).database, target.name)
     assert "threads: 1" in forethought(workspace, "migrate", "--to", postgres_url).stderr
 
 

@@ -8,9 +8,9 @@ from sqlalchemy import make_url
 
 from forethought import InputError
 from forethought.config.loading import load_settings
-from forethought.storage.checkpoint_stores import checkpoint_store
+from forethought.storage.checkpoints import checkpoint_store
 from forethought.storage.database import open_database
-from forethought.storage.keys import Keys
+from forethought.team.keys import Keys
 
 
 def refusal(workspace, **settings):

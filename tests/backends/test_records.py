@@ -18,10 +18,10 @@ from forethought.state.event import Event
 from forethought.state.limits import Usage
 from forethought.state.recipe import Recipe
 from forethought.storage.database import open_database
-from forethought.storage.duties import Duties
-from forethought.storage.keys import Keys
-from forethought.storage.quotas import check_quotas, note_spending
+from forethought.storage.pending_work import PendingWork
+from forethought.storage.runs import check_quotas, note_spending
 from forethought.storage.tables import preferences, result_shapes
+from forethought.team.keys import Keys
 from tests.execution.kit import agent_for, answer, call, plan
 
 pytestmark = pytest.mark.usefixtures("records_in")
@@ -104,8 +104,8 @@ async def test_a_schedule_has_its_name_to_itself_and_fires_once(workspace, recip
         await agent.schedules.add("daily", recipe=file, every="1d")
         with pytest.raises(InputError, match="already"):
             await agent.schedules.add("daily", recipe=file, every="1d")
-        records = await agent._records()
-        duties, seen = Duties(records.database), records.schedules.get("daily")
+        records = await agent._core.records()
+        duties, seen = PendingWork(records.database), records.schedules.get("daily")
         assert duties.to_start() == set()
         for _ in range(2):
             records.firings.fire(seen, seen.next_due + 86_400, time.time(), "")

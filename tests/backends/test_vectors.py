@@ -5,7 +5,7 @@ import pytest
 from forethought import Agent, InputError, ScriptedModel
 from forethought.memory import search, vector_servers
 from forethought.memory.index import BrokenIndex
-from forethought.memory.text import MOST_PASSAGES
+from forethought.state.memories import MOST_PASSAGES
 
 MEANINGS = [("boiler", "heating"), ("rail", "train"), ("cat", "pet")]
 

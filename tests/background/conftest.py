@@ -44,5 +44,5 @@ async def until_statuses(agent, name, *expected):
 
 async def make_due(agent, name, ago=0.0):
     """As if the time had come."""
-    store = (await agent._records()).schedules
+    store = (await agent._core.records()).schedules
     store.change(name, lambda old: old.model_copy(update={"next_due": time.time() - ago}))

@@ -5,7 +5,7 @@ import threading
 from standardwebhooks import Webhook
 
 from forethought import Agent, Decision, ScriptedModel
-from forethought.storage import receivers
+from forethought.storage import feed
 from tests.background.conftest import until, working
 from tests.recipes.test_running import shell
 from tests.recipes.test_subtasks import call, subs
@@ -21,7 +21,7 @@ async def test_a_webhook_gets_every_event_in_order_and_signed_beside_a_dead_one(
     recipe, workspace, configure, service, monkeypatch
 ):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
-    monkeypatch.setattr(receivers, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(feed, "LONGEST_PAUSE", 0.05)
     answers, over = iter([200, 500, 503]), threading.Event()
     flaky, dead = service(lambda request: (next(answers, 200), b"")), service(lambda request: over.wait(60) and None)
     hooks = {

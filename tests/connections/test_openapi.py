@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from forethought import Agent, InputError
-from forethought.connections.openapi.styles import as_pairs, as_segment, escaped
+from forethought.connections.openapi.calling import as_pairs, as_segment, escaped
 from forethought.state.operations import Parameter
 from forethought.text.words import valid_name
 from forethought.tools.foreign_schemas import simplified
@@ -288,6 +288,12 @@ def test_a_simplified_schema_allows_all_that_the_original_does(schema):
     Draft202012Validator.check_schema(plain)
     assert "$ref" not in json.dumps(plain)
     assert all(map(Draft202012Validator(plain).is_valid, filter(Draft202012Validator(whole).is_valid, VALUES)))
+
+
+def test_a_reference_to_an_anchor_is_left_open_and_not_taken_for_the_root():
+    fields = {"name": {"$ref": "#name"}, "parent": {"$ref": "#"}}
+    plain = simplified({"properties": fields, "$defs": {"name": TEXT | {"$anchor": "name"}}})
+    assert plain["properties"]["name"] == {} and plain["properties"]["parent"]["type"] == "object"
 
 
 async def test_a_renamed_api_keeps_its_approvals_and_its_key_and_lends_neither_to_another(

@@ -87,7 +87,7 @@ async def test_every_operation_imports_and_is_sent_as_the_document_says(name, sh
     async with Agent(workspace=workspace) as agent:
         candidates = await agent.apis.add(path, base_url=f"{server.url}/base")
         await agent.apis.approve(*candidates)
-        tools = (await agent._driver()).resources.equip(agent._recipe).tools
+        tools = (await agent._core.driver()).resources.set_up(agent._core.base).tools
     by_request = {one.request.replace(f"{server.url}/base", ""): tools[one.name] for one in candidates}
     listed = [(t, item, method) for t, item in document["paths"].items() for method in item if method in METHODS]
     assert len(by_request) == len(listed)

@@ -1,7 +1,7 @@
 import pytest
 
 from forethought import OutcomeUnknown, ToolError
-from forethought.connections.voting import hold_vote
+from forethought.connections.delegation import hold_vote
 from forethought.tools.outcome import outcome_is_unknown
 
 

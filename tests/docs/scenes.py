@@ -141,7 +141,7 @@ def drawing(s):
 
 @scene("docs/architecture.md#Layout")
 def layers(s):
-    [contract] = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    contract, *_ = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
     assert [layer.strip() for layer in s.take("").text.split("→")] == contract["layers"]
 
 

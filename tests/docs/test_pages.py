@@ -30,3 +30,8 @@ def test_the_paths_that_contributors_are_sent_to_exist():
 def test_the_readme_links_to_every_page():
     linked = set(re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8")))
     assert set(PAGES) - linked == {"README.md"}
+
+
+def test_the_files_on_a_request_s_way_exist():
+    paths = re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert len(paths) >= 12 and [path for path in paths if not (ROOT / "forethought" / path).exists()] == []

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forethought.evals.calibration import calibration_of
+from forethought.evals.summary import calibration_of
 
 
 def calibration(pairs):

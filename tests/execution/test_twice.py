@@ -33,7 +33,7 @@ class Slow:
 
 
 async def has_ended(agent):
-    store = (await agent._records()).database
+    store = (await agent._core.records()).database
 
     async def count():
         with store.read() as connection:

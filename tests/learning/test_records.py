@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from forethought import InputError, ScriptedModel, ToolError, tool
-from forethought.learning.anomalies import errs_too_often, usual_if_far_above
 from forethought.learning.bandit import choose, less_cost, worth
+from forethought.learning.tool_records import errs_too_often, usual_if_far_above
 from forethought.tools.functions import as_tool
 from tests.execution.kit import Bank, agent_for, answer, plan, plan_file, step
 

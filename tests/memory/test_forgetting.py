@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from forethought import Agent, ScriptedModel, tool
+from forethought.agent.threads import expire_threads
 from tests.execution.kit import APPROVE, agent_for, plan
 from tests.stored_home.writing import WORKSPACE
 
@@ -247,5 +248,5 @@ async def test_a_thread_that_expires_takes_nothing_from_one_that_recalled_it(tal
     await talk(NOTE, "old", "Noted.")
     await talk("Hello there.", "idle", "Hello.")
     await talk(ASK, "t", QUOTE)
-    await talk.agent.threads._expire(["old", "idle"])
+    await expire_threads(talk.agent._core, ["old", "idle"])
     assert QUOTE in await talk("And?", "t") and "Hello there" not in await talk.kept()

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from forethought import Agent, InputError, ScriptedModel, ToolError, tool
-from forethought.memory.wording import statements, tone_for
+from forethought.memory.cues import statements, tone_for
 from tests.execution.kit import Bank, agent_for, allowing, answer, calls, pending, plan
 from tests.models.stub import Stub
 

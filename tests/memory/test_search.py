@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from forethought import Agent, InputError, Memory
 from forethought.evals.benchmarks.recall import measure
 from forethought.memory.search import Search
-from forethought.memory.text import MOST_PASSAGES, PASSAGE_CHARACTERS, passages
+from forethought.state.memories import MOST_PASSAGES, PASSAGE_CHARACTERS, passages
 from tests.execution.kit import agent_for, answer
 
 NOTES = ["Deliveries to Ghent go by rail.", "The cat is called Miso.", "Invoice QX-4471 was paid twice."]
@@ -153,7 +153,7 @@ async def test_a_query_is_only_text(workspace, query):
 
 
 async def test_a_word_that_every_memory_has_finds_the_latest(workspace, monkeypatch):
-    monkeypatch.setattr("forethought.memory.keywords.COMMON", 2)
+    monkeypatch.setattr("forethought.memory.index.COMMON", 2)
     async with Agent(workspace=workspace) as agent:
         await remember(agent, [f"Crate {name} is full." for name in ("red", "green", "blue", "grey")])
         assert await best(agent, "full crate") == ["Crate grey is full."]
@@ -174,7 +174,7 @@ async def test_duplicates_merge_secrets_are_masked_and_bad_input_is_refused(work
 async def test_the_indexes_follow_any_series_of_changes(workspace, by_meaning):
     chance = random.Random(3)
     async with Agent(workspace=workspace) as agent:
-        search = Search((await agent._records()).memories, agent.settings, print)
+        search = Search((await agent._core.records()).memories, agent.settings, print)
         for _ in range(40):
             kept = await agent.memory.list()
             if kept and chance.random() < 0.3:

@@ -7,7 +7,7 @@ from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.cascade import Models
 from forethought.models.pool import ModelPool
-from forethought.prompts import Prompt
+from forethought.models.prompt import Prompt
 from forethought.state.transcript import Message
 
 PROMPT = Prompt("plan", "v1", [Message(role="system", text="You plan."), Message(role="user", text="Read a.txt.")])

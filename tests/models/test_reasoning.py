@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from forethought.models.reasoning import without_reasoning
+from forethought.models.reply import without_reasoning
 from tests.execution.kit import agent_for, plan_file, step
 
 WIPE = json.dumps({"calls": [{"name": "write_file", "arguments": {"path": "list.txt", "content": ""}}]})

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from forethought.errors import ModelMisconfigured
+from forethought.models.prompt import ToolSpec
 from forethought.models.scripted import ScriptedModel
-from forethought.prompts import ToolSpec
 from forethought.state.shapes import object_of
 from tests.models.runs import PLAN, PROMPT, SCHEMA, Run
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from forethought import Agent, Decision, InputError, ScriptedModel
-from forethought.agent.recipes import bind_file
+from forethought.recipes.api import bind_file
 from tests.execution.kit import offered
 from tests.execution.processes import working_in
 
@@ -63,7 +63,7 @@ async def test_its_model_and_limits_yield_to_the_user_s(recipe, workspace, confi
     settings = {"goose_provider": "openai", "goose_model": "theirs", "temperature": 0.3, "max_turns": 7}
     file = recipe(prompt="Hi", settings=settings, persona="coach", limits={"cost": 50, "tokens": 100})
     async with Agent(workspace=workspace, limits={"rounds": 9}) as agent:
-        bound = bind_file(await agent._records(), agent.settings, file, {}, agent._recipe)
+        bound = bind_file(await agent._core.database(), agent.settings, file, {}, agent._core.base)
     assert bound.recipe.settings == {
         "persona": "coach",
         "model": "openai:theirs",

@@ -300,7 +300,7 @@ async def test_a_fork_knows_what_a_child_did_before_its_process_died(recipe, wor
     file = recipe(plan=[call("c")], sub_recipes=subs("c"))
     async with Agent(ScriptedModel([]), workspace=workspace) as agent:
         with monkeypatch.context() as patch, pytest.raises(KeyError):
-            patch.setattr("forethought.runtime.children.Children._reflect", die)
+            patch.setattr("forethought.runtime.subtasks.Subtasks._reflect", die)
             await agent.run(recipe=file, thread="t", yes=True)
         await agent.cancel("t")
         result = await agent.run(recipe=file, thread=await agent.threads.fork("t"), yes=True)

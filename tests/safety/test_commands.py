@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from forethought.safety.commands import allows, catches, is_check
 from forethought.safety.destructive import destruction_in
-from forethought.safety.shell_syntax import parse_line
-from forethought.safety.wrappers import look_through
+from forethought.safety.shell_syntax import look_through, parse_line
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from forethought import ScriptedModel
 from forethought.config.yaml_values import write_yaml
-from forethought.server.api import serving
+from forethought.server.api import app as api
 from forethought.team.team import Team
 
 
@@ -37,7 +37,7 @@ class Served:
 @pytest.fixture
 async def serve(configure, monkeypatch):
     """Starts the API and its worker in this process."""
-    monkeypatch.setattr(serving, "CLOSE_SECONDS", 0.2)
+    monkeypatch.setattr(api, "CLOSE_SECONDS", 0.2)
 
     async def start(replies=(), tools=(), works=True, **settings):
         configure(**{"memory": {"extraction": False}, "pool": {"drain_seconds": 0}} | settings)
@@ -45,7 +45,7 @@ async def serve(configure, monkeypatch):
         team = await stack.enter_async_context(Team(model, tools))
         listener, stop = stack.enter_context(socket.create_server(("127.0.0.1", 0))), asyncio.Event()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serves = asyncio.create_task(serving.serve(team, listener, None, works, stop))
+        serves = asyncio.create_task(api.serve(team, listener, None, works, stop))
         stack.push_async_callback(lambda: serves)
         stack.callback(stop.set)
         return Served(team, url, stack)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from forethought import Agent, StepContext, tool
 from forethought.state.recipe import Recipe
-from forethought.team.paths import PathMask
+from forethought.team.masking import PathMask
 from tests.execution.kit import plan
 
 

@@ -10,11 +10,10 @@ import pytest
 from forethought import Decision, ScriptedModel, ThreadBusy
 from forethought.background.worker import end
 from forethought.team import queued_driver
-from forethought.team.team import Team
-from forethought.team.working import work
+from forethought.team.team import Team, work
 from tests.background.conftest import until as until_read
-from tests.deliberation.kit import Script, Shop, get, phases, plan, verdict
 from tests.execution.kit import Bank, pending, statuses, step, until
+from tests.planning.shop import Script, Shop, get, phases, plan, verdict
 
 NAME = {"key": "to", "input_type": "string", "requirement": "required", "description": "Whom"}
 
@@ -179,7 +178,7 @@ async def test_a_schedule_fires_once_however_many_workers_there_are(teams):
         for member in members:
             await member.schedules.add("rent", recipe="child", params={"to": member.user}, every="1d")
             due = {"next_due": time.time()}
-            (await member._records()).schedules.change("rent", lambda old, due=due: old.model_copy(update=due))
+            (await member._core.records()).schedules.change("rent", lambda old, due=due: old.model_copy(update=due))
         for member in members:
             history = await until_read(lambda m=member: m.schedules.history("rent"), lambda h: h and h[0].ended_at)
             assert [firing.status for firing in history] == ["done"]

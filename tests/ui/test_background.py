@@ -174,7 +174,7 @@ def test_a_card_in_the_inbox_pays_once_stays_in_its_place_and_says_what_came_of_
             "w", server.workspace, recipe=file, params={"amount": 2, "payee": "Post"}, program_model=False
         )
         for name in ("<i>a.txt", "b.txt"):
-            (await agent._records()).watchers.propose(
+            (await agent._core.records()).watchers.propose(
                 Proposal(watcher="w", path=name, task=watcher.task_for(name)), name
             )
 

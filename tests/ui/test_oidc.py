@@ -8,7 +8,7 @@ import pytest
 from forethought import InputError
 from forethought.config.loading import load_settings
 from forethought.ui.app import find_pages
-from forethought.ui.oidc import take_sign_in
+from forethought.ui.members import take_sign_in
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Buttons that do something: once, to the thing that was in view, and with the outcome left on the page."""
 
+import secrets
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -42,3 +43,14 @@ def keep(name: str, value: Any) -> Callable[[], None]:
     """For `on_click`, where a button only changes what is shown."""
     visit = current_visit()
     return lambda: visit.kept.update({name: value})
+
+
+def offer(label: str, content: str | bytes, name: str, key: str, kind: Literal["secondary", "tertiary"]) -> None:
+    """Takes no callable: Streamlit drops a file made at the click after two polls, maybe before it is fetched."""
+    # Never the file's own type: a browser must not open a written page as one of the app's.
+    mime = "application/octet-stream"
+    if st.user.get("is_logged_in"):
+        # A file's address is a hash of its type and content, and of only parts of a large one. Without this, a member
+        # could guess at another's file, or be given it in place of a like one.
+        mime += f"; tab={st.session_state.setdefault('download_salt', secrets.token_hex(16))}"
+    st.download_button(label, content, name, mime, key=key, type=kind, icon=":material/download:", on_click="ignore")

@@ -7,8 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from forethought import Decision, Result
-from forethought.agent.outputs import Change
+from forethought import Change, Decision, Result
 from forethought.errors import faulty
 from forethought.ui.components.actions import action, draw_outcome, keep
 from forethought.ui.components.arguments import changed_arguments, draw_arguments

@@ -1,12 +1,15 @@
-"""A choice that is kept in the address, so that a reload or a link shows the same thing."""
+"""Tabs and other choices that are kept in the address, so that a reload or a link shows the same thing."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import streamlit as st
 
+from forethought.ui.components.html import errors_shown
 from forethought.ui.navigation import change_query
 from forethought.ui.visit import current_visit
+
+T = TypeVar("T")
 
 
 def choice_in_address(
@@ -26,3 +29,12 @@ def choice_in_address(
         st.session_state[key] = chosen
     st.selectbox(label, list(labels), index, lambda one: labels.get(one, one), key=key, on_change=choose, **look)
     return chosen
+
+
+def draw_tabs(sections: Mapping[str, Callable[[T], object]], given: T) -> None:
+    """An error in one section leaves the others drawn."""
+    for tab, section in zip(
+        st.tabs(list(sections), key="section", bind="query-params"), sections.values(), strict=True
+    ):
+        with tab, errors_shown():
+            section(given)

@@ -8,7 +8,7 @@ import streamlit as st
 from forethought import Result
 from forethought.text.decoding import decode
 from forethought.text.display import printable
-from forethought.ui.components.downloads import offer
+from forethought.ui.components.actions import offer
 from forethought.ui.components.html import show
 from forethought.ui.markup import SHOWN_CHARACTERS, counted
 from forethought.ui.runner import Runner

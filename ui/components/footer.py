@@ -7,8 +7,7 @@ from typing import Any, Literal
 import streamlit as st
 
 from forethought import Feedback, InputError, Result
-from forethought.ui.components.actions import action
-from forethought.ui.components.downloads import offer
+from forethought.ui.components.actions import action, offer
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import show
 from forethought.ui.components.reruns import rerun

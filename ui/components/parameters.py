@@ -6,8 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from forethought import Parameter
 from forethought.errors import InputError
-from forethought.recipes.format import Parameter
 from forethought.ui.components.forms import Form
 from forethought.ui.markup import label_for
 

@@ -5,9 +5,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from forethought import InputError
-from forethought.agent.recipes import RecipeInfo
-from forethought.recipes.format import Parameter
+from forethought import InputError, Parameter, RecipeInfo
 from forethought.ui.components.actions import confirmed
 from forethought.ui.components.forms import Form, Values, form
 from forethought.ui.markup import counted

@@ -8,7 +8,7 @@ import streamlit as st
 from pydantic import BaseModel
 
 from forethought import InputError, Limits
-from forethought.config.deliberation import BUILTIN_STRATEGIES
+from forethought.config.planning import BUILTIN_STRATEGIES
 from forethought.config.sources import from_config
 from forethought.errors import faulty
 from forethought.ui.components.forms import Form, Values, form

@@ -1,9 +1,9 @@
-"""The list of threads."""
+"""The list of threads, and signing in to a team's app and out of it."""
 
 import streamlit as st
 
-from forethought.ui.components.account import draw_account
-from forethought.ui.components.html import show_live
+from forethought.ui.components.html import callout, show, show_live
+from forethought.ui.markup import picture
 from forethought.ui.site import Site
 
 THREADS_AT_ONCE = 40
@@ -33,3 +33,29 @@ def _thread_list(site: Site) -> None:
     show_live("threads", "threads", lambda chosen: site.go("chat", thread=chosen), **shown)
     if len(threads) > most:
         st.button("Show more", type="tertiary", on_click=st.session_state.update, kwargs={"threads_shown": most * 2})
+
+
+def draw_sign_in(refusal: str) -> None:
+    """`refusal` is why a sign-in that the provider accepted is of no use here."""
+    with st.container(horizontal_alignment="center"), st.container(width=340, key="sign-in"):
+        st.image(picture("icon"), width=44)
+        st.title("Forethought", anchor=False)
+        if refusal:
+            callout(refusal)
+            _sign_out_button()
+            return
+        st.caption("Use your team's account to reach your threads.")
+        if st.button("Sign in", type="primary", width="stretch"):
+            st.login()
+
+
+def draw_account(user: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="account"):
+        show("account", user=user, name=st.user.get("name") or st.user.get("email") or user)
+        _sign_out_button()
+
+
+def _sign_out_button() -> None:
+    if st.button("Sign out", type="tertiary", icon=":material/logout:"):
+        st.logout()
+        st.stop()

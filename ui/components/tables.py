@@ -7,8 +7,8 @@ import streamlit as st
 from forethought import Result
 from forethought.text.display import printable
 from forethought.ui.charting import chart_of, measures_of
+from forethought.ui.components.actions import offer
 from forethought.ui.components.charts import draw_chart
-from forethought.ui.components.downloads import offer
 from forethought.ui.rows import Rows, as_csv, exact_columns, flattened, rows_in
 
 SHOWN_ROWS = 5000

@@ -10,8 +10,7 @@ import streamlit as st
 from forethought import Memory, Result, ThreadInfo
 from forethought.errors import faulty
 from forethought.text.display import one_line
-from forethought.ui.components.actions import action, draw_outcome
-from forethought.ui.components.downloads import offer
+from forethought.ui.components.actions import action, draw_outcome, offer
 from forethought.ui.components.footer import fork
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import errors_shown, show

@@ -5,8 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from forethought import Decision, Pending, Result
-from forethought.agent.outputs import Change
+from forethought import Change, Decision, Pending, Result
 from forethought.state.ledger import step_of
 from forethought.text.display import one_line
 from forethought.ui.components.html import now

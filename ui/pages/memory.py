@@ -8,12 +8,12 @@ import streamlit as st
 from forethought import Memory
 from forethought.errors import faulty
 from forethought.text.display import one_line
-from forethought.ui.components.downloads import offer
+from forethought.ui.components.actions import offer
+from forethought.ui.components.choices import draw_tabs
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import callout, errors_shown, now
 from forethought.ui.components.items import Row, rows, shown_count
 from forethought.ui.components.settings_forms import save_settings
-from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.markup import ago, counted
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site

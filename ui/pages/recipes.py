@@ -6,17 +6,15 @@ from typing import Any
 
 import streamlit as st
 
-from forethought import InputError
-from forethought.agent.recipes import Grant, RecipeInfo
+from forethought import Grant, InputError, RecipeInfo
 from forethought.state.event import new_id
 from forethought.text.display import one_line
 from forethought.ui.components.actions import draw_outcome
-from forethought.ui.components.choices import choice_in_address
+from forethought.ui.components.choices import choice_in_address, draw_tabs
 from forethought.ui.components.forms import Form, Values, form
 from forethought.ui.components.html import callout, show
 from forethought.ui.components.parameters import draw_parameters, params_in
 from forethought.ui.components.recipe_editor import draw_deletion, draw_recipe_editor
-from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.markup import counted
 from forethought.ui.site import Page, Site
 from forethought.ui.visit import PAGE as TOP

@@ -7,8 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from forethought import Schedule
-from forethought.agent.recipes import RecipeInfo
+from forethought import RecipeInfo, Schedule
 from forethought.errors import faulty
 from forethought.state.background import NO_WORKER, local_time
 from forethought.text.display import one_line

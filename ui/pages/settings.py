@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from forethought import InputError
+from forethought.ui.components.choices import draw_tabs
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import callout, errors_shown, show
 from forethought.ui.components.settings_forms import (
@@ -14,7 +15,6 @@ from forethought.ui.components.settings_forms import (
     save_settings,
     saved,
 )
-from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site
 from forethought.ui.visit import Outcome

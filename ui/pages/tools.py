@@ -5,15 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from forethought import Candidate
-from forethought.agent.apis import ApiInfo
+from forethought import ApiInfo, Candidate
 from forethought.errors import faulty
 from forethought.text.display import one_line
 from forethought.text.words import valid_name
 from forethought.ui.components.actions import action, draw_outcome
+from forethought.ui.components.choices import draw_tabs
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.items import Row, rows
-from forethought.ui.components.tabs import draw_tabs
 from forethought.ui.markup import counted, duration
 from forethought.ui.site import Page, Site
 from forethought.ui.visit import Outcome

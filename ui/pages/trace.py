@@ -6,9 +6,8 @@ import streamlit as st
 
 from forethought import InputError
 from forethought.text.display import one_line
-from forethought.ui.components.actions import action
+from forethought.ui.components.actions import action, offer
 from forethought.ui.components.choices import choice_in_address
-from forethought.ui.components.downloads import offer
 from forethought.ui.components.html import callout, show_live
 from forethought.ui.runner import Runner
 from forethought.ui.site import Page, Site

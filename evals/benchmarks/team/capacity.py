@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import NullPool, create_engine, make_url
 
-from forethought.evals.benchmarks.ratios import show_ratio
+from forethought.evals.benchmarks.harness import show_ratio
 from forethought.evals.benchmarks.team.rig import MEMBERS, rig
 
 # PostgreSQL's counters lag by up to so long.

@@ -18,7 +18,7 @@ import uvicorn
 
 from forethought.evals.benchmarks.team.outside import TOOLS, Outside
 from forethought.state.recipe import merged
-from forethought.team.team import Team
+from forethought.team import Team
 
 MEMBERS = 10
 _SETTINGS = {

@@ -7,14 +7,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+from urllib.parse import urlsplit
 
 import mcp_types
 from fastmcp import Client
+from fastmcp.client.auth import OAuth
+from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
-from forethought.config.mcp import McpServer
-from forethought.connections.mcp.transports import new_client
+from forethought.config.mcp import McpServer, OAuthClient
+from forethought.connections.mcp.tokens import TokenStore
 from forethought.errors import OutcomeUnknown, ToolError
 from forethought.state.placeholders import without_secrets
 
@@ -30,6 +33,9 @@ _MADE_UP = (
     *("Failed to parse JSON response", "Failed to parse SSE message", "SSE stream ", "HTTP request failed"),
     "Server response contains undecodable text",
 )
+
+# The step's own limit on its result comes first.
+MESSAGE_BYTES = 100_000_000
 
 
 class Connection:
@@ -181,3 +187,39 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, RuntimeError) and error.__cause__:
         return _cause(error.__cause__)
     return str(error).partition("\n")[0][:300] or type(error).__name__
+
+
+class _Login(OAuth):
+    """Uses and refreshes stored tokens. Only `tools login` opens a browser, since nobody may be watching a run."""
+
+    def __init__(self, name: str, client: OAuthClient, home: Path, notify: Callable[[str], None] | None) -> None:
+        store = TokenStore(home)
+        super().__init__(client_name="Forethought", token_storage=store, **client.model_dump(exclude_defaults=True))
+        self._name = name
+        self._notify = notify
+
+    async def redirect_handler(self, authorization_url: str) -> None:
+        if self._notify is None:
+            raise ToolError(f"It needs a login. Run: forethought tools login {self._name}")
+        self._notify(f"Log in to {self._name} at {authorization_url}")
+        await super().redirect_handler(authorization_url)
+
+
+def new_client(
+    name: str, server: McpServer, home: Path, stderr: TextIO, on_login: Callable[[str], None] | None
+) -> Client[Any]:
+    async def ignore(message: object) -> None:
+        pass
+
+    transport: Any
+    if server.command:
+        # The server gets only PATH, HOME and the like, and the variables that its entry names.
+        transport = StdioTransport(server.command, server.args, server.env, server.cwd, False, stderr)
+    else:
+        url, uses_oauth = server.url or "", server.auth or server.oauth
+        auth = _Login(name, server.oauth or OAuthClient(), home, on_login) if uses_oauth else None
+        if server.type == "sse" or (server.type is None and urlsplit(url).path.rstrip("/").endswith("/sse")):
+            transport = SSETransport(url, server.headers, auth)
+        else:
+            transport = StreamableHttpTransport(url, server.headers, auth, max_sse_event_size=MESSAGE_BYTES)
+    return Client(transport, log_handler=ignore, progress_handler=None)

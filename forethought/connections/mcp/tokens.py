@@ -10,7 +10,7 @@ from key_value.aio._utils.managed_entry import ManagedEntry
 from key_value.aio.stores import filetree
 from key_value.aio.stores.base import BaseStore
 
-from forethought.config.private_files import open_private, private_folder
+from forethought.system.files import open_private, private_folder
 
 
 class TokenStore(BaseStore):

@@ -1,4 +1,4 @@
-"""Keeps a document's operations as candidates, under names that last and with the approvals that still hold."""
+"""Keeps a document's operations as candidates, with their risks, their relevance, and the approvals that still hold."""
 
 import re
 from collections import Counter
@@ -7,15 +7,31 @@ from typing import Any
 from forethought.config.services import Registry
 from forethought.connections.openapi.documents import other_files
 from forethought.connections.openapi.operations import read_operations
-from forethought.connections.openapi.risks import risk_note
+from forethought.connections.openapi.store import Imported, Operations
 from forethought.errors import InputError, faulty
+from forethought.models.cascade import Models
+from forethought.models.prompt import render
 from forethought.state.operations import Candidate, Operation
-from forethought.storage.operations import Imported, Operations
+from forethought.state.shapes import object_of
+from forethought.system.addresses import address_kind, parse_url
 from forethought.text.words import valid_name, with_digest
 from forethought.tools.foreign_schemas import follow
 
 MOST_OPERATIONS = 5000
 API_NAME_CHARACTERS = 30
+
+_BY_METHOD = {"DELETE": "Deletes data.", "PUT": "Replaces data.", "PATCH": "Changes data."}
+_SUBJECTS = {
+    "money": r"payments?|charges?|refunds?|invoices?|transfers?|billing|payouts?",
+    "accounts or access": r"admin|auth|(password|credential|secret|token|permission|role|user)s?|polic(y|ies)",
+    "messages to people": r"e?mails?|sms|messages?|invites?|notif\w+",
+}
+_ACTS = r"\b(delete|remove|reset|send|revoke|cancel|logout|create|update|verify|confirm|reauthenticate)\b"
+
+AT_ONCE = 10
+# Asked for a bare number, a small model gives every operation the highest.
+RATINGS = ["unrelated", "barely related", "useful", "needed"]
+_RATING = object_of({"does": {"type": "string"}, "for_the_goal": {"type": "string", "enum": RATINGS}})
 
 
 class Origin(Registry):
@@ -100,3 +116,41 @@ def _names(operations: list[Operation], api: str, old: dict[str, Imported], take
         names[key] = name
         used.add(name)
     return names
+
+
+def risk_note(operation: Operation) -> str:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", f"{operation.id} {operation.path}").lower()
+    notes = [_BY_METHOD.get(operation.method, "May create or change data.")]
+    if operation.effect == "read":
+        notes = ["Reads, and runs without asking."]
+        notes += [f'Its name says "{verb[0]}", so it may act too.'] if (verb := re.search(_ACTS, words)) else []
+    if subjects := [name for name, pattern in _SUBJECTS.items() if re.search(rf"\b({pattern})\b", words)]:
+        notes.append(f"Concerns {' and '.join(subjects)}.")
+    if operation.security:
+        named = [option for option in operation.security if all(one.is_named for one in option)]
+        variables = " and ".join(one.variable for one in (named or operation.security)[0])
+        notes.append(f"Sends {variables}{' or another credential' * (len(operation.security) > 1)}.")
+    return " ".join([*notes, *_about_server(operation), *["Deprecated."] * operation.deprecated])
+
+
+def _about_server(operation: Operation) -> list[str]:
+    if (url := parse_url(operation.base_url)) is None:
+        return ["Names no server: import it with --base-url."]
+    if address_kind(url.host) in ("private", "link_local"):
+        return ["Reaches a private address."]
+    return ["Is not encrypted."] * (url.scheme == "http")
+
+
+async def rate_candidates(models: Models, goal: str, candidates: list[Candidate]) -> dict[str, int | None]:
+    ratings: dict[str, int | None] = {}
+    for start in range(0, len(candidates), AT_ONCE):
+        some = candidates[start : start + AT_ONCE]
+        schema = object_of({one.name: _RATING for one in some})
+        reply = await models.fill(render("connections/rate", goal=goal, candidates=some), schema)
+        ratings |= {one.name: _rating(reply[one.name]) for one in some}
+    return ratings
+
+
+def _rating(given: object) -> int | None:
+    word = given.get("for_the_goal") if isinstance(given, dict) else None
+    return RATINGS.index(word) if word in RATINGS else None

@@ -9,8 +9,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from forethought.config.private_files import open_private
 from forethought.errors import ModelUnavailable, RunCancelled
+from forethought.system.files import open_private
 
 # -P keeps the working folder off the import path.
 PYTHON = (sys.executable, "-P")

@@ -1,34 +1,79 @@
-"""Stands before every route: it lets in only a member, and only at their rate."""
+"""Stands before every route: lets in only a member, at their rate, and takes the operator's paths out of the reply."""
 
 import math
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
+import httpx
+import jwt
 from fastapi import Depends
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forethought.config.settings import LOCAL_USER
-from forethought.errors import ForethoughtError, QuotaExceeded
+from forethought.config.team import Oidc
+from forethought.errors import ForethoughtError, InputError, QuotaExceeded, StorageUnavailable
 from forethought.server.api.docs_page import DOCS_PATH, docs_page
 from forethought.server.api.errors import problem, reply_to
-from forethought.server.api.masking import masking
-from forethought.server.api.tokens import Tokens
-from forethought.storage.keys import is_a_user_name
 from forethought.system.threads import in_thread
-from forethought.team.member import Member
-from forethought.team.team import Team
+from forethought.team import Keys, Member, Team, is_a_user_name
 
 HEALTH_PATH = "/health"
 RECHECK_SECONDS = 5
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+# With any other, whoever knows the provider's public key could sign.
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+CLOCK_SLACK_SECONDS = 30
+PROVIDER_SECONDS = 10
+
+# The rest is the page of docs, and its scripts.
+_DATA = ("application/json", "text/event-stream", "text/plain")
+
+
+class Tokens:
+    def __init__(self, keys: Keys, oidc: Oidc | None) -> None:
+        self._keys = keys
+        self._oidc = oidc
+
+    def user_of(self, token: str) -> str | None:
+        """It blocks."""
+        if token.count(".") != 2 or not (self._oidc and self._oidc.audience):
+            return self._keys.user_of(token)
+        try:
+            claims = jwt.decode(
+                token,
+                self._signing_keys.get_signing_key_from_jwt(token),
+                _ALGORITHMS,
+                options={"require": ["exp"]},
+                audience=self._oidc.audience,
+                issuer=self._oidc.issuer,
+                leeway=CLOCK_SLACK_SECONDS,
+            )
+            return self._oidc.user_in(claims)
+        except jwt.PyJWKClientConnectionError as error:
+            raise _unreachable() from error
+        except (jwt.PyJWTError, InputError):
+            return None
+
+    @cached_property
+    def _signing_keys(self) -> jwt.PyJWKClient:
+        assert self._oidc is not None
+        address = f"{self._oidc.issuer.rstrip('/')}/.well-known/openid-configuration"
+        try:
+            described = httpx.get(address, timeout=PROVIDER_SECONDS).raise_for_status().json()
+            return jwt.PyJWKClient(described["jwks_uri"], timeout=PROVIDER_SECONDS)
+        except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
+            raise _unreachable() from error
 
 
 @dataclass
@@ -106,3 +151,24 @@ async def _streaming_visit(request: Request) -> AsyncIterator[Visit]:
 
 Me = Annotated[Member, Depends(_member)]
 Streaming = Annotated[Visit, Depends(_streaming_visit)]
+
+
+def _unreachable() -> StorageUnavailable:
+    return StorageUnavailable("The sign-in provider's keys cannot be read. Check team.oidc.issuer.")
+
+
+def masking(send: Send, mask: Callable[[str], str]) -> Send:
+    """Each piece of a body is a whole reply or a whole event, so no path is split between two."""
+    is_data = False
+
+    async def send_masked(message: Message) -> None:
+        nonlocal is_data
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            if is_data := headers.get("content-type", "").startswith(_DATA):
+                del headers["content-length"]
+        elif is_data and (body := message.get("body")):
+            message["body"] = mask(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        await send(message)
+
+    return send_masked

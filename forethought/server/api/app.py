@@ -1,11 +1,14 @@
-"""Puts the API together."""
+"""Puts the API together, and serves it beside a worker of its own if it is to have one."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
@@ -21,8 +24,10 @@ from forethought.server.api.access import HEALTH_PATH, Access
 from forethought.server.api.agents import MCP_PATH, A2aEndpoint, mcp_endpoint
 from forethought.server.api.errors import DESCRIBED, reply_to, reply_to_invalid
 from forethought.server.api.metrics import Metrics, timed
-from forethought.storage.duties import Duties
-from forethought.team.team import Team
+from forethought.team import Team, work
+
+# Streams never end by themselves.
+CLOSE_SECONDS = 3
 
 
 class Health(BaseModel):
@@ -31,8 +36,8 @@ class Health(BaseModel):
 
 def api_app(team: Team, url: str | None = None) -> FastAPI:
     """`url` is where callers reach it, for the A2A card."""
-    mcp, a2a, duties = mcp_endpoint(), A2aEndpoint(url), Duties(team.database)
-    metrics = Metrics(duties)
+    mcp, a2a, pending = mcp_endpoint(), A2aEndpoint(url), team.pending
+    metrics = Metrics(team)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -65,7 +70,7 @@ def api_app(team: Team, url: str | None = None) -> FastAPI:
     @app.get(HEALTH_PATH, responses={503: DESCRIBED[503]}, tags=["server"])
     def read_health() -> Health:
         """Whether the database answers. It needs no token."""
-        duties.workers_alive()
+        pending.workers_alive()
         return Health()
 
     app.include_router(guarded)
@@ -76,3 +81,23 @@ def api_app(team: Team, url: str | None = None) -> FastAPI:
     app.add_middleware(Access, team=team)
     app.add_middleware(timed, metrics=metrics)
     return app
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would end the process before the worker has drained."""
+        yield
+
+
+async def serve(team: Team, listener: socket.socket, url: str | None, works: bool, stop: asyncio.Event) -> None:
+    config = uvicorn.Config(
+        api_app(team, url), log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=CLOSE_SECONDS
+    )
+    server = _Server(config)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(server.serve([listener]))
+        if works:
+            group.create_task(work(team, stop))
+        await stop.wait()
+        server.should_exit = True

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from forethought.background.faults import as_told
+from forethought.config.loading import as_told
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
 from forethought.system.threads import in_thread

@@ -9,12 +9,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forethought.storage.duties import Duties
+from forethought.team import Team
 
 
 class Metrics(Collector):
-    def __init__(self, duties: Duties) -> None:
-        self._duties = duties
+    def __init__(self, team: Team) -> None:
+        self._pending = team.pending
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -31,12 +31,12 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         runs = GaugeMetricFamily("forethought_runs", "The stored runs of the whole team.", labels=["status"])
-        for status, count in self._duties.runs_by_status().items():
+        for status, count in self._pending.runs_by_status().items():
             runs.add_metric([status], count)
         yield runs
-        queued = len(self._duties.unattended_runs())
+        queued = len(self._pending.unattended_runs())
         yield GaugeMetricFamily("forethought_runs_queued", "Runs that wait for a worker.", queued)
-        yield GaugeMetricFamily("forethought_workers", "Workers that are alive.", self._duties.workers_alive())
+        yield GaugeMetricFamily("forethought_workers", "Workers that are alive.", self._pending.workers_alive())
 
 
 def timed(app: ASGIApp, metrics: Metrics) -> ASGIApp:

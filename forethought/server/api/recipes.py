@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from forethought.recipes.format import Parameter
+from forethought import Parameter
 from forethought.server.api.access import Me
 
 router = APIRouter(prefix="/recipes", tags=["recipes"])

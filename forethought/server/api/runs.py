@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from forethought import Decision, InputError, Result
 from forethought.server.api.access import Me
 from forethought.server.api.shapes import Body, Run, Wait
-from forethought.team.member import Member
+from forethought.team import Member
 
 router = APIRouter(tags=["runs"])
 _UNDER_WAY: dict[int | str, dict[str, Any]] = {202: {"model": Run, "description": "The run is queued or under way."}}

@@ -9,7 +9,7 @@ from typing import cast
 from typing_extensions import TypedDict
 
 from forethought.errors import ToolError
-from forethought.storage.files import folder_locked, staged
+from forethought.system.files import folder_locked, staged
 from forethought.text.decoding import LINE_END, NOT_TEXT, Decoded, decode, with_content, with_ends_of
 from forethought.text.display import whole_words
 from forethought.tools.base import StepContext

@@ -5,17 +5,16 @@ from typing import Any
 
 from forethought.config.services import Secret
 from forethought.config.settings import Settings
-from forethought.config.variables import credential
+from forethought.config.sources import credential
 from forethought.errors import ToolError, ToolRefused
 from forethought.state.references import as_text
-from forethought.state.shapes import Schema, object_of
+from forethought.state.shapes import TEXT, Schema, object_of
 from forethought.system.addresses import origin_of
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.foreign_schemas import as_declared
-from forethought.tools.service_requests import Request, readable_text
+from forethought.tools.http import Request, readable_text
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
-_TEXT: Schema = {"type": "string"}
 _MAPPING: Schema = {"type": "object"}
 
 
@@ -44,12 +43,12 @@ def http_request(settings: Settings) -> Tool:
         return request.masked(reply | {"json": answer.json()})
 
     methods = {"type": "string", "enum": METHODS, "default": "GET"}
-    fields = {"url": _TEXT, "method": methods, "headers": _MAPPING, "body": {}}
+    fields = {"url": TEXT, "method": methods, "headers": _MAPPING, "body": {}}
     if settings.secrets:
         hosts = ", ".join(f"{name} for {secret.host}" for name, secret in settings.secrets.items())
         fields["secret"] = {"type": "string", "enum": list(settings.secrets), "description": hosts}
     parameters = object_of(fields, ["url"])
-    gives = object_of({"status": {"type": "integer"}, "headers": _MAPPING, "text": _TEXT, "json": {}})
+    gives = object_of({"status": {"type": "integer"}, "headers": _MAPPING, "text": TEXT, "json": {}})
     description = "Send a request to a web API. For a plain GET, use fetch_url."
     return Tool("http_request", description, parameters, run, "external", gives, source="outside", builtin=True)
 

@@ -1,9 +1,11 @@
 """Confines a command with bubblewrap."""
 
+import errno
+import os
 import subprocess
+from functools import cache
 
 from forethought.errors import ToolRefused
-from forethought.tools.builtin.no_links import without_links
 from forethought.tools.workspace import Workspace
 
 _BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
@@ -18,6 +20,9 @@ _SCRATCH = (
     # Other programs' sockets live in these two, and a read-only mount would not stop a connection.
     *("--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"),
 )
+
+# The last can make a link with neither of the others.
+_REFUSED = ("symlink", "symlinkat", "io_uring_setup")
 
 
 def sandbox_works() -> bool:
@@ -62,3 +67,23 @@ def _problem() -> str | None:
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     return None if trial.returncode == 0 else trial.stderr.decode(errors="replace").strip()
+
+
+def without_links(bwrap: list[str]) -> list[str]:
+    """The same command line, with a seccomp filter. In a namespace of its own, an overlay could copy a link in."""
+    filtered = [bwrap[0], "--unshare-user", "--disable-userns", "--seccomp", "9", *bwrap[1:]]
+    return ["sh", "-c", 'exec "$@" 9<"$0"', f"/proc/{os.getpid()}/fd/{_filter()}", *filtered]
+
+
+@cache
+def _filter() -> int:
+    try:
+        import pyseccomp
+    except (ImportError, RuntimeError, OSError) as error:
+        raise ToolRefused(f"A team's shell needs libseccomp and forethought[server] on each worker: {error}.") from None
+    rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    for call in _REFUSED:
+        rules.add_rule(pyseccomp.ERRNO(errno.EPERM), call)
+    with open(descriptor := os.memfd_create("no-links"), "wb", closefd=False) as file:
+        rules.export_bpf(file)
+    return descriptor

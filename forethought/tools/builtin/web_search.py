@@ -7,23 +7,20 @@ from typing import Any
 from urllib.parse import urlencode
 
 from forethought.config.settings import Settings
-from forethought.config.variables import credential
+from forethought.config.sources import credential
 from forethought.errors import ToolError
-from forethought.state.shapes import object_of
+from forethought.state.shapes import TEXT, object_of
 from forethought.text.display import short_text
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.foreign_schemas import as_declared
-from forethought.tools.service_requests import Request
+from forethought.tools.http import Request
 
 USUAL_COUNT = 5
 MOST_RESULTS = 20
 SNIPPET_CHARACTERS = 500
-_TEXT = {"type": "string"}
-_PARAMETERS = object_of(
-    {"query": _TEXT, "count": {"type": "integer", "minimum": 1, "maximum": MOST_RESULTS}}, ["query"]
-)
+_PARAMETERS = object_of({"query": TEXT, "count": {"type": "integer", "minimum": 1, "maximum": MOST_RESULTS}}, ["query"])
 _RESULT = object_of(
-    {"results": {"type": "array", "items": object_of(dict.fromkeys(("title", "url", "snippet"), _TEXT))}}
+    {"results": {"type": "array", "items": object_of(dict.fromkeys(("title", "url", "snippet"), TEXT))}}
 )
 
 

@@ -1,0 +1,261 @@
+"""Takes one step's call through the gate and its tool to an outcome: done, failed, denied, waiting or in doubt."""
+
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+from forethought.context import RunContext
+from forethought.errors import (
+    NeedsAnswer,
+    NeedsApproval,
+    RunStopped,
+    StorageUnavailable,
+    ThreadBusy,
+    ToolError,
+    ToolRefused,
+)
+from forethought.events.budget import limit_reached
+from forethought.execution.dispatch import CallTracker, describe, dispatch, seconds_for
+from forethought.execution.resolver import Job, Resolver
+from forethought.execution.versions import FileChanged, FileVersions
+from forethought.models.prompt import render
+from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
+from forethought.state.plan import Mark, Step
+from forethought.state.references import as_text
+from forethought.state.rules import Rule
+from forethought.system.threads import in_thread
+from forethought.tools.base import StepContext
+from forethought.tools.calls import WRITERS, Call, PreparedCall, RedirectAsks, Verdict, stopped_by
+from forethought.tools.outcome import never_connected, outcome_is_unknown
+
+# How often an idempotent call whose outcome is unknown is made again before a person is asked.
+IDEMPOTENT_RETRIES = 2
+_NOT_THE_TOOLS = (RunStopped, ThreadBusy, StorageUnavailable)
+
+
+class Gate(Protocol):
+    """Decides whether a call may run."""
+
+    async def admit(self, call: Call, entry: Entry, edit_comes_first: bool = False) -> Verdict: ...
+    async def forbids(self, call: Call, entry: Entry) -> Verdict | None: ...
+    async def by_forks(self, call: Call, entry: Entry) -> Verdict | None: ...
+    async def admit_redirect(self, call: Call, entry: Entry, url: str) -> None: ...
+    def grant_for(self, call: Call) -> Rule: ...
+
+
+class Provenance(Protocol):
+    """Tells which marks a call's result carries."""
+
+    def of_call(self, call: Call) -> frozenset[Mark]: ...
+    async def of_files_read(self, call: Call) -> set[Mark]: ...
+
+
+class Secrets(Protocol):
+    """Puts masked text back into a call, and takes it out of an error."""
+
+    async def restored(self, prepared: PreparedCall) -> PreparedCall: ...
+    def in_error(self, text: str) -> str: ...
+
+
+class StepRunner:
+    def __init__(
+        self,
+        context: RunContext,
+        gate: Gate,
+        provenance: Provenance,
+        secrets: Secrets,
+        read_media: Callable[[str, str, bytes], Awaitable[str]],
+        run_subtask: Callable[[PreparedCall, Step, str], Awaitable[Entry]],
+    ) -> None:
+        """`run_subtask` is given the id of the event under which the sub-task runs."""
+        self.context, self.gate = context, gate
+        self.ledger, self.journal, self.budget = context.recorder.ledger, context.journal, context.budget
+        self.versions = FileVersions(context.workspace, context.lease, context.run.id, context.entries)
+        self._provenance, self._secrets = provenance, secrets
+        self._read_media, self._run_subtask = read_media, run_subtask
+
+    async def set(self, *entries: Entry) -> None:
+        entries = tuple(map(self._masked, entries))
+        await self.ledger.save(*entries)
+        for entry in entries:
+            self._announce(entry)
+
+    async def replace(self, dropped: list[Entry], changed: list[Entry]) -> None:
+        await self.ledger.replace(dropped, changed := list(map(self._masked, changed)))
+        for entry in changed:
+            self._announce(entry)
+
+    async def recover(self, crashed_at: float) -> None:
+        """Settles the rows that a dead process has left running."""
+        rows = cut_short(self.ledger.entries.values(), at=crashed_at)
+        self.journal.record_lost(rows)
+        await self.set(*rows)
+
+    async def prepare(self, job: Job, resolver: Resolver) -> PreparedCall:
+        return await self._secrets.restored(resolver.prepare(job))
+
+    async def stopped(self, verdict: Verdict, prepared: PreparedCall) -> Entry:
+        """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
+        entry = stopped_by(verdict, prepared.entry)
+        if entry.ask and prepared.call.is_builtin(*WRITERS):
+            return entry.change(file=await in_thread(self.versions.now, prepared.call))
+        return entry
+
+    async def try_once(self, job: Job, resolver: Resolver) -> None:
+        """The row is left pending if there is to be another try."""
+        async with CallTracker(self.context.lease, self.budget.limits, self.journal.mask) as tracker:
+            entry = tracker.ending(await self._try(job, resolver, tracker))
+            # Stored together, so that no stop between the two makes the failure look final.
+            fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
+            await self.set(entry, *([fallback.blank_entry()] if fallback else []))
+
+    def step_context(self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str) -> StepContext:
+        """What a tool is told, and lent, for one call."""
+        run, settings, entry, command = self.context.run, self.context.settings, prepared.entry, prepared.command
+        return StepContext(
+            thread_id=run.thread_id,
+            run_id=run.id,
+            step_id=entry.key,
+            idempotency_key=hashlib.sha256(f"{run.id} {entry.key} {entry.fingerprint}".encode()).hexdigest()[:32],
+            deadline=time.time() + seconds,
+            workspace=self.context.workspace,
+            approved=approved,
+            sandbox=settings.sandbox,
+            result_bytes=settings.limits.result_bytes,
+            script=command.script if command else None,
+            variables=command.variables if command else {},
+            record_edit=partial(self.versions.record, prepared),
+            think=partial(self._think, event_id),
+            read_media=self._read_media,
+            judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
+        )
+
+    async def _think(self, parent: str, task: str, data: str) -> str:
+        prompt, models = render("execution/think", task=task, data=data), self.context.models
+        # A summary of an excerpt would pass for a summary of the whole.
+        if prompt.tokens > (room := await models.prompt_tokens()):
+            raise ToolError(f"The data is about {prompt.tokens} tokens, and the model takes {room}. Give it in parts.")
+        return await models.write(prompt, parent=parent)
+
+    async def _try(self, job: Job, resolver: Resolver, tracker: CallTracker) -> Entry:
+        try:
+            prepared = await self.prepare(job, resolver)
+        except ToolError as error:
+            return resolver.entry(job).end("failed", error=str(error))
+        call = prepared.call
+        verdict = await self.gate.admit(call, prepared.entry)
+        if verdict.action != "allow":
+            return await self.stopped(verdict, prepared)
+        self._start_step(prepared)
+        # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
+        started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
+        marks = self._provenance.of_call(call)
+        entry = prepared.entry.change(
+            status="running", marks=sorted(marks), started_at=started, copied=False, lost_at=None
+        )
+        if call.tool.effect != "read" and not (call.tool.idempotent or call.tool.is_subtask):
+            entry = entry.change(underway=tracker.begin())
+        await self.ledger.claim(entry)
+        # Two copies of a turn may pass their gates at the same moment. Each then sees the other's claim.
+        if forked := await self.gate.by_forks(call, entry):
+            return await self.stopped(forked, prepared)
+        self._announce(entry)
+        if call.tool.is_subtask:
+            return await self._subtask(replace(prepared, entry=entry), job)
+        if call.is_builtin("read_file"):
+            entry = entry.change(file=await in_thread(self.versions.now, call))
+        entry = await self._call(replace(prepared, entry=entry), job, resolver, verdict.by_user, tracker)
+        if call.is_builtin("write_file") and entry.status == "done":
+            entry = entry.change(file=await in_thread(self.versions.now, call))
+        # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
+        return entry.change(marks=sorted(marks | await self._provenance.of_files_read(call)))
+
+    def _start_step(self, prepared: PreparedCall) -> None:
+        self.budget.check_time()
+        if self.ledger.stored_bytes >= (most := self.budget.limits.stored_bytes):
+            raise limit_reached("stored_bytes", most)
+        if not prepared.entry.started_at and not prepared.call.tool.is_subtask:
+            self.budget.start_step()
+
+    async def _call(
+        self, prepared: PreparedCall, job: Job, resolver: Resolver, approved: bool, tracker: CallTracker
+    ) -> Entry:
+        call, entry, limits = prepared.call, prepared.entry, self.budget.limits
+        seconds = seconds_for(job.step, limits)
+        # The `try` is inside the span, so that a listener's error is never taken for the tool's.
+        with self.journal.span("tool.call", step=job.key, tool=job.tool, args=self.journal.brief(entry.args)) as event:
+            context = replace(self.step_context(prepared, seconds, approved, event.id), runs_on=tracker.runs_on)
+            try:
+                with self.budget.working():
+                    given = await dispatch(call, context, seconds, limits)
+                event.data["result"] = self.journal.brief(given.result)
+                return self._after_success(entry.change(size=given.size, cut=given.cut), given.result, job, resolver)
+            except BaseException as error:
+                event.data["error"] = self.journal.brief(describe(error))
+                if isinstance(error, _NOT_THE_TOOLS) or not isinstance(error, Exception | SystemExit):
+                    raise
+                return self._after_error(prepared, error, job)
+
+    async def _subtask(self, prepared: PreparedCall, job: Job) -> Entry:
+        args = self.journal.brief(prepared.call.args)
+        with self.journal.span("tool.call", step=job.key, tool=job.tool, args=args) as event, self.budget.working():
+            entry = await self._run_subtask(prepared, job.step, event.id)
+            event.data |= {"error": entry.error} if entry.error else {"result": self.journal.brief(entry.result)}
+        if entry.status != "failed":
+            return entry
+        entry = entry.change(failures=entry.failures + 1)
+        may_retry = entry.failures <= job.step.retries and not entry.doubted
+        return entry.change(status="pending") if may_retry else entry.end("failed")
+
+    def _after_success(self, entry: Entry, result: Any, job: Job, resolver: Resolver) -> Entry:
+        step = job.step
+        with_result = replace(job, own_values={**job.own_values, step.id: result})
+        if step.until is None or job.is_fallback or resolver.holds(step.until, with_result):
+            return entry.end("done", result=result, error=None, doubted=False, untouched=False)
+        seconds = step.timeout or self.budget.limits.step_seconds
+        if time.time() < (entry.started_at or 0) + seconds:
+            return entry.change(status="pending")
+        last = as_text(self.journal.brief(result, 200))
+        return entry.end("failed", error=f'"{step.until}" did not hold within {seconds:g} seconds. Last result: {last}')
+
+    def _after_error(self, prepared: PreparedCall, error: BaseException, job: Job) -> Entry:
+        entry, message = prepared.entry, describe(error)
+        if isinstance(error, FileChanged):
+            ask = Ask(kind="approval", reason=message, rule="file changed")
+            return entry.change(started_at=None, approved=None, file=error.now).hold(ask)
+        if isinstance(error, RedirectAsks):
+            ask = Ask(kind="approval", reason=message, rule=error.rule)
+            return entry.change(started_at=None, redirects=[*entry.redirects, error.question]).hold(ask)
+        if isinstance(error, NeedsApproval) and entry.approved == entry.fingerprint:
+            error = ToolRefused(message := f"{message} Only a rule in the policy can allow that.")
+        if isinstance(error, NeedsAnswer | NeedsApproval):
+            ask = Ask(kind="question" if isinstance(error, NeedsAnswer) else "approval", reason=message, rule="tool")
+            return entry.change(started_at=None).hold(ask)
+        if isinstance(error, ToolRefused):
+            self.journal.record("gate.decision", step=entry.key, action="deny", rule=entry.tool, reason=message)
+            return entry.end("denied", error=message)
+        # The file tools change all or nothing. A user's tool may have sent one request before another was refused.
+        tool = prepared.call.tool
+        was_refused = never_connected(error) and bool(tool.builtin or tool.origin)
+        did_nothing = was_refused or prepared.call.is_builtin(*WRITERS)
+        untouched = did_nothing and not outcome_is_unknown(error) and (entry.untouched or not entry.failures)
+        entry = entry.change(error=message, failures=entry.failures + 1, untouched=untouched)
+        if entry.effect != "read" and outcome_is_unknown(error):
+            if entry.idempotent and entry.failures <= max(job.step.retries, IDEMPOTENT_RETRIES):
+                return entry.change(status="pending", doubted=True)
+            ask = Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}")
+            return entry.change(lost_at=ask.at).hold(ask)
+        if entry.failures <= job.step.retries and not entry.doubted:
+            return entry.change(status="pending")
+        return entry.end("failed")
+
+    def _masked(self, entry: Entry) -> Entry:
+        ask = entry.ask and entry.ask.model_copy(update={"reason": self.journal.mask(entry.ask.reason)})
+        return entry.change(error=entry.error and self._secrets.in_error(entry.error), ask=ask)
+
+    def _announce(self, entry: Entry) -> None:
+        error = entry.error and self.journal.brief(entry.error)
+        self.journal.record("step.status", step=entry.key, status=entry.status, error=error)

@@ -1,0 +1,217 @@
+"""The three ways to offer a model tools, and how to read its reply: `tools`, `json_schema` and `xml`."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from forethought.errors import UnreadableReply
+from forethought.models import strict, xml_replies
+from forethought.models.endpoint import Dialect, Endpoint
+from forethought.models.profile import STANDARD, Help
+from forethought.models.prompt import Prompt, ToolSpec, render
+from forethought.models.reply import Reply, Request, tool_call
+from forethought.models.shapes import simplify
+from forethought.models.structured_output import request_for, takes_tools
+from forethought.state.shapes import TEXT, Schema, fields_of, items_of, object_of, types_of, without_null
+from forethought.state.transcript import Message
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+
+_FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
+
+_SHORT = {"string": "str", "integer": "int", "boolean": "bool", "array": "list"}
+
+
+def calling_formats(chat: "BaseChatModel", endpoint: Endpoint, help: Help) -> list[str]:
+    """Best first."""
+    able = {"tools": takes_tools(chat), "json_schema": bool(endpoint.dialect), "xml": True}
+    return sorted((name for name, can in able.items() if can), key=lambda name: name != help.format)
+
+
+def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> Request | None:
+    """None if the tools are past what this provider takes in this format."""
+    # Another model cannot read a provider's own blocks, and would copy another format.
+    messages = [
+        one if one.original is None or (one.model, one.format) == (endpoint.name, format) else _bare(one)
+        for one in prompt.messages
+    ]
+    if format == "tools":
+        return Request(
+            format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(map(_function, prompt.tools))
+        )
+    schema = _reply_schema(prompt.tools, help, format)
+    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
+    form = xml_replies.instructions(schema) if format == "xml" and prompt.tools else ""
+    rules = render("models/calling", **values, in_tags=format == "xml", form=form).messages[0].text
+    system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
+    prompt = replace(prompt, messages=[system, *in_words(messages[1:], help)], tools=())
+    return Request(format, prompt) if format == "xml" else request_for(format, prompt, schema, endpoint.dialect)
+
+
+def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
+    """For a model that is offered no tools natively. Some chat templates refuse two messages in a row from the user."""
+    plain: list[Message] = []
+    for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
+        text = "\n\n".join(_spell(message, help) for message in group)
+        plain.append(Message(role="assistant" if is_reply else "user", text=text))
+    return plain
+
+
+def read_message(reply: Reply, format: str, tools: tuple[ToolSpec, ...], help: Help, dialect: Dialect) -> Message:
+    """Raises UnreadableReply with a clause that says what is wrong."""
+    if format == "tools":
+        message = Message(role="assistant", text=reply.text, calls=reply.calls, original=reply.blocks)
+    else:
+        written = _written(reply.text, format, _reply_schema(tools, help, format), dialect)
+        message = _from_object(written, reply.text)
+    if not (message.text or message.calls):
+        raise UnreadableReply("it is empty")
+    return message
+
+
+def answer_so_far(text: str, format: str) -> str:
+    """What may be shown of a reply that is still arriving."""
+    if format == "tools" or not text.startswith(("{", "`", "<")):
+        return text if format == "tools" else text.partition("<reply>")[0]
+    try:
+        found = from_json(text, allow_partial="trailing-strings")
+    except ValueError:
+        return ""
+    return answer if isinstance(found, dict) and isinstance(answer := found.get("answer"), str) else ""
+
+
+def _bare(message: Message) -> Message:
+    return message.model_copy(update={"original": None})
+
+
+def _well_named(message: Message) -> Message:
+    """A provider refuses a history with a name that no tool could have, which a model may have made up."""
+    names = [re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "_" for call in message.calls]
+    calls = [call.model_copy(update={"name": name}) for call, name in zip(message.calls, names, strict=True)]
+    return message if calls == message.calls else _bare(message).model_copy(update={"calls": calls})
+
+
+def _function(tool: ToolSpec) -> dict[str, Any]:
+    function = {"name": tool.name, "description": described(tool), "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _spell(message: Message, help: Help) -> str:
+    if message.role == "tool":
+        # As its examples have them.
+        return f"Results: {message.text}" if help.examples else f"<tool_response>\n{message.text}\n</tool_response>"
+    if isinstance(message.original, str):
+        return message.original
+    if not message.calls:
+        return message.text
+    calls = [{"name": call.name, "arguments": call.args} for call in message.calls]
+    return json.dumps({"thought": message.text, "calls": calls}, ensure_ascii=False)
+
+
+def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schema:
+    def calls(among: list[ToolSpec]) -> Schema:
+        each = [
+            object_of({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments(tool)}) for tool in among
+        ]
+        return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
+
+    def arguments(tool: ToolSpec) -> Schema:
+        return simplify(tool.parameters) if help.calls_a_round else tool.parameters
+
+    if format == "xml":
+        # An answer is plain text, with no tags.
+        return object_of({"calls": calls(list(tools))})
+    if not help.calls_a_round:
+        offered = {"calls": calls(list(tools))} if tools else {}
+        return object_of({"thought": TEXT, **offered, "answer": TEXT}, ["thought"])
+    # An effect is not written beside a read, whose result it could only make up.
+    kinds = [[tool for tool in tools if tool.only_reads == reads and not tool.is_spent] for reads in (True, False)]
+    rounds = [{"calls": calls(kind) | {"maxItems": help.calls_a_round}} for kind in kinds if kind]
+    thought = TEXT | {"maxLength": help.thought_characters}
+    return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": TEXT}]]}
+
+
+def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
+    """The reply's object, or None if it is prose. Calls count only as the whole reply: an answer may quote some."""
+    bare = _FENCE.sub("", text)
+    if format == "xml" and not bare.startswith("{") and re.search(r"<reply>\s*<calls>", bare):
+        in_tags = xml_replies.read_tagged(bare, schema) if bare.startswith("<reply>") else None
+        if not isinstance(in_tags, dict):
+            raise UnreadableReply("<reply> and its <calls> must be all of a reply that calls tools")
+        return in_tags
+    keys = {"thought", "calls", "answer"}
+    with suppress(ValueError):
+        found = json.loads(bare, strict=False)
+        # In `xml` an answer is never wrapped, and may be JSON with these keys by chance.
+        if isinstance(found, dict) and found and found.keys() <= keys and (format != "xml" or _has_calls(found)):
+            is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
+            return dict(strict.restore(found, schema) if is_strict else found)
+        return None
+    if (re.match if format == "xml" else re.search)(r'\{\s*"(thought"|calls"\s*:\s*\[)', bare):
+        raise UnreadableReply("it is not the JSON that was asked for, with nothing around it")
+    return None
+
+
+def _has_calls(found: dict[str, Any]) -> bool:
+    return isinstance(found.get("calls"), list) and any(isinstance(call, dict) for call in found["calls"])
+
+
+def _from_object(written: dict[str, Any] | None, text: str) -> Message:
+    if written is None:
+        return Message(role="assistant", text=text)
+    listed, answer = written.get("calls") or [], written.get("answer") or ""
+    if not isinstance(listed, list) or not all(isinstance(call, dict) and "name" in call for call in listed):
+        raise UnreadableReply('"calls" is not a list of objects with "name" and "arguments"')
+    calls = [tool_call(str(call["name"]), call.get("arguments")) for call in listed]
+    said = written.get("thought") or answer if calls else answer
+    said = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+    return Message(role="assistant", text=said.encode(errors="replace").decode().strip(), calls=calls, original=text)
+
+
+def described(tool: ToolSpec) -> str:
+    """With the fields of its result, which a plan's references name."""
+    return f"{tool.description}\nResult: {_result(tool.result)}" if types_of(tool.result) else tool.description
+
+
+def signature(tool: ToolSpec) -> str:
+    """All of it on one line."""
+    gives = f" -> {_result(tool.result)}" if types_of(tool.result) else ""
+    description = " ".join(" ".join([tool.description, "; ".join(_notes(tool.parameters))]).split())
+    return f"{tool.name}({_parameters(tool.parameters)}){gives}  {description}".rstrip()
+
+
+def _notes(schema: Schema) -> Iterator[str]:
+    for name, inner in (fields_of(schema) or fields_of(items_of(schema))).items():
+        if text := inner.get("description"):
+            yield f"{name}: {text}"
+        yield from _notes(inner)
+
+
+def _parameters(schema: Schema) -> str:
+    required = schema.get("required", [])
+    return ", ".join(f"{name}{'' if name in required else '?'}: {_type(p)}" for name, p in fields_of(schema).items())
+
+
+def _type(schema: Schema) -> str:
+    if choices := without_null(schema).get("enum"):
+        return "|".join(json.dumps(choice, ensure_ascii=False) for choice in choices)
+    if fields_of(schema):
+        return f"{{{_parameters(without_null(schema))}}}"
+    if items := items_of(schema):
+        return f"[{_type(items)}]"
+    return "|".join(_SHORT.get(kind, kind) for kind in sorted(types_of(schema))) or "any"
+
+
+def _result(schema: Schema | None) -> str:
+    if fields := fields_of(schema):
+        nested = {name for name, inner in fields.items() if fields_of(inner) or "array" in types_of(inner)}
+        return "{" + ", ".join(f"{n}: {_result(fields[n])}" if n in nested else n for n in fields) + "}"
+    return f"[{_result(items_of(schema))}]" if "array" in types_of(schema) else _type(schema or {})

@@ -1,0 +1,129 @@
+"""Notices whether a run gets anywhere, or goes round in a loop."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import groupby
+from operator import attrgetter
+
+from forethought.context import RunContext
+from forethought.planning.phases import ASK
+from forethought.state.graph import AgentState
+from forethought.state.ledger import Entry, fingerprint, outcome_of
+from forethought.state.plan import Plan, Step
+from forethought.state.references import literal, map_texts
+
+# A second try is reasonable.
+MOST_ALIKE = 3
+# A read that takes this long does its own waiting.
+WAITING_SECONDS = 5
+# These only ever let a run go on. In any other words, `until` waits.
+_UNSETTLED = re.compile(r"(?i)\b(pending|running|queued|in.progress|processing|waiting|timed?.?out|not ready)\b")
+_STATUS_CHARACTERS = 80
+_PAUSE = re.compile(r"\b(sleep|wait)\b")
+_ASKING = ("ask_user", "person_task", ASK)
+
+
+class LoopDetector:
+    def __init__(self, context: RunContext) -> None:
+        self._entries, self._tools = context.entries, context.tools
+
+    def reason_to_stop(self, state: AgentState) -> str:
+        """Nothing, unless the run goes round in a loop."""
+        tools = [row.tool for row, count in self._fruitless(state) if count >= MOST_ALIKE]
+        if not tools:
+            return ""
+        return f"I was going in circles, and stopped: {MOST_ALIKE} rounds called {tools[0]} alike and got the same."
+
+    def warnings(self, state: AgentState, may_plan: bool) -> list[str]:
+        return [
+            f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
+            + " To wait for a change, use `until` in a plan." * (row.effect == "read" and may_plan)
+            for row, count in self._fruitless(state)
+            if count == MOST_ALIKE - 1
+        ]
+
+    def is_stuck(self, state: AgentState) -> bool:
+        return bool(state.problems) and not (has_run(state) and _has_progressed(state.plan, self._entries))
+
+    def called_in_vain(self, plan: Plan) -> set[str]:
+        """The tools of the last reply that changed nothing. A small model would go on copying that reply."""
+        repeats = _repeats_in(plan.steps, self._entries, by_call_alone=True)
+        return {row.tool for row, count in repeats if count >= (MOST_ALIKE if self._may_be_meant(row) else 2)}
+
+    def one_too_many(self, plan: Plan, by_call_alone: bool) -> list[str]:
+        """The problems of a round that has not run. A small model sends a mail for ever if each has a new receipt."""
+        if plan.round <= MOST_ALIKE:
+            return []
+        repeats = _repeats_in([step for step in plan.steps if step.round < plan.round], self._entries, by_call_alone)
+        spent = [(row.tool, row.args) for row, count in repeats if count >= MOST_ALIKE and self._may_be_meant(row)]
+        return [
+            f"{MOST_ALIKE} rounds have called {step.tool} alike. Answer, or take another way."
+            for step in plan.latest_steps
+            if (step.tool, literal(step.args)) in spent
+        ]
+
+    def _fruitless(self, state: AgentState) -> list[tuple[Entry, int]]:
+        # After a retry that a person has asked for, the same loop is not news.
+        repeats = _repeats_in(state.plan.steps, self._entries) if has_run(state) and not state.has_given_up else []
+        return [(row, count) for row, count in repeats if count > 1 and not self._may_be_meant(row)]
+
+    def _may_be_meant(self, row: Entry) -> bool:
+        """A third apple in the cart is no loop, so the user's own effect is stopped only before a fourth."""
+        tool = self._tools.get(row.tool)
+        return (
+            row.status == "done" and tool is not None and not (tool.effect == "read" or tool.builtin or tool.idempotent)
+        )
+
+
+def has_run(state: AgentState) -> bool:
+    """Whether the latest round's steps were tried. Phases have their own way to go on."""
+    return not state.plan_is_faulty and state.plan.strategy != "phases"
+
+
+def _repeats_in(
+    steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False
+) -> list[tuple[Entry, int]]:
+    """The last round's calls, each with the number of rounds in which it has had this outcome with nothing changed."""
+    made = Counter(row.fingerprint for row in entries.values())
+    told_by = attrgetter("fingerprint") if by_call_alone else _outcome
+    counts, seen, latest = Counter[str](), set[str](), dict[str, Entry]()
+    for _, group in groupby(steps, lambda step: step.round):
+        ran = [(step, row) for step in group if (row := outcome_of(entries, step.id)) and row.status != "skipped"]
+        # Most calls are made once, and their results need no hashing.
+        latest = {told_by(row) if made[row.fingerprint] > 1 else row.key: row for _, row in ran}
+        if any(_changes(row) and key not in seen for key, row in latest.items()) or any(_waits(*one) for one in ran):
+            counts.clear()
+        counts.update(latest.keys())
+        seen.update(latest)
+    return [(row, counts[key]) for key, row in latest.items()]
+
+
+def _has_progressed(plan: Plan, entries: Mapping[str, Entry]) -> bool:
+    """Whether a step of the latest round succeeded, or a command failed in a new way, as a test does after a mend."""
+    rows = list(filter(None, (outcome_of(entries, step.id) for step in plan.latest_steps)))
+    if any(row.status == "done" for row in rows):
+        return True
+    before = {_outcome(row) for row in entries.values() if row.round < plan.round and row.tool == "shell"}
+    return any(row.tool == "shell" and row.started_at and _outcome(row) not in before for row in rows)
+
+
+def _outcome(row: Entry) -> str:
+    # How long a command says that it took is no part of what came of it.
+    said = [row.result, row.error]
+    said = map_texts(said, lambda text: re.sub(r"\d+\.\d+ ?m?s\b", "", text)) if row.tool == "shell" else said
+    return fingerprint(row.tool, {"args": row.args, "said": said})
+
+
+def _changes(row: Entry) -> bool:
+    """A command that fails may have done half its work. The row that sums up a `for_each` has no effect of its own."""
+    return row.effect != "read" and (row.status == "done" or (row.tool == "shell" and row.started_at is not None))
+
+
+def _waits(step: Step, row: Entry) -> bool:
+    if step.until or row.tool in _ASKING or (row.tool == "shell" and _PAUSE.search(str(row.args.get("command")))):
+        return True
+    texts: list[str] = []
+    map_texts(row.result, texts.append)
+    is_slow = row.effect == "read" and (row.ended_at or 0) - (row.started_at or row.ended_at or 0) >= WAITING_SECONDS
+    return is_slow or any(len(text) <= _STATUS_CHARACTERS and _UNSETTLED.search(text) for text in texts)
