@@ -10,13 +10,13 @@ from pydantic import BaseModel
 from forethought.agent.core import Core
 from forethought.config.settings import refuse_to_members
 from forethought.errors import InputError
-from forethought.runtime.services import RunSetup
 from forethought.state.plan import Effect
 from forethought.system.threads import in_thread
 from forethought.text.display import did_you_mean
 
 if TYPE_CHECKING:
     from forethought.connections import Scaffold
+    from forethought.runtime.services import RunSetup
 
 
 class ToolInfo(BaseModel):

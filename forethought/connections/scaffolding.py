@@ -7,11 +7,15 @@ import sys
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from forethought.errors import InputError, UnreadableReply
-from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.system.threads import in_thread
+
+if TYPE_CHECKING:
+    from forethought.models.cascade import Models
+
 
 TRIES = 3
 DESCRIPTION_CHARACTERS = 4000
@@ -25,12 +29,12 @@ class Scaffold:
     tools: list[str]
 
 
-async def scaffold_server(models: Models, description: str, parent: Path) -> Scaffold:
+async def scaffold_server(models: "Models", description: str, parent: Path) -> Scaffold:
     code, tools = await _write_server(models, description)
     return await in_thread(_save_server, code, tools, parent)
 
 
-async def _write_server(models: Models, description: str) -> tuple[str, list[str]]:
+async def _write_server(models: "Models", description: str) -> tuple[str, list[str]]:
     """Its code and the names of its tools."""
     if not 0 < len(description.strip()) <= DESCRIPTION_CHARACTERS:
         raise InputError(f"Say what the server should do, in at most {DESCRIPTION_CHARACTERS:,} characters.")

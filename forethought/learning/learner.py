@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping
 from random import Random
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, insert, select
 
@@ -16,7 +17,6 @@ from forethought.learning.tool_records import (
     usual_if_far_above,
 )
 from forethought.learning.variants import Variants
-from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry
 from forethought.state.plan import Plan, Step
 from forethought.state.recalled import Recalled
@@ -24,6 +24,10 @@ from forethought.state.references import as_text
 from forethought.state.run import LOW_CONFIDENCE, Run
 from forethought.storage.tables import outcomes
 from forethought.tools.base import RecentCalls
+
+if TYPE_CHECKING:
+    from forethought.state.graph import AgentState
+
 
 NOTICEABLE_TOKENS = 2000
 # In characters. A longer one holds a document, which is no pattern to reuse.
@@ -83,7 +87,7 @@ class Learner:
 
         return plan.model_copy(update={"steps": list(map(tuned, plan.steps))})
 
-    def learn(self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry]) -> None:
+    def learn(self, connection: Connection, run: Run, state: "AgentState", entries: Mapping[str, Entry]) -> None:
         store_shapes(connection, self.user, entries.values(), self.tools)
         # A run that is resumed comes here again, and one that was cancelled has shown nothing.
         if run.halt or not self.settings.enabled:
@@ -109,7 +113,7 @@ class Learner:
         connection.execute(insert(outcomes), place | outcome)
 
     def _template(
-        self, connection: Connection, run: Run, state: AgentState, entries: Mapping[str, Entry], succeeded: bool
+        self, connection: Connection, run: Run, state: "AgentState", entries: Mapping[str, Entry], succeeded: bool
     ) -> str | None:
         failed = [entry for entry in entries.values() if entry.started_at and entry.status != "done"]
         overruled = any(row.is_edited or row.removed or row.status == "denied" for row in entries.values())

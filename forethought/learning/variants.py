@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from random import Random
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import BaseModel
 from sqlalchemy import delete, func, insert, or_, select, update
 
 from forethought.errors import InputError
 from forethought.learning.bandit import choose, less_cost, worth
-from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.state.outcomes import outcome_text, spell_call
 from forethought.state.recalled import Advice
@@ -21,6 +20,10 @@ from forethought.storage.ledger import read_entries
 from forethought.storage.tables import feedback, outcomes, prompt_variants, runs
 from forethought.storage.values import ValueReader
 from forethought.text.display import cut_line, excerpt
+
+if TYPE_CHECKING:
+    from forethought.models.cascade import Models
+
 
 PromptName = Literal["plan", "answer"]
 PROMPTS: tuple[PromptName, ...] = get_args(PromptName)
@@ -207,5 +210,5 @@ def _trace(database: Database, run: Run, correction: str | None) -> str:
     return "\n".join([*lines, *([f"The user's correction: {cut_line(correction, 300)}"] if correction else [])])
 
 
-async def propose_advice(models: Models, traces: list[str]) -> str:
+async def propose_advice(models: "Models", traces: list[str]) -> str:
     return " ".join((await models.write(render("learning/propose", traces=traces))).split())[:ADVICE_CHARACTERS]

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.state.ledger import Entry
 from forethought.state.memories import CAUSES, SAID, USER, Memory, causal_link
@@ -13,6 +12,10 @@ from forethought.state.references import map_texts
 from forethought.state.shapes import TEXT, Schema, object_of
 from forethought.text.display import cut_line
 from forethought.text.words import sentences, stems
+
+if TYPE_CHECKING:
+    from forethought.models.cascade import Models
+
 
 MOST_FACTS = 8
 TEXT_CHARACTERS = 2000
@@ -53,7 +56,7 @@ def _is_prose(sentence: str) -> bool:
     return 4 <= len(words) <= 60 and plain >= 0.7 * len(words)
 
 
-async def extract(models: Models, passage: Passage, known: list[Memory], workspace: str) -> list[tuple[Memory, bool]]:
+async def extract(models: "Models", passage: Passage, known: list[Memory], workspace: str) -> list[tuple[Memory, bool]]:
     """Each fact, and whether its subject may have many such. `known` lends its relations, so that they are reused."""
     text = passage.text[:TEXT_CHARACTERS]
     relations = list(dict.fromkeys(fact.relation for fact in known))

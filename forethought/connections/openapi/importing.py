@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forethought.config.services import Registry
 from forethought.connections.openapi.documents import other_files
 from forethought.connections.openapi.operations import read_operations
 from forethought.connections.openapi.store import Imported, Operations
 from forethought.errors import InputError, faulty
-from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.state.operations import Candidate, Operation
 from forethought.state.shapes import object_of
 from forethought.system.addresses import address_kind, parse_url
 from forethought.text.words import valid_name, with_digest
 from forethought.tools.foreign_schemas import follow
+
+if TYPE_CHECKING:
+    from forethought.models.cascade import Models
+
 
 MOST_OPERATIONS = 5000
 API_NAME_CHARACTERS = 30
@@ -141,7 +144,7 @@ def _about_server(operation: Operation) -> list[str]:
     return ["Is not encrypted."] * (url.scheme == "http")
 
 
-async def rate_candidates(models: Models, goal: str, candidates: list[Candidate]) -> dict[str, int | None]:
+async def rate_candidates(models: "Models", goal: str, candidates: list[Candidate]) -> dict[str, int | None]:
     ratings: dict[str, int | None] = {}
     for start in range(0, len(candidates), AT_ONCE):
         some = candidates[start : start + AT_ONCE]
