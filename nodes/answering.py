@@ -20,7 +20,7 @@ async def response(state: AgentState, services: Services) -> Update:
     if state.answer is None and state.plan.round:
         return {}
     schema = services.recipe.response_schema
-    if schema and not state.has_given_up and not services.executor.shortfalls(state.plan):
+    if schema and not state.has_given_up and not services.executor.unresolved_failures(state.plan):
         return await _data(state, services, schema)
     return {"answer": await _plan_file_answer(state, services)} if state.answer is None else {}
 
@@ -42,8 +42,8 @@ async def _results_so_far(state: AgentState, halt: Halt, services: Services) -> 
 
 
 async def _plan_file_answer(state: AgentState, services: Services) -> str:
-    if setbacks := services.executor.setbacks(state.plan):
-        names = ", ".join(entry.step_id for _, entry in setbacks)
+    if failures := services.executor.failures(state.plan):
+        names = ", ".join(entry.step_id for _, entry in failures)
         return report(f"The plan did not finish, because of {names}.", state.plan, services.entries)
     if (last := last_done(state.plan, services.entries)) is None:
         return report("No step gave a result.", state.plan, services.entries)
@@ -55,7 +55,7 @@ async def checking(state: AgentState, services: Services) -> Update:
     recipe, number = services.recipe, state.checks_run + 1
     if recipe.phase:
         return await _against_the_criterion(state, services, recipe.phase.done_when)
-    if not recipe.retry or any(entry.status == "denied" for _, entry in services.executor.setbacks(state.plan)):
+    if not recipe.retry or any(entry.status == "denied" for _, entry in services.executor.failures(state.plan)):
         return {}
     checks = Checks(recipe.retry, recipe.marks, services.step_runner)
     settled: Update = {"waits_in": None, "checks_run": number, "unmet": ""}
@@ -77,7 +77,7 @@ async def checking(state: AgentState, services: Services) -> Update:
 
 async def _against_the_criterion(state: AgentState, services: Services, criterion: str) -> Update:
     # Work that has plainly fallen short needs no judge.
-    if state.answer is None or state.has_given_up or services.executor.shortfalls(state.plan):
+    if state.answer is None or state.has_given_up or services.executor.unresolved_failures(state.plan):
         return {}
     verdict = await services.grader.judge(state, criterion)
     services.journal.record("phase.judged", criterion=criterion, met=verdict.yes, reason=verdict.reason)

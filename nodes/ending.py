@@ -16,14 +16,14 @@ MESSAGE_CHARACTERS = 20_000
 async def confidence_check(state: AgentState, services: Services) -> Update:
     """End the run, with a score for its answer. Only a setting of the user's sends the answer back or adds to it."""
     settings, grader = services.settings, services.grader
-    status, answer, shortfalls = state.status, state.answer or "", services.executor.shortfalls(state.plan)
+    status, answer, unresolved = state.status, state.answer or "", services.executor.unresolved_failures(state.plan)
     if not state.halt:
-        unused = [] if shortfalls else grader.unused_tools()
+        unused = [] if unresolved else grader.unused_tools()
         if unused and not state.reminded and _may_go_on(state, services):
             return {"answer": None, "problems": [f"You must use {', '.join(unused)}."], "reminded": True}
-        status = "failed" if unused else grader.status(state, shortfalls)
+        status = "failed" if unused else grader.status(state, unresolved)
         answer = "\n\n".join(filter(None, [answer, *(f"Not done: {tool}." for tool in unused), state.unmet]))
-    confidence, if_withheld = await grader.grade(state, shortfalls, is_met=status == "done")
+    confidence, if_withheld = await grader.grade(state, unresolved, is_met=status == "done")
     is_a_models = status == "done" and not (state.plan.steps and not state.plan.round)
     if is_a_models and confidence.score < settings.confidence.threshold:
         if again := _doubt_raised(state, services, confidence):

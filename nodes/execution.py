@@ -18,7 +18,7 @@ async def ethics_gate(state: AgentState, services: Services) -> Update:
     if not state.waits_in:
         await executor.preview(state.plan, services.recipe.review or services.settings.planning.mode == "interactive")
     if services.recipe.dry_run:
-        status = "refused" if executor.setbacks(state.plan) else "planned"
+        status = "refused" if executor.failures(state.plan) else "planned"
         return {"status": status, "answer": report("A dry run: nothing ran.", state.plan, services.entries)}
     if waits_for_workers(services.entries):
         # The run lets go of its worker. A person is asked only once nothing else can move.

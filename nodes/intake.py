@@ -76,7 +76,7 @@ async def recall(state: AgentState, services: Services) -> Update:
     run = services.run
     recalled = await services.images.add_to(await in_thread(services.recall.for_run, run), run.recipe.request)
     recalled = await services.planner.prepare(recalled, state.plan)
-    recalled, offer = await in_thread(services.learner.prepare, run, recalled)
+    recalled, match = await in_thread(services.learner.prepare, run, recalled)
     services.recorder.note(marks=sorted({*recalled.marks, *recalled.earlier_marks}))
-    reused = {"plan": offer.plan, "template_id": offer.template_id} if offer.plan else {}
+    reused = {"plan": match.plan, "template_id": match.template_id} if match.plan else {}
     return {"recalled": recalled, **reused}

@@ -59,8 +59,8 @@ async def replanning(state: AgentState, services: Services) -> Update:
     if state.question:
         asking = with_question(plan, state.question, services.entries)
         return await _adopt(Proposal(asking), state, services) | {"question": ""}
-    setbacks = [] if state.plan_is_faulty else [entry for _, entry in services.executor.setbacks(plan)]
-    if setbacks and not services.settings.planning.replanning:
+    failures = [] if state.plan_is_faulty else [entry for _, entry in services.executor.failures(plan)]
+    if failures and not services.settings.planning.replanning:
         return _given_up("Replanning is off, so I stopped at the first setback.", state, services)
     if reason := services.planner.loops.reason_to_stop(state):
         services.journal.record("run.circling", reason=reason)
@@ -72,7 +72,7 @@ async def replanning(state: AgentState, services: Services) -> Update:
     if further := await services.planner.prefetch(state, services.gate.lets_pass):
         return await _adopt(Proposal(further), state, services, because=[PREFETCHING])
 
-    note = await in_thread(services.recall.note_on, setbacks) if setbacks else Message(role="note")
+    note = await in_thread(services.recall.note_on, failures) if failures else Message(role="note")
     in_results = [] if state.plan_is_faulty else services.executor.problems(plan)
     note.text = "\n".join(problem for problem in state.problems if problem not in in_results)
     proposal, changed = await services.planner.revise(state, note, services.show_draft)

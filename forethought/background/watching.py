@@ -26,7 +26,7 @@ MOST_FILES = 100_000
 _UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
 
 
-class Watching:
+class FolderWatcher:
     """What has been seen is in the database, so a file that came while no worker ran is proposed too."""
 
     def __init__(self, records: Records) -> None:

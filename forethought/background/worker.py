@@ -11,7 +11,7 @@ from functools import partial
 from forethought.background.deliveries import Deliveries
 from forethought.background.firing import FiringRunner
 from forethought.background.times import turn_of
-from forethought.background.watching import Watching
+from forethought.background.watching import FolderWatcher
 from forethought.config.settings import Settings
 from forethought.errors import ForethoughtError, InputError, StorageUnavailable
 from forethought.state.background import Schedule
@@ -37,7 +37,7 @@ class UserWork:
     ) -> None:
         self.runner = runner
         self.records = runner.records
-        self.watching = Watching(self.records)
+        self.watching = FolderWatcher(self.records)
         self.deliveries = Deliveries(self.records)
         self._can_run = can_run
         self._delete = delete

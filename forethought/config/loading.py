@@ -12,7 +12,7 @@ from forethought.config.documents import MAX_BYTES, MAX_DEPTH
 from forethought.config.personas import load_persona
 from forethought.config.planning import PREFERENCES
 from forethought.config.settings import Settings
-from forethought.config.sources import Choice
+from forethought.config.sources import SettingValue
 from forethought.config.trust import is_trusted, sift_choices, sift_policy
 from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
 from forethought.state.rules import Policy
@@ -129,7 +129,7 @@ def _find_home(workspace: Path | None, given: Path | None) -> tuple[Path, bool, 
     return home, trusted, []
 
 
-def _file_choices(folder: Path, env_file: Path, expand: bool) -> list[Choice]:
+def _file_choices(folder: Path, env_file: Path, expand: bool) -> list[SettingValue]:
     variables = sources.read_env_file(env_file, expand)
     config = sources.from_config_file(sources.yaml_file(folder, "config"))
     return config + sources.from_variables(variables, str(env_file))

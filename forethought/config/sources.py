@@ -31,7 +31,7 @@ _DEFAULTS = {name: field.default for name, field in Settings.model_fields.items(
 _OPTION_PREFIX = "FORETHOUGHT_MODEL_SETTINGS__OPTIONS__"
 
 
-class Choice(NamedTuple):
+class SettingValue(NamedTuple):
     """One value for one setting."""
 
     path: tuple[str, ...]
@@ -48,7 +48,7 @@ def validated(model: type[_Model], values: Any, source: str) -> _Model:
         raise InputError(message, fields=causes_by_place(error, model)) from None
 
 
-def nest(choices: Iterable[Choice]) -> dict[str, Any]:
+def nest(choices: Iterable[SettingValue]) -> dict[str, Any]:
     """The choices as nested mappings. A later one wins."""
     values: dict[str, Any] = {}
     for (*parents, name), value, _ in choices:
@@ -61,11 +61,11 @@ def nest(choices: Iterable[Choice]) -> dict[str, Any]:
     return values
 
 
-def from_mapping(values: Mapping[str, Any], source: str) -> list[Choice]:
+def from_mapping(values: Mapping[str, Any], source: str) -> list[SettingValue]:
     given = {name: value for name, value in values.items() if value is not None}
     settings = validated(Settings, {"home": Path(), "workspace": Path()} | given, source)
     checked = settings.model_dump(include=set(given), exclude_unset=True)
-    return [Choice(path, value, f"{'.'.join(path)} in {source}") for path, value in _leaves(checked)]
+    return [SettingValue(path, value, f"{'.'.join(path)} in {source}") for path, value in _leaves(checked)]
 
 
 def _leaves(values: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -76,7 +76,7 @@ def _leaves(values: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[
             yield (*above, name), value
 
 
-def from_config(values: Any, source: str) -> list[Choice]:
+def from_config(values: Any, source: str) -> list[SettingValue]:
     if values is None:
         return []
     if not isinstance(values, Mapping):
@@ -87,20 +87,20 @@ def from_config(values: Any, source: str) -> list[Choice]:
     return from_mapping(values, source)
 
 
-def from_config_file(path: Path) -> list[Choice]:
+def from_config_file(path: Path) -> list[SettingValue]:
     return from_config(read_document(path), str(path)) if path.is_file() else []
 
 
-def from_variables(variables: Mapping[str, str], source: str) -> list[Choice]:
+def from_variables(variables: Mapping[str, str], source: str) -> list[SettingValue]:
     """An empty variable counts as unset."""
     choices = []
     given = {name: text.strip() for name, text in variables.items() if text.strip()}
     for name, path in _variable_paths(given).items():
         origin = f"{name} in {source}"
-        values = nest([Choice(path, _variable_value(path, given[name], origin), origin)])
+        values = nest([SettingValue(path, _variable_value(path, given[name], origin), origin)])
         choices += [choice._replace(origin=origin) for choice in from_mapping(values, origin)]
     keys = [name for name in given if name.endswith("_API_KEY")]
-    return choices + [Choice(("keys", name), SecretStr(given[name]), f"{name} in {source}") for name in keys]
+    return choices + [SettingValue(("keys", name), SecretStr(given[name]), f"{name} in {source}") for name in keys]
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import Any
 
 from forethought.config.documents import read_document
 from forethought.config.settings import Settings
-from forethought.config.sources import Choice
+from forethought.config.sources import SettingValue
 from forethought.errors import InputError
 from forethought.state.rules import Policy
 from forethought.system.files import rewrite
@@ -53,7 +53,7 @@ def _read_choices(home: Path) -> dict[str, bool]:
     return choices
 
 
-def sift_choices(choices: list[Choice], own: Settings) -> tuple[list[Choice], list[str]]:
+def sift_choices(choices: list[SettingValue], own: Settings) -> tuple[list[SettingValue], list[str]]:
     """The choices to keep, and the origins of those left out. `own` is what the user's own sources set."""
     kept, left_out = [], []
     for choice in choices:
@@ -72,7 +72,7 @@ def sift_policy(policy: Policy, path: Path) -> tuple[Policy, list[str]]:
     return Policy(rules=[rule for rule in policy.rules if rule.action != "allow"], text=policy.text), left_out
 
 
-def _is_harmless(choice: Choice, own: Settings) -> bool:
+def _is_harmless(choice: SettingValue, own: Settings) -> bool:
     match choice.path:
         case ("model",):
             return _keeps_destination(choice.value, own)
@@ -103,14 +103,14 @@ def _keeps_destination(model: str, own: Settings) -> bool:
     return provider == "openai" and own.base_url is not None
 
 
-def _would_matter(choice: Choice, own: Settings) -> bool:
+def _would_matter(choice: SettingValue, own: Settings) -> bool:
     # A project's .env holds keys for its own services too.
     if choice.path[0] == "keys" and choice.path[1] not in _MODEL_KEYS:
         return False
     return bool(choice.value != _current(choice, own))
 
 
-def _current(choice: Choice, own: Settings) -> Any:
+def _current(choice: SettingValue, own: Settings) -> Any:
     def step(value: Any, name: str) -> Any:
         return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
 

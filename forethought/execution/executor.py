@@ -60,7 +60,7 @@ class Executor:
         reopened = [row.change(**blank) for row in rows if not row.key.endswith(fallback_key(""))]
         await self.runner.ledger.replace(rows, reopened)
 
-    def setbacks(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
+    def failures(self, plan: Plan) -> list[tuple[Step | None, Entry]]:
         """What went wrong in the latest round, leaving out failures that the plan tolerates."""
         outcomes: list[tuple[Step | None, Entry | None]] = [(None, self.entries.get(review_key(plan.round)))]
         outcomes += [(step, outcome_of(self.entries, step.id)) for step in plan.latest_steps]
@@ -71,8 +71,8 @@ class Executor:
             and (entry.status == "denied" or (entry.status == "failed" and step and step.on_error != "continue"))
         ]
 
-    def shortfalls(self, plan: Plan) -> list[Entry]:
-        """The latest round's setbacks, and earlier effects that fell short with no later one in their place."""
+    def unresolved_failures(self, plan: Plan) -> list[Entry]:
+        """The latest round's failures, and earlier effects that fell short with no later one in their place."""
         earlier: list[Entry] = []
         for step in plan.steps:
             row, tool = outcome_of(self.entries, step.id), self.tools.get(step.tool)
@@ -84,7 +84,7 @@ class Executor:
                 earlier = [one for one in earlier if one.round == row.round or not self._may_replace(tool, one)]
             elif 0 < step.round < plan.round and (has_failed or row.status == "denied"):
                 earlier.append(row)
-        return [*earlier, *(entry for _, entry in self.setbacks(plan))]
+        return [*earlier, *(entry for _, entry in self.failures(plan))]
 
     def _may_replace(self, tool: Tool, lost: Entry) -> bool:
         """A note or a listing does not make up for a payment."""
@@ -93,13 +93,13 @@ class Executor:
 
     def problems(self, plan: Plan) -> list[str]:
         """What the replanner is to mend, once the round is over. A plan file must have asked for that."""
-        setbacks = self.setbacks(plan)
+        failures = self.failures(plan)
         outcomes = (outcome_of(self.entries, step.id) for step in plan.latest_steps)
-        if not setbacks or not all(entry and entry.status in ENDED for entry in outcomes):
+        if not failures or not all(entry and entry.status in ENDED for entry in outcomes):
             return []
-        if not plan.round and not all(step and step.on_error == "replan" for step, _ in setbacks):
+        if not plan.round and not all(step and step.on_error == "replan" for step, _ in failures):
             return []
-        return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in setbacks]
+        return [f'"{entry.key}" did not succeed: {(entry.error or "")[:300]}' for _, entry in failures]
 
     def _resolver(self, plan: Plan, entries: Mapping[str, Entry]) -> Resolver:
         recipe, fan_out = self.context.recipe, self.context.settings.limits.fan_out

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, bindparam, insert, select
 
 from forethought.context import RunContext
-from forethought.learning.reuse import Offer, PlanLibrary, Reuse
+from forethought.learning.reuse import PlanLibrary, PlanMatch, PlanReuse
 from forethought.learning.tool_records import (
     BASELINE_SAMPLES,
     ToolRecords,
@@ -50,7 +50,7 @@ class Learner:
         may_reuse = settings.planning.leaves_plans_alone and not context.recipe.phase
         self.settings = settings.learning if may_reuse else settings.learning.model_copy(update={"plans": False})
         self.tools, self.journal, self.mask = context.tools, context.journal, context.journal.mask
-        self.reuse = Reuse(PlanLibrary(database, self.user), database, settings, self.tools, self.journal)
+        self.reuse = PlanReuse(PlanLibrary(database, self.user), database, settings, self.tools, self.journal)
         self.variants, self.records = Variants(database, self.user), ToolRecords(database, self.user)
         self.result_shapes = known_shapes(database, self.user, self.tools)
 
@@ -60,14 +60,14 @@ class Learner:
     def recent_calls(self, tools: Collection[str]) -> dict[str, RecentCalls]:
         return self.records.recent_calls(tools) if self.settings.has("tools") else {}
 
-    def prepare(self, run: Run, recalled: Recalled) -> tuple[Recalled, Offer]:
-        offer = Offer()
+    def prepare(self, run: Run, recalled: Recalled) -> tuple[Recalled, PlanMatch]:
+        match = PlanMatch()
         if self.settings.has("plans") and not run.recipe.plan:
-            offer = self.reuse.offer(run, recalled)
+            match = self.reuse.match(run, recalled)
         advice = self.variants.choose(Random(run.id)) if self.settings.has("variants") else {}
         if advice:
             self.journal.record("prompt.chosen", **{prompt: chosen.label for prompt, chosen in advice.items()})
-        return recalled.model_copy(update={"advice": advice, "example": offer.example}), offer
+        return recalled.model_copy(update={"advice": advice, "example": match.example}), match
 
     def tunes(self, plan: Plan) -> bool:
         tunable = (step.tool in self.tools and self.tools[step.tool].tunable for step in plan.latest_steps)

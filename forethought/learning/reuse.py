@@ -122,7 +122,7 @@ class PlanLibrary:
 
 
 @dataclass(frozen=True)
-class Offer:
+class PlanMatch:
     """A filled template, or else a similar one as an example, or neither."""
 
     template_id: str = ""
@@ -131,18 +131,18 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Reuse:
+class PlanReuse:
     library: PlanLibrary
     database: Database
     settings: Settings
     tools: Mapping[str, Tool]
     journal: Journal
 
-    def offer(self, run: Run, recalled: Recalled) -> Offer:
+    def match(self, run: Run, recalled: Recalled) -> PlanMatch:
         """Blocks."""
         request = run.recipe.request
         if len(request) > REQUEST_CHARACTERS:
-            return Offer()
+            return PlanMatch()
         with self.database.read() as connection:
             nearest = self._nearest(connection, request)
         usable = list(filter(self._has_its_tools, nearest))
@@ -150,8 +150,8 @@ class Reuse:
             if template.is_sure_for(request, values, self.tools):
                 self.journal.record("plan.reused", template=template.id, shape=template.shape)
                 plan = template.filled(values, recalled.marks)
-                return Offer(template.id, plan.model_copy(update={"goal": request[:200]}))
-        return Offer(example=next((one.as_example() for one in usable if _is_an_example(one, request)), ""))
+                return PlanMatch(template.id, plan.model_copy(update={"goal": request[:200]}))
+        return PlanMatch(example=next((one.as_example() for one in usable if _is_an_example(one, request)), ""))
 
     def learn(self, connection: Connection, run: Run, recalled: Recalled) -> str | None:
         """The id of the template that a run which went well has left, or has borne out."""

@@ -11,7 +11,7 @@ from forethought.memory.cues import looks_back, tone_for
 from forethought.memory.index import BrokenIndex
 from forethought.memory.profile import read_profile, standing_text
 from forethought.memory.search import SHELVES, Search, line_for, relevant
-from forethought.memory.summaries import read_past, room_for, was_answered
+from forethought.memory.summaries import budget_for, read_older_turns, was_answered
 from forethought.memory.workspace_context import describe_named_tables, list_named_folders, read_guidance
 from forethought.models.prompt import CHARACTERS_A_TOKEN
 from forethought.state.ledger import Entry
@@ -54,7 +54,7 @@ class Recall:
 
     @property
     def summary_tokens(self) -> int:
-        return room_for(self.settings).summary // CHARACTERS_A_TOKEN
+        return budget_for(self.settings).summary // CHARACTERS_A_TOKEN
 
     def for_run(self, run: Run) -> Recalled:
         memories, request, settings = self.search.memories, run.recipe.request, self.settings
@@ -82,15 +82,15 @@ class Recall:
     def summary(self, run: Run, since: int) -> str:
         """Of the turns before that one."""
         memories = self.search.memories
-        past = read_past(memories.database, memories.user, run.thread_id, since, self.settings)
-        return past.summary(room_for(self.settings))
+        older = read_older_turns(memories.database, memories.user, run.thread_id, since, self.settings)
+        return older.summary(budget_for(self.settings))
 
     def still_remembered(self, ids: Iterable[int]) -> set[int]:
         return set(self.search.memories.get(ids))
 
-    def note_on(self, setbacks: Iterable[Entry]) -> Message:
-        """Their likely causes, for the model."""
-        failures = [entry for entry in setbacks if entry.status == "failed" and self.settings.memory.has("causes")]
+    def note_on(self, rows: Iterable[Entry]) -> Message:
+        """The likely causes of those that have failed, for the model."""
+        failures = [entry for entry in rows if entry.status == "failed" and self.settings.memory.has("causes")]
         if causes := likely_causes(self.search.memories, failures, str(self.settings.workspace)):
             self.journal.record("memory.recalled", memories=[cause.id for cause in causes])
         memories = {cause.id: f"Likely cause, {line_for(cause)}" for cause in causes}
@@ -105,7 +105,7 @@ class Recall:
         if run.number > 1:
             latest = latest_message(self.search.memories.database, run.thread_id, run.number)
             left_out |= self._runs.ids_since(run.thread_id, latest.since if latest else 1)
-        room, workspace = room_for(self.settings).memories, str(self.settings.workspace)
+        room, workspace = budget_for(self.settings).memories, str(self.settings.workspace)
         try:
             found = relevant(self.search, text, shelves, left_out, workspace, room)
         except BrokenIndex as error:

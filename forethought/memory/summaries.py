@@ -22,7 +22,7 @@ MOST_BEHIND = 30
 GIST_CHARACTERS = 120
 
 
-class Room(NamedTuple):
+class CharacterBudget(NamedTuple):
     """The characters for the summary, and for memories."""
 
     summary: int
@@ -32,18 +32,18 @@ class Room(NamedTuple):
 _TOKENS: dict[ContextMode, tuple[int, int]] = {"tight": (150, 150), "balanced": (400, 400), "full": (1000, 1500)}
 
 
-def room_for(settings: Settings) -> Room:
-    return Room(*(count * CHARACTERS_A_TOKEN for count in _TOKENS[settings.context or "balanced"]))
+def budget_for(settings: Settings) -> CharacterBudget:
+    return CharacterBudget(*(count * CHARACTERS_A_TOKEN for count in _TOKENS[settings.context or "balanced"]))
 
 
 @dataclass(frozen=True)
-class Past:
+class OlderTurns:
     # The turns that are neither in view nor in `written`.
     behind: list[Run]
     written: str
     marks: set[Mark]
 
-    def summary(self, room: Room) -> str:
+    def summary(self, room: CharacterBudget) -> str:
         """Until the model has summarised them, the turns behind are there as a line each, while there is room."""
         lines: list[str] = []
         for turn in reversed(self.behind):
@@ -55,27 +55,27 @@ class Past:
         return "\n".join(filter(None, [self.written[: room.summary], *lines]))
 
 
-def read_past(database: Database, user: str, thread_id: str, since: int, settings: Settings) -> Past:
+def read_older_turns(database: Database, user: str, thread_id: str, since: int, settings: Settings) -> OlderTurns:
     """`since` is the first turn in view."""
     if since <= 1 or not settings.memory.has("summaries"):
-        return Past([], "", set())
+        return OlderTurns([], "", set())
     with database.read() as connection:
         row = summaries_of(database, user).get(connection, thread_id)
     turns = Runs(database, user).of_thread(thread_id, min(max(since - 1 - row.last_turn, 0), MOST_BEHIND), since)
     forgotten = forgotten_turns(database, [turn.id for turn in turns])
     behind = [turn for turn in turns if was_answered(turn) and turn.id not in forgotten]
-    return Past(behind, row.text, {*row.marks, *(mark for turn in behind for mark in turn.marks)})
+    return OlderTurns(behind, row.text, {*row.marks, *(mark for turn in behind for mark in turn.marks)})
 
 
 def was_answered(turn: Run) -> bool:
     return bool(turn.answer) and not (turn.halt and turn.halt.kind == "blocked")
 
 
-def store_summary(database: Database, user: str, past: Past, text: str) -> None:
-    last = past.behind[-1]
+def store_summary(database: Database, user: str, older: OlderTurns, text: str) -> None:
+    last = older.behind[-1]
     with database.write() as connection:
         # While the model wrote, the thread may have been deleted, or a turn forgotten with all that followed it.
         is_there = connection.scalar(select(exists().where(runs.c.id == last.id)))
         if is_there and not forgotten_where(connection, events.c.run_id == last.id):
-            summary = Summary(last_turn=last.number, text=text, marks=sorted(past.marks))
+            summary = Summary(last_turn=last.number, text=text, marks=sorted(older.marks))
             summaries_of(database, user).put(connection, last.thread_id, summary)

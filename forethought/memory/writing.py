@@ -14,7 +14,7 @@ from forethought.memory.cues import statements
 from forethought.memory.extraction import Passage, extract, prose_in
 from forethought.memory.forgetting import forget_if_overtaken
 from forethought.memory.gaps import close_answered, gap_in, open_gap
-from forethought.memory.summaries import SUMMARISED_AT_ONCE, Past, read_past, room_for, store_summary
+from forethought.memory.summaries import SUMMARISED_AT_ONCE, OlderTurns, budget_for, read_older_turns, store_summary
 from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.state.ledger import Entry
@@ -117,13 +117,13 @@ class MemoryWriter:
             return []
         work: list[Work] = [partial(self._extract, text, kept) for text in self._worth_reading(run, entries)]
         if not run.halt and not run.recipe.plan and run.number > SUMMARISED_AT_ONCE:
-            work += [self._summarise] * (len(self._past(run).behind) >= SUMMARISED_AT_ONCE)
+            work += [self._summarise] * (len(self._older_turns(run).behind) >= SUMMARISED_AT_ONCE)
         return [partial(self._do, one, run) for one in work]
 
-    def _past(self, run: Run) -> Past:
+    def _older_turns(self, run: Run) -> OlderTurns:
         latest = latest_message(self._database, run.thread_id, run.number + 1)
         since = latest.since if latest else 1
-        return read_past(self._database, self._user, run.thread_id, since, self._settings)
+        return read_older_turns(self._database, self._user, run.thread_id, since, self._settings)
 
     async def _do(self, work: Work, run: Run) -> None:
         stored = await in_thread(self._runs.of_thread, run.thread_id, 1, run.number + 1)
@@ -153,16 +153,16 @@ class MemoryWriter:
         journal.record("memory.extracted", source=passage.source, memories=await in_thread(store))
 
     async def _summarise(self, run: Run, models: Models, journal: Journal) -> None:
-        database, user, room = self._database, self._user, room_for(self._settings)
-        past = await in_thread(self._past, run)
+        database, user, room = self._database, self._user, budget_for(self._settings)
+        older = await in_thread(self._older_turns, run)
         # An earlier job may have done it.
-        if len(past.behind) < SUMMARISED_AT_ONCE:
+        if len(older.behind) < SUMMARISED_AT_ONCE:
             return
-        size = min(await models.prompt_tokens(), 4000) // len(past.behind)
-        turns = [(cut(turn.recipe.request, size), cut(turn.answer or "", size)) for turn in past.behind]
+        size = min(await models.prompt_tokens(), 4000) // len(older.behind)
+        turns = [(cut(turn.recipe.request, size), cut(turn.answer or "", size)) for turn in older.behind]
         # The rest of the room is for the turns that leave the view before the next summary.
         words = room.summary // 2 // CHARACTERS_A_WORD
-        text = await models.write(render("memory/summarise", earlier=past.written, turns=turns, words=words))
+        text = await models.write(render("memory/summarise", earlier=older.written, turns=turns, words=words))
         text = self._mask(text.strip())[: room.summary]
-        await in_thread(store_summary, database, user, past, text)
-        journal.record("memory.summarised", last_turn=past.behind[-1].number)
+        await in_thread(store_summary, database, user, older, text)
+        journal.record("memory.summarised", last_turn=older.behind[-1].number)

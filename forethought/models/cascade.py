@@ -14,8 +14,8 @@ from forethought.models.endpoint import Endpoint
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Help
 from forethought.models.prompt import Prompt, render
-from forethought.models.reply import Odds, Reply, Request
-from forethought.models.retries import Caller, CallFailed, WrongForm
+from forethought.models.reply import Reply, Request, TokenProbabilities
+from forethought.models.retries import CallFailed, RetryingCaller, WrongForm
 from forethought.models.structured_output import formats_of, read_reply, request_for, with_note
 from forethought.models.tool_calling import answer_so_far, calling_formats, read_message, request_in
 from forethought.state.placeholders import PLACEHOLDER
@@ -42,10 +42,10 @@ class Models:
         self._settings = settings
         # A transcript is sent again and again.
         self._screen = lru_cache(maxsize=4096)(screen)
-        self._caller = Caller(pool, settings, journal, budget)
+        self._caller = RetryingCaller(pool, settings, journal, budget)
         self._failed: set[Endpoint] = set()
         # Of the latest reply to each of those prompts, until it is taken.
-        self.odds: dict[str, Odds] = {}
+        self.probabilities: dict[str, TokenProbabilities] = {}
 
     async def prompt_tokens(self) -> int:
         """How many tokens a prompt may have, whichever model of the cascade gets it."""
@@ -132,9 +132,9 @@ class Models:
 
     async def _call(self, endpoint: Endpoint, request: Request, read: Callable[[Reply], T], parent: str | None) -> T:
         if self._asks_for_odds(endpoint, request.prompt) and request.format != "tools":
-            with_odds = replace(request, on_odds=partial(self.odds.__setitem__, request.prompt.name))
+            asking = replace(request, on_probabilities=partial(self.probabilities.__setitem__, request.prompt.name))
             try:
-                return await self._caller.call(endpoint, with_odds, read, parent)
+                return await self._caller.call(endpoint, asking, read, parent)
             except CallFailed as failed:
                 if not (failed.rejected and "logprobs" in str(failed).lower()):
                     raise

@@ -34,7 +34,7 @@ _FILTERED = {
 }
 
 # Each token of a reply, with the probability that the model gave it.
-Odds = list[tuple[str, float]]
+TokenProbabilities = list[tuple[str, float]]
 
 _OPENED = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 _ON_ITS_OWN = re.compile(r"(?m)^</think>[ \t\r]*$")
@@ -53,7 +53,7 @@ class Request:
     # Makes the reply stream. It gets the text so far.
     on_text: Callable[[str], None] | None = None
     # Asks for log-probabilities, and is given them with a reply that could be read.
-    on_odds: Callable[[Odds], None] | None = None
+    on_probabilities: Callable[[TokenProbabilities], None] | None = None
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Reply:
     blocks: dict[str, Any] | None = None
     tokens: Tokens | None = None
     finish_reasons: set[str] = field(default_factory=set)
-    odds: Odds = field(default_factory=list)
+    probabilities: TokenProbabilities = field(default_factory=list)
     # The parts of the prompt that hold a closing tag of reasoning as data.
     quotable: str = ""
 
@@ -113,13 +113,13 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     config: RunnableConfig = {"run_name": request.prompt.name, "tags": [] if is_chat else ["nostream"]}
     options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
     # llama.cpp gives none unless it is asked for an alternative too.
-    options |= {"logprobs": True, "top_logprobs": 1} if request.on_odds else {}
+    options |= {"logprobs": True, "top_logprobs": 1} if request.on_probabilities else {}
     try:
         if request.on_text:
             await _stream(model.astream(_messages(request.prompt), config, **options), request.on_text, reply)
         else:
             message = await model.ainvoke(_messages(request.prompt), config, stream=False, **options)
-            reply.odds = _odds(message)
+            reply.probabilities = _probabilities(message)
             _take(message, reply)
         if request.must_call and reply.calls:
             reply.raw, reply.calls = reply.calls[0].unreadable or as_text(reply.calls[0].args), []
@@ -180,7 +180,7 @@ async def _stream(stream: Any, on_text: Callable[[str], None], reply: Reply) -> 
             async for chunk in stream:
                 chunks.append(chunk)
                 reply.raw += chunk.text
-                reply.odds += _odds(chunk)
+                reply.probabilities += _probabilities(chunk)
                 # Merging joins the reasons of several chunks into one word, so each chunk's own is kept too.
                 reply.finish_reasons |= _finish_reasons(chunk)
                 if reply.text != shown and not "<think>".startswith(reply.text):
@@ -231,7 +231,7 @@ def _take(message: "AIMessage", reply: Reply) -> None:
         reply.tokens = Tokens(counted.get("prompt_tokens") or 0, counted.get("completion_tokens") or 0)
 
 
-def _odds(message: "AIMessage") -> Odds:
+def _probabilities(message: "AIMessage") -> TokenProbabilities:
     tokens = (message.response_metadata.get("logprobs") or {}).get("content") or []
     return [(one["token"], math.exp(min(one["logprob"], 0))) for one in tokens if one.get("logprob") is not None]
 
@@ -249,8 +249,8 @@ def _finish_reasons(message: "AIMessage") -> set[str]:
     return {str(reason).lower() for key in keys if (reason := message.response_metadata.get(key))}
 
 
-def certainty_of(odds: Odds) -> float:
-    return geometric_mean(max(chance, 1e-9) for _, chance in odds)
+def certainty_of(probabilities: TokenProbabilities) -> float:
+    return geometric_mean(max(chance, 1e-9) for _, chance in probabilities)
 
 
 def without_reasoning(raw: str, prompt: str = "") -> str:

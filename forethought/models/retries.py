@@ -41,7 +41,7 @@ class WrongForm(UnreadableReply):
         self.problem = problem
 
 
-class Caller:
+class RetryingCaller:
     def __init__(self, pool: ModelPool, settings: Settings, journal: Journal, budget: Budget) -> None:
         self._pool = pool
         self._settings = settings
@@ -93,8 +93,8 @@ class Caller:
             try:
                 await self._send(endpoint, chat, request, reply)
                 value = _read_whole(reply, read, endpoint, profile)
-                if request.on_odds:
-                    request.on_odds(reply.odds)
+                if request.on_probabilities:
+                    request.on_probabilities(reply.probabilities)
                 return value
             except BaseException as error:
                 event.data["error"] = str(error) or type(error).__name__

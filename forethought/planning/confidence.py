@@ -47,7 +47,7 @@ class Findings(NamedTuple):
     # The figures and codes that nothing in the conversation holds.
     figures: list[str]
     # The steps that fell short, with nothing done in their place.
-    shortfalls: list[Entry]
+    unresolved: list[Entry]
     # Why an image that the request names was not read.
     unread: list[str]
 
@@ -70,18 +70,18 @@ class Grader:
         used = {*(entry.tool for entry in done), *in_phases}
         return [name for name in self._context.settings.planning.required_tools if name not in used]
 
-    def status(self, state: AgentState, shortfalls: list[Entry]) -> RunStatus:
+    def status(self, state: AgentState, unresolved: list[Entry]) -> RunStatus:
         if state.unmet:
             return state.unmet_status
-        if any(entry.status == "denied" for entry in shortfalls):
+        if any(entry.status == "denied" for entry in unresolved):
             return "refused"
         has_phases_left = state.plan.strategy == "phases" and is_cut_short(state.plan, self._context.entries)
-        return "failed" if shortfalls or state.has_given_up or has_phases_left else "done"
+        return "failed" if unresolved or state.has_given_up or has_phases_left else "done"
 
-    async def grade(self, state: AgentState, shortfalls: list[Entry], is_met: bool) -> tuple[Confidence, Confidence]:
+    async def grade(self, state: AgentState, unresolved: list[Entry], is_met: bool) -> tuple[Confidence, Confidence]:
         """The answer's confidence, and what that becomes if the answer is then withheld."""
         context, estimate = self._context, self._context.settings.confidence.estimate
-        found = Findings(await self._unsupported(state), shortfalls, self._unread_images(state))
+        found = Findings(await self._unsupported(state), unresolved, self._unread_images(state))
         confidence = weigh(state, context.entries, found, is_met)
         is_doubtful = confidence.score < DOUBTFUL and state.plan.round
         is_wanted = estimate == "always" or (estimate == "doubtful" and is_doubtful)
@@ -99,8 +99,10 @@ class Grader:
         await conversation.open(state)
         reply = await models.fill(await conversation.aside("judge", state, criterion=criterion), _JUDGEMENT)
         yes = str(reply["yes"]).lower() in ("true", "yes")
-        odds = [chance for token, chance in models.odds.pop("judge", []) if token.strip() in ("true", "false")]
-        sure = max(odds[-1], 0.5) if odds else STATED
+        probabilities = [
+            chance for token, chance in models.probabilities.pop("judge", []) if token.strip() in ("true", "false")
+        ]
+        sure = max(probabilities[-1], 0.5) if probabilities else STATED
         return Judgement(yes, str(reply["reason"] or ""), sure if yes else 1 - sure)
 
     async def _unsupported(self, state: AgentState) -> list[str]:
@@ -151,10 +153,10 @@ def _footing(done: list[Entry]) -> Signal:
 
 
 def _of_evidence(lost: list[str], found: Findings) -> Iterator[Signal]:
-    for row in found.shortfalls[:5]:
+    for row in found.unresolved[:5]:
         outcome = "failed" if row.status == "failed" else "was denied"
         yield Signal(-0.5, f'Step "{row.key}" {outcome}: {cut_line(row.error or "", 300)}')
-    if mended := [name for name in lost if all(name != row.step_id for row in found.shortfalls)]:
+    if mended := [name for name in lost if all(name != row.step_id for row in found.unresolved)]:
         yield Signal(-0.5, f"Some steps did not succeed on the way: {', '.join(mended[:5])}.")
     # A figure may be the model's own knowledge, so this cannot make a sound answer unsure.
     if found.figures:

@@ -27,7 +27,7 @@ OUTLINE_TRIES = 2
 ASK = "ask-person"
 
 
-class Outlined(BaseModel):
+class OutlinedPhase(BaseModel):
     title: str = Field(min_length=1)
     task: str = Field(min_length=1)
     done_when: str
@@ -37,7 +37,7 @@ class Outlined(BaseModel):
     tools: list[str] | None = None
 
 
-_OUTLINE = TypeAdapter(list[Outlined])
+_OUTLINE = TypeAdapter(list[OutlinedPhase])
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class PhasePlanner:
         plan = plan.model_copy(update={"steps": [*plan.steps, *steps]})
         return Proposal(plan, None if steps else goal_report(plan, entries))
 
-    async def _outline(self, state: AgentState) -> list[Outlined]:
+    async def _outline(self, state: AgentState) -> list[OutlinedPhase]:
         conversation, plan, faults = self.conversation, state.plan, list[str]()
         tools = {tool.name: cut_line(tool.description, 100) for tool in await conversation.specs(ReplyOptions())}
         # Once a person has had their say, it may be that nothing is left to do.
@@ -92,7 +92,7 @@ class PhasePlanner:
         phases = {"type": "array", "items": phase, "minItems": 0 if may_end else 1, "maxItems": MOST_PHASES}
         return object_of({"phases": phases})
 
-    def _faults(self, outline: list[Outlined], plan: Plan, may_end: bool) -> list[str]:
+    def _faults(self, outline: list[OutlinedPhase], plan: Plan, may_end: bool) -> list[str]:
         if len(outline) > MOST_PHASES or not (outline or may_end):
             return [f"it should have 1 to {MOST_PHASES} phases."]
         faults, known = [], {step.phase for step in plan.steps if done_outcome(self.entries, step.id)}
@@ -106,7 +106,7 @@ class PhasePlanner:
         return faults
 
 
-def _as_steps(outline: list[Outlined], plan: Plan, entries: Mapping[str, Entry], marks: list[Mark]) -> list[Step]:
+def _as_steps(outline: list[OutlinedPhase], plan: Plan, entries: Mapping[str, Entry], marks: list[Mark]) -> list[Step]:
     finished = [step for step in plan.steps if done_outcome(entries, step.id)]
     taken, done_tasks = {*RESERVED_IDS, *(step.id for step in plan.steps)}, [s.args["task"] for s in finished]
     own, effects = {"round": plan.round + 1, "marks": marks, "on_error": "replan"}, _effects_so_far(plan, entries)
@@ -124,7 +124,7 @@ def _as_steps(outline: list[Outlined], plan: Plan, entries: Mapping[str, Entry],
     return steps
 
 
-def _call(phase: Outlined, earlier: list[Step], effects: str) -> dict[str, Any]:
+def _call(phase: OutlinedPhase, earlier: list[Step], effects: str) -> dict[str, Any]:
     if phase.by_person:
         return {"tool": ASK, "args": {"task": join([phase.task])}}
     args = escaped(phase.model_dump(include={"task", "done_when", "tools"}, exclude_none=True))

@@ -175,8 +175,8 @@ class Planner:
         if strategy != state.plan.strategy:
             context.journal.record("strategy.chosen", strategy=strategy, by=by, mode=self.settings.mode)
         context.recorder.note(marks=sorted({*context.run.marks, *state.recalled.marks, *transcript.marks}))
-        odds = context.models.odds.pop("plan", [])
-        certainties = [*state.certainties, *([certainty_of(odds)] if odds else [])]
+        probabilities = context.models.probabilities.pop("plan", [])
+        certainties = [*state.certainties, *([certainty_of(probabilities)] if probabilities else [])]
         changed = {"recalled": state.recalled, "certainties": certainties, "head": await in_thread(transcript.save)}
         return replace(proposal, plan=proposal.plan.model_copy(update={"strategy": strategy})), changed
 

@@ -15,7 +15,7 @@ from forethought.config.personas import load_persona
 from forethought.config.settings import Settings, refuse_to_members
 from forethought.context import UserContext
 from forethought.errors import InputError, ToolError
-from forethought.recipes.binding import Bound, bind, overrides_of, sub_recipe, values_for
+from forethought.recipes.binding import BoundRecipe, bind, overrides_of, sub_recipe, values_for
 from forethought.recipes.editing import free_path, replace_text, stem_for, with_parameters, with_title
 from forethought.recipes.extensions import tools_of
 from forethought.recipes.files import RecipeFile
@@ -231,7 +231,7 @@ def bind_file(
     params: Mapping[str, Any],
     base: Recipe,
     folder: Path = Path(),
-) -> Bound:
+) -> BoundRecipe:
     """`own` are the agent's settings, and a `file` parameter is relative to `folder`. It blocks."""
     settings = load_settings(Path(base.workspace or "."), own.home, base.settings)
     grants = grants_of(database, database.user, settings)

@@ -29,7 +29,7 @@ _KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundRecipe:
     recipe: Recipe
     # The settings that the file adds.
     overrides: dict[str, Any]
@@ -47,7 +47,7 @@ def bind(
     settings: Settings,
     grants: Grants,
     locate: Callable[[str], Path],
-) -> Bound:
+) -> BoundRecipe:
     """`settings` are those of `base`. It blocks."""
     rendered = file.render(values_for(file, given, locate))
     fields = rendered.fields
@@ -77,7 +77,9 @@ def bind(
     }
     if fields.extensions is not None:
         changes |= {"builtin_tools": toolset.builtin_tools, "connections": False}
-    return Bound(base.model_copy(update=changes), overrides, asked, granted, fields.extensions is not None, notices)
+    return BoundRecipe(
+        base.model_copy(update=changes), overrides, asked, granted, fields.extensions is not None, notices
+    )
 
 
 def _request(rendered: Rendered) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from forethought.planning import Grader, Planner, Reviewer
 from forethought.runtime.attachments import MediaReader, NamedImages
 from forethought.runtime.records import Records
 from forethought.runtime.subtasks import ParentRun, RunSubtask, Subtasks
-from forethought.safety import Gate, Provenance, Screen, Unmasking, judge, own_files
+from forethought.safety import Gate, Provenance, Screen, Unmasker, judge, own_files
 from forethought.state.outcomes import notes_in
 from forethought.system.threads import in_thread
 from forethought.tools.base import Tool
@@ -97,7 +97,7 @@ def build_services(
     gate, provenance, media = Gate(context), Provenance(context), MediaReader(context, screen)
     images = NamedImages(media, context, provenance)
     subtasks = Subtasks(context, records, setup.of_servers or [], run_subtask)
-    step_runner = StepRunner(context, gate, provenance, Unmasking(context), media.read, subtasks.attempt)
+    step_runner = StepRunner(context, gate, provenance, Unmasker(context), media.read, subtasks.attempt)
     recall = Recall(context, partial(judge, policy=settings.policy, workspace=workspace), provenance.of_files)
     # Memory and planning bring tools of their own, which all the others then see in the context.
     tools |= recall.own_tools()

@@ -9,14 +9,14 @@ from forethought.safety.review import is_in_scope
 from forethought.safety.secrets import SecretMask
 from forethought.safety.text import Screen, screen_text
 from forethought.safety.tracing import mask_traces
-from forethought.safety.unmasking import Unmasking
+from forethought.safety.unmasking import Unmasker
 
 __all__ = [
     "Gate",
     "Provenance",
     "Screen",
     "SecretMask",
-    "Unmasking",
+    "Unmasker",
     "implied_rules",
     "is_in_scope",
     "judge",

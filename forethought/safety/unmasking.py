@@ -49,7 +49,7 @@ class _Found:
         return text
 
 
-class Unmasking:
+class Unmasker:
     def __init__(self, context: RunContext) -> None:
         secrets = context.journal.mask
         assert isinstance(secrets, SecretMask)

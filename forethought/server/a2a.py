@@ -17,7 +17,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forethought import Agent
-from forethought.server.a2a_tasks import TaskTaker
+from forethought.server.a2a_tasks import TaskExecutor
 from forethought.system.addresses import is_loopback
 from forethought.system.threads import in_thread
 
@@ -28,7 +28,7 @@ def a2a_routes(
     agent: Agent, url: str, path: str, needs_token: bool, owner: str = ""
 ) -> tuple[list[Route], DefaultRequestHandler]:
     card = _card(agent.settings.callers.scope, url, needs_token)
-    handler = DefaultRequestHandler(TaskTaker(agent, owner), InMemoryTaskStore(), card)
+    handler = DefaultRequestHandler(TaskExecutor(agent, owner), InMemoryTaskStore(), card)
     return [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, path, enable_v0_3_compat=True)], handler
 
 

@@ -30,7 +30,7 @@ _ENDINGS = {
 }
 
 
-class TaskTaker(AgentExecutor):
+class TaskExecutor(AgentExecutor):
     def __init__(self, agent: Agent, owner: str) -> None:
         self._agent = agent
         self._owner = owner
