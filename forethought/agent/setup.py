@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from forethought.agent.core import Core
 from forethought.config import sources
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
-from forethought.config.loading import save_settings, trusting_home
+from forethought.config.loading import trusting_home
 from forethought.config.personas import persona_files
 from forethought.config.settings import Settings, refuse_to_members
 from forethought.config.trust import set_trusted
@@ -36,6 +36,8 @@ class Setup:
 
     async def save(self, changes: Mapping[str, Any]) -> None:
         """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
+        from forethought.config.saving import save_settings
+
         refuse_to_members(self._core.first_settings, "change the settings")
         await in_thread(save_settings, self._home, changes)
 

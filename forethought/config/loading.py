@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from forethought.config import sources
-from forethought.config.documents import MAX_BYTES, MAX_DEPTH
 from forethought.config.personas import load_persona
 from forethought.config.planning import PREFERENCES
 from forethought.config.settings import Settings
@@ -16,7 +15,7 @@ from forethought.config.sources import SettingValue
 from forethought.config.trust import is_trusted, sift_choices, sift_policy
 from forethought.errors import ForethoughtError, InputError, NotFound, QuotaExceeded, ThreadBusy
 from forethought.state.rules import Policy
-from forethought.system.files import close_home, rewrite
+from forethought.system.files import close_home
 
 
 def default_home() -> Path:
@@ -75,25 +74,6 @@ def load_settings(workspace: Path, home: Path | None = None, overrides: Mapping[
     if problem := settings.planning.unknown_strategy():
         raise InputError(problem)
     return settings
-
-
-def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
-    """Merges changes into the home's config.yaml. None puts a setting back to its default."""
-    from forethought.config.yaml_values import parse_yaml, write_yaml
-
-    path = sources.yaml_file(home, "config")
-    changed = sources.from_config(changes, "the new settings")
-    if persona := changes.get("persona"):
-        load_persona(persona, home)
-
-    def merged() -> str:
-        values = sources.nest(sources.from_config_file(path) + changed)
-        kept = {name: value for name, value in values.items() if changes.get(name, value) is not None}
-        # What is written must be read again, and YAML's infinity, for one, is not.
-        sources.from_config(parse_yaml(text := write_yaml(kept), str(path), MAX_DEPTH, MAX_BYTES), "the new settings")
-        return text
-
-    rewrite(path, merged)
 
 
 def trusting_home(home: Path, workspace: Path) -> Path:

@@ -16,6 +16,8 @@ import yaml
 from forethought.errors import InputError
 from forethought.state.scalars import Spelled, scalar
 
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
 _CONSTANTS = (
     dict.fromkeys(["", "~", "null", "Null", "NULL"])
     | dict.fromkeys(["true", "True", "TRUE"], True)
@@ -29,7 +31,7 @@ _VALUE_SIZE = 8
 
 
 def parse_yaml(text: str, name: str, max_depth: int, max_alias_size: int, spelled: bool = False) -> Any:
-    events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    events = yaml.parse(text, Loader=LOADER)
     try:
         return _Builder(events, name, max_depth, max_alias_size, spelled).document()
     except yaml.MarkedYAMLError as error:
@@ -55,14 +57,16 @@ def _advice(last_lines: list[str]) -> str:
     return "Check the indentation, quotes and brackets."
 
 
-def write_yaml(values: Any) -> str:
+def write_yaml(values: Any, inline: bool = False) -> str:
     class Dumper(yaml.SafeDumper):
         """Also quotes text such as 1e3, which only YAML 1.2 takes for a number."""
 
     Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_FLOAT}$"), list("+-.0123456789"))
     Dumper.add_representer(str, _as_a_block_if_long)
     Dumper.add_representer(Spelled, _without_quotes)
-    return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+    return yaml.dump(
+        values, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=math.inf, default_flow_style=inline
+    )
 
 
 def _as_a_block_if_long(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:

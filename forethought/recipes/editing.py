@@ -11,6 +11,7 @@ import yaml
 
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, read_text
 from forethought.config.sources import validated
+from forethought.config.splicing import end_of
 from forethought.config.yaml_values import parse_yaml
 from forethought.errors import InputError, faulty
 from forethought.recipes.finding import SUFFIXES
@@ -86,8 +87,8 @@ def _with_field(text: str, mapping: Any, name: str, value: Any) -> str:
     written = json.dumps(value, ensure_ascii=False)
     for key, old in mapping.value:
         if key.value == name:
-            return f"{text[: key.end_mark.index]}: {written}{text[_end_of(text, old) :]}"
-    end = _end_of(text, mapping.value[-1][1])
+            return f"{text[: key.end_mark.index]}: {written}{text[end_of(text, old) :]}"
+    end = end_of(text, mapping.value[-1][1])
     if mapping.flow_style:
         return f'{text[:end]}, "{name}": {written}{text[end:]}'
     end += len(re.split(r"[\r\n]", text[end:], maxsplit=1)[0])
@@ -117,7 +118,7 @@ def _with_keys(text: str, renamed: Mapping[str, str]) -> str:
         return _NAME.sub(lambda found: renamed.get(found[1], found[0]), tag[0]) if tag[1] else tag[0]
 
     title, capitals = _field(text, "title"), {old.upper(): new.upper() for old, new in renamed.items()}
-    written = text[title.start_mark.index : _end_of(text, title)]
+    written = text[title.start_mark.index : end_of(text, title)]
     text = _spliced(text, title, re.sub(r"\w+", lambda word: capitals.get(word[0], word[0]), written))
     text = re.sub(r"(?<!\$)(\$\{params\.)(\w+)", lambda found: found[1] + renamed.get(found[2], found[2]), text)
     return _TAG.sub(in_tag, text)
@@ -139,16 +140,9 @@ def _field(text: str, name: str) -> Any:
 
 
 def _read(text: str, node: Any) -> dict[str, Any]:
-    written = " " * node.start_mark.column + text[node.start_mark.index : _end_of(text, node)]
+    written = " " * node.start_mark.column + text[node.start_mark.index : end_of(text, node)]
     return dict(parse_yaml(written.replace("\t", " "), "The parameter", MAX_DEPTH, MAX_BYTES, spelled=True))
 
 
-def _end_of(text: str, node: Any) -> int:
-    """A block's own end is where the next thing starts, past any comment."""
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    return len(text[: node.end_mark.index].rstrip())
-
-
 def _spliced(text: str, node: Any, written: str) -> str:
-    return text[: node.start_mark.index] + written + text[_end_of(text, node) :]
+    return text[: node.start_mark.index] + written + text[end_of(text, node) :]

@@ -124,7 +124,7 @@ def _for_the_owner(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def rewrite(path: Path, new_text: Callable[[], str]) -> None:
+def rewrite(path: Path, new_text: Callable[[], str | bytes]) -> None:
     """`new_text` may read the file: writers take turns, and a reader never sees half a file."""
     from filelock import FileLock
 
@@ -138,7 +138,7 @@ def rewrite(path: Path, new_text: Callable[[], str]) -> None:
             draft = target.with_name(f"{target.name}.new")
             try:
                 with open_private(draft) as file:
-                    file.write(text)
+                    file.buffer.write(text if isinstance(text, bytes) else text.encode())
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)

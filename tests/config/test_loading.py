@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from forethought.config.loading import default_home, load_settings, save_settings
+from forethought.config.loading import default_home, load_settings
+from forethought.config.saving import save_settings
 from forethought.config.trust import set_trusted
 from forethought.errors import InputError
 from forethought.state.limits import Limits

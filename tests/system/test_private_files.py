@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from forethought import Agent, ScriptedModel
-from forethought.config.loading import load_settings, save_settings
+from forethought.config.loading import load_settings
+from forethought.config.saving import save_settings
 from forethought.evals.records import Conditions, open_run
 
 NOBODY = 65534
