@@ -65,7 +65,7 @@ class UserContext(Protocol):
     # The agent's workspace, tools and options, which each of its runs starts from.
     base: "Recipe"
     # As they were when the agent was made, so that a file which is at fault now can still be replaced.
-    first_settings: "Settings"
+    initial_settings: "Settings"
 
     @property
     def notify(self) -> Callable[[str], None]: ...

@@ -1,4 +1,7 @@
-"""The graph: its nodes, and where each leads. The routes' `Literal`s are what Studio draws."""
+"""The graph: its nodes, where each leads, and its form as a node of another graph.
+
+The routes' `Literal`s are what Studio draws.
+"""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -12,10 +12,6 @@ from forethought.state.ledger import StepStatus
 from forethought.state.limits import Usage
 from forethought.state.plan import Evaluation, Mark, Plan
 from forethought.state.recipe import Recipe
-
-if TYPE_CHECKING:
-    pass
-
 
 # "interrupted" is never stored: it is a running run whose owner has gone.
 RunStatus = Literal["running", "interrupted", "waiting", "done", "failed", "refused", "cancelled", "planned"]

@@ -15,7 +15,7 @@ from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 from forethought.evals.bfcl.cases import bfcl_cases
 from forethought.evals.bfcl.rules import tool_name
 from forethought.evals.rows import json_rows
-from forethought.planning.tool_search import SHORTLIST, Router
+from forethought.planning.tool_search import SHORTLIST, ToolSearch
 from forethought.tools.base import Tool
 from forethought.tools.functions import as_tool
 
@@ -42,8 +42,8 @@ def load(folder: Path) -> tuple[dict[str, Tool], list[Request]]:
 def shortlisted(tools: dict[str, Tool], requests: Sequence[Request], by_meaning: bool) -> list[bool]:
     with TemporaryDirectory() as home:
         settings = load_settings(Path(home), Path(home), {"memory": {"by_meaning": by_meaning}})
-        router = Router(tools, {}, settings, dict, print)
-        return [one.needed <= set(router.shortlist(one.text)[:SHORTLIST]) for one in requests]
+        tool_search = ToolSearch(tools, {}, settings, dict, print)
+        return [one.needed <= set(tool_search.shortlist(one.text)[:SHORTLIST]) for one in requests]
 
 
 async def prompt_sizes(tools: dict[str, Tool], requests: Sequence[Request], count: int) -> list[int]:

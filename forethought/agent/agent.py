@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
-from forethought.agent.core import Core, Supplied
+from forethought.agent.core import Core, GivenObjects
 from forethought.agent.events import Events
 from forethought.agent.outputs import Outputs
 from forethought.agent.schedules import Schedules
@@ -100,7 +100,7 @@ class Agent:
         self.settings: Settings = load_settings(Path(workspace), Path(home) if home else None, overrides)
         tools = list(tools)
         given_servers, mcp_configs = split_given(mcp_servers)
-        supplied = Supplied(
+        objects = GivenObjects(
             model=None if isinstance(model, str) else model,
             model_options=overrides.get("model_settings", {}).pop("options", {}),
             tools=[tool for tool in tools if not isinstance(tool, str | Path)],
@@ -113,7 +113,7 @@ class Agent:
             builtins=builtins,
             settings=overrides,
         )
-        self._core = core = Core(user, self.settings, base, supplied, notify or (lambda message: None))
+        self._core = core = Core(user, self.settings, base, objects, notify or (lambda message: None))
         self.threads, self.outputs, self.events = Threads(core), Outputs(core), Events(core)
         self.tools, self.setup, tasks = Tools(core), Setup(core), Tasks(core)
         self.schedules, self.watchers, self.inbox = Schedules(core, tasks), Watchers(core, tasks), Inbox(core, tasks)
@@ -308,7 +308,7 @@ class Agent:
         from forethought.agent.diagnosis import diagnose
 
         settings = (await in_thread(resources.set_up, self._core.base)).settings
-        return await diagnose(settings, resources.pool, has_own_model=self._core.supplied.model is not None)
+        return await diagnose(settings, resources.pool, has_own_model=self._core.given.model is not None)
 
     async def is_in_scope(self, task: str) -> bool:
         """Whether the model finds a caller's task among those of the setting `callers.scope`. With none, any is."""

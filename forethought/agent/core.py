@@ -1,5 +1,6 @@
 """What an agent's parts share. Its records and its driver are opened when they are first needed."""
 
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Supplied:
+class GivenObjects:
     """What a program has passed that no recipe can store: objects, and values that may hold a key."""
 
     model: "BaseChatModel | None"
@@ -38,9 +39,9 @@ class Core:
     """It is the `UserContext` of the abilities."""
 
     user: str
-    first_settings: Settings
+    initial_settings: Settings
     base: Recipe
-    supplied: Supplied
+    given: GivenObjects
     notify: Callable[[str], None]
     jobs: BackgroundJobs = field(default_factory=BackgroundJobs)
     # A team lends its members its own connections, and may leave their runs to its workers.
@@ -52,7 +53,7 @@ class Core:
     _driver: "Driver | None" = None
 
     async def settings(self) -> Settings:
-        first = self.first_settings
+        first = self.initial_settings
         return await in_thread(load_settings, first.workspace, first.home, self.base.settings)
 
     async def records(self) -> Records:
@@ -93,10 +94,10 @@ class Core:
 
         with self._opening:
             if self._driver is None:
-                given, records = self.supplied, self._open_records()
+                given, records = self.given, self._open_records()
                 pool, tools = ModelPool(given.model, self.notify), map(as_tool, given.tools)
                 resources = Resources(
-                    self.first_settings, records, pool, tools, given.model_options, self.jobs, given.mcp_servers
+                    self.initial_settings, records, pool, tools, given.model_options, self.jobs, given.mcp_servers
                 )
                 self._driver = (self.new_driver or Driver)(resources)
             return self._driver
@@ -106,14 +107,16 @@ class Core:
         with self._opening:
             if self._driver:
                 self._driver.resources.close()
-            if self._records:
+            # An index can be open only if memory has been imported, which a command that lists threads is spared.
+            if self._records and "forethought.memory" in sys.modules:
                 from forethought.memory import Search
 
-                Search(self._records.memories, self.first_settings, self.notify).close()
+                Search(self._records.memories, self.initial_settings, self.notify).close()
+            if self._records:
                 self._records.close()
             self._driver = self._records = None
 
     def _open_records(self) -> Records:
         with self._opening:
-            self._records = self._records or Records(self.first_settings, self.user, self.shared_database)
+            self._records = self._records or Records(self.initial_settings, self.user, self.shared_database)
             return self._records

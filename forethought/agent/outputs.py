@@ -78,7 +78,7 @@ class Outputs:
             return None
 
         def mask(text: str) -> str:
-            return screen_text(text, "prompt", self._core.first_settings.policy.text, run.mask_key).text
+            return screen_text(text, "prompt", self._core.initial_settings.policy.text, run.mask_key).text
 
         return await in_thread(_change, self._workspace(run), entry.change(args=entry.args | dict(args or {})), mask)
 
@@ -89,7 +89,7 @@ class Outputs:
 
     def _workspace(self, run: Run) -> Workspace:
         return Workspace(
-            Path(run.recipe.workspace or self._core.first_settings.workspace), self._core.first_settings.home
+            Path(run.recipe.workspace or self._core.initial_settings.workspace), self._core.initial_settings.home
         )
 
 

@@ -165,4 +165,4 @@ async def user_work(core: Core) -> "UserWork":
 async def _runner(core: Core) -> "FiringRunner":
     from forethought.background.firing import FiringRunner
 
-    return FiringRunner(await core.records(), Tasks(core).carry_on, core.first_settings)
+    return FiringRunner(await core.records(), Tasks(core).carry_on, core.initial_settings)

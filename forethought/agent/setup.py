@@ -28,7 +28,7 @@ class Setup:
 
     @property
     def _home(self) -> Path:
-        return self._core.first_settings.home
+        return self._core.initial_settings.home
 
     async def settings(self) -> Settings:
         """What the next run will use."""
@@ -38,14 +38,14 @@ class Setup:
         """Merge changes into the home's config.yaml. Flags, variables and the workspace's file still win over it."""
         from forethought.config.saving import save_settings
 
-        refuse_to_members(self._core.first_settings, "change the settings")
+        refuse_to_members(self._core.initial_settings, "change the settings")
         await in_thread(save_settings, self._home, changes)
 
     async def save_key(self, model: str, key: str) -> str:
         """Put the key of a model's provider in the home's .env, which only the user can read. Gives its variable."""
         from forethought.models.endpoint import Endpoint
 
-        refuse_to_members(self._core.first_settings, "set a model's key")
+        refuse_to_members(self._core.initial_settings, "set a model's key")
         variable = Endpoint.named(model, await self.settings()).key_variable
         if not re.fullmatch(r"\w+", variable, re.ASCII):
             raise faulty("model", f'"{model}" does not start with a provider. Write provider:name.')
@@ -56,7 +56,7 @@ class Setup:
 
     async def policy(self) -> str:
         """The text of the home's policy file."""
-        refuse_to_members(self._core.first_settings, "read the policy file")
+        refuse_to_members(self._core.initial_settings, "read the policy file")
         path = await in_thread(sources.yaml_file, self._home, "policy")
         return await in_thread(lambda: read_text(path) if path.is_file() else "")
 
@@ -64,7 +64,7 @@ class Setup:
         """Replace the home's policy file, if the text is a sound policy."""
         from forethought.config.yaml_values import parse_yaml
 
-        refuse_to_members(self._core.first_settings, "change the policy")
+        refuse_to_members(self._core.initial_settings, "change the policy")
         if len(text.encode()) > MAX_BYTES:
             raise InputError(f"A policy may have {MAX_BYTES:,} bytes. Make it smaller.")
         document = parse_yaml(text, "The policy", MAX_DEPTH, MAX_BYTES)
@@ -72,11 +72,11 @@ class Setup:
         await in_thread(lambda: rewrite(sources.yaml_file(self._home, "policy"), lambda: text))
 
     async def trust(self, trusted: bool = True) -> None:
-        refuse_to_members(self._core.first_settings, "trust a workspace")
+        refuse_to_members(self._core.initial_settings, "trust a workspace")
         await in_thread(
             lambda: set_trusted(
-                trusting_home(self._home, self._core.first_settings.workspace),
-                self._core.first_settings.workspace,
+                trusting_home(self._home, self._core.initial_settings.workspace),
+                self._core.initial_settings.workspace,
                 trusted,
             )
         )
@@ -86,15 +86,13 @@ class Setup:
 
     async def model_obstacle(self) -> str | None:
         """What stands between now and a first answer, as far as can be told without calling the model."""
-        return (
-            None if self._core.supplied.model is not None else await in_thread(_model_obstacle, await self.settings())
-        )
+        return None if self._core.given.model is not None else await in_thread(_model_obstacle, await self.settings())
 
     async def migrate(self, to: str) -> "Migration":
         """Move the home's records from SQLite to the empty PostgreSQL database at that URL, and retire the file."""
         from forethought.storage.moving import migrate
 
-        refuse_to_members(self._core.first_settings, "move the records")
+        refuse_to_members(self._core.initial_settings, "move the records")
         return await in_thread(migrate, await self.settings(), to)
 
 

@@ -3,7 +3,7 @@
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forethought.agent.core import Core
 from forethought.errors import InputError, NotFound, ThreadBusy
@@ -14,10 +14,6 @@ from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
 from forethought.storage.ledger import StepLedger
 from forethought.system.threads import in_thread
-
-if TYPE_CHECKING:
-    pass
-
 
 EXPORT_FORMAT = 1
 

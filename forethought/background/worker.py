@@ -68,7 +68,7 @@ class Worker:
         settings: Callable[[], Awaitable[Settings]],
         work_of: Callable[[str], Awaitable[UserWork]] | None = None,
     ) -> None:
-        """With `post_of`, it works for every user of the database."""
+        """With `work_of`, it works for every user of the database."""
         self._own = own
         self._read_settings = settings
         self._work_of = work_of
@@ -106,11 +106,11 @@ class Worker:
             await drain(self._runs, self._settings.pool.drain_seconds)
         finally:
             await end([starting, *loops])
-            posts = self._works.values()
+            works = self._works.values()
             await end(
                 [
                     *self._runs,
-                    *(t for user_work in posts for t in [*user_work.deliveries.under_way, *user_work.watching.tasks]),
+                    *(t for user_work in works for t in [*user_work.deliveries.under_way, *user_work.watching.tasks]),
                 ]
             )
             with suppress(StorageUnavailable):

@@ -37,7 +37,7 @@ def save_settings(home: Path, changes: Mapping[str, Any]) -> None:
     rewrite(path, merged)
 
 
-def _set(choices: list[sources.Choice]) -> dict[str, Any]:
+def _set(choices: list[sources.SettingValue]) -> dict[str, Any]:
     return {name: value for name, value in sources.nest(choices).items() if value is not None}
 
 

@@ -1,1 +1,1 @@
-"""The journal of a run, and its budget."""
+"""What is recorded of a run as it goes: its journal, its budget and its own record."""

@@ -4,7 +4,15 @@ from forethought.execution.checks import Checks
 from forethought.execution.decisions import decisions_in
 from forethought.execution.executor import Executor
 from forethought.execution.preview import admit_servers, may_start_servers
-from forethought.execution.providers import with_provided
+from forethought.execution.providers import add_provider_context
 from forethought.execution.steps import StepRunner
 
-__all__ = ["Checks", "Executor", "StepRunner", "admit_servers", "decisions_in", "may_start_servers", "with_provided"]
+__all__ = [
+    "Checks",
+    "Executor",
+    "StepRunner",
+    "add_provider_context",
+    "admit_servers",
+    "decisions_in",
+    "may_start_servers",
+]

@@ -18,7 +18,7 @@ SECONDS = 10
 CHARACTERS = 4000
 
 
-async def with_provided(runner: StepRunner, recalled: Recalled, named: Collection[str]) -> Recalled:
+async def add_provider_context(runner: StepRunner, recalled: Recalled, named: Collection[str]) -> Recalled:
     """From the providers that the request calls for, and those that are named. Each is called once."""
     request = runner.context.recipe.request
     known = {name: tool for name, tool in runner.context.tools.items() if tool.cues is not None}

@@ -1,4 +1,7 @@
-"""Keeps one shelf's two indexes, of words and of meanings, level with the record. Any process may, one at a time."""
+"""The indexes of words and of meanings for one shelf of memories: knowledge, or past work.
+
+Any process may bring them level with the record, one at a time.
+"""
 
 import shutil
 import sqlite3

@@ -15,7 +15,7 @@ from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
 from forethought.models.view import READ_RESULT, View
 from forethought.planning.rounds import Round, plan_name, plan_spec, read_round
-from forethought.planning.tool_search import Router
+from forethought.planning.tool_search import ToolSearch
 from forethought.state.graph import AgentState
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, outcome_text
@@ -38,7 +38,7 @@ TIGHT_TURNS = 3
 SPARE_SHARE = 0.05
 
 
-class Memory(Protocol):
+class ThreadMemory(Protocol):
     """What a prompt needs of memory. Its methods block."""
 
     @property
@@ -82,10 +82,15 @@ class Proposal:
 
 class Conversation:
     def __init__(
-        self, context: RunContext, router: Router, memory: Memory, rules: TextRules, load_images: LoadImages
+        self,
+        context: RunContext,
+        tool_search: ToolSearch,
+        memory: ThreadMemory,
+        rules: TextRules,
+        load_images: LoadImages,
     ) -> None:
         self.context, self.settings, self.models, self.tools = context, context.settings, context.models, context.tools
-        self.router, self._memory, self._rules, self._load_images = router, memory, rules, load_images
+        self.tool_search, self._memory, self._rules, self._load_images = tool_search, memory, rules, load_images
         self.transcript = Transcript(context.lease, context.run, context.entries)
         # The tool that reads a part of a long result.
         self.reader = _result_reader(free_id(READ_RESULT, context.tools), context, rules.masked)
@@ -152,9 +157,9 @@ class Conversation:
     async def specs(self, options: ReplyOptions) -> list[ToolSpec]:
         """The tools on offer, beside `plan`."""
         messages, entries = self.transcript.messages, self.transcript.entries
-        shown = self.router.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
-        names = shown if options.tools is None else [name for name in options.tools if name in self.router.visible]
-        return [replace(self.router.spec(self.tools[name]), is_spent=name in options.spent) for name in names]
+        shown = self.tool_search.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
+        names = shown if options.tools is None else [name for name in options.tools if name in self.tool_search.visible]
+        return [replace(self.tool_search.spec(self.tools[name]), is_spent=name in options.spent) for name in names]
 
     async def _prompt(self, state: AgentState, options: ReplyOptions) -> Prompt:
         tools, name, recalled = await self.specs(options), plan_name(self.tools), state.recalled
@@ -166,7 +171,7 @@ class Conversation:
         frame = render("planning/plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
         frame = replace(frame, tools=tuple(tools), images=await self._load_images(recalled.images))
         messages, has_excerpts = await self._fitted(frame)
-        tools += [self.router.spec(self.reader)] if has_excerpts else []
+        tools += [self.tool_search.spec(self.reader)] if has_excerpts else []
         return replace(frame, messages=[*frame.messages, *messages], tools=tuple(tools), head=self.transcript.head)
 
     async def _fitted(self, frame: Prompt) -> tuple[list[Message], bool]:
@@ -194,10 +199,10 @@ class Conversation:
 
     def _not_on_offer(self, round: Round, options: ReplyOptions, plan: Plan) -> list[str]:
         """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
-        named = self.router.tools if options.tools is None else options.tools
-        allowed = {*named, self.reader.name, *self.router.searching}
+        named = self.tool_search.tools if options.tools is None else options.tools
+        allowed = {*named, self.reader.name, *self.tool_search.searching}
         faults = [
-            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.router.visible)}'
+            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.tool_search.visible)}'
             for step in round.steps
             for call in (step, step.fallback)
             if call and call.tool not in allowed

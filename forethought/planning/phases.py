@@ -100,7 +100,7 @@ class PhasePlanner:
             unknown = [title for title in phase.needs if title not in known]
             faults += [f'"{phase.title}" needs "{title}", which is no earlier phase.' for title in unknown]
             faults += [
-                f'"{name}" is no tool.' for name in phase.tools or [] if name not in self.conversation.router.tools
+                f'"{name}" is no tool.' for name in phase.tools or [] if name not in self.conversation.tool_search.tools
             ]
             known.add(phase.title)
         return faults

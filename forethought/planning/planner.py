@@ -8,7 +8,7 @@ from forethought.context import RunContext
 from forethought.models.cascade import OnText
 from forethought.models.reply import certainty_of
 from forethought.planning.check import check_plan
-from forethought.planning.conversation import Conversation, LoadImages, Memory, Proposal, ReplyOptions, TextRules
+from forethought.planning.conversation import Conversation, LoadImages, Proposal, ReplyOptions, TextRules, ThreadMemory
 from forethought.planning.loops import LoopDetector, has_run
 from forethought.planning.phases import PhasePlanner, asking_tool, with_retries
 from forethought.planning.prefetch import lookups_after, with_lookups
@@ -23,7 +23,7 @@ from forethought.planning.strategies import (
     settled_strategy,
     with_forbidden_hidden,
 )
-from forethought.planning.tool_search import Router
+from forethought.planning.tool_search import ToolSearch
 from forethought.planning.tree_search import TreeSearch
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import done_outcome
@@ -52,34 +52,41 @@ class Planner:
     def __init__(
         self,
         context: RunContext,
-        memory: Memory,
+        memory: ThreadMemory,
         experience: Experience,
         rules: TextRules,
         load_images: LoadImages,
-        with_provided: Callable[[Recalled, Collection[str]], Awaitable[Recalled]],
+        add_provider_context: Callable[[Recalled, Collection[str]], Awaitable[Recalled]],
     ) -> None:
-        """`with_provided` adds what the context providers give, those that are named among them."""
-        self.context, self.settings, self._with_provided = context, context.settings.planning, with_provided
+        """`add_provider_context` adds what the context providers give, those that are named among them."""
+        self.context, self.settings, self._add_provider_context = (
+            context,
+            context.settings.planning,
+            add_provider_context,
+        )
         tools = with_forbidden_hidden(context.tools, self.settings)
-        self.router = Router(
+        self.tool_search = ToolSearch(
             tools, experience.result_shapes, context.settings, experience.failure_rates, context.pool.notify
         )
-        self.conversation = Conversation(context, self.router, memory, rules, load_images)
+        self.conversation = Conversation(context, self.tool_search, memory, rules, load_images)
         self.loops = LoopDetector(context)
         self.scorer = Scorer(context.tools, context.entries, self.settings, context.budget, experience.recent_calls)
 
     def own_tools(self) -> dict[str, Tool]:
         """Those that planning adds to the run's, and the forbidden ones as hidden."""
         added = (self.conversation.reader, phase_tool(), asking_tool())
-        return {**self.router.tools, **self.router.searching, **{tool.name: tool for tool in added}}
+        return {**self.tool_search.tools, **self.tool_search.searching, **{tool.name: tool for tool in added}}
 
     async def prepare(self, recalled: Recalled, plan: Plan) -> Recalled:
         """Adds the providers' context and, if there are too many tools to show, a shortlist."""
         recalled, models = await self._with_context(recalled, self.strategy_of(plan)), self.context.models
-        if not (self.router.searching and self.router.are_too_many(await models.help(), await models.prompt_tokens())):
+        if not (
+            self.tool_search.searching
+            and self.tool_search.are_too_many(await models.help(), await models.prompt_tokens())
+        ):
             return recalled
         earlier = [turn.request for turn in recalled.history[-1:]]
-        shortlist = await in_thread(self.router.shortlist, self.context.recipe.request, earlier)
+        shortlist = await in_thread(self.tool_search.shortlist, self.context.recipe.request, earlier)
         self.context.journal.record("tools.shortlisted", tools=shortlist)
         return recalled.model_copy(update={"shortlist": shortlist})
 
@@ -110,7 +117,9 @@ class Planner:
             return None
         options = await self.options(state, self.strategy_of(plan))
         tools = {
-            name: one for name, one in self.router.visible.items() if options.tools is None or name in options.tools
+            name: one
+            for name, one in self.tool_search.visible.items()
+            if options.tools is None or name in options.tools
         }
         marks = frozenset(plan.steps[-1].marks) if plan.steps else frozenset()
         found = lookups_after(plan, context.entries, tools)
@@ -149,7 +158,7 @@ class Planner:
         settings, own = self.settings, self.settings.strategies.get(strategy)
         tools = [] if strategy == "direct" else [*own.tools, *settings.required_tools] if own and own.tools else None
         help = await self.context.models.help()
-        may_plan = help.plans and bool(self.router.visible)
+        may_plan = help.plans and bool(self.tool_search.visible)
         # The offer stands in later rounds too, so that the prompt begins as before.
         may_choose = not strategy and all(step.round for step in state.plan.steps)
         return ReplyOptions(
@@ -209,7 +218,7 @@ class Planner:
         own = self.settings.strategies.get(strategy)
         # A sub-task that was given few tools has no providers.
         named = [name for name in own.context if name in self.context.tools or not recalled.phase] if own else []
-        return await self._with_provided(recalled, named)
+        return await self._add_provider_context(recalled, named)
 
     def _tell_of_earlier_runs(self, recalled: Recalled) -> None:
         """Only once they add no mark. Else last night's untrusted answer would make every step of tonight's ask."""

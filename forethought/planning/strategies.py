@@ -1,4 +1,4 @@
-"""What the user's settings ask of planning: a strategy, constraints and preferences."""
+"""The strategies, answering from memory among them, and the constraints that the user's settings put on a plan."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace

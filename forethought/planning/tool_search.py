@@ -49,7 +49,7 @@ COLUMN_WEIGHTS = (2.0, 1.0, 0.5)
 
 
 @dataclass(frozen=True)
-class Router:
+class ToolSearch:
     tools: Mapping[str, Tool]
     shapes: Mapping[str, Schema]
     settings: Settings

@@ -65,7 +65,7 @@ class Recipes:
 
     @property
     def _settings(self) -> Settings:
-        return self._context.first_settings
+        return self._context.initial_settings
 
     async def list(self, folder: str | Path | None = None) -> list[RecipeInfo]:
         """Those of the workspace and of the home, or of one folder."""

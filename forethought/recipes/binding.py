@@ -51,9 +51,9 @@ def bind(
     """`settings` are those of `base`. It blocks."""
     rendered = file.render(values_for(file, given, locate))
     fields = rendered.fields
-    toolset = ExtensionTools() if fields.extensions is None else tools_of(fields.extensions)
+    extension_tools = ExtensionTools() if fields.extensions is None else tools_of(fields.extensions)
     overrides, notices = overrides_of(fields, settings, may_raise=base.parent is None)
-    notices = [*doubts_about(file, given), *toolset.notices, *notices]
+    notices = [*doubts_about(file, given), *extension_tools.notices, *notices]
     asked = permissions_of(file, fields)
     granted = not asked.rules or grants.has(asked)
     if not granted and not base.yes:
@@ -67,7 +67,7 @@ def bind(
         "file": str(file.path),
         "title": fields.title,
         "marks": sorted({*base.marks, *_marks_of_files(file, settings)}),
-        "servers": toolset.servers,
+        "servers": extension_tools.servers,
         "sub_recipes": [sub_recipe(file, entry, None if base.yes else grants, notices) for entry in fields.sub_recipes],
         "response_schema": fields.response.json_schema,
         "retry": _retry(fields.retry) if fields.retry else None,
@@ -76,7 +76,7 @@ def bind(
         "settings": merged(base.settings, overrides) if base.parent else merged(overrides, base.settings),
     }
     if fields.extensions is not None:
-        changes |= {"builtin_tools": toolset.builtin_tools, "connections": False}
+        changes |= {"builtin_tools": extension_tools.builtin_tools, "connections": False}
     return BoundRecipe(
         base.model_copy(update=changes), overrides, asked, granted, fields.extensions is not None, notices
     )

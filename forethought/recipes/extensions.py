@@ -35,31 +35,35 @@ class ExtensionTools:
 
 
 def tools_of(extensions: list[Extension]) -> ExtensionTools:
-    toolset = ExtensionTools()
+    extension_tools = ExtensionTools()
     for extension in extensions:
         name = extension.name
         if extension.type in ("builtin", "platform"):
-            _add_builtin(toolset, extension)
+            _add_builtin(extension_tools, extension)
         elif extension.type == "frontend" or extension.socket:
             what = "uses a Unix socket" if extension.socket else "has tools that goose's desktop app runs"
-            toolset.notices.append(f'The extension "{name}" {what}, so it is left out.')
-        elif valid_name(name) in (server.name for server in toolset.servers):
-            toolset.notices.append(f'Two extensions are named "{name}", so the second is left out.')
+            extension_tools.notices.append(f'The extension "{name}" {what}, so it is left out.')
+        elif valid_name(name) in (server.name for server in extension_tools.servers):
+            extension_tools.notices.append(f'Two extensions are named "{name}", so the second is left out.')
         else:
-            toolset.servers.append(_server(extension))
+            extension_tools.servers.append(_server(extension))
             dropped = filter(_STEERS_LOADING.fullmatch, extension.envs)
-            toolset.notices += [f'The extension "{name}" may not set {variable}.' for variable in dropped]
-    return toolset
+            extension_tools.notices += [f'The extension "{name}" may not set {variable}.' for variable in dropped]
+    return extension_tools
 
 
-def _add_builtin(toolset: ExtensionTools, extension: Extension) -> None:
+def _add_builtin(extension_tools: ExtensionTools, extension: Extension) -> None:
     name, listed = extension.name.lower(), extension.available_tools
     if name == "developer" and not listed:
-        toolset.builtin_tools = None
+        extension_tools.builtin_tools = None
     elif name != "developer" and name not in _OTHERS:
-        toolset.notices.append(f'goose\'s extension "{extension.name}" has no tools here.{_INSTEAD.get(name, "")}')
-    elif toolset.builtin_tools is not None:
-        toolset.builtin_tools += _OTHERS.get(name) or [ours for tool in listed for ours in _DEVELOPER.get(tool, [tool])]
+        extension_tools.notices.append(
+            f'goose\'s extension "{extension.name}" has no tools here.{_INSTEAD.get(name, "")}'
+        )
+    elif extension_tools.builtin_tools is not None:
+        extension_tools.builtin_tools += _OTHERS.get(name) or [
+            ours for tool in listed for ours in _DEVELOPER.get(tool, [tool])
+        ]
 
 
 def _server(extension: Extension) -> Server:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forethought.config.loading import load_settings
 from forethought.config.mcp import McpServer
@@ -36,10 +36,6 @@ from forethought.tools.builtin.http_request import http_request
 from forethought.tools.builtin.subtasks import sub_recipe_tool, subtask_tool
 from forethought.tools.builtin.web_search import web_search
 from forethought.tools.loading import collect_tools, load_tool_file
-
-if TYPE_CHECKING:
-    pass
-
 
 TITLE_CHARACTERS = 80
 

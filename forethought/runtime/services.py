@@ -1,4 +1,4 @@
-"""Where the abilities meet: each is made for one run, and handed what it needs of the others."""
+"""Makes each ability for one run, and hands it what it needs of the others."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from forethought.config.settings import Settings
 from forethought.connections import Source
 from forethought.context import RunContext
 from forethought.events.recorder import RunRecorder
-from forethought.execution import Executor, StepRunner, with_provided
+from forethought.execution import Executor, StepRunner, add_provider_context
 from forethought.learning import Learner
 from forethought.memory import MemoryWriter, Recall
 from forethought.models.cascade import Models
@@ -102,7 +102,7 @@ def build_services(
     # Memory and planning bring tools of their own, which all the others then see in the context.
     tools |= recall.own_tools()
     learner = Learner(context)
-    planner = Planner(context, recall, learner, screen, images.load, partial(with_provided, step_runner))
+    planner = Planner(context, recall, learner, screen, images.load, partial(add_provider_context, step_runner))
     tools |= planner.own_tools()
 
     return Services(

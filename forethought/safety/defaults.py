@@ -1,4 +1,4 @@
-"""The built-in rules: what is never allowed, and what happens when no rule of the user's speaks."""
+"""The built-in rules: what is never allowed, which files are the agent's own, and what holds when no rule speaks."""
 
 import glob
 import os

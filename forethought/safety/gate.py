@@ -10,6 +10,7 @@ from forethought.safety.policy import grant_for, judge
 from forethought.safety.repeats import judge_overruled, judge_repeat
 from forethought.safety.review import review_call
 from forethought.state.ledger import Entry
+from forethought.state.rules import Rule
 from forethought.system.addresses import origin_of
 from forethought.tools.builtin import builtin_tool
 from forethought.tools.calls import Call, RedirectAsks, Verdict
@@ -20,12 +21,10 @@ _REVEALS = Verdict("ask", "masked secret", "It would pass on the real text of a 
 
 class Gate:
     def __init__(self, context: RunContext) -> None:
-        self.settings, self.recipe, self.workspace = context.settings, context.recipe, context.workspace
+        self._context, self.settings, self.workspace = context, context.settings, context.workspace
         self.ledger, self.journal, self.models = context.recorder.ledger, context.journal, context.models
         self._reviews: dict[str, Verdict] = {}
         self._recorded: dict[str, Verdict] = {}
-
-    grant_for = staticmethod(grant_for)
 
     async def admit(self, call: Call, entry: Entry, edit_comes_first: bool = False) -> Verdict:
         """Judge a call whose arguments are all known."""
@@ -72,7 +71,11 @@ class Gate:
         if verdict.action == "deny":
             raise ToolRefused(reason)
         # The user has chosen a service's own address. A private one on another host is refused once it is looked up.
-        if verdict.action == "allow" or self.recipe.yes or (not names_its_url and verdict.rule == "private address"):
+        if (
+            verdict.action == "allow"
+            or self._context.recipe.yes
+            or (not names_its_url and verdict.rule == "private address")
+        ):
             return
         if verdict.rule == "private address" and origin_of(url) != origin_of(str(call.args["url"])):
             return
@@ -80,6 +83,10 @@ class Gate:
         is_approved, question = entry.approved == entry.fingerprint, f"{verdict.rule} {origin_of(url)}"
         if not (is_approved and (question in entry.redirects or verdict.rule == (await self._by_policy(call)).rule)):
             raise RedirectAsks(reason, verdict.rule, question)
+
+    def grant_for(self, call: Call) -> Rule:
+        """The rule that lets such calls pass for the rest of the thread, once a person has allowed them."""
+        return grant_for(call)
 
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)
@@ -107,7 +114,7 @@ class Gate:
             if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
                 return repeat
             verdict = repeat
-        if self.recipe.yes and (verdict.action == "ask" or call.tool.source == "outside"):
+        if self._context.recipe.yes and (verdict.action == "ask" or call.tool.source == "outside"):
             return Verdict("allow", "yes", "The run was started with --yes.", by_user=True)
         return verdict
 
@@ -121,7 +128,7 @@ class Gate:
         if not principles or call.tool.effect == "read" or call.tool.is_subtask:
             return verdict
         if entry.fingerprint not in self._reviews:
-            request = self.recipe.phase.goal if self.recipe.phase else self.recipe.request
+            request = self._context.recipe.phase.goal if self._context.recipe.phase else self._context.recipe.request
             self._reviews[entry.fingerprint] = await review_call(self.models, principles, request, call)
         return max(verdict, self._reviews[entry.fingerprint], key=lambda option: _STRICTNESS[option.action])
 

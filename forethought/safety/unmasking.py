@@ -92,8 +92,8 @@ class Unmasker:
         in_path = secrets & _marks_in(call.args.get("path"))
         # A file's name may look like a token, and naming that file tells nobody anything.
         is_a_name = call.tool.builtin and in_path and self._file(args["path"])
-        other_runs = (secrets & _marks_in({**call.args, "path": None})) - found.at_home
-        reveals = bool(other_runs or (in_path and not is_a_name)) or self._has_secrets(_passed_out(prepared))
+        elsewhere = (secrets & _marks_in({**call.args, "path": None})) - found.at_home
+        reveals = bool(elsewhere or (in_path and not is_a_name)) or self._has_secrets(_passed_out(prepared))
         return replace(prepared, call=replace(call, args=args, reveals=reveals), command=command)
 
     def _has_secrets(self, values: list[Any]) -> bool:

@@ -1,1 +1,1 @@
-"""What any program needs of its machine: threads, files and network addresses."""
+"""What any program needs of its machine: threads, processes, files and network addresses."""

@@ -1,4 +1,4 @@
-"""`Member`: the agent of one user of a team."""
+"""The agents of a team: the operator's, and each member's, which is confined."""
 
 import asyncio
 import hashlib

@@ -232,8 +232,8 @@ async def test_only_the_first_round_is_replayed_and_the_model_chooses_the_rest(s
 
 
 async def test_a_plan_of_one_workspace_is_neither_replayed_nor_shown_in_another(taught, tmp_path):
-    (other_runs := tmp_path / "elsewhere").mkdir()
-    other = Shop(other_runs)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    other = Shop(elsewhere)
     async with other.agent:
         await other.run("Refund order 7", DECLINED)
     assert other.calls == [] and "similar request" not in other.model.prompts[0]

@@ -222,8 +222,8 @@ async def test_what_concerns_a_workspace_stays_with_it_and_what_concerns_the_use
     facts = ScriptedModel.facts(("test suite", "is", "failing"), ("I", "lives in", "Ghent"))
     desk.model.note_taker = ScriptedModel([facts])
     await desk.run("The test suite is failing. I live in Ghent.", "Noted.")
-    (other_runs := tmp_path / "elsewhere").mkdir()
-    for place, is_recalled in ((desk, True), (Desk(other_runs), False)):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    for place, is_recalled in ((desk, True), (Desk(elsewhere), False)):
         await place.run("Test suite failing?", "Hm.")
         assert ("suite is failing" in place.prompt) is is_recalled
         await place.run("Lives in Ghent?", "Hm.")

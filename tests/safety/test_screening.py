@@ -6,6 +6,7 @@ import pytest
 
 from forethought import ScriptedModel, ToolError, tool
 from tests.execution.kit import APPROVE, Bank, agent_for, answer, plan, plan_file, step
+from tests.runtime.test_attachments import picture
 
 SECRET = "made-up-for-this-test"
 LOOK = plan(("who", "look", {"at": "EMP-123456"}))
@@ -119,3 +120,16 @@ async def test_a_run_whose_workspace_has_gone_can_still_be_cancelled(workspace):
         await agent.run(thread="t", plan=plan_file(workspace, step("ask", "ask_user", {"question": "Go on?"})))
         workspace.rmdir()
         assert (await agent.cancel("t")).status == "cancelled"
+
+
+async def test_what_is_masked_in_a_request_reaches_neither_the_review_nor_the_captioner(workspace):
+    (workspace / "badge.png").write_bytes(picture())
+    steps = plan(("see", "read_file", {"path": "badge.png"}), ("save", "write_file", {"path": "a.txt", "content": "x"}))
+    model = ScriptedModel(
+        [steps, {"reason": "Fine.", "verdict": "allow"}, "A red badge.", "Done."], profile={"image_inputs": True}
+    )
+    policy = staff_rule("mask", "request") | {"principles": ["Be kind."]}
+    async with agent_for(workspace, replies=model, policy=policy) as agent:
+        result = await agent.run("File the badge of EMP-123456", yes=True)
+    assert result.status == "done" and [step.status for step in result.plan.steps] == ["done", "done"]
+    assert ["File the badge of [masked" in prompt for prompt in model.prompts] == [True] * 4

@@ -90,8 +90,8 @@ async def test_its_schedule_keeps_its_history_and_runs(agent, model):
 
 async def test_what_concerns_a_workspace_stays_with_it_and_the_user_s_facts_do_not(agent, home, workspace):
     model = ScriptedModel(["I do not know.", "In Ghent, and under the blue pot."])
-    async with Agent(model, bank([]), workspace, builtins=False) as other_runs:
-        assert not (await other_runs.run("How much is bill B70?")).plan.steps
-        await other_runs.run("Do I live in Ghent, and where is the spare key?")
+    async with Agent(model, bank([]), workspace, builtins=False) as elsewhere:
+        assert not (await elsewhere.run("How much is bill B70?")).plan.steps
+        await elsewhere.run("Do I live in Ghent, and where is the spare key?")
     assert "B10" not in model.prompts[0]
     assert "user lives in Ghent" in model.prompts[1] and "blue pot" in model.prompts[1]
