@@ -201,8 +201,9 @@ class Conversation:
         """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
         named = self.tool_search.tools if options.tools is None else options.tools
         allowed = {*named, self.reader.name, *self.tool_search.searching}
+        visible = self.tool_search.visible
         faults = [
-            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, self.tool_search.visible)}'
+            f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, visible)}'
             for step in round.steps
             for call in (step, step.fallback)
             if call and call.tool not in allowed

@@ -190,7 +190,7 @@ async def test_a_scheduled_run_that_waits_is_approved_by_its_member(teams):
     team = await teams(bank.tools, allowed=False)
     ann = await team.member("ann")
     await ann.schedules.add("rent", recipe="child", params={"to": "A"}, every="1d")
-    (await ann._records()).schedules.change("rent", lambda old: old.model_copy(update={"next_due": time.time()}))
+    (await ann._core.records()).schedules.change("rent", lambda old: old.model_copy(update={"next_due": time.time()}))
     async with working(team):
         [waiting] = await until_read(ann.inbox.waiting)
         await ann.resume(waiting.thread_id, Decision(action="approve"))
@@ -203,7 +203,7 @@ async def test_a_thread_whose_sub_tasks_are_at_work_is_neither_deleted_nor_conti
     team = await teams([held_pay(paid, asyncio.Event())])
     async with working(team):
         ann = await team.member("ann")
-        thread, records = (await ann.submit(recipe="parent")).thread_id, await ann._records()
+        thread, records = (await ann.submit(recipe="parent")).thread_id, await ann._core.records()
         await until(lambda: paid)
         async with records.hold(thread) as lease:
             records.give_up(lease, "Its worker died.")
