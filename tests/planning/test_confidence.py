@@ -90,7 +90,7 @@ async def test_a_low_score_is_said_in_the_answer_only_if_that_is_asked_for(works
     st.booleans(),
 )
 def test_one_more_doubt_never_raises_the_score(certainties, doubts, more, is_met):
-    one = {"figures": "975", "shortfalls": Entry(key="a", step_id="a", tool="t", status="failed"), "unread": "No."}
+    one = {"figures": "975", "unresolved": Entry(key="a", step_id="a", tool="t", status="failed"), "unread": "No."}
 
     def score(names):
         found = Findings(**{name: [value] * (name in names) for name, value in one.items()})
