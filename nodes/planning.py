@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from forethought.errors import LimitReached
 from forethought.events.budget import limit_reached
-from forethought.planning import Proposal, with_question
+from forethought.planning import Proposal, reason_to_stop, with_question
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
@@ -62,7 +62,8 @@ async def replanning(state: AgentState, services: Services) -> Update:
     failures = [] if state.plan_is_faulty else [entry for _, entry in services.executor.failures(plan)]
     if failures and not services.settings.planning.replanning:
         return _given_up("Replanning is off, so I stopped at the first setback.", state, services)
-    if reason := services.planner.loops.reason_to_stop(state):
+    fruitless = services.planner.loops.fruitless(state)
+    if reason := reason_to_stop(fruitless):
         services.journal.record("run.circling", reason=reason)
         return _given_up(reason, state, services)
     stuck = services.planner.loops.is_stuck(state)
@@ -75,7 +76,7 @@ async def replanning(state: AgentState, services: Services) -> Update:
     note = await in_thread(services.recall.note_on, failures) if failures else Message(role="note")
     in_results = [] if state.plan_is_faulty else services.executor.problems(plan)
     note.text = "\n".join(problem for problem in state.problems if problem not in in_results)
-    proposal, changed = await services.planner.revise(state, note, services.show_draft)
+    proposal, changed = await services.planner.revise(state, note, fruitless, services.show_draft)
     changed["failed_replans"] = state.failed_replans + 1 if stuck else 0
     return await _adopt(proposal, state, services) | changed
 

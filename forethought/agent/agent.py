@@ -308,13 +308,14 @@ class Agent:
         from forethought.agent.diagnosis import diagnose
 
         settings = (await in_thread(resources.set_up, self._core.base)).settings
-        return await diagnose(settings, resources.pool, has_own_model=self._core.given.model is not None)
+        return await diagnose(settings, resources.pool, has_own_model=self._core.given.has_model)
 
     async def is_in_scope(self, task: str) -> bool:
         """Whether the model finds a caller's task among those of the setting `callers.scope`. With none, any is."""
         from forethought.safety import is_in_scope
 
-        return await is_in_scope(await self._core.models(), (await self._core.settings()).callers.scope, task)
+        resources, settings = await self._core.resources(), await self._core.settings()
+        return await is_in_scope(resources.models_outside_a_run(settings), settings.callers.scope, task)
 
     def close(self) -> None:
         self._core.close()

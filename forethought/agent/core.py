@@ -33,6 +33,10 @@ class GivenObjects:
     tools: list[Any]
     mcp_servers: Mapping[str, McpServer]
 
+    @property
+    def has_model(self) -> bool:
+        return self.model is not None
+
 
 @dataclass
 class Core:
@@ -78,8 +82,9 @@ class Core:
         return await in_thread(SecretMask, await self.settings())
 
     async def screen(self, text: str) -> tuple[str, str | None]:
-        screened = screen_text(text, "prompt", (await self.settings()).policy.text)
-        return (await self.mask())(screened.text), screened.blocked_by
+        settings = await self.settings()
+        screened, mask = screen_text(text, "prompt", settings.policy.text), await in_thread(SecretMask, settings)
+        return mask(screened.text), screened.blocked_by
 
     async def recipe_of(self, run: Run, parameters: Mapping[str, str] | None) -> dict[str, Any]:
         return await in_thread((await self.resources()).recipe_of, run, parameters)

@@ -73,20 +73,15 @@ class Setup:
 
     async def trust(self, trusted: bool = True) -> None:
         refuse_to_members(self._core.initial_settings, "trust a workspace")
-        await in_thread(
-            lambda: set_trusted(
-                trusting_home(self._home, self._core.initial_settings.workspace),
-                self._core.initial_settings.workspace,
-                trusted,
-            )
-        )
+        workspace = self._core.initial_settings.workspace
+        await in_thread(lambda: set_trusted(trusting_home(self._home, workspace), workspace, trusted))
 
     async def personas(self) -> list[str]:
         return list(await in_thread(persona_files, self._home))
 
     async def model_obstacle(self) -> str | None:
         """What stands between now and a first answer, as far as can be told without calling the model."""
-        return None if self._core.given.model is not None else await in_thread(_model_obstacle, await self.settings())
+        return None if self._core.given.has_model else await in_thread(_model_obstacle, await self.settings())
 
     async def migrate(self, to: str) -> "Migration":
         """Move the home's records from SQLite to the empty PostgreSQL database at that URL, and retire the file."""

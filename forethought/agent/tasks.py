@@ -34,7 +34,7 @@ class Tasks:
             **self.core.base.model_dump(include={"workspace", "mcp_configs", "builtins", "settings"}),
             "tools": self.core.base.tool_files,
             "program_tools": (await self.core.resources()).program_tools,
-            "program_model": self.core.given.model is not None,
+            "program_model": self.core.given.has_model,
         }
 
     def with_full_paths(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class Tasks:
 
     def can_run(self, driver: "Driver", task: Task) -> bool:
         """An agent that was given a model object uses no other."""
-        has_own, names_a_model = self.core.given.model is not None, bool(task.model or task.settings.get("model"))
+        has_own, names_a_model = self.core.given.has_model, bool(task.model or task.settings.get("model"))
         has_model = has_own if task.program_model else not (has_own and names_a_model)
         return has_model and set(task.program_tools) <= set(driver.resources.program_tools)
 

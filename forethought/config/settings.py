@@ -171,6 +171,11 @@ class Settings(BaseModel):
             raise ValueError('should be "local" or provider:name, as in openai:gpt-5')
         return model.strip()
 
+    @property
+    def forbids_shell(self) -> bool:
+        """Outside a sandbox, a member's command could reach the other members' files."""
+        return self.confined and not self.sandbox
+
 
 def refuse_to_members(settings: Settings, what: str) -> None:
     if settings.confined:

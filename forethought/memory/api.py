@@ -55,21 +55,21 @@ class UserMemory:
         """Gives all that went: also each one's history, the note and episode of its turn, and what derives from it."""
         for id in ids:
             await self.history(id)
-        gone = await in_thread(forgetting.forget, (await self._memories()), ids, dry_run)
+        gone = await in_thread(forgetting.forget, await self._memories(), ids, dry_run)
         if not dry_run:
             await in_thread((await self._search()).scrub)
         return gone
 
     async def forget_all(self) -> None:
         """Every memory, gap, summary and preference, and what derives from them. Threads stay."""
-        await in_thread(forgetting.forget_all, (await self._memories()))
+        await in_thread(forgetting.forget_all, await self._memories())
         await in_thread((await self._search()).erase)
 
     async def reindex(self) -> None:
         await in_thread((await self._search()).rebuild)
 
     async def graph(self) -> Graph:
-        return await in_thread(read_graph, (await self._memories()))
+        return await in_thread(read_graph, await self._memories())
 
     async def cypher(self, query: str) -> builtins.list[dict[str, Any]]:
         # The engine runs in this process, and can read files.
@@ -109,7 +109,7 @@ class UserMemory:
         return Memories(await self._context.database(), self._context.user)
 
     async def _search(self) -> Search:
-        return Search((await self._memories()), await self._context.settings(), self._context.notify)
+        return Search(await self._memories(), await self._context.settings(), self._context.notify)
 
     async def _storable(self, text: str, what: str) -> str:
         if not 0 < len(text.strip()) <= MEMORY_CHARACTERS:

@@ -46,11 +46,8 @@ class MemoryWriter:
         self._settings, self._journal, self._pool = context.settings, context.journal, context.pool
         self._database, self._user = context.lease.database, context.lease.user
         self._memories, self._runs = Memories(self._database, self._user), Runs(self._database, self._user)
-        self._mask, self._workspace, self._screen_for = (
-            context.journal.mask,
-            str(context.settings.workspace),
-            screen_for,
-        )
+        self._mask, self._workspace = context.journal.mask, str(context.settings.workspace)
+        self._screen_for = screen_for
 
     def forget_if_overtaken(self, connection: Connection, run: Run) -> None:
         """Once the run has stored all that it leaves. What it drew on may have been forgotten meanwhile."""

@@ -4,6 +4,7 @@ from forethought.planning.answers import answer_as_data, is_data, plan_answer
 from forethought.planning.check import check_plan
 from forethought.planning.confidence import Grader
 from forethought.planning.conversation import Proposal
+from forethought.planning.loops import reason_to_stop
 from forethought.planning.phases import with_question
 from forethought.planning.planner import Planner
 from forethought.planning.review import Reviewer
@@ -20,5 +21,6 @@ __all__ = [
     "is_data",
     "plan_answer",
     "planning_for",
+    "reason_to_stop",
     "with_question",
 ]

@@ -23,25 +23,18 @@ _STATUS_CHARACTERS = 80
 _PAUSE = re.compile(r"\b(sleep|wait)\b")
 _ASKING = ("ask_user", "person_task", ASK)
 
+Repeats = list[tuple[Entry, int]]
+
 
 class LoopDetector:
     def __init__(self, context: RunContext) -> None:
         self._entries, self._tools = context.entries, context.tools
 
-    def reason_to_stop(self, state: AgentState) -> str:
-        """Nothing, unless the run goes round in a loop."""
-        tools = [row.tool for row, count in self._fruitless(state) if count >= MOST_ALIKE]
-        if not tools:
-            return ""
-        return f"I was going in circles, and stopped: {MOST_ALIKE} rounds called {tools[0]} alike and got the same."
-
-    def warnings(self, state: AgentState, may_plan: bool) -> list[str]:
-        return [
-            f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
-            + " To wait for a change, use `until` in a plan." * (row.effect == "read" and may_plan)
-            for row, count in self._fruitless(state)
-            if count == MOST_ALIKE - 1
-        ]
+    def fruitless(self, state: AgentState) -> Repeats:
+        """The latest round's calls that have had their outcome before."""
+        # After a retry that a person has asked for, the same loop is not news.
+        repeats = _repeats_in(state.plan.steps, self._entries) if has_run(state) and not state.has_given_up else []
+        return [(row, count) for row, count in repeats if count > 1 and not self._may_be_meant(row)]
 
     def is_stuck(self, state: AgentState) -> bool:
         return bool(state.problems) and not (has_run(state) and _has_progressed(state.plan, self._entries))
@@ -63,11 +56,6 @@ class LoopDetector:
             if (step.tool, literal(step.args)) in spent
         ]
 
-    def _fruitless(self, state: AgentState) -> list[tuple[Entry, int]]:
-        # After a retry that a person has asked for, the same loop is not news.
-        repeats = _repeats_in(state.plan.steps, self._entries) if has_run(state) and not state.has_given_up else []
-        return [(row, count) for row, count in repeats if count > 1 and not self._may_be_meant(row)]
-
     def _may_be_meant(self, row: Entry) -> bool:
         """A third apple in the cart is no loop, so the user's own effect is stopped only before a fourth."""
         tool = self._tools.get(row.tool)
@@ -76,14 +64,29 @@ class LoopDetector:
         )
 
 
+def reason_to_stop(fruitless: Repeats) -> str:
+    """Nothing, unless the run goes round in a loop."""
+    tools = [row.tool for row, count in fruitless if count >= MOST_ALIKE]
+    if not tools:
+        return ""
+    return f"I was going in circles, and stopped: {MOST_ALIKE} rounds called {tools[0]} alike and got the same."
+
+
+def loop_warnings(fruitless: Repeats, may_plan: bool) -> list[str]:
+    return [
+        f"{row.tool} gave the same as before. Once more would end the run, so answer or take another way."
+        + " To wait for a change, use `until` in a plan." * (row.effect == "read" and may_plan)
+        for row, count in fruitless
+        if count == MOST_ALIKE - 1
+    ]
+
+
 def has_run(state: AgentState) -> bool:
     """Whether the latest round's steps were tried. Phases have their own way to go on."""
     return not state.plan_is_faulty and state.plan.strategy != "phases"
 
 
-def _repeats_in(
-    steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False
-) -> list[tuple[Entry, int]]:
+def _repeats_in(steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False) -> Repeats:
     """The last round's calls, each with the number of rounds in which it has had this outcome with nothing changed."""
     made = Counter(row.fingerprint for row in entries.values())
     told_by = attrgetter("fingerprint") if by_call_alone else _outcome

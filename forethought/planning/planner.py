@@ -9,7 +9,7 @@ from forethought.models.cascade import OnText
 from forethought.models.reply import certainty_of
 from forethought.planning.check import check_plan
 from forethought.planning.conversation import Conversation, LoadImages, Proposal, ReplyOptions, TextRules, ThreadMemory
-from forethought.planning.loops import LoopDetector, has_run
+from forethought.planning.loops import LoopDetector, Repeats, has_run, loop_warnings
 from forethought.planning.phases import PhasePlanner, asking_tool, with_retries
 from forethought.planning.prefetch import lookups_after, with_lookups
 from forethought.planning.scoring import Scorer
@@ -59,11 +59,8 @@ class Planner:
         add_provider_context: Callable[[Recalled, Collection[str]], Awaitable[Recalled]],
     ) -> None:
         """`add_provider_context` adds what the context providers give, those that are named among them."""
-        self.context, self.settings, self._add_provider_context = (
-            context,
-            context.settings.planning,
-            add_provider_context,
-        )
+        self.context, self.settings = context, context.settings.planning
+        self._add_provider_context = add_provider_context
         tools = with_forbidden_hidden(context.tools, self.settings)
         self.tool_search = ToolSearch(
             tools, experience.result_shapes, context.settings, experience.failure_rates, context.pool.notify
@@ -95,7 +92,9 @@ class Planner:
         await self.open(state)
         return await self._next(state, on_text)
 
-    async def revise(self, state: AgentState, note: Message, on_text: OnText) -> tuple[Proposal, Update]:
+    async def revise(
+        self, state: AgentState, note: Message, fruitless: Repeats, on_text: OnText
+    ) -> tuple[Proposal, Update]:
         """As `propose`, once the model has been told what came of its last reply. `note` has what the results lack."""
         plan, transcript = state.plan, self.conversation.transcript
         await self.open(state)
@@ -105,7 +104,7 @@ class Planner:
             state = state.model_copy(update={"plan": plan.model_copy(update={"steps": kept})})
         transcript.add_steps(state.plan)
         if not state.plan_is_faulty:
-            warnings = self.loops.warnings(state, (await self.context.models.help()).plans)
+            warnings = loop_warnings(fruitless, (await self.context.models.help()).plans)
             if (text := "\n".join(filter(None, [note.text, *warnings]))) or note.memories:
                 transcript.add(note.model_copy(update={"text": text}))
         return await self._next(state, on_text)

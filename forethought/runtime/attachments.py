@@ -14,11 +14,9 @@ from forethought.safety import Provenance, Screen, judge
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled
 from forethought.system.threads import in_thread, run_in_daemon_thread
+from forethought.tools.builtin import builtin_tool
 from forethought.tools.builtin.access import media_bytes
-from forethought.tools.builtin.reading import read_file
-from forethought.tools.builtin.web import fetch_url
 from forethought.tools.calls import Call
-from forethought.tools.functions import as_tool
 from forethought.tools.http import send
 from forethought.tools.media import IMAGE_TYPES, MOST_IMAGE_BYTES, PDF, media_type_of, pdf_text, speech_text
 
@@ -143,10 +141,8 @@ class NamedImages:
 
     def _approval(self, name: str) -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
-        function, parameter = (fetch_url, "url") if _is_url(name) else (read_file, "path")
-        call = Call(
-            replace(as_tool(function), builtin=True), {parameter: name}, {}, frozenset(self.context.recipe.marks)
-        )
+        tool, parameter = ("fetch_url", "url") if _is_url(name) else ("read_file", "path")
+        call = Call(builtin_tool(tool), {parameter: name}, {}, frozenset(self.context.recipe.marks))
         verdict = judge(call, self.context.settings.policy, self.context.workspace, self.context.recorder.ledger.grants)
         if verdict.action == "deny" or (verdict.action == "ask" and not self.context.recipe.yes):
             raise ToolError(f"The image {name} was not read. {verdict.reason}")

@@ -81,7 +81,7 @@ class Resources:
         tools = collect_tools(own, recipe.builtins, [*_web_tools(settings), subtask_tool()])
         if recipe.builtin_tools is not None:
             tools = {name: tool for name, tool in tools.items() if not tool.builtin or name in recipe.builtin_tools}
-        if settings.confined and not settings.sandbox and "shell" in tools and tools["shell"].builtin:
+        if settings.forbids_shell and "shell" in tools and tools["shell"].builtin:
             tools["shell"] = replace(tools["shell"], is_hidden=True)
         sources = self.catalogue.sources(settings, recipe)
         private = self.catalogue.own_sources(settings, recipe, scope) if scope else []

@@ -142,5 +142,4 @@ def implied_rules(settings: Settings) -> list[Rule]:
     """The denials that other settings stand for. The model is not shown these tools, but a plan may name them."""
     forbidden = "|".join(settings.planning.forbidden_tools)
     rules = [Rule(action="deny", name="forbidden_tools", tool=forbidden)] if forbidden else []
-    is_bare = settings.confined and not settings.sandbox
-    return rules + [Rule(action="deny", name="a team's shell needs the sandbox", tool="shell")] * is_bare
+    return rules + [Rule(action="deny", name="a team's shell needs the sandbox", tool="shell")] * settings.forbids_shell
