@@ -55,6 +55,9 @@ class Usage(BaseModel):
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    # The parts of `input_tokens` that were read from the provider's cache, and written to it.
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
     # US dollars; None until a model with a known price is called.
     cost: float | None = None
     # Time spent in tools and models. Waiting is left out.
@@ -64,7 +67,8 @@ class Usage(BaseModel):
 
     def plus(self, other: "Usage", times: int = 1) -> "Usage":
         """The seconds stay as they are, since sub-tasks work side by side."""
-        added = {name: (getattr(self, name) or 0) + times * used for name, used in other if used and name != "seconds"}
+        known = ((name, used) for name, used in other if used is not None and name != "seconds")
+        added = {name: (getattr(self, name) or 0) + times * used for name, used in known}
         return self.model_copy(update=added)
 
     def minus(self, other: "Usage") -> "Usage":

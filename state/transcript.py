@@ -26,10 +26,17 @@ class ToolCall(BaseModel):
         return self.model_copy(update={"args": map_texts(self.args, change)})
 
 
+class Image(BaseModel):
+    name: str
+    media_type: str
+    base64: str = Field(repr=False)
+
+
 class Message(BaseModel):
     # A "note" is code's own word to the model, which reads it as the user's.
     role: Literal["system", "user", "assistant", "tool", "note"]
     text: str = ""
+    images: list[Image] = []
 
     # Its place in a thread. `since` is the first turn that was still in view when it was written.
     id: str = ""

@@ -111,10 +111,9 @@ def _words(event: Event) -> tuple[str, str]:
         case "node":
             return data["name"], ""
         case "model.call":
-            return (
-                f"model: {data['purpose']}",
-                f"{data.get('input_tokens', 0):,} → {data.get('output_tokens', 0):,} tokens",
-            )
+            tokens = f"{data.get('input_tokens', 0):,} → {data.get('output_tokens', 0):,} tokens"
+            cached = f", {data['cache_read_tokens']:,} from the cache" if data.get("cache_read_tokens") else ""
+            return f"model: {data['purpose']}", tokens + cached
         case "tool.call":
             return step, data["tool"]
         case "gate.decision":

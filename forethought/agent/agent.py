@@ -303,7 +303,7 @@ class Agent:
         return await in_thread(read_statistics, records.database, records.user, since)
 
     async def diagnose(self) -> "list[Finding]":
-        """Check the settings and the sandbox, and make one small call to the model."""
+        """Check the settings and the sandbox, and have the model make one tool call."""
         resources = await self._core.resources()
         from forethought.agent.diagnosis import diagnose
 

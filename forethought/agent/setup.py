@@ -101,8 +101,7 @@ def _model_obstacle(settings: Settings) -> str | None:
         endpoint = Endpoint.named(settings.model, settings)
     except ModelMisconfigured as error:
         return str(error)
-    needs_key = endpoint.provider in ("openai", "anthropic") and not endpoint.base_url
-    if needs_key and endpoint.key_variable not in settings.keys:
+    if endpoint.traits.needs_key and not endpoint.base_url and not endpoint.key(settings):
         return f"{endpoint.name} needs a key, and {endpoint.key_variable} is not set."
     return None
 

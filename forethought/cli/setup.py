@@ -40,7 +40,7 @@ def studio(
 
 
 def doctor(workspace: options.Workspace = Path(), model: options.Model = None) -> None:
-    """Check the settings, the database, the model and the sandbox."""
+    """Check the settings, the database and the sandbox, and have the model make one tool call."""
     import asyncio
 
     from forethought import Agent

@@ -41,6 +41,7 @@ def label_of(event: Event) -> str:
             return f"{data['name']} {one_line(decided, 200) if decided else ''}".strip()
         case "model.call":
             tokens = f"{data.get('input_tokens', 0)} in, {data.get('output_tokens', 0)} out"
+            tokens += f", {data['cache_read_tokens']} from the cache" if data.get("cache_read_tokens") else ""
             profile = f" ({data['profile']} profile, {data['format']})" if "profile" in data else ""
             head = f"model {data['model']}: {data['purpose']} v{data['version']}, {tokens}{profile}"
             return f"{head}\n{one_line(data.get('error') or data.get('reply', ''), 400)}"

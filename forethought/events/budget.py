@@ -84,15 +84,12 @@ class Budget:
             if limit is not None and (amount or 0) >= limit:
                 raise limit_reached(name, limit)
 
-    def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
-        for used in (budget._used for budget in self._chain()):
-            used.input_tokens += input_tokens
-            used.output_tokens += output_tokens
-            if cost is not None:
-                used.cost = (used.cost or 0) + cost
+    def charge(self, used: Usage) -> None:
+        for budget in self._chain():
+            budget.add(used)
 
     def add(self, used: Usage) -> None:
-        """What sub-tasks have used in other processes."""
+        """To this budget alone: for what sub-tasks have used in other processes."""
         self._used = self._used.plus(used)
 
     def hear_of(self, used: Usage) -> None:

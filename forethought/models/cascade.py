@@ -14,10 +14,11 @@ from forethought.models.endpoint import Endpoint
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Help
 from forethought.models.prompt import Prompt, render
-from forethought.models.reply import Reply, Request, TokenProbabilities
-from forethought.models.retries import CallFailed, RetryingCaller, WrongForm
-from forethought.models.structured_output import formats_of, read_reply, request_for, with_note
-from forethought.models.tool_calling import answer_so_far, calling_formats, read_message, request_in
+from forethought.models.reply import Reply
+from forethought.models.request import Request, TokenProbabilities
+from forethought.models.retries import CallFailed, CutOff, RetryingCaller, WrongForm
+from forethought.models.structured_output import can_be_forced, formats_of, read_reply, request_for, with_note
+from forethought.models.tool_calling import answer_so_far, calling_formats, read_message, request_in, without_original
 from forethought.state.placeholders import PLACEHOLDER
 from forethought.state.transcript import Message
 
@@ -27,6 +28,7 @@ OnText = Callable[[str], None] | None
 _WEIGHED = ("plan", "judge")
 # A server may take a format for offering tools and not for a fixed reply, or the other way round.
 _CALLING = "calling by "
+_REASONING = "reasoning of "
 
 
 class Models:
@@ -144,8 +146,11 @@ class Models:
     async def _fill(
         self, endpoint: Endpoint, prompt: Prompt, schema: dict[str, Any], parent: str | None
     ) -> dict[str, Any]:
-        formats = formats_of(await self._pool.chat(endpoint, self._settings), endpoint)
-        ways = self._ways(endpoint, formats, "", lambda name: request_for(name, prompt, schema, endpoint.dialect))
+        chat = await self._pool.chat(endpoint, self._settings)
+        build = partial(request_for, prompt=prompt, schema=schema, dialect=endpoint.dialect)
+        ways = self._ways(
+            endpoint, formats_of(chat, endpoint), "", partial(build, forced=can_be_forced(chat, endpoint))
+        )
 
         def read(reply: Reply, format: str) -> dict[str, Any]:
             return read_reply(reply.text, format, schema, endpoint.dialect)
@@ -153,6 +158,19 @@ class Models:
         return await self._ask(endpoint, ways, "", read, parent)
 
     async def _converse(self, endpoint: Endpoint, prompt: Prompt, on_text: OnText) -> Message:
+        """Reasoning is signed for the prompt that led to it, so it is refused once the view of that has changed."""
+        unsupported = self._pool.unsupported(endpoint)
+        messages = [without_original(one) if _REASONING + one.id in unsupported else one for one in prompt.messages]
+        try:
+            return await self._next_message(endpoint, replace(prompt, messages=messages), on_text)
+        except CallFailed as failed:
+            signed = {_REASONING + one.id for one in messages if isinstance(one.original, dict)}
+            if failed.failure.kind != "stale" or not signed:
+                raise
+        unsupported.update(signed)
+        return await self._converse(endpoint, prompt, on_text)
+
+    async def _next_message(self, endpoint: Endpoint, prompt: Prompt, on_text: OnText) -> Message:
         help = (await self._pool.profile(endpoint, self._settings)).help
         formats = calling_formats(await self._pool.chat(endpoint, self._settings), endpoint, help)
         ways = self._ways(endpoint, formats, _CALLING, lambda name: request_in(name, prompt, endpoint, help))
@@ -210,6 +228,10 @@ class Models:
                     raise
                 passed_over.add(f"stream {request.format}" if request.on_text else use + request.format)
                 request = other
+            except CutOff:
+                if note:
+                    raise
+                note = "Your last reply was cut off at its limit of length. Think less, and write less in one reply."
             except WrongForm as wrong:
                 # A form that was not kept was not enforced. With tools on offer, though, prose is a reply too.
                 if not use and (other := next(ways, None)):

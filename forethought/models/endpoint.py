@@ -2,34 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from forethought.config.settings import Settings
 from forethought.errors import ModelMisconfigured
+from forethought.models.providers import PROVIDERS, SYNONYMS, Dialect, Provider, provider_named
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-
-# Whose rules a JSON schema must follow. "plain" takes any schema; None takes no `response_format` that we know of.
-Dialect = Literal["openai", "anthropic", "plain"] | None
-
-_DIALECTS: dict[str, Dialect] = {
-    "openai": "openai",
-    "azure_openai": "openai",
-    "anthropic": "anthropic",
-    "litellm": "plain",
-    "local": "plain",
-    "scripted": "plain",
-}
-_PROVIDER_OF_CLASS = {
-    "AzureChatOpenAI": "azure_openai",
-    "ChatOpenAI": "openai",
-    "ChatAnthropic": "anthropic",
-    "ChatLiteLLM": "litellm",
-    "ScriptedModel": "scripted",
-}
-_KEY_OWNERS = {"google_genai": "google", "mistralai": "mistral", "perplexity": "pplx"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +31,15 @@ class Endpoint:
                 f'"{name}" is not a model name. Set FORETHOUGHT_MODEL (or fallback_models) to provider:name, '
                 f"as in openai:{name.strip(':') or 'NAME'}, or to local."
             )
-        return cls(provider, model, _custom_url(settings.base_url) if provider == "openai" else None)
+        return cls(
+            SYNONYMS.get(provider, provider), model, _custom_url(settings.base_url) if provider == "openai" else None
+        )
 
     @classmethod
     def of(cls, chat: "BaseChatModel") -> "Endpoint":
         # By class name, since the classes themselves are optional and slow to import.
-        known = (_PROVIDER_OF_CLASS.get(base.__name__) for base in type(chat).__mro__)
-        provider = next(filter(None, known), type(chat).__name__)
+        known = {provider.chat_class: name for name, provider in PROVIDERS.items()}
+        provider = next(filter(None, (known.get(base.__name__) for base in type(chat).__mro__)), type(chat).__name__)
         names = (getattr(chat, field, None) for field in ("model_name", "model"))
         model = next((name for name in names if isinstance(name, str)), "")
         url = getattr(getattr(chat, "root_async_client", None), "base_url", None) if provider == "openai" else None
@@ -67,8 +50,20 @@ class Endpoint:
         return f"{self.provider}:{self.model}" if self.model else self.provider
 
     @property
+    def traits(self) -> Provider:
+        return provider_named(self.provider)
+
+    @property
     def dialect(self) -> Dialect:
-        return "plain" if self.base_url else _DIALECTS.get(self.provider)
+        return "plain" if self.base_url else self.traits.dialect
+
+    @property
+    def is_claude(self) -> bool:
+        return self.provider == "anthropic" or "claude" in self.model.lower()
+
+    @property
+    def is_openais_reasoner(self) -> bool:
+        return bool(re.match(r"gpt-[5-9]|o\d", self.model))
 
     @property
     def may_give_logprobs(self) -> bool:
@@ -78,8 +73,17 @@ class Endpoint:
 
     @property
     def key_variable(self) -> str:
+        return self._key_variables[0]
+
+    def key(self, settings: Settings) -> str:
+        return next(
+            (settings.keys[name].get_secret_value() for name in self._key_variables if name in settings.keys), ""
+        )
+
+    @property
+    def _key_variables(self) -> tuple[str, ...]:
         owner = self.model.partition("/")[0] if self.provider == "litellm" and "/" in self.model else self.provider
-        return f"{_KEY_OWNERS.get(owner, owner).upper()}_API_KEY"
+        return provider_named(owner).key_variables or (f"{owner.upper()}_API_KEY",)
 
     @property
     def address(self) -> str:

@@ -1,34 +1,41 @@
 """Decides what an error from a provider means, and what to do about it."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from typing import Literal
 
 from forethought.config.settings import Settings
 from forethought.models.endpoint import Endpoint
+from forethought.text.headers import retry_after
 
 LONGEST_WAIT = 60
 FIRST_WAIT = 0.5
 QUICK_WAIT = 0.2
 
 # Compatible servers share no error codes, so their wording is all there is to go by.
-_OVERFLOW = re.compile(r"exceed_context_size|context[ _](length|size|window)|(prompt|input) is too long", re.I)
+_OVERFLOW = re.compile(r"exceed_context_size|context[ _](length|size|window)|(prompt|input) (is )?too long", re.I)
+_STALE = re.compile(r"signature.{0,20}thinking|thinking.{0,60}cannot be modified|invalid_encrypted_content", re.I)
+# Gemini says how long to wait in its error's body.
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+# Inside a stream, Bedrock's errors have only a name.
+_BUSY = re.compile(r"\((throttling|serviceUnavailable|internalServer|modelStreamError)Exception\)", re.I)
 _UNKNOWN_MODEL = re.compile(
-    r"model_not_found|(invalid|unknown|no such) model|not a valid model|\bmodel\b.{0,80}(not found|not exist)", re.I
+    r"model_not_found|model identifier is invalid|(invalid|unknown|no such) model|not a valid model"
+    r"|\bmodel\b.{0,80}(not found|not exist)",
+    re.I,
 )
 _SPENT = re.compile(
     r"insufficient_quota|credit.balance|spend_limit_(exceeded|reached)|usage_limit_exceeded|API usage limits"
     r"|billing_not_active"
 )
+_NOT_SIGNED_IN = {"ModelAuthenticationError", "ModelPermissionDeniedError", "NoCredentialsError"}
 _FORMAT = re.compile(r"response_format|json.schema|grammar|\btools?\b|tool.(choice|call)|structured output", re.I)
 
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Literal["passing", "unreachable", "lasting", "rejected", "misconfigured"]
+    kind: Literal["passing", "unreachable", "lasting", "rejected", "stale", "misconfigured"]
     message: str
     retry_after: float | None = None
 
@@ -46,7 +53,7 @@ class Failure:
 def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failure:
     # By class name, since each SDK has its own classes and its own copy of httpx.
     classes = {base.__name__ for cause in _causes(error) for base in type(cause).__mro__}
-    status = _status(error)
+    status, headers = _response(error)
     name, said = endpoint.name, describe(error, settings)
     text = f"{error} {getattr(error, 'body', '')}"
 
@@ -55,11 +62,14 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
         return Failure("lasting", f"{name} failed ({said}).")
     if status in (400, 403, 422, 500, 501) and "logprobs" in said.lower():
         return Failure("rejected", f"{name} rejected the request ({said}).")
-    if status in (401, 403) or classes & {"ModelAuthenticationError", "ModelPermissionDeniedError"}:
+    if status in (401, 403) or "API_KEY_INVALID" in text or classes & _NOT_SIGNED_IN:
         # The server's own words are left out: they often quote part of the key.
         setting = "the key of the model that you passed" if endpoint.given else endpoint.key_variable
-        return Failure("misconfigured", f"{name} refused access (HTTP {status or 401}). Check {setting}.")
-    if "ContextOverflowError" in classes or (status != 429 and _OVERFLOW.search(text)):
+        also = ", or your AWS credentials and their access to the model" * (endpoint.provider == "bedrock_converse")
+        return Failure("misconfigured", f"{name} refused access (HTTP {status or 401}). Check {setting}{also}.")
+    if status == 400 and _STALE.search(text):
+        return Failure("stale", f"{name} refused its earlier reasoning ({said}).")
+    if status != 429 and ("ContextOverflowError" in classes or _OVERFLOW.search(text)):
         advice = "Set model_settings.context_tokens to the size that the server really has."
         return Failure("misconfigured", f"The prompt does not fit the context of {name} ({said}). {advice}")
     if status in (404, 500) and _FORMAT.search(text):
@@ -72,7 +82,7 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
     # Given a schema, OpenAI's client asserts that the stream had a chunk.
     if "No generation chunks" in text or (isinstance(error, AssertionError) and endpoint.base_url):
         return Failure("rejected", f"{name} did not stream its reply.")
-    if classes & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}:
+    if classes & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "EndpointConnectionError"}:
         return Failure("unreachable", _unreachable(endpoint))
     if classes & {"TimeoutError", "TimeoutException", "ModelTimeoutError"}:
         return Failure(
@@ -80,11 +90,10 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
         )
     if "IncompleteStreamError" in classes:
         return Failure("passing", f"The reply of {name} stopped halfway.")
-    busy = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False)
-    broken = not status and classes & {"TransportError", "ConnectionError", "APIError"}
-    headers = getattr(getattr(error, "response", None), "headers", {})
+    busy = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False) or _BUSY.search(text)
+    broken = not status and classes & {"TransportError", "ConnectionError", "APIError", "HTTPClientError"}
     if (busy or broken) and headers.get("x-should-retry") != "false":
-        return Failure("passing", f"{name} failed ({said}).", _retry_after(headers))
+        return Failure("passing", f"{name} failed ({said}).", _retry_after(headers, text))
     advice = (
         f" Check that OPENAI_BASE_URL ({endpoint.address}) is an OpenAI-compatible API." if endpoint.base_url else ""
     )
@@ -100,31 +109,41 @@ def describe(error: Exception, settings: Settings) -> str:
     for key in filter(None, (secret.get_secret_value() for secret in settings.keys.values())):
         # Whole words only, since a server that needs no key is often given one such as "x".
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
-    status = _status(error)
+    status, _ = _response(error)
     return (f"HTTP {status}: " if status else "") + " ".join(text.split())[:240].rstrip(".")
 
 
-def _status(error: Exception) -> int:
-    """0 if it has none. Nor has an error inside a stream, though Anthropic's client gives it the stream's 200."""
-    status = getattr(error, "status_code", None)
-    return status if isinstance(status, int) and status != 200 else 0
+def _response(error: Exception) -> tuple[int, Mapping[str, str]]:
+    """The status is 0 if it has none. Nor has an error inside a stream, though Anthropic's client gives it a 200."""
+    statuses, headers = [], dict[str, str]()
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        in_botocore = response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
+        statuses += [
+            getattr(cause, "status_code", None),
+            getattr(cause, "code", None),
+            in_botocore.get("HTTPStatusCode"),
+        ]
+        given = [getattr(cause, name, None) for name in ("headers", "litellm_response_headers")]
+        for found in filter(None, [*given, getattr(response, "headers", None), in_botocore.get("HTTPHeaders")]):
+            headers |= {name.lower(): value for name, value in found.items()}
+    return next((status for status in statuses if isinstance(status, int) and 300 <= status < 600), 0), headers
 
 
 def _unreachable(endpoint: Endpoint) -> str:
     if endpoint.base_url:
         return f"Nothing answers at {endpoint.address}. Start the server, or correct OPENAI_BASE_URL."
+    if endpoint.provider == "ollama":
+        return "Ollama does not answer. Start it with `ollama serve`, or correct OLLAMA_HOST."
     if endpoint.provider == "local":
         return "The local model's server has stopped. `forethought doctor` names the folder with its log."
     also = ", or set OPENAI_BASE_URL for a server of your own" if endpoint.provider == "openai" else ""
     return f"{endpoint.name} cannot be reached. Check the network{also}."
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) / a_second
-    date = parsedate_tz(headers.get("retry-after", ""))
-    return max(0, mktime_tz(date) - time.time()) if date else None
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
+    delay = _RETRY_DELAY.search(text)
+    return float(delay[1]) if delay else retry_after(headers)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

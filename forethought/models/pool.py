@@ -9,10 +9,10 @@ from pydantic import SecretStr
 
 from forethought.config.settings import ModelSettings, Settings
 from forethought.config.sources import read_variables
+from forethought.models.clients import build_chat
 from forethought.models.endpoint import Endpoint
 from forethought.models.local.server import LocalServer, start_server
 from forethought.models.profile import Profile, find_profile
-from forethought.models.providers import build_chat
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -62,10 +62,10 @@ class ModelPool:
     async def sees_images(self, endpoint: Endpoint, settings: Settings) -> bool:
         if settings.model_settings.vision is not None or endpoint.provider == "local":
             return bool(settings.model_settings.vision)
-        return bool(((await self.chat(endpoint, settings)).profile or {}).get("image_inputs"))
+        return bool((await self.profile(endpoint, settings)).declared.get("image_inputs"))
 
     def unsupported(self, endpoint: Endpoint) -> set[str]:
-        """The reply formats that this endpoint was seen to reject or ignore. The caller adds to it."""
+        """The formats and the replies' reasoning that this endpoint has rejected or ignored. The caller adds to it."""
         return self._unsupported.setdefault(endpoint, set())
 
     async def profile(self, endpoint: Endpoint, settings: Settings) -> Profile:
@@ -73,8 +73,7 @@ class ModelPool:
         key = _key(endpoint, settings)
         if key not in self._profiles:
             declared = getattr(self._given, "profile", None) if endpoint.given else None
-            context = (declared or {}).get("max_input_tokens")
-            self._profiles[key] = await asyncio.to_thread(find_profile, endpoint, settings, context)
+            self._profiles[key] = await asyncio.to_thread(find_profile, endpoint, settings, dict(declared or {}))
         return self._profiles[key]
 
     async def chat(self, endpoint: Endpoint, settings: Settings) -> "BaseChatModel":
@@ -124,4 +123,4 @@ class ModelPool:
 
 
 def _key(endpoint: Endpoint, settings: Settings) -> _Key:
-    return endpoint, repr(settings.model_settings), settings.keys.get(endpoint.key_variable)
+    return endpoint, repr(settings.model_settings), SecretStr(endpoint.key(settings))

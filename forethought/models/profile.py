@@ -1,19 +1,28 @@
 """How much a model can read and write, what it costs, and what help it needs."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
 
 from forethought.config.settings import Settings
 from forethought.errors import ModelMisconfigured
 from forethought.models.endpoint import Endpoint
+from forethought.models.probing import ollama_profile, served_context
+from forethought.models.providers import IN_LITELLM, PROVIDERS, provider_named
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-LOCAL_CONTEXT = 16_384
+
 UNKNOWN_SERVER_CONTEXT = 8_192
-UNKNOWN_HOSTED_CONTEXT = 32_768
-PROBE_SECONDS = 3
+SMALL_CONTEXT = 32_768
+
+# How a prompt's cache points are marked: in its content blocks, or by an option of the call. Most cache unasked.
+CachePoints = Literal["blocks", "option"] | None
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,10 @@ class Profile:
     # The (model, provider) under which the price table has it.
     listing: tuple[str, str] | None = None
     help: Help = STANDARD
+    # LangChain's profile of it, where any key may be missing.
+    declared: dict[str, Any] = field(default_factory=dict)
+    takes_temperature: bool = True
+    cache_points: CachePoints = None
 
     def cost(self, tokens: Tokens) -> float | None:
         if self.own_prices:
@@ -82,18 +95,23 @@ class Profile:
         return float(_price(tokens, *self.listing).total_price) if self.listing else None
 
 
-def find_profile(endpoint: Endpoint, settings: Settings, declared_context: int | None = None) -> Profile:
-    """The settings win over what a server or a model says of itself, and that wins over the table. This blocks."""
-    chosen = settings.model_settings
-    listed = _look_up(endpoint)
+def find_profile(endpoint: Endpoint, settings: Settings, given: dict[str, Any]) -> Profile:
+    """The settings win over what a server says, and that over the tables. `given` is a model's own. It blocks."""
+    chosen, listed = settings.model_settings, _look_up(endpoint)
+    is_ollama = endpoint.provider == "ollama" and not endpoint.given
+    declared = given or (ollama_profile(endpoint.model, settings) if is_ollama else _declared(endpoint))
+    most = declared.get("max_input_tokens")
     context = (
         chosen.context_tokens
-        or declared_context
-        or _ask_server(endpoint, settings)
+        or given.get("max_input_tokens")
+        # Ollama reserves memory for all that it is asked for.
+        or (is_ollama and min(most or endpoint.traits.context_tokens, endpoint.traits.context_tokens))
+        or (endpoint.base_url and served_context(endpoint, settings))
+        or most
         or (listed and listed.model.context_window)
-        or _default_context(endpoint)
+        or (UNKNOWN_SERVER_CONTEXT if endpoint.base_url or endpoint.given else endpoint.traits.context_tokens)
     )
-    reply = chosen.reply_tokens or (min(2048, context // 4) if context <= UNKNOWN_HOSTED_CONTEXT else 8192)
+    reply = chosen.reply_tokens or _usual_reply(context, declared)
     if reply >= context:
         raise ModelMisconfigured(
             f"model_settings.reply_tokens ({reply}) leaves no room for a prompt in the {context} tokens of "
@@ -102,7 +120,45 @@ def find_profile(endpoint: Endpoint, settings: Settings, declared_context: int |
     # LiteLLM's names carry their provider, which the table reads only under "litellm".
     listing = (endpoint.model, "litellm" if endpoint.provider == "litellm" else listed.provider.id) if listed else None
     help = help_for(endpoint.name, chosen.profile)
-    return Profile(context, reply, _own_prices(endpoint, settings, listing), listing, help)
+    takes_temperature = declared.get("temperature", not endpoint.is_openais_reasoner)
+    prices, cache_points = _own_prices(endpoint, settings, listing), _cache_points(endpoint, declared)
+    return Profile(context, reply, prices, listing, help, declared, takes_temperature, cache_points)
+
+
+def _usual_reply(context: int, declared: dict[str, Any]) -> int:
+    """Reasoning counts towards the reply."""
+    most = declared.get("max_output_tokens")
+    usual = most if most and declared.get("reasoning_output") else 2048 if context <= SMALL_CONTEXT else 8192
+    return int(min(usual, most or usual, context // 4))
+
+
+def _cache_points(endpoint: Endpoint, declared: dict[str, Any]) -> CachePoints:
+    if endpoint.provider == "bedrock_converse":
+        marked = (declared.get("cache") or {}).get("explicit")
+        return "option" if isinstance(marked, dict) and "targets" in marked else None
+    passes_them_on = (
+        endpoint.provider in ("anthropic", "litellm", "openrouter") or "//openrouter.ai/" in endpoint.address
+    )
+    return "blocks" if endpoint.is_claude and passes_them_on else None
+
+
+def _declared(endpoint: Endpoint) -> dict[str, Any]:
+    package, model = endpoint.traits.package, endpoint.model
+    if endpoint.provider == "litellm":
+        owner, _, model = model.partition("/") if "/" in model else ("openai", "", model)
+        package = provider_named(IN_LITELLM.get(owner, owner)).package
+    return dict(_profiles_in(package).get(model, {}))
+
+
+@cache
+def _profiles_in(package: str) -> dict[str, Any]:
+    """The one file is read, since its package takes seconds to import, which a fallback model must not cost."""
+    found = find_spec(package) if package.isidentifier() else None
+    if not (found and found.origin and (file := Path(found.origin).parent / "data" / "_profiles.py").is_file()):
+        return {}
+    module = ModuleType("profiles")
+    SourceFileLoader(module.__name__, str(file)).exec_module(module)
+    return dict(vars(module).get("_PROFILES", {}))
 
 
 def _own_prices(endpoint: Endpoint, settings: Settings, listing: tuple[str, str] | None) -> tuple[float, float] | None:
@@ -117,13 +173,6 @@ def _own_prices(endpoint: Endpoint, settings: Settings, listing: tuple[str, str]
     return None if reading is None or writing is None else (reading, writing)
 
 
-def _default_context(endpoint: Endpoint) -> int:
-    if endpoint.provider == "local":
-        return LOCAL_CONTEXT
-    self_hosted = endpoint.base_url or endpoint.given or endpoint.provider == "ollama"
-    return UNKNOWN_SERVER_CONTEXT if self_hosted else UNKNOWN_HOSTED_CONTEXT
-
-
 def _look_up(endpoint: Endpoint) -> "PriceCalculation | None":
     if endpoint.provider == "local" or not endpoint.model:
         return None
@@ -131,7 +180,8 @@ def _look_up(endpoint: Endpoint) -> "PriceCalculation | None":
 
     places: list[dict[str, Any]] = [{"provider_api_url": endpoint.base_url}] if endpoint.base_url else []
     # A class that we do not know may still name a model that the table does.
-    places.append({} if endpoint.given and not endpoint.dialect else {"provider_id": endpoint.provider})
+    is_unknown = endpoint.given and endpoint.provider not in PROVIDERS
+    places.append({} if is_unknown else {"provider_id": endpoint.traits.prices or endpoint.provider})
     for place in places:
         try:
             return calc_price(Usage(), endpoint.model, **place)
@@ -151,32 +201,3 @@ def _price(tokens: Tokens, model: str, provider: str) -> "PriceCalculation":
         cache_write_tokens=tokens.cache_write,
     )
     return calc_price(usage, model, provider_id=provider)
-
-
-def _ask_server(endpoint: Endpoint, settings: Settings) -> int | None:
-    """The context size that an OpenAI-compatible server was started with, if it tells."""
-    if not endpoint.base_url:
-        return None
-    import httpx
-
-    key = None if endpoint.given else settings.keys.get(endpoint.key_variable)
-    headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-
-    def from_list(body: Any) -> Any:
-        entry = next(entry for entry in body["data"] if entry["id"] == endpoint.model)
-        return entry.get("max_model_len") or entry.get("context_length") or entry.get("context_window")
-
-    def from_llama_cpp(body: Any) -> Any:
-        return body["default_generation_settings"]["n_ctx"]
-
-    root = endpoint.base_url.removesuffix("/v1")
-    for url, read in ((f"{endpoint.base_url}/models", from_list), (f"{root}/props", from_llama_cpp)):
-        try:
-            size = read(httpx.get(url, headers=headers, timeout=PROBE_SECONDS).json())
-        except httpx.HTTPError:
-            return None
-        except (ValueError, LookupError, TypeError, StopIteration):
-            continue
-        if isinstance(size, int) and size > 0:
-            return size
-    return None

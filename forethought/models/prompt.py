@@ -5,13 +5,13 @@ In such a file, a line such as `--- user` starts a message, and an empty message
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from forethought.state.references import as_text
-from forethought.state.transcript import Message
+from forethought.state.transcript import Image, Message
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -20,13 +20,6 @@ if TYPE_CHECKING:
 # Cautious on purpose: JSON and code take fewer characters a token than prose does.
 CHARACTERS_A_TOKEN = 3
 IMAGE_TOKENS = 800
-
-
-@dataclass(frozen=True)
-class Image:
-    name: str
-    media_type: str
-    content: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,10 @@ class Prompt:
     head: str = ""
 
     @property
+    def image_names(self) -> list[str]:
+        return [image.name for image in (*(image for one in self.messages for image in one.images), *self.images)]
+
+    @property
     def tokens(self) -> int:
         """An estimate that errs on the high side."""
         tools = sum(tokens_in([tool.name, tool.description, tool.parameters]) for tool in self.tools)
@@ -65,7 +62,8 @@ def tokens_in(value: Any) -> int:
 
 
 def tokens_of(message: Message) -> int:
-    return tokens_in(message.text) + sum(tokens_in([call.name, call.args]) for call in message.calls)
+    calls = sum(tokens_in([call.name, call.args]) for call in message.calls)
+    return tokens_in(message.text) + calls + IMAGE_TOKENS * len(message.images)
 
 
 def render(name: str, **values: Any) -> Prompt:

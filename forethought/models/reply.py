@@ -1,10 +1,9 @@
-"""One request to a chat model, and what came back."""
+"""Sends one request to a chat model, and reads what came back."""
 
-import base64
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from statistics import geometric_mean
@@ -13,19 +12,21 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_jsonable_python
 
 from forethought.models.profile import Tokens
-from forethought.models.prompt import Image, Prompt, tokens_in
+from forethought.models.prompt import Prompt, tokens_in
+from forethought.models.request import Request, TokenProbabilities, bound, config_of, messages_of, options_of
 from forethought.state.references import as_text
-from forethought.state.transcript import Message, ToolCall, new_call_id
+from forethought.state.transcript import ToolCall, new_call_id
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
-    from langchain_core.runnables import RunnableConfig
+    from langchain_core.messages import AIMessage, AIMessageChunk
 
 
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
 # What tells a LangChain package that the blocks of a message are its own.
 _ORIGIN = ("model_provider", "output_version")
+# The provider itself has found the reply faulty, though it may hold calls.
+_MALFORMED = {"error", "schema_enforcement_failed", "unexpected_tool_call"}
 _REFUSED = {"refusal", "content_filter"}
 # The classes and codes of errors that a content filter causes. One that stops the prompt comes as an HTTP 400.
 _FILTERED = {
@@ -33,27 +34,10 @@ _FILTERED = {
     *("content_filter", "content_policy_violation", "cyber_policy", "misalignment_policy_violation"),
 }
 
-# Each token of a reply, with the probability that the model gave it.
-TokenProbabilities = list[tuple[str, float]]
-
 _OPENED = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 _ON_ITS_OWN = re.compile(r"(?m)^</think>[ \t\r]*$")
 # In code or in quotes, or on one line with its opening tag, the tag is something that the reply speaks of.
 _OUTSIDE_FENCES = r"""`[^`\n]*`|["'][^\s"']*</think>[^\s"']*["']|<think>.*?</think>|(?P<lone></think>)"""
-
-
-@dataclass(frozen=True)
-class Request:
-    format: str
-    prompt: Prompt
-    response_format: dict[str, Any] | None = None
-    # The functions that are offered natively.
-    tools: Sequence[dict[str, Any]] = ()
-    must_call: bool = False
-    # Makes the reply stream. It gets the text so far.
-    on_text: Callable[[str], None] | None = None
-    # Asks for log-probabilities, and is given them with a reply that could be read.
-    on_probabilities: Callable[[TokenProbabilities], None] | None = None
 
 
 @dataclass
@@ -85,6 +69,10 @@ class Reply:
         return bool(self.finish_reasons & _CUT_OFF)
 
     @property
+    def malformed(self) -> bool:
+        return bool(self.finish_reasons & _MALFORMED)
+
+    @property
     def refused(self) -> bool:
         return bool(self.finish_reasons & _REFUSED)
 
@@ -105,23 +93,20 @@ class ListenerFailed(Exception):
 
 async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     reply.quotable = "\n".join(one.text for one in request.prompt.messages if "</think>" in one.text)
-    # "any" forces the only tool. Naming it would too, but llama.cpp ignores a name.
-    forced: dict[str, Any] = {"tool_choice": "any"} if request.must_call else {}
-    model = chat.bind_tools(request.tools, **forced) if request.tools else chat
-    # Inside a graph, LangGraph would otherwise show a plan's JSON as a chat message.
-    is_chat = request.on_text and request.format in ("text", "tools")
-    config: RunnableConfig = {"run_name": request.prompt.name, "tags": [] if is_chat else ["nostream"]}
-    options: dict[str, Any] = {"response_format": request.response_format} if request.response_format else {}
-    # llama.cpp gives none unless it is asked for an alternative too.
-    options |= {"logprobs": True, "top_logprobs": 1} if request.on_probabilities else {}
+    model, messages, config, options = (
+        bound(chat, request),
+        messages_of(request),
+        config_of(request),
+        options_of(request),
+    )
     try:
         if request.on_text:
-            await _stream(model.astream(_messages(request.prompt), config, **options), request.on_text, reply)
+            await _stream(model.astream(messages, config, **options), request.on_text, reply)
         else:
-            message = await model.ainvoke(_messages(request.prompt), config, stream=False, **options)
+            message = await model.ainvoke(messages, config, **options)
             reply.probabilities = _probabilities(message)
             _take(message, reply)
-        if request.must_call and reply.calls:
+        if request.call_is_reply and reply.calls:
             reply.raw, reply.calls = reply.calls[0].unreadable or as_text(reply.calls[0].args), []
     except Exception as error:
         if _FILTERED & {type(error).__name__, str(getattr(error, "code", ""))}:
@@ -143,33 +128,6 @@ def tool_call(name: str, arguments: Any, id: str | None = None) -> ToolCall:
         if isinstance(args, dict):
             return call.model_copy(update={"args": args})
     return call.model_copy(update={"unreadable": as_text(arguments).encode(errors="backslashreplace").decode()})
-
-
-def _messages(prompt: Prompt) -> list["BaseMessage"]:
-    last_request = next((one for one in reversed(prompt.messages) if one.role == "user"), None)
-    return [_for_langchain(one, prompt.images if one is last_request else ()) for one in prompt.messages]
-
-
-def _for_langchain(message: Message, images: Sequence[Image]) -> "BaseMessage":
-    from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
-
-    if message.role == "system":
-        return SystemMessage(message.text)
-    if message.role == "tool":
-        return ToolMessage(
-            message.text, tool_call_id=message.call_id, status="error" if message.is_error else "success"
-        )
-    if message.role == "assistant":
-        said = message.original if isinstance(message.original, dict) else {"content": message.text}
-        return AIMessage(**said, tool_calls=[{"id": c.id, "name": c.name, "args": c.args} for c in message.calls])
-    blocks: list[Any] = []
-    for image in images:
-        data = base64.b64encode(image.content).decode()
-        blocks += [
-            {"type": "text", "text": image.name},
-            {"type": "image", "base64": data, "mime_type": image.media_type},
-        ]
-    return HumanMessage([*blocks, {"type": "text", "text": message.text}] if images else message.text)
 
 
 async def _stream(stream: Any, on_text: Callable[[str], None], reply: Reply) -> None:
@@ -223,8 +181,10 @@ def _take(message: "AIMessage", reply: Reply) -> None:
     reply.finish_reasons |= _finish_reasons(message)
     usage = message.usage_metadata
     if usage and usage["total_tokens"]:
-        cache = usage.get("input_token_details", {})
-        read, written = cache.get("cache_read") or 0, cache.get("cache_creation") or 0
+        parts: dict[str, Any] = dict(usage.get("input_token_details", {}))
+        # A key may start with a service tier, and writes may be split by how long they are kept.
+        read = sum(count or 0 for name, count in parts.items() if name.endswith("cache_read"))
+        written = sum(count or 0 for name, count in parts.items() if re.search("cache_creation$|^ephemeral_", name))
         reply.tokens = Tokens(usage["input_tokens"], usage["output_tokens"], read, written)
     elif (counted := dict(message.response_metadata.get("token_usage") or {})).get("total_tokens"):
         # ChatOpenAI leaves it only here when a server names the role in every chunk of a streamed schema reply.

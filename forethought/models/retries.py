@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,10 +15,13 @@ from forethought.models.failures import Failure, diagnose
 from forethought.models.pool import ModelPool
 from forethought.models.profile import Profile, Tokens
 from forethought.models.prompt import Prompt
-from forethought.models.reply import ListenerFailed, Reply, Request, send
+from forethought.models.reply import ListenerFailed, Reply, send
+from forethought.models.request import Request
+from forethought.state.limits import Usage
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+
 
 T = TypeVar("T")
 
@@ -41,6 +45,10 @@ class WrongForm(UnreadableReply):
         self.problem = problem
 
 
+class CutOff(UnreadableReply):
+    """A shorter reply may fit."""
+
+
 class RetryingCaller:
     def __init__(self, pool: ModelPool, settings: Settings, journal: Journal, budget: Budget) -> None:
         self._pool = pool
@@ -56,8 +64,10 @@ class RetryingCaller:
                 f"The cost limit cannot be kept, because the price of {endpoint.name} is unknown. "
                 "Set model_settings.input_price and model_settings.output_price, in dollars a million tokens."
             )
-        if request.prompt.images and not await self._pool.sees_images(endpoint, self._settings):
+        if request.prompt.image_names and not await self._pool.sees_images(endpoint, self._settings):
             raise CallFailed(Failure("lasting", f"{endpoint.name} takes no images."))
+        # To write the cache costs more than to read the prompt once, and only a transcript is sent again.
+        request = replace(request, cache_points=profile.cache_points if request.prompt.head else None)
         retries_made = 0
         while True:
             try:
@@ -88,8 +98,8 @@ class RetryingCaller:
             **self._traced(prompt),
             error=None,
         ) as event:
-            if prompt.images:
-                event.data["images"] = [image.name for image in prompt.images]
+            if prompt.image_names:
+                event.data["images"] = prompt.image_names
             try:
                 await self._send(endpoint, chat, request, reply)
                 value = _read_whole(reply, read, endpoint, profile)
@@ -101,9 +111,12 @@ class RetryingCaller:
                 raise
             finally:
                 tokens = reply.tokens_used(prompt)
-                cost = profile.cost(tokens)
-                self._budget.charge(tokens.input, tokens.output, cost)
-                event.data.update(reply=reply.whole, input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
+                counts = {"input_tokens": tokens.input, "output_tokens": tokens.output, "cost": profile.cost(tokens)}
+                cached = {"cache_read_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
+                self._budget.charge(Usage.model_validate(counts | cached))
+                event.data.update(counts | (cached if any(cached.values()) else {}), reply=reply.whole)
+                if tokens.input and not reply.tokens:
+                    event.data["estimated"] = True
 
     def _traced(self, prompt: Prompt) -> dict[str, Any]:
         """Of a transcript, only what is new since the last reply. `head` leads to the rest."""
@@ -139,12 +152,14 @@ class RetryingCaller:
 
 def _read_whole(reply: Reply, read: Callable[[Reply], T], endpoint: Endpoint, profile: Profile) -> T:
     if reply.cut_off:
-        raise UnreadableReply(
+        raise CutOff(
             f"The reply of {endpoint.name} was cut off. Ask for less, or raise model_settings.reply_tokens "
             f"(now {profile.reply_tokens})."
         )
     if reply.refused:
         raise UnreadableReply(f"{endpoint.name} declined to reply. Reword the request, or use another model.")
+    if reply.malformed:
+        raise WrongForm(endpoint.name, "its provider found it malformed")
     try:
         return read(reply)
     except UnreadableReply as problem:

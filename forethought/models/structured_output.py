@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from forethought.errors import UnreadableReply
 from forethought.models import strict, xml_replies
-from forethought.models.endpoint import Dialect, Endpoint
+from forethought.models.endpoint import Endpoint
 from forethought.models.prompt import Prompt
-from forethought.models.reply import Request
+from forethought.models.providers import Dialect
+from forethought.models.request import Request
 from forethought.models.shapes import branches, simplify
 from forethought.state.shapes import Schema
 from forethought.state.transcript import Message
@@ -26,24 +27,35 @@ _MOST_JSON_STARTS = 200
 def takes_tools(chat: "BaseChatModel") -> bool:
     from langchain_core.language_models import BaseChatModel
 
-    return type(chat).bind_tools is not BaseChatModel.bind_tools
+    is_able = (chat.profile or {}).get("tool_calling") is not False
+    return is_able and type(chat).bind_tools is not BaseChatModel.bind_tools
+
+
+def takes_schemas(chat: "BaseChatModel", endpoint: Endpoint) -> bool:
+    return bool(endpoint.dialect) and (chat.profile or {}).get("structured_output") is not False
 
 
 def formats_of(chat: "BaseChatModel", endpoint: Endpoint) -> list[str]:
     """The formats that this kind of chat model can be asked in, best first."""
-    # Some of Anthropic's models refuse a request that forces a tool call.
-    can_be_forced = (chat.profile or {}).get("tool_choice") is not False
-    able = {"json_schema": bool(endpoint.dialect), "tools": takes_tools(chat) and can_be_forced, "xml": True}
+    able = {"json_schema": takes_schemas(chat, endpoint), "tools": takes_tools(chat), "xml": True}
     return [name for name, can in able.items() if can]
 
 
-def request_for(format: str, prompt: Prompt, schema: Schema, dialect: Dialect) -> Request | None:
+def can_be_forced(chat: "BaseChatModel", endpoint: Endpoint) -> bool:
+    """Whether it can be made to call a tool. Claude cannot while it thinks, which its newer models always do."""
+    on_bedrock = getattr(chat, "supports_tool_choice_values", ["any"])
+    return "any" in on_bedrock and not endpoint.is_claude and (chat.profile or {}).get("tool_choice") is not False
+
+
+def request_for(format: str, prompt: Prompt, schema: Schema, dialect: Dialect, forced: bool = True) -> Request | None:
     """None if the schema is past what this provider takes in this format."""
     if format == "xml":
         return Request(format, with_note(prompt, xml_replies.instructions(schema)))
     if format == "tools":
         function = {"name": "reply", "description": "Give your reply.", "parameters": schema}
-        return Request(format, prompt, tools=[{"type": "function", "function": function}], must_call=True)
+        asking = prompt if forced else with_note(prompt, "Give your reply by calling the tool `reply`.")
+        tools = [{"type": "function", "function": function}]
+        return Request(format, asking, tools=tools, call_is_reply=True, must_call=forced)
     fit = {"openai": strict.for_openai, "anthropic": strict.for_anthropic}.get(dialect or "")
     sent = fit(schema) if fit else schema
     if sent is None:

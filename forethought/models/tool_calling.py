@@ -12,12 +12,14 @@ from pydantic_core import from_json
 
 from forethought.errors import UnreadableReply
 from forethought.models import strict, xml_replies
-from forethought.models.endpoint import Dialect, Endpoint
+from forethought.models.endpoint import Endpoint
 from forethought.models.profile import STANDARD, Help
 from forethought.models.prompt import Prompt, ToolSpec, render
-from forethought.models.reply import Reply, Request, tool_call
+from forethought.models.providers import Dialect
+from forethought.models.reply import Reply, tool_call
+from forethought.models.request import Request
 from forethought.models.shapes import simplify
-from forethought.models.structured_output import request_for, takes_tools
+from forethought.models.structured_output import request_for, takes_schemas, takes_tools
 from forethought.state.shapes import TEXT, Schema, fields_of, items_of, object_of, types_of, without_null
 from forethought.state.transcript import Message
 
@@ -32,7 +34,7 @@ _SHORT = {"string": "str", "integer": "int", "boolean": "bool", "array": "list"}
 
 def calling_formats(chat: "BaseChatModel", endpoint: Endpoint, help: Help) -> list[str]:
     """Best first."""
-    able = {"tools": takes_tools(chat), "json_schema": bool(endpoint.dialect), "xml": True}
+    able = {"tools": takes_tools(chat), "json_schema": takes_schemas(chat, endpoint), "xml": True}
     return sorted((name for name, can in able.items() if can), key=lambda name: name != help.format)
 
 
@@ -40,7 +42,7 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
     """None if the tools are past what this provider takes in this format."""
     # Another model cannot read a provider's own blocks, and would copy another format.
     messages = [
-        one if one.original is None or (one.model, one.format) == (endpoint.name, format) else _bare(one)
+        one if one.original is None or (one.model, one.format) == (endpoint.name, format) else without_original(one)
         for one in prompt.messages
     ]
     if format == "tools":
@@ -60,8 +62,9 @@ def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
     """For a model that is offered no tools natively. Some chat templates refuse two messages in a row from the user."""
     plain: list[Message] = []
     for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
-        text = "\n\n".join(_spell(message, help) for message in group)
-        plain.append(Message(role="assistant" if is_reply else "user", text=text))
+        said = list(group)
+        text, images = "\n\n".join(_spell(one, help) for one in said), [image for one in said for image in one.images]
+        plain.append(Message(role="assistant" if is_reply else "user", text=text, images=images))
     return plain
 
 
@@ -88,7 +91,7 @@ def answer_so_far(text: str, format: str) -> str:
     return answer if isinstance(found, dict) and isinstance(answer := found.get("answer"), str) else ""
 
 
-def _bare(message: Message) -> Message:
+def without_original(message: Message) -> Message:
     return message.model_copy(update={"original": None})
 
 
@@ -96,7 +99,7 @@ def _well_named(message: Message) -> Message:
     """A provider refuses a history with a name that no tool could have, which a model may have made up."""
     names = [re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "_" for call in message.calls]
     calls = [call.model_copy(update={"name": name}) for call, name in zip(message.calls, names, strict=True)]
-    return message if calls == message.calls else _bare(message).model_copy(update={"calls": calls})
+    return message if calls == message.calls else without_original(message).model_copy(update={"calls": calls})
 
 
 def _function(tool: ToolSpec) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from forethought.context import RunContext
 from forethought.errors import ModelMisconfigured, ToolError
 from forethought.models.cascade import OnText
-from forethought.models.prompt import Image, Prompt, ToolSpec, render
+from forethought.models.prompt import Prompt, ToolSpec, render
 from forethought.models.structured_output import with_note
 from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
@@ -24,7 +24,7 @@ from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
 from forethought.state.run import Run
 from forethought.state.shapes import object_of
-from forethought.state.transcript import Message
+from forethought.state.transcript import Image, Message
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries
 from forethought.storage.runs import Runs

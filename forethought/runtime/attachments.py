@@ -2,6 +2,7 @@
 
 import os
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,10 +10,11 @@ from functools import partial
 from forethought.context import RunContext
 from forethought.errors import InputError, ModelUnavailable, NeedsApproval, ToolError, UnreadableReply
 from forethought.models.cascade import Models
-from forethought.models.prompt import Image, render
+from forethought.models.prompt import render
 from forethought.safety import Provenance, Screen, judge
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled
+from forethought.state.transcript import Image
 from forethought.system.threads import in_thread, run_in_daemon_thread
 from forethought.tools.builtin import builtin_tool
 from forethought.tools.builtin.access import media_bytes
@@ -74,7 +76,7 @@ def checked_image(name: str, content: bytes) -> Image:
         raise ToolError(f"{name} is larger than the limit of {MOST_IMAGE_BYTES:,} bytes for an image. Shrink it.")
     if (media_type := filetype.guess_mime(content)) not in IMAGE_TYPES.values():
         raise ToolError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
-    return Image(name, media_type, content)
+    return Image(name=name, media_type=media_type, base64=b64encode(content).decode())
 
 
 def images_named_in(text: str) -> list[str]:

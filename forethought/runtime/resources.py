@@ -95,10 +95,7 @@ class Resources:
     def settings_for(self, recipe: Recipe) -> Settings:
         """Blocks. Settings are read for each run, so that a changed policy counts at once."""
         workspace = Path(recipe.workspace or self._settings.workspace)
-        settings = load_settings(workspace, self._settings.home, recipe.settings)
-        settings.model_settings = settings.model_settings.model_copy(
-            update={"options": settings.model_settings.options | self._model_options}
-        )
+        settings = self._with_model_options(load_settings(workspace, self._settings.home, recipe.settings))
         if recipe.instructions:
             settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
         settings.planning = planning_for(settings, recipe)
@@ -181,13 +178,18 @@ class Resources:
 
     def models_outside_a_run(self, settings: Settings) -> Models:
         """Their calls are not traced."""
-        journal = Journal("", "")
+        journal, settings = Journal("", ""), self._with_model_options(settings)
         return Models(self.pool, settings, journal, Budget(settings.limits), Screen(settings.policy.text, journal))
 
     def close(self) -> None:
         self.catalogue.close()
         self.pool.close()
         self._trace_masks.clear()
+
+    def _with_model_options(self, settings: Settings) -> Settings:
+        options = settings.model_settings.options | self._model_options
+        chosen = settings.model_settings.model_copy(update={"options": options})
+        return settings.model_copy(update={"model_settings": chosen})
 
     def _services(self, recorder: RunRecorder, setup: RunSetup, parent_run: ParentRun | None) -> Services:
         self._trace_masks.add(mask_traces(setup.settings, recorder.journal.mask))

@@ -3,7 +3,6 @@ import gc
 import json
 import socket
 import sys
-from types import SimpleNamespace
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
@@ -53,7 +52,7 @@ async def test_a_call_sends_the_schema_unchanged_and_is_traced_and_charged():
         "cost": 0.0002,
         "error": None,
     }
-    assert run.budget.usage.model_dump(exclude={"seconds", "steps"}) == {
+    assert run.budget.usage.model_dump(exclude={"seconds"}, exclude_defaults=True) == {
         "model_calls": 1,
         "input_tokens": 100,
         "output_tokens": 10,
@@ -127,13 +126,13 @@ async def test_an_object_quoted_inside_a_tool_call_is_read():
 
 @pytest.mark.parametrize("way", ["json_schema", "tools", "xml", "text", "stream"])
 async def test_a_reply_that_is_cut_off_is_never_returned(way):
-    with Stub([CutOff(json.dumps(PLAN))]) as stub:
+    with Stub([CutOff(json.dumps(PLAN))] * 2) as stub:
         structured = way not in ("text", "stream")
         run = Run(stub, model_settings={"format": way if structured else "auto"})
         on_text = [].append if way == "stream" else None
         with pytest.raises(UnreadableReply, match=r"cut off.*model_settings\.reply_tokens"):
             await (run.models.fill(PROMPT, SCHEMA) if structured else run.models.converse(PROMPT, on_text))
-    assert run.traced("output_tokens") == [10]
+    assert run.traced("output_tokens") == [10, 10]
 
 
 def completion(finish_reason, **message):
@@ -324,25 +323,11 @@ async def test_a_model_that_cannot_be_set_up_says_what_to_set(values, advice):
 
 
 async def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain_litellm", None)
-    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    with pytest.raises(ModelMisconfigured, match=r"pip install 'forethought\[litellm\]'"):
-        await Run(model="litellm:openai/gpt-4o").models.write(PROMPT)
-
-
-async def test_litellm_is_kept_from_retrying_and_printing_by_itself(monkeypatch):
-    given, litellm = {}, SimpleNamespace(suppress_debug_info=False)
-
-    def build(model, **arguments):
-        given.update(arguments)
-        return FakeListChatModel(responses=["Blue."])
-
-    monkeypatch.setattr("langchain.chat_models.init_chat_model", build)
-    monkeypatch.setitem(sys.modules, "litellm", litellm)
-    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    await Run(model="litellm:openai/gpt-4o", model_settings={"timeout": 900}).models.write(PROMPT)
-    assert (given["request_timeout"], given["model_kwargs"]) == (900, {"max_retries": 0})
-    assert litellm.suppress_debug_info
+    monkeypatch.setitem(sys.modules, "langchain_ollama", None)
+    monkeypatch.setitem(sys.modules, "ollama", None)
+    monkeypatch.delitem(sys.modules, "forethought.models.ollama_chat", raising=False)
+    with pytest.raises(ModelMisconfigured, match=r"pip install 'forethought\[ollama\]'"):
+        await Run(model="ollama:qwen3").models.write(PROMPT)
 
 
 async def test_retries_stop_at_the_limit_on_calls(waits):

@@ -38,3 +38,32 @@ async def test_prices_come_from_the_table_unless_overridden(prices, cost):
         run = Run(stub, model="openai:gpt-4o", model_settings=prices)
         await run.models.write(PROMPT)
     assert run.budget.usage.cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("model", "context", "reply"),
+    [
+        ("openai:gpt-5.1", 272_000, 68_000),
+        ("azure_openai:gpt-4.1", 1_047_576, 8192),
+        ("azure_openai:my-deployment", 128_000, 8192),
+        ("anthropic:claude-opus-5-6", 1_000_000, 128_000),
+        ("anthropic:claude-of-next-year", 200_000, 8192),
+        ("google_genai:gemini-3-flash-preview", 1_048_576, 65_536),
+        ("bedrock:us.anthropic.claude-haiku-4-5-20251001-v1:0", 200_000, 50_000),
+        ("litellm:anthropic/claude-opus-5-6", 1_000_000, 128_000),
+    ],
+)
+async def test_limits_come_from_langchains_profiles(model, context, reply):
+    assert await Run(model=model).models.prompt_tokens() == context - reply
+
+
+@pytest.mark.parametrize(("is_main", "expected"), [(True, 2048), (False, 4096)])
+async def test_ollama_behind_the_base_url_is_asked_what_it_has_loaded(service, is_main, expected):
+    loaded = []
+
+    def ollama(request):
+        loaded.extend([{"name": "small:latest", "context_length": 2048}] * (request.path == "/api/generate"))
+        return (200, {"models": loaded}) if request.path.startswith("/api/") else (404, b"404 page not found")
+
+    models = {"model": "openai:small"} if is_main else {"model": "local", "fallback_models": ["openai:small"]}
+    assert await Run(base_url=f"{service(ollama).url}/v1", **models).models.prompt_tokens() == expected * 3 // 4

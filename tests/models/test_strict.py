@@ -135,7 +135,7 @@ async def test_a_schema_past_anthropics_limits_goes_by_tool_call_for_that_call_o
         run = Run(model="anthropic:claude-sonnet-4-5", keys={"ANTHROPIC_API_KEY": "sk-a"}, model_settings=options)
         assert await run.models.fill(PROMPT, with_optional(25, {"type": "string"})) == PLAN
         assert await run.models.fill(PROMPT, SCHEMA) == PLAN
-    assert stub.requests[0]["tool_choice"] == {"type": "any"}
+    assert [tool["name"] for tool in stub.requests[0]["tools"]] == ["reply"]
     assert stub.requests[1]["output_config"]["format"]["schema"] == transform_schema(for_anthropic(SCHEMA))
     assert all(cost > 0 for cost in run.traced("cost"))
 
@@ -145,4 +145,4 @@ async def test_a_model_that_refuses_a_forced_tool_call_is_not_sent_one():
         options = {"options": {"base_url": stub.url}}
         run = Run(model="anthropic:claude-sonnet-5-5", keys={"ANTHROPIC_API_KEY": "sk-a"}, model_settings=options)
         assert await run.models.fill(PROMPT, with_optional(25, {"type": "string"})) == PLAN
-    assert run.traced("format") == ["xml"]
+    assert run.traced("format") == ["tools"] and "tool_choice" not in stub.requests[0]
