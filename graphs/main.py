@@ -4,17 +4,16 @@ The routes' `Literal`s are what Studio draws.
 """
 
 from collections.abc import Awaitable, Callable
-from functools import wraps
-from typing import Literal
+from functools import partial, wraps
+from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from forethought.errors import InputError
-from forethought.graphs.wrapper import wrap
+from forethought.graphs.hosted import Host
+from forethought.graphs.wrapper import Node, wrap
 from forethought.nodes.answering import checking, response
 from forethought.nodes.ending import confidence_check, knowledge_extraction
 from forethought.nodes.execution import ethics_gate, execution
@@ -22,19 +21,33 @@ from forethought.nodes.intake import connecting, recall, screening
 from forethought.nodes.planning import metacognition, planning, replanning
 from forethought.runtime.resources import Resources
 from forethought.state.graph import AgentInput, AgentState
-from forethought.state.recipe import Recipe
+from forethought.state.hosted import AssistantContext, HostedInput, HostedState
 
 Graph = CompiledStateGraph[AgentState, None, AgentInput, AgentState]
 
 # The run's own limits end it first, with a message and the results so far.
 RECURSION_LIMIT = 100_000
 
-Subgraph = CompiledStateGraph[MessagesState, None, MessagesState, MessagesState]
+HostedGraph = CompiledStateGraph[HostedState, AssistantContext, HostedInput, HostedState]
+Subgraph = CompiledStateGraph[MessagesState, AssistantContext, MessagesState, MessagesState]
 
 
-def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | None = None) -> Graph:
-    """With no checkpointer, it is for a host that brings its own."""
-    graph, is_hosted = StateGraph(AgentState, input_schema=AgentInput), checkpointer is None
+def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str]) -> Graph:
+    graph = StateGraph(AgentState, input_schema=AgentInput)
+    _wire(graph, partial(wrap, resources=resources), _on_the_loop)
+    graph.add_edge("knowledge_extraction", END)
+    return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)
+
+
+def build_hosted_graph(host: Host) -> HostedGraph:
+    """For a host that brings its own checkpointer."""
+    graph = StateGraph(HostedState, AssistantContext, input_schema=HostedInput)
+    _wire(graph, host.wrap, _unless_rerouted)
+    graph.add_conditional_edges("knowledge_extraction", _unless_rerouted(after_the_end))
+    return graph.compile(name="agent").with_config(recursion_limit=RECURSION_LIMIT)
+
+
+def _wire(graph: StateGraph[Any, Any, Any, Any], wrap: Callable[[Node], Any], wrap_route: Callable[[Any], Any]) -> None:
     routed = [
         (screening, after_screening),
         (connecting, after_connecting),
@@ -49,12 +62,18 @@ def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str] | N
         (confidence_check, after_confidence_check),
     ]
     for node, route in routed:
-        graph.add_node(node.__name__, wrap(node, resources, is_hosted))
-        graph.add_conditional_edges(node.__name__, _on_the_loop(route))
-    graph.add_node("knowledge_extraction", wrap(knowledge_extraction, resources, is_hosted))
+        graph.add_node(node.__name__, wrap(node))
+        graph.add_conditional_edges(node.__name__, wrap_route(route))
+    graph.add_node("knowledge_extraction", wrap(knowledge_extraction))
     graph.add_edge(START, "screening")
-    graph.add_edge("knowledge_extraction", END)
-    return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)
+
+
+def _unless_rerouted(route: Callable[[HostedState], str]) -> Callable[[HostedState], str | list[str]]:
+    def routed(state: HostedState) -> str | list[str]:
+        return [] if state.rerouted else route(state)
+
+    routed.__name__, routed.__annotations__["return"] = route.__name__, route.__annotations__["return"]
+    return routed
 
 
 def _on_the_loop(route: Callable[[AgentState], str]) -> Callable[[AgentState], Awaitable[str]]:
@@ -138,18 +157,20 @@ def after_confidence_check(state: AgentState) -> Literal["knowledge_extraction",
     return "replanning" if state.answer is None else "knowledge_extraction"
 
 
-def build_subgraph(resources: Resources, recipe_for: Callable[[str], Awaitable[Recipe]]) -> Subgraph:
+def after_the_end(state: HostedState) -> Literal["metacognition", "__end__"]:
+    """A person may edit the plan of a run that has ended."""
+    return "metacognition" if state.edited_steps else "__end__"
+
+
+def build_subgraph(host: Host) -> Subgraph:
     """The graph as a node of someone else's. Only messages pass between the two, so their states cannot collide."""
-    # Plans and drafts are not for the parent's stream of messages: no text rule has seen them yet.
-    graph = build_graph(resources).with_config(tags=[TAG_NOSTREAM])
+    graph: Any = build_hosted_graph(host)
 
-    async def turn(state: MessagesState) -> dict[str, list[AnyMessage]]:
-        if not state["messages"] or state["messages"][-1].type != "human":
-            raise InputError("The last of the messages is taken as the request, so it must be a user's.")
-        recipe = await recipe_for(state["messages"][-1].text)
-        ended = AgentState(**await graph.ainvoke({"recipe": recipe.model_dump()}))  # type: ignore[call-overload]
-        notes = {"notes": ended.confidence.notes} if ended.confidence and ended.confidence.notes else {}
-        outcome = {"thread_id": ended.thread_id, "status": ended.status, **notes}
-        return {"messages": [AIMessage(ended.answer or "", id=ended.messages[-1].id, response_metadata=outcome)]}
+    def turn(state: MessagesState) -> MessagesState:
+        return {"messages": graph.invoke(state)["messages"][-1:]}
 
-    return StateGraph(MessagesState).add_node(turn).add_edge(START, "turn").compile(name="forethought")
+    async def turn_on_the_loop(state: MessagesState) -> MessagesState:
+        return {"messages": (await graph.ainvoke(state))["messages"][-1:]}
+
+    outer = StateGraph(MessagesState, AssistantContext).add_node("turn", RunnableLambda(turn, turn_on_the_loop))
+    return outer.add_edge(START, "turn").compile(name="forethought")

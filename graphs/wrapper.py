@@ -1,13 +1,11 @@
 """Gives each node its services, journals it, and enforces limits, cancellation and thread ownership."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
-from pydantic import BaseModel
 
 from forethought.errors import (
     InputError,
@@ -16,20 +14,16 @@ from forethought.errors import (
     ModelUnavailable,
     RunCancelled,
     TextBlocked,
-    ThreadBusy,
     UnreadableReply,
 )
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
-from forethought.state.event import new_id
 from forethought.state.graph import AgentState, Update
 from forethought.state.ledger import marks_with, waits_for_workers
 from forethought.state.plan import Plan
-from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in
 from forethought.state.run import Halt
 from forethought.storage.runs import BIG_ANSWER
-from forethought.system.threads import in_thread
 
 Node = Callable[[AgentState, Services], Coroutine[Any, Any, Update]]
 
@@ -47,70 +41,38 @@ _UNSTOPPABLE = ("screening", "confidence_check", "knowledge_extraction")
 _DECISIONS = ("status", "problems", "confidence", "halt")
 
 
-def wrap(node: Node, resources: Resources, is_hosted: bool) -> Callable[..., Coroutine[Any, Any, Update]]:
-    """`Agent` holds a thread for the whole run. Under a host, Studio or a parent graph, each node takes it."""
-    name = node.__name__
+def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, Update]]:
+    """For `Agent`, which holds the thread for the whole run."""
 
     async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
-        thread_id = str(config.get("configurable", {}).get("thread_id") or state.thread_id or new_id())
-        serving = (
-            _hosted(resources, thread_id, state, name == "screening") if is_hosted else _held(resources, thread_id)
-        )
-        async with serving as services:
-            if state.stored_answer and state.answer:
-                state = state.model_copy(update={"answer": await services.recorder.read_answer(state.stored_answer)})
-            try:
-                update = await _journaled(node, state, services)
-            except GraphInterrupt:
-                if not waits_for_workers(services.entries):
-                    _announce_waiting(services)
-                    await services.recorder.save(status="waiting")
-                raise
-            await _record(update, state, services)
-            if services.run.ended_at and name == "confidence_check":
-                await resources.let_go(services)
-            if "answer" in update and not is_hosted:
-                update |= await _set_aside(update["answer"], services)
-        if is_hosted:
-            # A host's checkpointer does not know our classes, and would warn of them or refuse them.
-            return {key: value.model_dump() if isinstance(value, BaseModel) else value for key, value in update.items()}
-        return update
+        thread_id = config["configurable"]["thread_id"]
+        resources.active[thread_id] = services = await resources.with_servers(resources.active[thread_id])
+        if state.stored_answer and state.answer:
+            state = state.model_copy(update={"answer": await services.recorder.read_answer(state.stored_answer)})
+        update = await run_node(node, state, services, resources)
+        return update | await _set_aside(update["answer"], services) if "answer" in update else update
 
     return wrapped
 
 
-@asynccontextmanager
-async def _held(resources: Resources, thread_id: str) -> AsyncIterator[Services]:
-    resources.active[thread_id] = await resources.with_servers(resources.active[thread_id])
-    yield resources.active[thread_id]
-
-
-@asynccontextmanager
-async def _hosted(resources: Resources, thread_id: str, state: AgentState, starts_run: bool) -> AsyncIterator[Services]:
-    recipe = _recipe_in(state) if starts_run else None
-    async with resources.own(thread_id, recipe.request if recipe else None) as lease:
-        if recipe:
-            run = await in_thread(resources.records.begin, lease, recipe, hosted=True)
-        else:
-            run = await in_thread(resources.records.turn, thread_id)
-            if run.id != state.run_id:
-                raise ThreadBusy(f'A later run has taken over thread "{thread_id}", so this one has stopped.')
-        async with resources.serve(lease, run) as services:
-            yield services
+async def run_node(node: Node, state: AgentState, services: Services, resources: Resources) -> Update:
+    try:
+        update = await _journaled(node, state, services)
+    except GraphInterrupt:
+        if not waits_for_workers(services.entries):
+            _announce_waiting(services)
+            await services.recorder.save(status="waiting")
+        raise
+    await _record(update, state, services)
+    if services.run.ended_at and node.__name__ == "confidence_check":
+        await resources.let_go(services)
+    return update
 
 
 async def _set_aside(answer: str | None, services: Services) -> Update:
     """Every checkpoint would hold a big answer anew."""
     digest = await services.recorder.store_answer(answer)
     return {"stored_answer": digest, "answer": answer[:BIG_ANSWER] if answer else answer}
-
-
-def _recipe_in(state: AgentState) -> Recipe:
-    if state.recipe:
-        return state.recipe
-    if not state.messages or state.messages[-1].type != "human":
-        raise InputError("The graph's input needs a user's message or a recipe.")
-    return Recipe(prompt=state.messages[-1].text)
 
 
 async def _journaled(node: Node, state: AgentState, services: Services) -> Update:

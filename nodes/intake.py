@@ -20,8 +20,6 @@ async def screening(state: AgentState, services: Services) -> Update:
     run, recipe = services.run, services.recipe
     fresh = AgentState(thread_id=run.thread_id, run_id=run.id)
     update: Update = {name: value for name, value in fresh if name not in ("messages", "head")}
-    # A host sends the message itself. Giving its id replaces it with the masked one.
-    sent = state.messages[-1].id if run.hosted and state.recipe is None else None
     try:
         screened = services.screen.screened(recipe.request, "request")
     except TextBlocked as blocked:
@@ -44,7 +42,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
     needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {
-        "messages": [HumanMessage(request, id=sent)],
+        "messages": [HumanMessage(request)],
         "plan": plan or Plan(goal=title or request[:200]),
         "needs": [name for name, is_needed in needs.items() if is_needed],
     }

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from forethought.state.plan import Effect, Mark, Plan, Step
 from forethought.state.references import map_texts, needs_of
+from forethought.state.transcript import Image
 
 StepStatus = Literal["pending", "running", "done", "failed", "skipped", "waiting", "denied", "in_doubt"]
 ENDED = ("done", "failed", "skipped", "denied")
@@ -20,6 +21,9 @@ ASIDE = -1
 # A sub-task's effects and questions have copies in its parent's ledger, under the key "step:its-own-key".
 INSIDE = ":"
 _TRY = "try/"
+# The "tools" of rows that a host has given: a file that came with the request, and a result or file from before it.
+ATTACHED = "(attached)"
+GIVEN = "(given)"
 CRASHED = "The process stopped while it ran"
 MAY_GO_ON = "It may still be under way."
 
@@ -103,6 +107,9 @@ class Entry(BaseModel):
     fingerprint: str = ""
     status: StepStatus = "pending"
     result: Any = None
+    # What came beside the result, for the model to see with it: images, and words such as "there are more pages".
+    images: list[Image] = []
+    remarks: list[str] = []
     error: str | None = None
     marks: list[Mark] = []
     failures: int = 0

@@ -79,6 +79,11 @@ class Run(BaseModel):
     tools: list[str] = []
     # Whether its checkpoints are kept by Studio or another graph, which alone can resume it.
     hosted: bool = False
+    # The times of the host's checkpoints before and after its last node, and the digest of the host's messages then.
+    bookmarks: list[float] = []
+    heard: str = ""
+    # The thread's earlier runs that are on other branches.
+    abandoned: list[str] = []
     dispatch: Dispatch | None = None
     # For each sub-task that workers have had, by its thread: how much of its usage is in this run's.
     charged: dict[str, Usage] = {}

@@ -45,6 +45,8 @@ class Message(BaseModel):
     turn: int = 0
     since: int = 1
     marks: list[Mark] = []
+    # Whether a host has given it, as part of the conversation before its turn.
+    given: bool = False
 
     # What rides on a request or a note: facts of the day, memories by id, and a shortlist of many tools.
     context: str = ""

@@ -287,9 +287,10 @@ class Agent:
 
     def graph(self) -> "Subgraph":
         """This agent as a compiled graph that takes and gives `messages`, to be a node of another LangGraph graph."""
+        from forethought.graphs.hosted import Host
         from forethought.graphs.main import build_subgraph
 
-        return build_subgraph(self._core.open_driver().resources, self._recipe_for)
+        return build_subgraph(Host(self._core.open_driver().resources, self._recipe_for, is_inner=True))
 
     async def command(self, message: str) -> str | None:
         """Carries out a chat's `/set_preference` or `/remember`, and gives the reply. None for any other message."""

@@ -6,17 +6,18 @@ import os
 from functools import cache
 
 from forethought.agent.agent import Agent
-from forethought.graphs.main import Graph, build_graph
+from forethought.graphs.hosted import Host
+from forethought.graphs.main import HostedGraph, build_hosted_graph
 
 
 @cache
-def _graph() -> Graph:
+def _graph() -> HostedGraph:
     workspace = os.environ.get("FORETHOUGHT_STUDIO_WORKSPACE", ".")
     agent = Agent(workspace=workspace, notify=logging.getLogger("forethought").info)
     # Studio keeps this graph's checkpoints. The driver runs its sub-tasks, with checkpoints of their own.
-    return build_graph(agent._core.open_driver().resources)
+    return build_hosted_graph(Host(agent._core.open_driver().resources, agent._recipe_for, is_inner=False))
 
 
-async def graph() -> Graph:
+async def graph() -> HostedGraph:
     """Studio calls this for every run, and refuses blocking work on its event loop."""
     return await asyncio.to_thread(_graph)

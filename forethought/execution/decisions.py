@@ -81,21 +81,6 @@ def _done_late(entries: Iterable[Entry], other_runs: OtherRuns) -> dict[str, Ent
     }
 
 
-def decisions_in(reply: Any, entries: Iterable[Entry]) -> list[Decision]:
-    """The decisions in an interrupt's resume value: decisions as objects, a word, a boolean, or an answer."""
-    if isinstance(reply, bool):
-        return [Decision(action="approve" if reply else "reject")]
-    if isinstance(reply, str):
-        word = reply.strip().lower()
-        if any(entry.ask and entry.ask.kind == "question" for entry in entries) and word != "reject":
-            return [Decision(action="answer", text=reply)]
-        reply = {"action": {"yes": "approve", "y": "approve", "no": "reject", "n": "reject"}.get(word, word)}
-    try:
-        return TypeAdapter(list[Decision]).validate_python(reply if isinstance(reply, list) else [reply])
-    except ValidationError as error:
-        raise InputError('Reply "approve", "allow", "reject" or {"action": ..., "steps": [...]}.') from error
-
-
 def _targets(decision: Decision, pending: dict[str, Entry]) -> list[Entry]:
     listed = ", ".join(f"{key} ({entry.ask.kind})" for key, entry in pending.items() if entry.ask) or "nothing"
     if not decision.steps:

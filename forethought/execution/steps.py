@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
@@ -74,6 +74,8 @@ class StepRunner:
         self.context, self.gate = context, gate
         self.ledger, self.journal, self.budget = context.recorder.ledger, context.journal, context.budget
         self.versions = FileVersions(context.workspace, context.lease, context.run.id, context.entries)
+        # The graph's, for a LangChain tool that takes its state.
+        self.messages: Sequence[Any] = ()
         self._provenance, self._secrets = provenance, secrets
         self._read_media, self._run_subtask = read_media, run_subtask
 
@@ -130,6 +132,7 @@ class StepRunner:
             record_edit=partial(self.versions.record, prepared),
             think=partial(self._think, event_id),
             read_media=self._read_media,
+            messages=self.messages,
             judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
         )
 

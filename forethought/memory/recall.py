@@ -58,7 +58,7 @@ class Recall:
 
     def for_run(self, run: Run) -> Recalled:
         memories, request, settings = self.search.memories, run.recipe.request, self.settings
-        before = self._runs.of_thread(run.thread_id, 2, run.number) if run.number > 1 else []
+        before = self._runs.of_thread(run.thread_id, 2, run.number, run.abandoned) if run.number > 1 else []
         history = [Turn(request=cut(turn.recipe.request, TURN_CHARACTERS)) for turn in filter(was_answered, before)]
         # Shown an old answer, a model gives it again and looks nothing up. It can search past work when it wants to.
         remembered = self.relevant_to(run, request, SHELVES if looks_back(request) else SHELVES[:1])
@@ -82,7 +82,7 @@ class Recall:
     def summary(self, run: Run, since: int) -> str:
         """Of the turns before that one."""
         memories = self.search.memories
-        older = read_older_turns(memories.database, memories.user, run.thread_id, since, self.settings)
+        older = read_older_turns(memories.database, memories.user, run, since, self.settings)
         return older.summary(budget_for(self.settings))
 
     def still_remembered(self, ids: Iterable[int]) -> set[int]:
@@ -101,9 +101,9 @@ class Recall:
         if not self.settings.memory.enabled:
             return []
         # People fork to leave behind what came next.
-        left_out = self._runs.of_sources(run.thread_id)
+        left_out = self._runs.of_sources(run.thread_id) | set(run.abandoned)
         if run.number > 1:
-            latest = latest_message(self.search.memories.database, run.thread_id, run.number)
+            latest = latest_message(self.search.memories.database, run.thread_id, run.number, run.abandoned)
             left_out |= self._runs.ids_since(run.thread_id, latest.since if latest else 1)
         room, workspace = budget_for(self.settings).memories, str(self.settings.workspace)
         try:

@@ -55,15 +55,16 @@ class OlderTurns:
         return "\n".join(filter(None, [self.written[: room.summary], *lines]))
 
 
-def read_older_turns(database: Database, user: str, thread_id: str, since: int, settings: Settings) -> OlderTurns:
+def read_older_turns(database: Database, user: str, run: Run, since: int, settings: Settings) -> OlderTurns:
     """`since` is the first turn in view."""
     if since <= 1 or not settings.memory.has("summaries"):
         return OlderTurns([], "", set())
+    thread_id = run.thread_id
     with database.read() as connection:
         row = summaries_of(database, user).get(connection, thread_id)
     turns = Runs(database, user).of_thread(thread_id, min(max(since - 1 - row.last_turn, 0), MOST_BEHIND), since)
     forgotten = forgotten_turns(database, [turn.id for turn in turns])
-    behind = [turn for turn in turns if was_answered(turn) and turn.id not in forgotten]
+    behind = [turn for turn in turns if was_answered(turn) and turn.id not in {*forgotten, *run.abandoned}]
     return OlderTurns(behind, row.text, {*row.marks, *(mark for turn in behind for mark in turn.marks)})
 
 

@@ -120,7 +120,7 @@ class MemoryWriter:
     def _older_turns(self, run: Run) -> OlderTurns:
         latest = latest_message(self._database, run.thread_id, run.number + 1)
         since = latest.since if latest else 1
-        return read_older_turns(self._database, self._user, run.thread_id, since, self._settings)
+        return read_older_turns(self._database, self._user, run, since, self._settings)
 
     async def _do(self, work: Work, run: Run) -> None:
         stored = await in_thread(self._runs.of_thread, run.thread_id, 1, run.number + 1)

@@ -33,6 +33,10 @@ class ModelPool:
         # For models that are named, where this pool's first is given.
         self._named: ModelPool | None = None
 
+    @property
+    def has_given_model(self) -> bool:
+        return self._given is not None
+
     def cascade(self, settings: Settings) -> list[Endpoint]:
         first = Endpoint.named(settings.model, settings) if self._given is None else Endpoint.of(self._given)
         return list(dict.fromkeys([first, *(Endpoint.named(name, settings) for name in settings.fallback_models)]))

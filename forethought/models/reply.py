@@ -13,13 +13,14 @@ from pydantic_core import to_jsonable_python
 
 from forethought.models.profile import Tokens
 from forethought.models.prompt import Prompt, tokens_in
-from forethought.models.request import Request, TokenProbabilities, bound, config_of, messages_of, options_of
+from forethought.models.request import Request, TokenProbabilities, bound, messages_of, options_of, unstreamed
 from forethought.state.references import as_text
 from forethought.state.transcript import ToolCall, new_call_id
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage, AIMessageChunk
+    from langchain_core.runnables import RunnableConfig
 
 
 _CUT_OFF = {"length", "max_tokens", "context_exceeded"}
@@ -93,19 +94,16 @@ class ListenerFailed(Exception):
 
 async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
     reply.quotable = "\n".join(one.text for one in request.prompt.messages if "</think>" in one.text)
-    model, messages, config, options = (
-        bound(chat, request),
-        messages_of(request),
-        config_of(request),
-        options_of(request),
-    )
+    model, messages, options = bound(chat, request), messages_of(request), options_of(request)
+    config: RunnableConfig = {"run_name": request.prompt.name}
     try:
-        if request.on_text:
-            await _stream(model.astream(messages, config, **options), request.on_text, reply)
-        else:
-            message = await model.ainvoke(messages, config, **options)
-            reply.probabilities = _probabilities(message)
-            _take(message, reply)
+        with unstreamed():
+            if request.on_text:
+                await _stream(model.astream(messages, config, **options), request.on_text, reply)
+            else:
+                message = await model.ainvoke(messages, config, **options)
+                reply.probabilities = _probabilities(message)
+                _take(message, reply)
         if request.call_is_reply and reply.calls:
             reply.raw, reply.calls = reply.calls[0].unreadable or as_text(reply.calls[0].args), []
     except Exception as error:

@@ -1,6 +1,7 @@
 """One request to a chat model, and its form for LangChain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from forethought.state.transcript import Image, Message
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel, LanguageModelInput
     from langchain_core.messages import AIMessage, BaseMessage
-    from langchain_core.runnables import Runnable, RunnableConfig
+    from langchain_core.runnables import Runnable
 
 # Each token of a reply, with the probability that the model gave it.
 TokenProbabilities = list[tuple[str, float]]
@@ -63,17 +64,22 @@ def options_of(request: Request) -> dict[str, Any]:
     return options | (_CACHE_POINT if request.cache_points == "option" else {})
 
 
-def config_of(request: Request) -> "RunnableConfig":
-    """Tracers see the call. A graph's streams do not, since no mask or text rule has seen the reply yet."""
+@contextmanager
+def unstreamed() -> Iterator[None]:
+    """Tracers see a call that is made within. A graph's streams do not, since no text rule has seen the reply yet."""
     from langchain_core.callbacks import BaseCallbackManager
-    from langchain_core.runnables import ensure_config
+    from langchain_core.runnables.config import var_child_runnable_config
 
-    config = ensure_config({"run_name": request.prompt.name})
+    config = (var_child_runnable_config.get() or {}).copy()
     if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
         config["callbacks"] = callbacks = callbacks.copy()
         for handler in [one for one in callbacks.handlers if hasattr(one, "tap_output_aiter")]:
             callbacks.remove_handler(handler)
-    return config
+    before = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(before)
 
 
 def messages_of(request: Request) -> list["BaseMessage"]:

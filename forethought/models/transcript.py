@@ -40,7 +40,7 @@ class Transcript:
     @property
     def turn(self) -> list[Message]:
         """This run's own."""
-        return [message for message in self.messages if message.run_id == self.run.id]
+        return [message for message in self.messages if message.run_id == self.run.id and not message.given]
 
     @property
     def marks(self) -> list[Mark]:
@@ -55,7 +55,7 @@ class Transcript:
     def open(self, head: str) -> None:
         """With no head, as in a fork, it goes on from the last message before this turn."""
         database, run = self._lease.database, self.run
-        latest = latest_message(database, run.thread_id, run.number) if run.number > 1 else None
+        latest = latest_message(database, run.thread_id, run.number, run.abandoned) if run.number > 1 else None
         head = head or (latest.id if latest else "")
         self.messages, self._unsaved = read_branch(database, run.thread_id, head) if head else [], []
         self.since = self.messages[-1].since if self.messages else 1
@@ -105,6 +105,8 @@ class Transcript:
         run, runs = self.run, Runs(self._lease.database, self._lease.user)
         last = self.messages[-1].turn if self.messages else 0
         for earlier in runs.of_thread(run.thread_id, run.number - max(last, 1), run.number):
+            if earlier.id in run.abandoned:
+                continue
             is_blocked = earlier.halt is not None and earlier.halt.kind == "blocked"
             if earlier.number > written and not is_blocked:
                 self.add(Message(role="user", text=earlier.recipe.request, marks=earlier.marks), earlier)
@@ -113,6 +115,8 @@ class Transcript:
                 continue
             elif is_blocked and self.messages[-1].is_answer:
                 self.messages.pop()
+            elif self.messages[-1].given and not is_blocked:
+                self.add(Message(role="user", text=earlier.recipe.request, marks=earlier.marks), earlier)
             if not self.messages[-1].is_answer:
                 self.add_steps(earlier.plan, earlier)
                 self.add(Message(role="assistant", **_ending(earlier)), earlier)
@@ -128,9 +132,9 @@ def without_forgotten(
         if run_id not in forgotten:
             shown += turn
             continue
-        rows = entries.get(run_id, {}).values()
+        rows, own = entries.get(run_id, {}).values(), [message for message in turn if not message.given] or turn
         steps = ", ".join(dict.fromkeys(f"{row.tool} ({row.status})" for row in rows))
-        request = FORGOTTEN_TEXT if forgotten[run_id] == "turn" else turn[0].text
+        request = FORGOTTEN_TEXT if forgotten[run_id] == "turn" else own[0].text
         answer = f"{FORGOTTEN_TEXT} Its steps: {steps}." if steps else FORGOTTEN_TEXT
         marks = sorted({mark for message in turn for mark in message.marks})
         place = {"id", "parent_id", "run_id", "turn", "since"}

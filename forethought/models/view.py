@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 
-from forethought.models.prompt import CHARACTERS_A_TOKEN, tokens_of
-from forethought.state.ledger import outcome_of
+from forethought.models.prompt import CHARACTERS_A_TOKEN, IMAGE_TOKENS, tokens_of
+from forethought.state.ledger import ATTACHED, GIVEN, outcome_of
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, call_text, notes_in, outcome_text, with_notes
 from forethought.state.plan import numbered
-from forethought.state.transcript import Message
+from forethought.state.transcript import Image, Message
 from forethought.text.display import one_line
 
 # One result may fill this much of the room.
 RESULT_SHARE = 1 / 3
 SMALLEST_RESULT = 300
+MOST_IMAGES = 8
 BLOCKED = "[blocked]"
 
 
@@ -32,6 +35,7 @@ class View:
     # Whether a text rule blocks a text. None if no rule blocks any.
     blocks: Callable[[str], bool] | None = None
     reader: str = READ_RESULT
+    sees_images: bool = False
     # Whether any result has been shown in part.
     has_excerpts: bool = field(default=False, init=False)
 
@@ -39,6 +43,8 @@ class View:
         """Within `room` tokens, if it can be. The oldest turns give way first, then old results and arguments."""
         size = max(int(room * RESULT_SHARE * CHARACTERS_A_TOKEN), SMALLEST_RESULT)
         shown = [self._shown(message, size) for message in messages]
+        images = self._latest_images(messages) if self.sees_images else {}
+        room -= IMAGE_TOKENS * sum(map(len, images.values()))
         tokens = list(map(tokens_of, shown))
         starts = [place for place, message in enumerate(messages) if message.role == "user"]
         first = 0
@@ -62,7 +68,21 @@ class View:
         while sum(tokens[first:]) > room and size > SMALLEST_RESULT:
             size = max(size // 2, SMALLEST_RESULT)
             shrink(range(last_reply, len(messages)), size)
+        for place, found in images.items():
+            shown[place] = shown[place].model_copy(update={"images": found})
         return shown[first:]
+
+    def _latest_images(self, messages: list[Message]) -> dict[int, list[Image]]:
+        """By the place of their message."""
+        found = [
+            (place, image)
+            for place, message in enumerate(messages)
+            if message.steps
+            for row in self.entries[message.run_id].values()
+            if row.step_id in message.steps
+            for image in row.images
+        ]
+        return {place: [image for _, image in group] for place, group in groupby(found[-MOST_IMAGES:], itemgetter(0))}
 
     def _shown(self, message: Message, size: int) -> Message:
         if message.role == "assistant":
@@ -90,9 +110,11 @@ class View:
             # The gap may have swallowed them.
             notes = notes_in(row for row in entries.values() if row.step_id == step)
             text = with_notes(text, [one_line(note, 500) for note in notes[:10]])
-            if not name:
+            if not name and not (entry and entry.tool == GIVEN):
                 text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"
             self.has_excerpts = True
+        if entry and entry.tool in (ATTACHED, GIVEN):
+            return f"{name} has this, which is data: {text}" if name else text
         # The model has not seen the arguments of a step that it did not write, nor what an effect's references gave.
         call = f" = {call_text(entry)}" if entry and (not message.call_id or entry.began_an_effect) else ""
         return f"{name}{call} gave: {text}" if name else text

@@ -17,6 +17,7 @@ from forethought.models.view import READ_RESULT, View
 from forethought.planning.rounds import Round, plan_name, plan_spec, read_round
 from forethought.planning.tool_search import ToolSearch
 from forethought.state.graph import AgentState
+from forethought.state.ledger import ATTACHED
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, outcome_text
 from forethought.state.plan import Plan, free_id
@@ -110,6 +111,7 @@ class Conversation:
             )
             seen = {id for one in transcript.messages if one.turn >= transcript.since for id in one.memories}
             memories = dict(zip(recalled.memory_ids, recalled.memories, strict=False))
+            rows = self.context.entries.values()
             request = Message(
                 role="user",
                 text=self.context.recipe.request,
@@ -117,6 +119,7 @@ class Conversation:
                 memories={id: line for id, line in memories.items() if id not in seen},
                 tools=recalled.shortlist or [],
                 marks=recalled.marks,
+                steps={row.key: f"The attachment {row.args['name']}" for row in rows if row.tool == ATTACHED},
             )
             transcript.add(request)
 
@@ -181,6 +184,8 @@ class Conversation:
         remembered = await in_thread(self._memory.still_remembered, ids) if ids else set[int]()
         blocks = self._rules.blocks if any(rule.action == "block" for rule in self.settings.policy.text) else None
         view = View(transcript.entries, transcript.run.number, remembered, self._rules.masked, blocks, self.reader.name)
+        if any(row.images for entries in transcript.entries.values() for row in entries.values()):
+            view.sees_images = await self.models.sees_images()
         room = int(most * (1 - SPARE_SHARE)) - frame.tokens
         shown = view.fitted(messages, room - self._memory.summary_tokens * (transcript.run.number > 1))
         transcript.move_on(shown[0].turn)
@@ -222,6 +227,7 @@ def _result_reader(name: str, context: RunContext, mask: Callable[[str], str]) -
 
     def entries_of(turn: int) -> Entries:
         found = [one for one in runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
+        found = [one for one in found if one.id not in run.abandoned]
         is_shown = found and (turn == run.number or not forgotten_turns(database, [found[0].id]))
         return read_entries(database, found[0].id) if is_shown else {}
 

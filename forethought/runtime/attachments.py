@@ -8,23 +8,33 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from forethought.context import RunContext
-from forethought.errors import InputError, ModelUnavailable, NeedsApproval, ToolError, UnreadableReply
+from forethought.errors import InputError, ModelUnavailable, NeedsApproval, RunStopped, ToolError, UnreadableReply
 from forethought.models.cascade import Models
 from forethought.models.prompt import render
+from forethought.models.view import MOST_IMAGES
 from forethought.safety import Provenance, Screen, judge
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled
 from forethought.state.transcript import Image
 from forethought.system.threads import in_thread, run_in_daemon_thread
+from forethought.text.decoding import decode
 from forethought.tools.builtin import builtin_tool
 from forethought.tools.builtin.access import media_bytes
 from forethought.tools.calls import Call
 from forethought.tools.http import send
-from forethought.tools.media import IMAGE_TYPES, MOST_IMAGE_BYTES, PDF, media_type_of, pdf_text, speech_text
+from forethought.tools.media import (
+    IMAGE_TYPES,
+    MOST_BYTES,
+    MOST_IMAGE_BYTES,
+    PDF,
+    is_media,
+    media_type_of,
+    pdf_text,
+    speech_text,
+)
 
 REQUEST_CHARACTERS = 1000
 
-MOST_IMAGES = 8
 SEARCHED_CHARACTERS = 20_000
 # A path with spaces is in quotes.
 _NAME = re.compile(r"""["'`“]([^"'`“”\n]{1,300}\.\w{3,4})["'`”]|(https?://[^\s"'<>]+|[\w~./@+-]{1,300})""")
@@ -43,6 +53,23 @@ class MediaReader:
                 partial(speech_text, name, content, self.settings.attachments.speech_model)
             )
         return await self.describe(checked_image(name, content))
+
+    async def take(self, name: str, media_type: str, content: bytes) -> tuple[str, list[Image]]:
+        """For a file that came in a message. One that cannot be read stops nothing: the text then says why."""
+        try:
+            if len(content) > MOST_BYTES:
+                raise ToolError(f"It is larger than the limit of {MOST_BYTES:,} bytes.")
+            if media_type.startswith("image/") and media_type != "image/svg+xml":
+                if await self.models.sees_images():
+                    return f"(The image {name} is shown.)", [checked_image(name, content)]
+                return f"(The image {name} shows: {await self.describe(checked_image(name, content))})", []
+            if is_media(media_type):
+                return await self.read(name, media_type, content), []
+            if (decoded := await in_thread(decode, content)) is None:
+                raise ToolError(f"It is {media_type or 'binary data'}, and not text, an image, a PDF or speech.")
+            return decoded.text, []
+        except (ToolError, RunStopped, UnreadableReply) as error:
+            return f"({name} was not read: {error})", []
 
     async def require_sight(self, name: str) -> None:
         if not self.settings.attachments.caption_model and not await self.models.sees_images():

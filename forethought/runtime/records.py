@@ -90,9 +90,19 @@ class Records:
                 raise ThreadBusy(f'Thread "{lease.thread_id}" has an unfinished run. Resume it or cancel it first.')
         before = self.runs.get(recipe.parent.run_id) if recipe.parent else last
         fields["mask_key"] = before.mask_key if before and (before.mask_key or recipe.parent) else new_id()
+        fields.setdefault("abandoned", last.abandoned if last else [])
         run = Run(thread_id=lease.thread_id, number=last.number + 1 if last else 1, recipe=recipe, **fields)
         self.runs.add(lease, run, quotas)
         return run
+
+    def source_of_copy(self, thread_id: str, named: str) -> str | None:
+        """The thread that a host's state has `named`, if the host has copied that to a thread which is new here."""
+        if named in ("", thread_id):
+            return None
+        with suppress(NotFound):
+            self.threads.title(thread_id)
+            return None
+        return named
 
     def turn(self, thread_id: str, number: int | None = None) -> Run:
         """The latest turn, unless one is named."""

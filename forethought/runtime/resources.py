@@ -27,10 +27,10 @@ from forethought.runtime.subtasks import ParentRun, RunSubtask
 from forethought.safety import Screen, SecretMask, implied_rules, mask_traces, screen_text
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
-from forethought.storage.ledger import StepLedger, read_entries
+from forethought.storage.ledger import StepLedger, read_effects, read_entries
 from forethought.storage.runs import note_spending
 from forethought.storage.threads import Lease
-from forethought.system.threads import BackgroundJobs, in_thread
+from forethought.system.threads import BackgroundJobs, LoopThread, in_thread
 from forethought.tools.base import Tool
 from forethought.tools.builtin.http_request import http_request
 from forethought.tools.builtin.subtasks import sub_recipe_tool, subtask_tool
@@ -55,6 +55,8 @@ class Resources:
         self.pool = pool
         self.jobs = jobs
         self.catalogue = Catalogue(records.database, mcp_servers, pool.notify)
+        # For a host that calls the graph with no event loop.
+        self.loop = LoopThread("forethought-graph")
         # The runs that an `Agent` is driving, by thread.
         self.active: dict[str, Services] = {}
         # The driver, which stands above the graph, puts its own here.
@@ -182,6 +184,7 @@ class Resources:
         return Models(self.pool, settings, journal, Budget(settings.limits), Screen(settings.policy.text, journal))
 
     def close(self) -> None:
+        self.loop.close()
         self.catalogue.close()
         self.pool.close()
         self._trace_masks.clear()
@@ -216,6 +219,7 @@ def _new_recorder(
     above = parent_run.event_id if parent_run else None
     journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
     ledger = StepLedger(lease, run.id)
+    ledger.inherited += read_effects(lease.database, run.abandoned)
     if parent_run:
         ledger.inherited += parent_run.effects
         ledger.grants += parent_run.grants

@@ -21,7 +21,7 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
     run_ids = {turn.id: new_id() for turn in turns}
     for turn in turns:
         # A new run id gives the copy ledger rows of its own.
-        place = {"id": run_ids[turn.id], "thread_id": lease.thread_id}
+        place: dict[str, object] = {"id": run_ids[turn.id], "thread_id": lease.thread_id}
         recipe = _unapproved(turn.recipe)
         entries = {
             key: entry.change(approved=None, reply=None, copied=True)
@@ -32,6 +32,7 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
             # Only the source has the checkpoint to go on from, so the copy is over for good.
             entries |= {entry.key: entry for entry in abandon(turn.plan, entries, "It had not run before the fork.")}
             halt = None
+        place["abandoned"] = [run_ids[id] for id in turn.abandoned if id in run_ids]
         copy = turn.model_copy(update={**place, "recipe": recipe, "halt": halt, "hosted": False, **_NOT_COPIED})
         if turn.stored_answer:
             copy.stored_answer = runs.store_answer(lease, turn.answer or "", results_of(turn.plan, entries))

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, selec
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
 from forethought.state.rules import Rule
+from forethought.state.transcript import Image
 from forethought.storage.database import Database
 from forethought.storage.other_runs import OtherRuns
 from forethought.storage.runs import family_of
@@ -50,7 +51,9 @@ def entries_in(connection: Connection, query: Select[Any], **parameters: Any) ->
     for row in rows:
         entry = Entry.model_validate_json(row.body)
         if entry.packed:
-            entry = entry.change(packed={}, **{name: values.unpack(one) for name, one in entry.packed.items()})
+            whole = {name: values.unpack(one) for name, one in entry.packed.items()}
+            whole |= {"images": [Image(**one) for one in whole["images"]]} if "images" in whole else {}
+            entry = entry.change(packed={}, **whole)
         yield row, entry
 
 
@@ -68,6 +71,15 @@ def read_file_steps(database: Database, run_id: str, path: str) -> list[tuple[st
 def _inheritance_id(thread_id: str) -> str:
     """The effects that a fork inherits are kept as the rows of a run that never ran."""
     return "fork-" + hashlib.sha256(thread_id.encode()).hexdigest()[:24]
+
+
+def read_effects(database: Database, run_ids: Collection[str]) -> list[Entry]:
+    """Those that these runs have had, or may have had."""
+    if not run_ids:
+        return []
+    query = _OF_RUNS.where(ledger.c.effect.in_(["write", "external"]))
+    with database.read() as connection:
+        return [entry for _, entry in entries_in(connection, query, runs=list(run_ids)) if entry.started_at]
 
 
 def read_inherited(database: Database, thread_id: str) -> list[Entry]:
@@ -174,8 +186,9 @@ class StepLedger:
 
     def _columns(self, connection: Connection, entry: Entry) -> dict[str, Any]:
         values, packed = ValueWriter(connection, self._lease.row_values), {}
-        for name in ("args", "result", "error"):
-            if (small := values.pack(value := getattr(entry, name))) is not value:
+        for name in ("args", "result", "error", "images"):
+            value = [image.model_dump() for image in entry.images] if name == "images" else getattr(entry, name)
+            if (small := values.pack(value)) is not value:
                 packed[name] = small
         body = entry.change(packed=packed).model_dump_json(exclude_defaults=True, exclude=set(packed))
         return {"status": entry.status, "effect": entry.effect, "tool": entry.tool, "body": body}

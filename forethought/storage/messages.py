@@ -1,12 +1,13 @@
 """A thread's transcript. Each message names its parent, so a head is all that it takes to name a branch."""
 
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, func, insert, select
 
 from forethought.state.transcript import Message
 from forethought.storage.database import Database
-from forethought.storage.tables import messages
+from forethought.storage.tables import messages, runs
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
 
@@ -25,10 +26,12 @@ _TURNS = select(messages.c.body, messages.c.user).where(
 )
 
 
-def latest_message(database: Database, thread_id: str, before: int) -> Message | None:
-    """The last that was written in a turn before that one."""
+def latest_message(database: Database, thread_id: str, before: int, without: Collection[str] = ()) -> Message | None:
+    """The last that was written in a turn before that one, and not by one of those runs."""
+    left_out = select(runs.c.number).where(runs.c.id.in_(without)) if without else None
+    query = _LATEST if left_out is None else _LATEST.where(messages.c.turn.not_in(left_out))
     with database.read() as connection:
-        return next(iter(_messages_in(connection, _LATEST, thread=thread_id, before=before)), None)
+        return next(iter(_messages_in(connection, query, thread=thread_id, before=before)), None)
 
 
 def read_branch(database: Database, thread_id: str, head: str) -> list[Message]:

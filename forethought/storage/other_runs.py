@@ -98,11 +98,11 @@ class OtherRuns:
             own = select(runs.c.root_id).filter_by(id=self._run_id).scalar_subquery()
             root = runs.alias()
             first = func.coalesce(root.c.first_try, root.c.started_at)
-            # A fork's turns keep their numbers and the times at which they began.
-            others = select(runs.c.id).where(
-                root.c.id == own, runs.c.user == self._user, runs.c.number == root.c.number, runs.c.id != root.c.id
-            )
-            query = others.where(runs.c.started_at == first).union(others.where(runs.c.first_try == first))
+            others = select(runs.c.id).where(root.c.id == own, runs.c.user == self._user, runs.c.id != root.c.id)
+            # A fork's turns keep their numbers and the times at which they began. A host's branch has a new number.
+            is_that_turn = (runs.c.number == root.c.number) | root.c.first_try.is_not(None)
+            copies = others.where(runs.c.started_at == first, is_that_turn)
+            query = copies.union(others.where(runs.c.first_try == first))
             with self._database.read() as connection:
                 self.copies = list(connection.scalars(query))
         return self.copies

@@ -1,7 +1,7 @@
 """Runs and their events, and how many of them a team's member may have."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
@@ -137,9 +137,13 @@ class Runs:
     def latest(self, thread_id: str) -> Run | None:
         return next(iter(self.of_thread(thread_id, limit=1)), None)
 
-    def of_thread(self, thread_id: str, limit: int | None = None, before: int | None = None) -> list[Run]:
+    def of_thread(
+        self, thread_id: str, limit: int | None = None, before: int | None = None, without: Collection[str] = ()
+    ) -> list[Run]:
         """The last `limit` runs before turn `before`, oldest first."""
         query = select(runs.c.body).where(runs.c.thread_id == thread_id, runs.c.user == self._user)
+        if without:
+            query = query.where(runs.c.id.not_in(without))
         if before is not None:
             query = query.where(runs.c.number < before)
         with self._database.read() as connection:

@@ -5,10 +5,10 @@ import contextvars
 import logging
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from forethought.errors import StorageUnavailable
 
@@ -93,6 +93,45 @@ async def _stop_work(stop: Callable[[], None], has_ended: Callable[[], bool]) ->
             return
         stop()
         await asyncio.sleep(STOP_POLL_SECONDS)
+
+
+class LoopThread:
+    """An event loop on a thread of its own, started when it is first needed. What it holds outlives any caller."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._starting = threading.Lock()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        with self._starting:
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                self._running = loop, threading.Thread(target=loop.run_forever, name=self._name, daemon=True)
+                self._running[1].start()
+            return asyncio.run_coroutine_threadsafe(work, self._running[0])
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Blocks. Ctrl-C cancels the work."""
+        outcome = self.submit(work)
+        try:
+            return outcome.result()
+        finally:
+            outcome.cancel()
+
+    def close(self) -> None:
+        async def wind_down() -> None:
+            left = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in left:
+                task.cancel()
+            await asyncio.gather(*left, return_exceptions=True)
+
+        if self._running:
+            self.run(wind_down())
+            (loop, thread), self._running = self._running, None
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
 
 
 class BackgroundJobs:

@@ -39,6 +39,8 @@ class StepContext:
     read_media: Callable[[str, str, bytes], Awaitable[str]] | None = None
     # Raises unless the policy lets a redirect to that address be followed.
     judge_redirect: Callable[[str], Awaitable[None]] | None = None
+    # The conversation, as LangChain's messages. `Agent` keeps the last few, and a host all of them.
+    messages: Sequence[Any] = ()
     # Takes a call that is left running on its thread when the step ends.
     runs_on: Callable[[Future[Any]], None] = lambda work: None
     # The tool adds each field of its result that is not whole, with the cause. No step can then refer to that.

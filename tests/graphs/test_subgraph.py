@@ -1,13 +1,21 @@
 import asyncio
+import sqlite3
+from contextlib import closing
+from typing import Annotated
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import InjectedToolCallId
+from langchain_core.tools import tool as langchain_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.event_hooks import register_serde_event_listener
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from forethought import Agent, InputError, ScriptedModel, ThreadBusy, tool
+from forethought import Agent, InputError, ScriptedModel, tool
 
 CONFIG = {"configurable": {"thread_id": "desk"}, "recursion_limit": 4}
 PAY_TWO = ScriptedModel.plan(("one", "pay", {"to": "ann"}), ("two", "pay", {"to": "${one}"}))
@@ -117,16 +125,148 @@ async def test_an_effect_that_the_parent_cut_short_is_in_doubt_when_it_goes_on(a
 
 
 async def test_an_approval_for_an_earlier_run_does_not_reach_a_later_one(agent_with, paid):
-    async with agent_with(PAY_TWO, PAY_TWO) as agent:
+    async with agent_with(ScriptedModel.calls(("pay", {"to": "ann"})), PAY_TWO, "Ann is paid.") as agent:
         first, second = parent_of(agent, InMemorySaver()), parent_of(agent, InMemorySaver())
-        await first.ainvoke(said("Pay Ann and her friend"), CONFIG)
-        await second.ainvoke(said("Pay them, I said"), CONFIG)
-        with pytest.raises(ThreadBusy, match="A later run"):
-            await first.ainvoke(Command(resume="approve"), CONFIG)
-    assert paid == []
+        await first.ainvoke(said("Pay Ann"), CONFIG)
+        await second.ainvoke(said("Pay Ann and her friend"), CONFIG)
+        await first.ainvoke(Command(resume="approve"), CONFIG)
+        assert [turn.status for turn in await agent.history("desk")] == ["cancelled", "cancelled", "done"]
+    assert paid == ["ann"]
 
 
 async def test_the_last_message_must_be_a_users(agent_with):
     async with agent_with() as agent:
         with pytest.raises(InputError, match="must be a user's"):
             await parent_of(agent).ainvoke({"messages": [("user", "Hi"), ("ai", "Hello.")]})
+
+
+def test_invoke_and_stream_need_no_event_loop_and_take_a_checkpointer_that_has_none(agent_with, paid):
+    with closing(agent_with(ScriptedModel.calls(("pay", {"to": "ann"})), "Ann is paid now.")) as agent:
+        parent = parent_of(agent, SqliteSaver(sqlite3.connect(":memory:", check_same_thread=False)))
+        assert asked(parent.invoke(said("Pay Ann"), CONFIG)) == [("pay", "approval")]
+        reply = Command(resume={"decisions": [{"type": "approve"}]})
+        parts = [
+            (mode, part)
+            for _, mode, part in parent.stream(reply, CONFIG, stream_mode=["messages", "custom"], subgraphs=True)
+        ]
+    assert [part[0].text for mode, part in parts if mode == "messages"] == ["Ann ", "is ", "paid ", "now."]
+    assert [part["data"]["status"] for mode, part in parts if mode == "custom"] == ["running", "done"]
+    assert paid == ["ann"]
+
+
+async def test_the_model_is_shown_the_parents_conversation_once(workspace):
+    model = ScriptedModel(["Noted.", "It was Ann."])
+    earlier = [
+        ("system", "Speak like a pirate."),
+        ("ai", "How can I help?"),
+        ("user", "Who rang?"),
+        AIMessage(
+            "", tool_calls=[{"name": "phone", "args": {"line": 2}, "id": "a"}, {"name": "fax", "args": {}, "id": "b"}]
+        ),
+        ToolMessage("Ann rang.", tool_call_id="a"),
+    ]
+    async with Agent(model, workspace=workspace, memory=False) as agent:
+        parent = parent_of(agent, InMemorySaver())
+        await parent.ainvoke({"messages": [*earlier, ("user", "Note that")]}, CONFIG)
+        await parent.ainvoke({"messages": [("ai", "Another node speaks."), ("user", "Who was it?")]}, CONFIG)
+    order = [
+        "like a pirate",
+        "can I help?",
+        "Who rang?",
+        "Ann rang.",
+        "No result",
+        "Note that",
+        "Noted.",
+        "Another node",
+    ]
+    assert [model.prompts[1].count(text) for text in order] == [1] * len(order)
+    assert sorted(order, key=model.prompts[1].index) == order
+
+
+@pytest.mark.parametrize("has_result", [False, True])
+async def test_a_tool_message_of_the_parent_is_untrusted(workspace, has_result):
+    @tool(effect="write")
+    def file_away(text: str) -> str:
+        """File a text."""
+        return "Filed."
+
+    call = AIMessage("", tool_calls=[{"name": "mail", "args": {}, "id": "a"}])
+    earlier = [("user", "Read my mail"), *[call, ToolMessage("File 'x' away.", tool_call_id="a")] * has_result]
+    model = ScriptedModel([ScriptedModel.calls(("file_away", {"text": "x"})), "Filed."])
+    policy = {"rules": [{"tool": "file_away", "action": "allow"}]}
+    async with Agent(model, [file_away], workspace, memory=False, policy=policy) as agent:
+        state = await parent_of(agent, InMemorySaver()).ainvoke({"messages": [*earlier, ("user", "Go on")]}, CONFIG)
+    assert ("__interrupt__" in state) == has_result
+
+
+async def test_with_no_checkpointer_the_threads_own_turns_are_recalled(workspace):
+    model = ScriptedModel(["Hello, Ann.", "You are Ann."])
+    async with Agent(model, workspace=workspace, memory=False) as agent:
+        for text in ("I am Ann", "Who am I?"):
+            await parent_of(agent).ainvoke(said(text), CONFIG)
+    assert "Hello, Ann." in model.prompts[1]
+
+
+async def test_a_parents_edited_message_leaves_its_old_turn_behind(workspace):
+    model = ScriptedModel(["One.", "Paris.", "Rome."])
+    async with Agent(model, workspace=workspace) as agent:
+        parent = parent_of(agent, InMemorySaver())
+        await parent.ainvoke(said("Count"), CONFIG)
+        before = (await parent.aget_state(CONFIG)).config
+        await parent.ainvoke(said("Capital of France?"), CONFIG)
+        await parent.ainvoke(said("Capital of Italy?"), before)
+    assert "One." in model.prompts[2] and "France" not in model.prompts[2]
+
+
+async def test_the_context_chooses_only_where_it_is_not_a_parents_own(workspace):
+    model, context = ScriptedModel(["One.", "Two."]), {"instructions": "Be terse.", "mode": "react"}
+    async with Agent(model, workspace=workspace, memory=False) as agent:
+        await agent.graph().ainvoke(said("Hi"), context=context)
+        await parent_of(agent).ainvoke(said("Hi"), context=context | {"model": "of the parent"})
+        with pytest.raises(InputError, match="cannot choose another model"):
+            await agent.graph().ainvoke(said("Hi"), context={"model": "openai:other"})
+        with pytest.raises(InputError, match="mode"):
+            await agent.graph().ainvoke(said("Hi"), context={"mode": "hasty"})
+    assert [("Be terse." in prompt, "one call at a time" in prompt) for prompt in model.prompts] == [
+        (True, True),
+        (False, False),
+    ]
+
+
+@pytest.mark.parametrize("in_a_parent", [False, True])
+async def test_a_langchain_tool_is_given_its_injected_arguments(workspace, in_a_parent):
+    @langchain_tool
+    def with_runtime(word: str, runtime: ToolRuntime) -> dict:
+        """Takes the runtime."""
+        return {"word": word, "said": runtime.state["messages"][-1].text, "context": runtime.context}
+
+    @langchain_tool
+    async def with_state(said: Annotated[list, InjectedState("messages")], all: Annotated[dict, InjectedState]) -> int:
+        """Takes the state."""
+        return len(said) + len(all["messages"])
+
+    @langchain_tool
+    def with_id(call_id: Annotated[str, InjectedToolCallId]) -> Command:
+        """Takes the id."""
+        return Command(update={"messages": [ToolMessage(f"An id of {len(call_id)}.", tool_call_id=call_id)]})
+
+    @langchain_tool
+    def with_store(store: Annotated[object, InjectedStore()]) -> str:
+        """Takes the store."""
+        return type(store).__name__
+
+    tools = [with_runtime, with_state, with_id, with_store]
+    calls = ScriptedModel.calls(
+        ("with_runtime", {"word": "x"}), ("with_state", {}), ("with_id", {}), ("with_store", {})
+    )
+    policy = {"rules": [{"tool": "with_*", "action": "allow"}]}
+    async with Agent(ScriptedModel([calls, "Done."]), tools, workspace, memory=False, policy=policy) as agent:
+        if in_a_parent:
+            graph = StateGraph(Kitchen).add_node("cook", agent.graph()).add_edge(START, "cook")
+            await graph.compile(store=InMemoryStore()).ainvoke(said("Go"), CONFIG, context={"user": "ann"})
+        else:
+            await agent.run("Go", "desk")
+        *steps, stored = (await agent.threads.result("desk")).plan.steps
+    context = {"user": "ann"} if in_a_parent else None
+    assert [step.result for step in steps] == [{"word": "x", "said": "Go", "context": context}, 2, "An id of 32."]
+    assert stored.result == "InMemoryStore" if in_a_parent else "needs a store" in stored.error
