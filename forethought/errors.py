@@ -81,6 +81,14 @@ class OutcomeUnknown(ForethoughtError):
     """A tool cannot tell whether its effect happened. A person decides."""
 
 
+class TryLater(ToolError):
+    """A service has said how many seconds to wait before it is called again."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class ToolRefused(ToolError):
     """A tool met something that is never allowed, such as a path outside the workspace."""
 
@@ -90,7 +98,14 @@ class NeedsApproval(ForethoughtError):
 
 
 class NeedsAnswer(ForethoughtError):
-    """A tool waits for a person to answer the question in the message."""
+    """A tool waits for a person to answer the question in the message.
+
+    With no `key`, the answer is the step's result. With one, the tool is called again, and finds it under that key.
+    """
+
+    def __init__(self, question: str, key: str = "") -> None:
+        super().__init__(question)
+        self.key = key
 
 
 @contextmanager

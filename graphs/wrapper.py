@@ -46,7 +46,8 @@ def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, 
 
     async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
         thread_id = config["configurable"]["thread_id"]
-        resources.active[thread_id] = services = await resources.with_servers(resources.active[thread_id])
+        is_planning = node.__name__ in ("planning", "replanning")
+        resources.active[thread_id] = services = await resources.with_servers(resources.active[thread_id], is_planning)
         if state.stored_answer and state.answer:
             state = state.model_copy(update={"answer": await services.recorder.read_answer(state.stored_answer)})
         update = await run_node(node, state, services, resources)

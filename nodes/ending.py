@@ -33,7 +33,7 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     screened, answer, halt = _screened(status, answer, state, services)
     if screened != status:
         confidence = if_withheld
-    notes = [*await services.tool_notes(), *_notes_of_previews(state, services)]
+    notes = [*await services.tool_notes(), *services.unread_remarks, *_notes_of_previews(state, services)]
     notes = [] if halt and halt.kind == "blocked" else _screened_notes(notes, services)
     return {
         "status": screened,

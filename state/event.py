@@ -89,6 +89,12 @@ def note_on(event: Event) -> str:
     return ""
 
 
+def progress_text(event: Event) -> str:
+    """Of a "tool.progress" event."""
+    done, total, message = (event.data[name] for name in ("done", "total", "message"))
+    return f"{done:g}{f' of {total:g}' if total else ''} {message}".strip()
+
+
 def at_detail(event: Event, detail: Detail) -> Event | None:
     if detail == "full" or event.type in _AUDIT:
         return event

@@ -124,6 +124,11 @@ class Entry(BaseModel):
     removed: bool = False
     # What a person was asked, once they have answered or declined.
     question: str = ""
+    # A tool's own questions: the key of the one that its open call has asked, and the answers. None is a refusal.
+    asking: str = ""
+    answers: dict[str, str | None] = {}
+    # The time before which its service has asked not to be called again.
+    not_before: float = 0
     # Whether the effect may have happened although the step is not done.
     doubted: bool = False
     # Whether it was skipped by a condition, and not for a failure.
@@ -303,5 +308,5 @@ def copies_for(step: Entry, rows: Iterable[Entry]) -> list[Entry]:
     def is_an_effect(row: Entry) -> bool:
         return row.began_an_effect and (row.round != ASIDE or row.key.startswith(_TRY))
 
-    place = {"step_id": step.step_id, "round": step.round, "result": None, "reply": None}
+    place = {"step_id": step.step_id, "round": step.round, "result": None, "images": [], "remarks": [], "reply": None}
     return [row.change(key=f"{step.key}{INSIDE}{row.key}", **place) for row in rows if row.ask or is_an_effect(row)]

@@ -24,7 +24,8 @@ CAUSES = "causes"
 SEARCH_MEMORY = "search_memory"
 
 CHAT_COMMANDS_HELP = (
-    "/set_preference NAME VALUE sets a preference, such as style concise, and /remember TEXT adds a memory."
+    "/set_preference NAME VALUE sets a preference, such as style concise, and /remember TEXT adds a memory. "
+    "/prompts lists the commands of your MCP servers."
 )
 
 _WORDINGS = {

@@ -57,7 +57,8 @@ def call_text(entry: Entry) -> str:
 
 def _outcome(entry: Entry) -> str:
     if entry.status == "done":
-        return spell_value(entry.result) or "It is done, and gave no output."
+        beside = (f"With it came: {text}" for text in entry.remarks)
+        return "\n".join([spell_value(entry.result) or "It is done, and gave no output.", *beside])
     if entry.doubted or entry.status in ("running", "in_doubt"):
         return f"IN DOUBT: it was started, and may or may not have happened. {entry.error or ''}".strip()
     if entry.status == "failed":

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
@@ -159,6 +160,9 @@ def follow(reference: Reference, values: Mapping[str, Any]) -> Any:
         if not path:
             return value
         part = path[0]
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
         if isinstance(value, list):
             if part == EVERY:
                 return [walk(item, path[1:]) for item in value]

@@ -11,6 +11,8 @@ from forethought.state.scalars import Spelled, boolean_in, number_in
 Schema = dict[str, Any]
 
 TEXT: Schema = {"type": "string"}
+# The key that marks a text into which a reference may go.
+MAY_BE_JSON = "x-may-be-json"
 
 
 def _options(schema: Schema) -> list[Schema]:
@@ -52,7 +54,7 @@ def shape_at(schema: Schema | None, path: tuple[Part, ...]) -> Schema | None:
     types = types_of(schema)
     if not path:
         return schema or {}
-    if not types:
+    if not types or without_null(schema).get(MAY_BE_JSON):
         return {}
     part, rest = path[0], path[1:]
     if not isinstance(part, str):

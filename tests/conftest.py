@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(items):
 def home(tmp_path, monkeypatch):
     """Every test has a home of its own, and none of the developer's settings."""
     for name in list(os.environ):
-        if name.startswith(("FORETHOUGHT_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
+        if name.startswith(("FORETHOUGHT_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("FORETHOUGHT_HOME", str(tmp_path / "home"))
     # Only the tests that ask for the embedding model load it.

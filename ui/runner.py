@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from forethought import Agent, Decision, Event, ForethoughtError, InputError, Result, ThreadBusy
 from forethought.config.loading import as_told
+from forethought.state.event import progress_text
 from forethought.team import Member
 
 T = TypeVar("T")
@@ -101,8 +102,10 @@ class Runner:
             # Before any of these, a decision can still be refused.
             if event.type in ("run.started", "run.resumed", "node"):
                 activity.begun.set()
-            elif event.type in ("draft", "plan"):
+            elif event.type in ("draft", "plan", "tool.call"):
                 activity.draft = event.data.get("text", "")
+            elif event.type == "tool.progress":
+                activity.draft = f"{event.step_id}: {progress_text(event)}"
             elif event.type == "model.call":
                 self._notice = ""
 

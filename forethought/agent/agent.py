@@ -19,7 +19,7 @@ from forethought.agent.threads import Threads, branch_before
 from forethought.agent.tools import Tools
 from forethought.agent.watchers import Inbox, Watchers
 from forethought.config.loading import load_settings
-from forethought.config.mcp import split_given
+from forethought.config.mcp_files import split_given
 from forethought.config.planning import ConfidenceSettings, PlanningSettings
 from forethought.config.settings import LOCAL_USER, ModelSettings, Settings, refuse_to_members
 from forethought.errors import InputError, ThreadBusy
@@ -195,6 +195,9 @@ class Agent:
             for warning in bound.warnings:
                 self._core.notify(warning)
             made = bound.recipe
+        elif plan is None and request.lstrip().startswith("/"):
+            resources = await self._core.resources()
+            made = await in_thread(resources.catalogue.with_prompt, await self._core.settings(), made)
         return made
 
     def run_sync(self, request: str = "", thread: str | None = None, **options: Any) -> Result:
@@ -293,9 +296,12 @@ class Agent:
         return build_subgraph(Host(self._core.open_driver().resources, self._recipe_for, is_inner=True))
 
     async def command(self, message: str) -> str | None:
-        """Carries out a chat's `/set_preference` or `/remember`, and gives the reply. None for any other message."""
+        """Carries out a chat's `/set_preference`, `/remember` or `/prompts`. Gives the reply, or None for any other."""
         from forethought.memory import chat_command
 
+        if message.strip() == "/prompts":
+            lines = [f"{usage}  {about}".rstrip() for usage, about in (await self.tools.prompts()).items()]
+            return "\n".join(lines) or "No MCP server has a prompt."
         return await chat_command(self.memory, message)
 
     async def statistics(self, since: float = 0) -> Statistics:

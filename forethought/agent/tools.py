@@ -54,6 +54,10 @@ class Tools:
         sources = (await self._setup()).sources
         return [SourceInfo(name=one.name, kind=one.kind, tools=len(one.tools), error=one.error) for one in sources]
 
+    async def prompts(self) -> dict[str, str]:
+        """The MCP servers' prompts: how each is written as a request, and what it is for."""
+        return {usage: about for source in (await self._setup()).sources for usage, about in source.prompts.items()}
+
     async def doubts(self) -> dict[str, builtins.list[str]]:
         """Under "policy" and "planning", a sentence for each tool or argument that they name and no tool has."""
         from forethought.safety import unknown_names
@@ -70,8 +74,8 @@ class Tools:
         entry = servers.get(server, f'No MCP server is called "{server}".{did_you_mean(server, servers)}')
         if isinstance(entry, str):
             raise InputError(entry)
-        if not (entry.auth or entry.oauth):
-            raise InputError(f'The MCP server "{server}" does not use OAuth. Add "auth": "oauth" to its entry.')
+        if entry.command:
+            raise InputError(f'The MCP server "{server}" is a program here, and has no login. Give it keys in `env`.')
         await resources.catalogue.log_in(server, entry, settings)
 
     async def scaffold(self, description: str, folder: str | Path | None = None) -> "Scaffold":

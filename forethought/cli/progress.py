@@ -11,7 +11,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from forethought.cli.output import say
-from forethought.state.event import Event
+from forethought.state.event import Event, progress_text
 from forethought.state.ledger import INSIDE, step_of
 from forethought.state.run import Result, StepResult
 from forethought.text.display import one_line, printable
@@ -71,10 +71,12 @@ class Progress:
             run.steps = kept | {s["id"]: {**s, "status": "pending", "round": event.round} for s in data["steps"]}
             self._draft = ""
         elif event.type == "step.status" and (name := str(event.step_id).removesuffix("/fallback")) in run.steps:
-            run.steps[name] |= data
+            run.steps[name] |= data | {"progress": ""}
             if not self._live and data["status"] not in ("running", "pending"):
                 cause = f": {one_line(data['error'], 200)}" if data["error"] else ""
                 say(f"{run.prefix}{event.step_id}: {data['status']}{cause}")
+        elif event.type == "tool.progress" and (name := step_of(str(event.step_id))) in run.steps:
+            run.steps[name]["progress"] = progress_text(event)
         elif event.type == "draft":
             self._draft = data["text"]
         # Until there is something to draw, the terminal is left to the model's set-up and its progress bars.
@@ -109,8 +111,8 @@ def _draw(run: _Run, tree: Tree) -> None:
         label = Text.assemble(
             (f"{sign} {step['id']}", style), f"  {step['tool']} ", (one_line(step["args"], 70), "dim")
         )
-        if step.get("error"):
-            label.append(f"\n{one_line(step['error'], 200)}", style)
+        if news := step.get("error") or step.get("progress"):
+            label.append(f"\n{one_line(news, 200)}", style)
         branch = phases.get(phase, tree).add(label)
         for child in (child for name, child in run.children if name == step["id"]):
             _draw(child, branch)

@@ -1,29 +1,35 @@
-"""The usual `{"mcpServers": {...}}` file."""
+"""One MCP server's entry in a config file, in the words of any of the usual clients."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveFloat, field_validator, model_validator
 
-from forethought.config.documents import read_document
-from forethought.config.settings import Settings
-from forethought.config.sources import validated
+from forethought.config.sources import read_env_file
 from forethought.errors import InputError
-from forethought.state.references import map_texts
+from forethought.state.references import as_text, map_texts
 
-FILE = "mcp.json"
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|/)(?::-([^}]*))?\}|\$\{(?:command|config|input|workspaceFolder):[^}]*\}")
+_TYPES = {"local": "stdio", "remote": None}
 
 
 class OAuthClient(BaseModel):
     """For a provider that does not register clients by itself."""
 
-    client_id: str | None = Field(None, validation_alias=AliasChoices("clientId", "client_id"))
-    client_secret: str | None = Field(None, validation_alias=AliasChoices("clientSecret", "client_secret"))
-    scopes: list[str] = []
+    client_id: str | None = Field(None, validation_alias=AliasChoices("clientId", "client_id", "CLIENT_ID"))
+    client_secret: str | None = Field(
+        None, validation_alias=AliasChoices("clientSecret", "client_secret", "CLIENT_SECRET")
+    )
+    scopes: list[str] = Field([], validation_alias=AliasChoices("scopes", "scope"))
     callback_port: int | None = Field(None, validation_alias=AliasChoices("callbackPort", "callback_port"))
+
+    @field_validator("scopes", mode="before")
+    @classmethod
+    def _as_a_list(cls, scopes: Any) -> Any:
+        return scopes.split() if isinstance(scopes, str) else scopes
 
 
 class McpServer(BaseModel):
@@ -32,81 +38,76 @@ class McpServer(BaseModel):
 
     command: str | None = None
     args: list[str] = []
-    env: dict[str, str] = {}
+    env: dict[str, str] = Field({}, validation_alias=AliasChoices("env", "environment"))
+    env_file: str | None = Field(None, validation_alias=AliasChoices("envFile", "env_file"))
     cwd: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     type: Literal["stdio", "http", "sse"] | None = Field(None, validation_alias=AliasChoices("type", "transport"))
     headers: dict[str, str] = {}
     auth: Literal["oauth"] | None = None
     oauth: OAuthClient | None = None
+    # The folders that it is told to work in.
+    roots: list[str] | None = None
     # Whether its hints that a tool only reads, or is idempotent, are believed.
     trusted: bool = False
     disabled: bool = False
     startup_seconds: PositiveFloat = Field(30, validation_alias=AliasChoices("startupSeconds", "startup_seconds"))
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_other_clients(cls, entry: Any) -> Any:
+        if not isinstance(entry, Mapping):
+            return entry
+        entry = dict(entry)
+        if isinstance(command := entry.get("command"), list) and command:
+            entry |= {"command": command[0], "args": command[1:]}
+        if isinstance(entry.get("auth"), dict):
+            entry["oauth"] = entry.pop("auth")
+        if isinstance(entry.get("oauth"), bool):
+            entry["oauth"] = {} if entry["oauth"] else None
+        return entry | ({"disabled": True} if entry.get("enabled") is False else {})
+
     @field_validator("type", mode="before")
     @classmethod
     def _one_spelling(cls, kind: Any) -> Any:
-        return re.sub(r"^streamable[-_]?", "", kind.lower()) if isinstance(kind, str) else kind
+        name = re.sub(r"^streamable[-_]?", "", kind.lower()) if isinstance(kind, str) else None
+        return kind if name is None else _TYPES.get(name, name)
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _as_texts(cls, env: Any) -> Any:
+        return {name: as_text(one) for name, one in env.items() if one is not None} if isinstance(env, dict) else env
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        if bool(self.command) == bool(self.url) and not self.disabled:
             raise ValueError('needs either a "command" or a "url"')
         return self
 
-    def filled(self, variables: Mapping[str, str]) -> "McpServer":
-        """With `${NAME}` and `${NAME:-default}` replaced."""
+    def filled(self, variables: Mapping[str, str], workspace: Path) -> "McpServer":
+        """With `${NAME}`, `${NAME:-default}` and the editors' own variables replaced, and its `envFile` read."""
+        places = {"workspaceFolder": workspace, "workspaceRoot": workspace, "workspaceFolderBasename": workspace.name}
+        places |= {"userHome": Path.home(), "pathSeparator": os.sep, "/": os.sep}
+        known = {"CLAUDE_PROJECT_DIR": str(workspace), **variables, **{name: str(one) for name, one in places.items()}}
 
         def value(found: re.Match[str]) -> str:
-            if found[1] not in variables and found[2] is None:
+            if not found[1]:
+                raise InputError(f"Only an editor knows {found[0]}. Write its value, or a variable such as ${{NAME}}.")
+            if found[1] not in known and found[2] is None:
                 raise InputError(f"The variable {found[1]} is not set.")
-            return variables.get(found[1]) or found[2] or ""
+            return known.get(found[1]) or found[2] or ""
 
-        return McpServer.model_validate(map_texts(self.model_dump(), lambda text: _VARIABLE.sub(value, text)))
+        server = McpServer.model_validate(map_texts(self.model_dump(), lambda text: _VARIABLE.sub(value, text)))
+        if server.env_file:
+            if not (file := workspace / Path(server.env_file).expanduser()).is_file():
+                raise InputError(f"Its envFile {file} does not exist.")
+            server.env = read_env_file(file, expand=True) | server.env
+        return server
 
-
-class _File(BaseModel):
-    mcpServers: dict[str, McpServer]
-
-
-def _entries_in(document: Any, source: str) -> Mapping[str, Any]:
-    servers = document.get("mcpServers", document.get("servers")) if isinstance(document, Mapping) else None
-    if not isinstance(servers, Mapping):
-        raise InputError(f'{source} has no "mcpServers". Write {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
-    return servers
-
-
-def _checked(entries: Mapping[str, Any], source: str) -> dict[str, McpServer]:
-    return validated(_File, {"mcpServers": entries}, source).mcpServers
-
-
-def split_given(
-    given: Mapping[str, Any] | str | Path | Iterable[str | Path] | None,
-) -> tuple[dict[str, McpServer], list[str]]:
-    """What a program passed: its own servers, or the paths of files."""
-    if isinstance(given, Mapping):
-        return _checked(given.get("mcpServers", given), "mcp_servers"), []
-    return {}, [str(Path(file).resolve()) for file in ([given] if isinstance(given, str | Path) else given or [])]
-
-
-def read_servers(settings: Settings, given: Iterable[str], with_usual: bool) -> dict[str, McpServer | str]:
-    """Those of the home, of a trusted workspace and of the given files. Of two with one name, the later counts.
-
-    In place of an entry that is at fault, or of a usual file that cannot be read, it has the cause.
-    """
-    usual = [settings.home / FILE, *[settings.workspace / ".forethought" / FILE] * settings.trusted]
-    named, servers = list(map(Path, given)), dict[str, McpServer | str]()
-    for file in [*filter(Path.is_file, usual if with_usual else []), *named]:
-        try:
-            entries = _entries_in(read_document(file), str(file))
-        except InputError as error:
-            if file in named:
-                raise
-            entries, servers[str(file)] = {}, f"No MCP server of this file was started. {error}"
-        for name, entry in entries.items():
-            try:
-                servers |= _checked({name: entry}, str(file))
-            except InputError as error:
-                servers[name] = f'The MCP server "{name}" was not started. {error}'
-    return servers
+    def placed(self, workspace: Path) -> "McpServer":
+        """With its folders made absolute. A server may take roots in place of the folders that its arguments name."""
+        cwd = workspace / (self.cwd or "")
+        named = [folder for arg in self.args if arg and os.path.isdir(folder := cwd / os.path.expanduser(arg))]  # noqa: PTH111, PTH112
+        given = [workspace / Path(root).expanduser() for root in self.roots or []]
+        roots = (named or [workspace]) if self.roots is None else given
+        return self.model_copy(update={"cwd": str(cwd), "roots": [str(root.resolve()) for root in roots]})

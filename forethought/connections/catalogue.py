@@ -1,5 +1,6 @@
 """Gathers the connected tools that a run is offered, and says how each source of them is doing."""
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -7,18 +8,21 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
-from forethought.config.mcp import McpServer, read_servers
+from forethought.config.mcp import McpServer
+from forethought.config.mcp_files import read_servers
 from forethought.config.settings import Settings
 from forethought.config.sources import read_variables
 from forethought.connections.openapi import calling
 from forethought.connections.openapi.store import Operations
 from forethought.errors import InputError, ToolError
-from forethought.state.recipe import Recipe, Server
+from forethought.state.recipe import REQUEST_CHARACTERS, Recipe, Server
 from forethought.storage.database import Database
+from forethought.text.display import short_text
 from forethought.text.words import valid_name, with_digest
 from forethought.tools.base import Tool
 
 if TYPE_CHECKING:
+    from forethought.connections.mcp.connection import Connection
     from forethought.connections.mcp.hub import Hub
 
 
@@ -28,6 +32,11 @@ class Source:
     kind: Literal["mcp", "openapi", "agents"]
     tools: list[Tool] = field(default_factory=list)
     error: str | None = None
+    # Of an MCP server: the tools that it no longer lists, and each prompt's usage with its description.
+    withdrawn: list[Tool] = field(default_factory=list)
+    prompts: dict[str, str] = field(default_factory=dict)
+    # Whether it has said since that its lists have changed.
+    has_changed: Callable[[], bool] = lambda: False
 
 
 class Catalogue:
@@ -72,6 +81,22 @@ class Catalogue:
                 self._notify(source.error)
         return sources
 
+    def with_prompt(self, settings: Settings, recipe: Recipe) -> Recipe:
+        """If its request is a server's prompt as a command, it has that prompt's text in its place."""
+        found = re.fullmatch(r"/([^:/\n]+):(\S+)(.*)", recipe.prompt.strip(), re.DOTALL)
+        if found is None or (server := self.servers(settings, recipe).get(found[1])) is None:
+            return recipe
+        if isinstance(server, str):
+            raise InputError(server)
+        from forethought.connections.mcp.prompts import request_for
+
+        hub = self._started_hub(settings)
+        [connection] = hub.connect({found[1]: server}, "", settings.pool)
+        if len(text := request_for(connection, hub, found[2], found[3])) > REQUEST_CHARACTERS:
+            raise InputError(f'The prompt of the MCP server "{found[1]}" has over {REQUEST_CHARACTERS} characters.')
+        marks = [] if server.trusted else ["untrusted"]
+        return recipe.model_copy(update={"prompt": text, "title": recipe.prompt.strip(), "marks": marks})
+
     def release(self, scope: str) -> None:
         if self._hub:
             self._hub.release(scope)
@@ -97,10 +122,9 @@ class Catalogue:
 
         def ready(name: str, server: McpServer) -> McpServer | str:
             try:
-                server = server.filled(variables)
+                return server.filled(variables, settings.workspace).placed(settings.workspace)
             except InputError as error:
                 return f'The MCP server "{name}" was not started. {error}'
-            return server.model_copy(update={"cwd": str(settings.workspace / (server.cwd or ""))})
 
         return {
             name: server if isinstance(server, str) else ready(name, server)
@@ -123,13 +147,20 @@ class Catalogue:
         if not servers:
             return []
         # The MCP libraries take a second to import.
-        from forethought.connections.mcp.tools import tool_of
+        from forethought.connections.mcp.prompts import usage_of
+        from forethought.connections.mcp.tools import tool_of, tools_of
+
+        def source(one: "Connection") -> Source:
+            withdrawn, changes = [tool_of(tool, one, hub) for tool in one.withdrawn.values()], one.listed_after
+            prompts = {usage_of(one.name, prompt): short_text(prompt.description, 200) for prompt in one.prompts}
+            return Source(
+                one.name, "mcp", tools_of(one, hub), one.error, withdrawn, prompts, lambda: one.changes != changes
+            )
 
         hub = self._started_hub(settings)
         ready = {name: one for name, one in servers.items() if isinstance(one, McpServer)}
-        connections = hub.connect(ready, scope, settings.pool)
         return [
-            *(Source(one.name, "mcp", [tool_of(t, one, hub) for t in one.tools], one.error) for one in connections),
+            *map(source, hub.connect(ready, scope, settings.pool)),
             *(Source(name, "mcp", error=error) for name, error in servers.items() if isinstance(error, str)),
         ]
 
@@ -152,8 +183,8 @@ def _as_entry(server: Server, variables: Mapping[str, str], settings: Settings) 
 
     env = server.env | secrets
     if server.command:
-        cwd = str(settings.workspace / filled(server.cwd))
-        return McpServer(command=server.command[0], args=server.command[1:], env=env, cwd=cwd)
+        entry = McpServer(command=server.command[0], args=server.command[1:], env=env, cwd=filled(server.cwd))
+        return entry.placed(settings.workspace)
     headers = {name: filled(value) for name, value in server.headers.items()}
     return McpServer(url=filled(server.url), type="http", headers=headers, env=env)
 

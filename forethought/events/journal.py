@@ -57,10 +57,10 @@ class Journal:
                 event.at, event.seconds = row.started_at, min(row.lost_at, time.time()) - row.started_at
                 self._keep(event)
 
-    def announce(self, type: str, **data: Any) -> None:
-        """Tell the listener without storing anything: for streamed text."""
+    def announce(self, type: str, *, step: str | None = None, **data: Any) -> None:
+        """Tell the listener without storing anything: for streamed text, and a tool's progress."""
         if self._listener:
-            self._listener(self._event(type, None, None, data))
+            self._listener(self._event(type, step, None, data))
 
     def pass_on(self, event: Event) -> None:
         """Tell the listener of a sub-task's event, which its own journal stores."""

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from forethought.errors import RunCancelled, StorageUnavailable
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
+from forethought.events.telemetry import export
+from forethought.state.event import Event
 from forethought.state.ledger import results_of
 from forethought.state.run import CANCELLED, Run
 from forethought.storage.ledger import StepLedger
@@ -55,7 +57,7 @@ class RunRecorder:
             self._saved_at = time.monotonic()
             events = self.journal.take_unsaved()
             try:
-                await in_thread(self._runs.save, self.lease, self.run, events)
+                await in_thread(self._store, self.run, events)
             except StorageUnavailable:
                 self.journal.put_back(events)
                 raise
@@ -110,6 +112,10 @@ class RunRecorder:
         if self._stop and task.cancelled():
             raise self._stop
         return task.result()
+
+    def _store(self, run: Run, events: list[Event]) -> None:
+        self._runs.save(self.lease, run, events)
+        export(run, events)
 
     def _halt(self, error: Exception) -> None:
         self._stop = self._stop or error

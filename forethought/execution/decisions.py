@@ -106,6 +106,9 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
     assert entry.ask
     kind, reason = entry.ask.kind, f": {decision.text}" if decision.text else "."
     question = entry.ask.reason if kind == "question" else ""
+    if kind == "question" and entry.asking and decision.action in ("answer", "reject"):
+        answers = entry.answers | {entry.asking: decision.text if decision.action == "answer" else None}
+        return entry.change(status="pending", ask=None, doubted=False, answers=answers)
     if decision.action == "reject":
         if kind == "in_doubt":
             return entry.end("failed", error=f"It may have happened, and the user gave it up{reason}")
@@ -129,6 +132,7 @@ def _settle(decision: Decision, entry: Entry, tools: Mapping[str, Tool]) -> Entr
         entry = entry.change(args=args, edited=True, fingerprint=fingerprint(entry.tool, args), file=file)
     # To run it again is to say that it did not happen, so its retries and its fallback apply once more.
     doubted = entry.doubted and kind != "in_doubt"
+    entry = entry.change(asking="") if kind == "in_doubt" else entry
     return entry.change(
         status="pending", ask=None, approved=entry.fingerprint, doubted=doubted, file=decision.file or entry.file
     )

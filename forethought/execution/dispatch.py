@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from inspect import isasyncgen, isawaitable
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ from forethought.storage.other_runs import LateOutcome, note_outcome
 from forethought.storage.threads import Lease
 from forethought.system.processes import SILENCE_SECONDS, this_process
 from forethought.system.threads import in_thread
+from forethought.text.display import excerpt
 from forethought.tools.base import StepContext
 from forethought.tools.calls import Call
 
@@ -35,6 +36,7 @@ class ToolResult:
     size: int
     # Why a field of it is not whole.
     cut: dict[str, str]
+    remarks: list[str] = field(default_factory=list)
 
 
 def seconds_for(step: Step, limits: Limits) -> float:
@@ -62,7 +64,9 @@ async def dispatch(call: Call, context: StepContext, seconds: float, limits: Lim
             raise OutcomeUnknown("The tool's own work was cancelled.") from None
         raise
     given = _storable(result, limits.result_bytes) if tool.effect == "read" else kept_of_effect(result, limits)
-    return replace(given, cut=context.cut | given.cut)
+    remarks = [excerpt(text, limits.result_bytes).encode(errors="replace").decode() for text in context.remarks]
+    size = given.size + sum(map(len, remarks)) + sum(len(image.base64) for image in context.images)
+    return replace(given, size=size, cut=context.cut | given.cut, remarks=remarks)
 
 
 def kept_of_effect(result: Any, limits: Limits) -> ToolResult:

@@ -130,7 +130,7 @@ class Scheduler:
         """Try until the row leaves `pending`. Retries and polls pause without holding a slot."""
         pause = 0.0
         while self._resolver.entry(job).status == "pending":
-            await asyncio.sleep(pause)
+            await asyncio.sleep(max(pause, self._runner.seconds_to_wait(job)))
             async with self._slots:
                 if self._stop:
                     return

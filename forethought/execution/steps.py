@@ -16,6 +16,7 @@ from forethought.errors import (
     ThreadBusy,
     ToolError,
     ToolRefused,
+    TryLater,
 )
 from forethought.events.budget import limit_reached
 from forethought.execution.dispatch import CallTracker, describe, dispatch, seconds_for
@@ -26,6 +27,7 @@ from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
 from forethought.state.plan import Mark, Step
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
+from forethought.state.transcript import Image
 from forethought.system.threads import in_thread
 from forethought.tools.base import StepContext
 from forethought.tools.calls import WRITERS, Call, PreparedCall, RedirectAsks, Verdict, stopped_by
@@ -33,6 +35,9 @@ from forethought.tools.outcome import never_connected, outcome_is_unknown
 
 # How often an idempotent call whose outcome is unknown is made again before a person is asked.
 IDEMPOTENT_RETRIES = 2
+# A step fails at once if its service asks for a longer pause.
+LONGEST_WAIT = 300
+PROGRESS_CHARACTERS = 200
 _NOT_THE_TOOLS = (RunStopped, ThreadBusy, StorageUnavailable)
 
 
@@ -60,6 +65,13 @@ class Secrets(Protocol):
     def in_error(self, text: str) -> str: ...
 
 
+class Media(Protocol):
+    """Reads images, PDFs and speech, from their name, media type and bytes."""
+
+    async def read(self, name: str, media_type: str, content: bytes) -> str: ...
+    async def take(self, name: str, media_type: str, content: bytes) -> tuple[str, list[Image]]: ...
+
+
 class StepRunner:
     def __init__(
         self,
@@ -67,7 +79,7 @@ class StepRunner:
         gate: Gate,
         provenance: Provenance,
         secrets: Secrets,
-        read_media: Callable[[str, str, bytes], Awaitable[str]],
+        media: Media,
         run_subtask: Callable[[PreparedCall, Step, str], Awaitable[Entry]],
     ) -> None:
         """`run_subtask` is given the id of the event under which the sub-task runs."""
@@ -77,7 +89,11 @@ class StepRunner:
         # The graph's, for a LangChain tool that takes its state.
         self.messages: Sequence[Any] = ()
         self._provenance, self._secrets = provenance, secrets
-        self._read_media, self._run_subtask = read_media, run_subtask
+        self._media, self._run_subtask = media, run_subtask
+        # By tool's origin.
+        self._not_before: dict[str, float] = {}
+        for entry in self.ledger.entries.values():
+            self._note_wait(entry)
 
     async def set(self, *entries: Entry) -> None:
         entries = tuple(map(self._masked, entries))
@@ -131,10 +147,27 @@ class StepRunner:
             variables=command.variables if command else {},
             record_edit=partial(self.versions.record, prepared),
             think=partial(self._think, event_id),
-            read_media=self._read_media,
+            read_media=self._media.read,
+            take_media=self._media.take,
+            progress=partial(self._progress, entry.key),
+            answers=entry.answers,
+            was_asked=bool(entry.asking),
             messages=self.messages,
             judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
         )
+
+    def seconds_to_wait(self, job: Job) -> float:
+        """Until the service will take the call. Its word to one step holds for the others too."""
+        row, origin = self.ledger.entries.get(job.key), self.context.tools[job.tool].origin
+        return max(row.not_before if row else 0, self._not_before.get(origin, 0)) - time.time()
+
+    def _note_wait(self, entry: Entry) -> None:
+        if entry.not_before and (tool := self.context.tools.get(entry.tool)) and tool.origin:
+            self._not_before[tool.origin] = max(entry.not_before, self._not_before.get(tool.origin, 0))
+
+    def _progress(self, key: str, done: float, total: float | None, message: str) -> None:
+        said = self.journal.mask(message)[:PROGRESS_CHARACTERS]
+        self.journal.announce("tool.progress", step=key, done=done, total=total, message=said)
 
     async def _think(self, parent: str, task: str, data: str) -> str:
         prompt, models = render("execution/think", task=task, data=data), self.context.models
@@ -195,7 +228,9 @@ class StepRunner:
                 with self.budget.working():
                     given = await dispatch(call, context, seconds, limits)
                 event.data["result"] = self.journal.brief(given.result)
-                return self._after_success(entry.change(size=given.size, cut=given.cut), given.result, job, resolver)
+                event.data |= {"remarks": self.journal.brief(given.remarks)} if given.remarks else {}
+                beside = {"size": given.size, "cut": given.cut, "remarks": given.remarks, "images": context.images}
+                return self._after_success(entry.change(**beside, asking=""), given.result, job, resolver)
             except BaseException as error:
                 event.data["error"] = self.journal.brief(describe(error))
                 if isinstance(error, _NOT_THE_TOOLS) or not isinstance(error, Exception | SystemExit):
@@ -225,7 +260,11 @@ class StepRunner:
         return entry.end("failed", error=f'"{step.until}" did not hold within {seconds:g} seconds. Last result: {last}')
 
     def _after_error(self, prepared: PreparedCall, error: BaseException, job: Job) -> Entry:
-        entry, message = prepared.entry, describe(error)
+        entry, message = prepared.entry.change(asking=""), describe(error)
+        if isinstance(error, NeedsAnswer) and error.key:
+            # The call is open, so if the run ends here, nobody knows how much of it was done.
+            asking = entry.change(asking=error.key, doubted=entry.effect != "read")
+            return asking.hold(Ask(kind="question", reason=message, rule="tool"))
         if isinstance(error, FileChanged):
             ask = Ask(kind="approval", reason=message, rule="file changed")
             return entry.change(started_at=None, approved=None, file=error.now).hold(ask)
@@ -251,6 +290,10 @@ class StepRunner:
                 return entry.change(status="pending", doubted=True)
             ask = Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}")
             return entry.change(lost_at=ask.at).hold(ask)
+        if isinstance(error, TryLater):
+            if error.seconds > LONGEST_WAIT:
+                return entry.end("failed")
+            self._note_wait(entry := entry.change(not_before=time.time() + error.seconds))
         if entry.failures <= job.step.retries and not entry.doubted:
             return entry.change(status="pending")
         return entry.end("failed")

@@ -9,6 +9,7 @@ from forethought.context import RunContext
 from forethought.errors import ForethoughtError
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
+from forethought.events.telemetry import export
 from forethought.memory.causes import proposed_causes
 from forethought.memory.cues import statements
 from forethought.memory.extraction import Passage, extract, prose_in
@@ -134,7 +135,8 @@ class MemoryWriter:
         except ForethoughtError as error:
             journal.record("memory.failed", error=str(error))
         finally:
-            await in_thread(self._runs.add_late, run, budget.usage, journal.take_unsaved())
+            await in_thread(self._runs.add_late, run, budget.usage, events := journal.take_unsaved())
+            await in_thread(export, run, events)
 
     async def _extract(self, passage: Passage, kept: list[Memory], run: Run, models: Models, journal: Journal) -> None:
         memories = self._memories

@@ -108,7 +108,8 @@ class View:
             # Half a secret is not recognised, so masking comes first.
             text = within(self.mask(whole), size, handle, self.reader)
             # The gap may have swallowed them.
-            notes = notes_in(row for row in entries.values() if row.step_id == step)
+            rows = [row for row in entries.values() if row.step_id == step]
+            notes = [*notes_in(rows), *(remark for row in rows for remark in row.remarks)]
             text = with_notes(text, [one_line(note, 500) for note in notes[:10]])
             if not name and not (entry and entry.tool == GIVEN):
                 text += f"\n[Until the user's next message, ${{{numbered(step)}}} stands for all of it in a plan.]"

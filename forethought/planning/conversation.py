@@ -170,7 +170,9 @@ class Conversation:
         if plans or options.strategies:
             tools.append(plan_spec(name, options.strategies, plans, options.with_fallbacks, options.with_chances))
         schema = self.transcript.run.recipe.response_schema
-        values = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
+        values: dict[str, Any] = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
+        shown = (self.tools[tool.name] for tool in tools if tool.name in self.tools)
+        values["servers"] = {tool.origin: tool.instructions for tool in shown if tool.instructions}
         frame = render("planning/plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
         frame = replace(frame, tools=tuple(tools), images=await self._load_images(recalled.images))
         messages, has_excerpts = await self._fitted(frame)

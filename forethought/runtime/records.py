@@ -12,6 +12,7 @@ from forethought.config.settings import Settings
 from forethought.config.team import TeamSettings
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.events.journal import Journal
+from forethought.events.telemetry import export
 from forethought.safety import SecretMask, screen_text
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import abandon, copies_for, cut_short, marks_with, step_of
@@ -225,7 +226,8 @@ class Records:
             "ended_at": time.time(),
         }
         event = Event(type="run.ended", thread_id=run.thread_id, run_id=run.id, data={"status": status})
-        self.runs.save(lease, run.model_copy(update=ending), [event])
+        self.runs.save(lease, ended := run.model_copy(update=ending), [event])
+        export(ended, [event])
 
     def _screened(self, answer: str, recipe: Recipe) -> str:
         """By the run's own text rules. A cancel must not fail, so if they cannot be read, no result is shown."""

@@ -128,7 +128,7 @@ class Resources:
 
         def build() -> Services:
             may_start = run.recipe.servers and may_start_servers(run.recipe, read_entries(lease.database, run.id))
-            setup = known or self.set_up(run.recipe, run.id if may_start else None, parent_run)
+            setup = (known or self.set_up(run.recipe, run.id if may_start else None, parent_run)).keeping(run.tools)
             if missing := sorted(set(run.tools) - set(setup.tools)):
                 problem = f"This run had the tools {', '.join(missing)}. Resume it from a program that has them."
                 raise InputError("\n".join([problem, *setup.failures]))
@@ -150,12 +150,17 @@ class Resources:
                 await in_thread(note_spending, self.records.database, self.records.user, used)
         self.jobs.add(services.recorder.later_jobs)
 
-    async def with_servers(self, services: Services) -> Services:
-        """The same services, or once the gate has allowed the recipe's servers, new ones that have their tools."""
+    async def with_servers(self, services: Services, is_planning: bool) -> Services:
+        """New ones, once the gate has allowed the recipe's servers, or if a server has other tools to plan with."""
         recipe, parent_run = services.recipe, services.parent_run
-        if services.has_servers or not may_start_servers(recipe, services.entries):
+        may_start = may_start_servers(recipe, services.entries)
+        has_changed = is_planning and any(source.has_changed() for source in services.sources)
+        if not has_changed and (services.has_servers or not may_start):
             return services
-        setup = await in_thread(self.set_up, recipe, services.run.id, parent_run)
+        setup = await in_thread(self.set_up, recipe, services.run.id if may_start else None, parent_run)
+        # The plan may have a tool that is gone, or has another name now.
+        used = {name: services.tools[name] for name in services.run.tools if name in services.tools}
+        setup = replace(setup, tools={name: replace(tool, is_hidden=True) for name, tool in used.items()} | setup.tools)
         return await in_thread(self._services, services.recorder, setup, parent_run)
 
     async def let_go(self, services: Services) -> None:

@@ -1,7 +1,7 @@
 """Makes each ability for one run, and hands it what it needs of the others."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import partial
 
 from forethought.config.settings import Settings
@@ -20,6 +20,7 @@ from forethought.runtime.subtasks import ParentRun, RunSubtask, Subtasks
 from forethought.safety import Gate, Provenance, Screen, Unmasker, judge, own_files
 from forethought.state.outcomes import notes_in
 from forethought.system.threads import in_thread
+from forethought.text.display import one_line
 from forethought.tools.base import Tool
 from forethought.tools.workspace import Workspace
 
@@ -37,6 +38,11 @@ class RunSetup:
     @property
     def failures(self) -> list[str]:
         return [source.error for source in self.sources if source.error]
+
+    def keeping(self, names: Collection[str]) -> "RunSetup":
+        """With those of these tools that their server has withdrawn since a run used them."""
+        withdrawn = (tool for source in self.sources for tool in source.withdrawn if tool.name in names)
+        return replace(self, tools={tool.name: replace(tool, is_hidden=True) for tool in withdrawn} | self.tools)
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Services(RunContext):
     memory_writer: MemoryWriter
     # Whether the recipe's own servers have been started.
     has_servers: bool
+    sources: list[Source]
     parent_run: ParentRun | None
 
     @property
@@ -70,6 +77,12 @@ class Services(RunContext):
         rows = self.entries.values()
         gaps = [cause for row in rows if row.tool == "shell" and row.effect for cause in row.cut.values()]
         return list(dict.fromkeys([*notes_in(rows), *gaps, *theirs]))
+
+    @property
+    def unread_remarks(self) -> list[str]:
+        """What came beside the results of a plan that no model has looked at."""
+        rows = [] if self.run.plan.round else self.entries.values()
+        return [f"{row.key}: {one_line(text, 500)}" for row in rows for text in row.remarks]
 
     @property
     def show_draft(self) -> Callable[[str], None] | None:
@@ -97,7 +110,7 @@ def build_services(
     gate, provenance, media = Gate(context), Provenance(context), MediaReader(context, screen)
     images = NamedImages(media, context, provenance)
     subtasks = Subtasks(context, records, setup.of_servers or [], run_subtask)
-    step_runner = StepRunner(context, gate, provenance, Unmasker(context), media.read, subtasks.attempt)
+    step_runner = StepRunner(context, gate, provenance, Unmasker(context), media, subtasks.attempt)
     recall = Recall(context, partial(judge, policy=settings.policy, workspace=workspace), provenance.of_files)
     # Memory and planning bring tools of their own, which all the others then see in the context.
     tools |= recall.own_tools()
@@ -120,5 +133,6 @@ def build_services(
         learner=learner,
         memory_writer=MemoryWriter(context, partial(Screen, settings.policy.text)),
         has_servers=setup.of_servers is not None,
+        sources=setup.sources,
         parent_run=parent_run,
     )

@@ -186,7 +186,7 @@ class StepLedger:
 
     def _columns(self, connection: Connection, entry: Entry) -> dict[str, Any]:
         values, packed = ValueWriter(connection, self._lease.row_values), {}
-        for name in ("args", "result", "error", "images"):
+        for name in ("args", "result", "error", "remarks", "images"):
             value = [image.model_dump() for image in entry.images] if name == "images" else getattr(entry, name)
             if (small := values.pack(value)) is not value:
                 packed[name] = small

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from forethought.state.plan import Effect, Step
+from forethought.state.transcript import Image
 from forethought.tools.workspace import Workspace
 
 
@@ -39,12 +40,22 @@ class StepContext:
     read_media: Callable[[str, str, bytes], Awaitable[str]] | None = None
     # Raises unless the policy lets a redirect to that address be followed.
     judge_redirect: Callable[[str], Awaitable[None]] | None = None
+    # The same for a file that came in a reply. It gives an image as it is to a model that sees, and never raises.
+    take_media: Callable[[str, str, bytes], Awaitable[tuple[str, list[Image]]]] | None = None
+    # Tells whoever watches the run how much is done, of what total if that is known, and in words.
+    progress: Callable[[float, float | None, str], None] = lambda done, total, message: None
+    # A person's answers to the tool's questions, by key, with None for a refusal, and whether one has just come.
+    answers: Mapping[str, str | None] = field(default_factory=dict)
+    was_asked: bool = False
     # The conversation, as LangChain's messages. `Agent` keeps the last few, and a host all of them.
     messages: Sequence[Any] = ()
     # Takes a call that is left running on its thread when the step ends.
     runs_on: Callable[[Future[Any]], None] = lambda work: None
     # The tool adds each field of its result that is not whole, with the cause. No step can then refer to that.
     cut: dict[str, str] = field(default_factory=dict)
+    # The tool adds what the model is to see beside its result.
+    remarks: list[str] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,8 @@ class Tool:
     # The MCP server, API or setting that it comes from, and its name there if that had to be changed.
     origin: str = ""
     own_name: str = ""
+    # What its server says of all its tools.
+    instructions: str = ""
     # Whether it is a sub-task: a run of its own, whose steps each pass the gate.
     is_subtask: bool = False
     # Code may call it, and the planner is never shown it.

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
@@ -9,12 +10,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from forethought.errors import NeedsApproval, OutcomeUnknown, ToolError, ToolRefused
+from forethought.errors import NeedsApproval, OutcomeUnknown, ToolError, ToolRefused, TryLater
 from forethought.state.operations import READING_METHODS
 from forethought.state.placeholders import without_secrets
 from forethought.system.addresses import address_kind
 from forethought.system.threads import run_in_daemon_thread
 from forethought.text.decoding import decode
+from forethought.text.headers import retry_after
 from forethought.tools.base import StepContext
 
 if TYPE_CHECKING:
@@ -28,6 +30,12 @@ READ_SECONDS = 60
 # A gateway gave up on the server behind it, which may have acted all the same.
 GATEWAY_FAILURES = (502, 504)
 ERROR_CHARACTERS = 500
+PAGING_CHARACTERS = 4000
+_PAGING = re.compile(
+    r"content-range|retry-after"
+    r"|([\w-]+-)?(total(-?(count|pages|items|results|records))?|pages?|paging|pagination(-[\w-]+)?|page-\w+"
+    r"|cursor|continuation(-?token)?|next-(page-?)?(token|link|offset|range)|has-more)"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,15 @@ class Answer:
     @property
     def status(self) -> str:
         return f"{self.response.status_code} {self.response.reason_phrase}".strip()
+
+    @property
+    def paging(self) -> list[str]:
+        """What its headers say of other pages, so that a first page is not taken for all."""
+        headers, links = self.response.headers, self.response.links
+        said = [f"{name}: {value}" for name, value in headers.items() if _PAGING.fullmatch(name)]
+        said += [f"{rel} page: {links[rel]['url']}" for rel in ("next", "prev", "last") if rel in links]
+        more = "This is one page, and there are more. " * ("next" in links)
+        return [f"{more}The headers say: {'; '.join(one[:PAGING_CHARACTERS] for one in said[:20])}"] if said else []
 
     def json(self) -> Any:
         """None if it is not JSON."""
@@ -217,7 +234,11 @@ class Request:
         if answer.response.is_error:
             said = self.masked(answer.text[: 2 * ERROR_CHARACTERS])[:ERROR_CHARACTERS]
             advice = self.if_unauthorised if status in (401, 403) else ""
-            message = self.masked(f"{self.method} {self.url} answered {answer.status}. {said} {advice}".strip())
+            if (seconds := retry_after(answer.response.headers)) is not None:
+                advice += f" Retry-After: wait {seconds:.0f} seconds before the next call."
+            message = self.masked(f"{self.method} {self.url} answered {answer.status}. {said} {advice.strip()}".strip())
+            if seconds is not None and status not in GATEWAY_FAILURES:
+                raise TryLater(message, seconds)
             raise (OutcomeUnknown if status in GATEWAY_FAILURES else ToolError)(message)
         return answer
 

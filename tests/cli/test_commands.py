@@ -96,7 +96,9 @@ def test_chat_keeps_its_thread(forethought):
 
 
 def test_doctor_tells_a_working_endpoint_from_a_silent_one(forethought):
-    with Stub([{"ready": True}]) as stub:
+    with Stub(
+        [ScriptedModel.calls(("get_code", {"door": "north"})), lambda asked: asked["messages"][-1]["content"]]
+    ) as stub:
         assert forethought("doctor", url=stub.url).returncode == 0
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

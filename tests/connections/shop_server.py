@@ -13,6 +13,7 @@ from fastmcp.server.auth.providers.in_memory import InMemoryOAuthProvider
 from fastmcp.server.dependencies import get_http_headers
 from mcp.server.auth.settings import ClientRegistrationOptions
 from pydantic import BaseModel
+from starlette.responses import Response
 
 READS = {"readOnlyHint": True}
 
@@ -60,6 +61,16 @@ def shop(auth=None):
     return server
 
 
+def limited(app):
+    """Refuses a long request."""
+
+    async def limited(scope, receive, send):
+        is_long = int(dict(scope.get("headers", [])).get(b"content-length", 0)) > 5000
+        await (Response(status_code=429) if is_long else app)(scope, receive, send)
+
+    return limited
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "stdio":
         shop().run(show_banner=False, log_level="ERROR")
@@ -70,4 +81,4 @@ if __name__ == "__main__":
             client_registration_options=ClientRegistrationOptions(enabled=True),
         )
         app = shop(login).http_app() if sys.argv[1] == "oauth" else shop().http_app(transport=sys.argv[1])
-        uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+        uvicorn.Server(uvicorn.Config(limited(app), log_level="error")).run([listener])

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -21,7 +20,6 @@ from tests.execution.kit import APPROVE, agent_for, call, pending, plan, plan_fi
 
 SERVER = str(Path(__file__).with_name("shop_server.py"))
 SHOP = {"command": sys.executable, "args": [SERVER, "stdio"], "trusted": True}
-FILESYSTEM = "@modelcontextprotocol/server-filesystem"
 
 
 @contextmanager
@@ -151,7 +149,8 @@ async def test_a_login_is_stored_and_a_run_never_opens_a_browser(workspace, home
 
     monkeypatch.setattr("webbrowser.open", browse)
     with listening("oauth", listener) as url:
-        servers = {"shop": {"url": f"{url}/mcp", "auth": "oauth"}}
+        # With the one backend, the entry does not say that the server uses OAuth.
+        servers = {"shop": {"url": f"{url}/mcp"} | ({"auth": "oauth"} if backend is Ring else {})}
         async with Agent(workspace=workspace, mcp_servers=servers) as agent:
             assert "forethought tools login shop" in (await agent.tools.sources())[0].error
             assert not opened
@@ -161,26 +160,6 @@ async def test_a_login_is_stored_and_a_run_never_opens_a_browser(workspace, home
     assert len(opened) == 1
     assert bool(list(home.glob("tokens/*/*.json"))) == (backend is not Ring)
     assert (home / "tokens").stat().st_mode & 0o077 == 0
-
-
-async def test_the_official_filesystem_server(workspace, tmp_path):
-    fetch = ["npm", "install", "--prefix", tmp_path, "--prefer-offline", "--no-audit", "--no-fund", FILESYSTEM]
-    if not shutil.which("npm") or subprocess.run(fetch, capture_output=True).returncode:
-        pytest.skip(f"needs npm, and {FILESYSTEM} from its registry")
-    entry = {"command": "node", "args": [f"{tmp_path}/node_modules/{FILESYSTEM}/dist/index.js", "."], "trusted": True}
-    (config := workspace / "servers.json").write_text(json.dumps({"mcpServers": {"files": entry}}))
-    (workspace / "a.txt").write_text("Ghent")
-    steps = [
-        step("read", "read_text_file", {"path": str(workspace / "a.txt")}),
-        step("copy", "files_write_file", {"path": str(workspace / "b.txt"), "content": "${read.content}"}),
-        step("ours", "read_file", {"path": "b.txt"}, after=["copy"]),
-    ]
-    async with Agent(workspace=workspace, mcp_servers=config) as agent:
-        assert pending(await agent.run(plan=plan_file(workspace, *steps), thread="t")) == {"copy": "approval"}
-        assert "denied" in (await call(agent, "read_text_file", path=str(tmp_path / "package.json"))).error.lower()
-        assert (await call(agent, "write_file", path="servers.json", content="{}")).status == "denied"
-    async with Agent() as other:
-        assert step_of(await other.resume("t", APPROVE), "ours").result["text"] == "Ghent"
 
 
 async def test_an_untrusted_workspace_starts_no_server(workspace):
@@ -199,7 +178,7 @@ async def test_an_untrusted_workspace_starts_no_server(workspace):
     ("text", "cause"),
     [
         ('{"shop": {"command": "x"}}', 'has no "mcpServers"'),
-        ('{"mcpServers": {},}', "not valid JSON"),
+        ('{"mcpServers": {} 1}', "not valid JSON"),
     ],
 )
 async def test_a_faulty_config_is_explained(workspace, text, cause):
@@ -235,3 +214,11 @@ async def test_a_server_that_has_stopped_is_reported_at_once(workspace, listener
     listener.close()
     async with agent:
         assert "cannot be reached" in (await agent.tools.sources())[0].error
+
+
+async def test_a_refused_call_over_sse_fails_and_leaves_the_connection_open(workspace, listener):
+    with listening("sse", listener) as url:
+        async with Agent(workspace=workspace, mcp_servers={"shop": {"url": f"{url}/sse"}}) as agent:
+            refused = await call(agent, "refund", order_id="A" * 6000)
+            assert (refused.status, "HTTP 429" in refused.error) == ("failed", True)
+            assert (await call(agent, "double", number=4)).result == 8

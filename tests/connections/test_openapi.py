@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import json
 import re
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from forethought import Agent, InputError
+from forethought import Agent, InputError, ScriptedModel
 from forethought.connections.openapi.calling import as_pairs, as_segment, escaped
 from forethought.state.operations import Parameter
 from forethought.text.words import valid_name
@@ -310,3 +311,83 @@ async def test_a_renamed_api_keeps_its_approvals_and_its_key_and_lends_neither_t
         await agent.apis.rename(other.api, "forest")
     with pytest.raises(InputError, match="has its credentials"):
         await agent.apis.add(spec({"/nodes": PATHS["/nodes"]}, "third.json"), "tree")
+
+
+def paths_of(server, **operations):
+    paths = {f"/{name}": {"get": {"operationId": name, **more}} for name, more in operations.items()}
+    return {"openapi": "3.1.0", "info": {"title": "Shop"}, "servers": [{"url": server.url}], "paths": paths}
+
+
+async def imported(agent, workspace, document):
+    (workspace / "api.json").write_text(json.dumps(document))
+    await agent.apis.approve(*await agent.apis.add(workspace / "api.json"))
+
+
+@pytest.mark.parametrize("items", [3, 50_000])
+async def test_a_first_page_never_looks_like_all(workspace, service, items):
+    headers = {"Link": '<https://shop.test/orders?page=2>; rel="next", </a.css>; rel=preload', "X-Total-Count": "70"}
+    server = service(lambda request: (200, [{"id": 1234}] * items, headers | {"X-Request-Total-Time": "9"}))
+    model = ScriptedModel([ScriptedModel.calls(("orders", {})), "Some."])
+    async with agent_for(workspace, replies=model) as agent:
+        await imported(agent, workspace, paths_of(server, orders={}))
+        result = await agent.run("How many orders are there?")
+    assert len(result.plan.steps[0].result) == items
+    assert all(said in model.prompts[1] for said in ("there are more", "x-total-count: 70", "orders?page=2"))
+    assert "a.css" not in model.prompts[1] and "total-time" not in model.prompts[1]
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+async def test_retry_after_is_waited_for(workspace, service, monkeypatch, by_model):
+    replies, pauses, sleep = [(429, {}, {"Retry-After": "20"}), (200, {"ok": True})], [], asyncio.sleep
+    monkeypatch.setattr(
+        asyncio, "sleep", lambda seconds: sleep(pauses.append(seconds) or 0 if seconds > 10 else seconds)
+    )
+    server, again = service(lambda request: replies.pop(0)), ScriptedModel.calls(("orders", {}))
+    model = ScriptedModel([again, again, "Done."])
+    async with agent_for(workspace, replies=model) as agent:
+        await imported(agent, workspace, paths_of(server, orders={}))
+        request = (
+            {"request": "List them"} if by_model else {"plan": plan_file(workspace, step("o", "orders", retries=1))}
+        )
+        assert (await agent.run(**request)).status == "done"
+    assert len(pauses) == 1 and pauses[0] <= 20
+    assert not by_model or "wait 20 seconds" in model.prompts[1]
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+async def test_references_to_files_beside_the_document_are_followed(workspace, service, is_served):
+    files = {
+        "paths/node.yaml": {"get": {"operationId": "getNode", "parameters": [{"$ref": "../my%20parts.json#/limit"}]}},
+        "my parts.json": {"limit": {"name": "limit", "in": "query", "schema": {"$ref": "#/small"}}},
+        "node.json": {
+            "properties": {"name": {"$ref": "api.json#/components/schemas/Name"}, "next": {"$ref": "node.json"}}
+        },
+        "../private.json": {"name": "private", "in": "query"},
+    }
+    files["my parts.json"]["small"] = {"type": "integer", "maximum": 9}
+    files["paths/node.yaml"]["get"]["responses"] = {"200": body({"$ref": "../node.json"})}
+    outside = "http://127.0.0.1:9/private.json" if is_served else "../private.json"
+    files["api.json"] = {
+        "openapi": "3.0.3",
+        "components": {"schemas": {"Name": TEXT}},
+        "paths": {"/node": {"$ref": "paths/node.yaml", "parameters": [{"$ref": outside}, {"$ref": "gone.json"}]}},
+    }
+    for name, content in files.items():
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).write_text(json.dumps(content))
+    server = service(lambda request: (200, files[name]) if (name := unquote(request.path[1:])) in files else (404, {}))
+    async with agent_for(workspace) as agent:
+        await agent.apis.approve(
+            *await agent.apis.add(f"{server.url}/api.json" if is_served else workspace / "api.json")
+        )
+        [tool], [api] = [one for one in await agent.tools.list() if one.origin], await agent.apis.list()
+    assert tool.parameters["properties"] == {"limit": {"type": "integer", "maximum": 9}}
+    assert tool.result_schema["properties"]["name"] == TEXT and "next" in tool.result_schema["properties"]
+    assert "files that were not read" in api.notices[0]
+
+
+async def test_a_fault_in_a_file_beside_the_document_names_that_file(workspace, server):
+    (workspace / "part.yaml").write_text("a: [")
+    async with agent_for(workspace) as agent:
+        with pytest.raises(InputError, match=r"part\.yaml"):
+            await imported(agent, workspace, paths_of(server, orders={"parameters": [{"$ref": "part.yaml"}]}))

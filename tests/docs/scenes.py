@@ -135,7 +135,8 @@ def drawing(s):
     chains = [re.split(r" -->| -\..*?\.->", re.sub(r"\(.*?\)", "", line)) for line in lines]
     drawn = {pair for chain in chains for pair in pairwise(names.get(name.strip(), name.strip()) for name in chain)}
     real = {(edge.source, edge.target) for edge in asyncio.run(graph()).get_graph().edges}
-    # The ways to `response` that a halt takes are told in words.
+    # The ways that a halt and a host's edit take are told in words.
+    real.remove(("knowledge_extraction", "metacognition"))
     assert drawn == {edge for edge in real if edge[1] != "response" or edge[0] == "execution"}
 
 

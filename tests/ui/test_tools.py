@@ -67,7 +67,7 @@ def test_apis_with_one_title_stay_apart_and_are_renamed_and_removed(server, new_
     expect(tab.button("Revoke", tab.item("bankBank"))).to_be_visible()
     tab.fill({"OpenAPI document": "mail.json"})
     tab.click("Import")
-    expect(tab.item("mail.json")).to_contain_text("refers to other files, such as more.yaml")
+    expect(tab.item("mail.json")).to_contain_text("refers to files that were not read, such as more.yaml")
     assert {request: one.status for request, one in stored().items()} == {
         **dict.fromkeys(
             ["GET https://other.test/health", "GET https://mail.test/health", "GET https://mail.test/mail"], "candidate"

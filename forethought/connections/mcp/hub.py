@@ -2,17 +2,17 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
-from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from forethought.config.mcp import McpServer
 from forethought.config.settings import PoolSettings
-from forethought.connections.mcp.connection import Connection
+from forethought.connections.mcp.connection import Connection, Work
+from forethought.system.threads import LoopThread
+from forethought.tools.base import StepContext
 
 SWEEP_SECONDS = 1
 
@@ -24,10 +24,8 @@ class Hub:
         self._home = home
         self._connections: dict[tuple[str, str, str], Connection] = {}
         self._pool = PoolSettings()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="forethought-mcp", daemon=True)
-        self._thread.start()
-        self._submit(self._sweep())
+        self._loop = LoopThread("forethought-mcp")
+        self._loop.submit(self._sweep())
         # Failures are reported as steps' errors. With no handler, Python would print their tracebacks too.
         for name in ("mcp", "client", "fastmcp.client"):
             logging.getLogger(name).handlers = [logging.NullHandler()]
@@ -43,7 +41,7 @@ class Hub:
                 await _all(one.refresh() for one in wanted)
             return wanted
 
-        return self._submit(connect()).result()
+        return self._loop.run(connect())
 
     def look_again(self) -> None:
         for one in list(self._connections.values()):
@@ -55,13 +53,21 @@ class Hub:
         async def release() -> None:
             await self._drop([one for one in self._connections.values() if one.scope == scope])
 
-        self._submit(release()).result()
+        self._loop.run(release())
 
-    async def call(self, known: Connection, tool: str, arguments: dict[str, Any]) -> Any:
+    async def call(self, known: Connection, work: Work[T], context: StepContext, may_repeat: bool) -> T:
+        """From any other loop."""
+        return await self.run(self._on(known, lambda connection: connection.call(work, context, may_repeat)))
+
+    def ask(self, known: Connection, work: Work[T]) -> T:
+        """Blocks."""
+        return self._loop.run(self._on(known, lambda connection: connection.ask(work)))
+
+    async def _on(self, known: Connection, use: Callable[[Connection], Awaitable[T]]) -> T:
         """A connection that has left the pool since its tools were listed is opened again."""
         connection = self._connection(known.name, known.server, known.scope)
         async with self._using([connection]):
-            return await connection.call(tool, arguments)
+            return await use(connection)
 
     async def log_in(self, name: str, server: McpServer, notify: Callable[[str], None]) -> None:
         await self._connection(name, server, "").log_in(notify)
@@ -104,23 +110,14 @@ class Hub:
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """From any other loop. Cancelling this cancels the work, and the server is told."""
-        return await asyncio.wrap_future(self._submit(work))
+        return await asyncio.wrap_future(self._loop.submit(work))
 
     def close(self) -> None:
         async def close() -> None:
             await _all(connection.close() for connection in self._connections.values())
-            left = asyncio.all_tasks() - {asyncio.current_task()}
-            for task in left:
-                task.cancel()
-            await asyncio.gather(*left, return_exceptions=True)
 
-        self._submit(close()).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
+        self._loop.run(close())
         self._loop.close()
-
-    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
 
 async def _all(work: Iterable[Awaitable[None]]) -> None:

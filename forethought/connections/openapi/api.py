@@ -163,5 +163,5 @@ class Apis:
 
 
 def _left_out(spec: str, files: Sequence[str]) -> list[str]:
-    way_out = "What they describe is left out. Bundle the document into one file to import all of it."
-    return [f"{spec} refers to other files, such as {file}. {way_out}" for file in files[:1]]
+    cause = "They are missing, or are not in its folder or on its server. What they describe is left out."
+    return [f"{spec} refers to files that were not read, such as {file}. {cause}" for file in files[:1]]

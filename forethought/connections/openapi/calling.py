@@ -34,6 +34,7 @@ def tool_of(name: str, api: str, operation: Operation, settings: Settings) -> To
             to = answer.response.headers.get("location", "no address")
             moved = f"{request.method} {request.url} answered {answer.status}, which leads to {to}"
             raise ToolError(request.masked(f"{moved}. If the API has moved, import it again with --base-url."))
+        context.remarks.extend(request.masked(answer.paging))
         if (data := answer.json()) is not None:
             return request.masked(data)
         if answer.flaw:

@@ -42,7 +42,7 @@ class Origin(Registry):
 
     # After a rename, the name that its usual credentials' variables still have.
     first_name: str = ""
-    # The files that the document refers to, which are not read.
+    # The files that the document refers to, which could not be read.
     other_files: tuple[str, ...] = ()
 
 

@@ -37,6 +37,7 @@ async def fetch_url(context: StepContext, url: str) -> Page:
         return {"url": str(answer.url), "status": answer.response.status_code, "text": text}
     if "html" not in answer.media_type and answer.flaw:
         context.cut["text"] = answer.flaw
+    context.remarks.extend(answer.paging)
     return await run_in_daemon_thread(partial(_as_page, answer))
 
 

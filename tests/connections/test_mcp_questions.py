@@ -1,0 +1,85 @@
+"""A server's questions and its changing tools, in the older protocol and in the latest."""
+
+import sys
+from pathlib import Path
+
+import mcp_types
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+from forethought import Decision, InputError, ScriptedModel
+from forethought.connections.mcp.forms import reply_with
+from tests.execution.kit import agent_for, calls, offered, pending, plan_file, step
+
+both_protocols = pytest.mark.parametrize("protocol", ["legacy", "latest"])
+
+
+@pytest.fixture
+def agent_of(workspace, tmp_path):
+    def agent_of(protocol, replies=()):
+        desk = {"command": sys.executable, "args": [str(Path(__file__).with_name("desk_server.py")), protocol]}
+        rules = {"rules": [{"action": "allow", "tool": "book|log_in|balance", "untrusted": ["*"]}]}
+        return agent_for(workspace, replies=replies, mcp_servers={"desk": desk}, policy=rules, memory=False)
+
+    return agent_of
+
+
+@both_protocols
+async def test_calls_side_by_side_each_wait_for_their_answer_and_are_not_made_again(agent_of, workspace, protocol):
+    file = plan_file(workspace, step("a", "book", {"city": "Ghent"}), step("b", "book", {"city": "Lyon"}))
+    async with agent_of(protocol) as agent:
+        asked = (await agent.run(plan=file, thread="t")).pending
+        answers = [
+            Decision(action="answer", steps=[one.step], text="2" if "Ghent" in one.reason else "5") for one in asked
+        ]
+        result = await agent.resume("t", *answers)
+    assert [one.result for one in result.plan.steps] == ["2 to Ghent", "5 to Lyon"]
+    assert protocol == "latest" or sorted((workspace / "held").read_text().split()) == ["Ghent", "Lyon"]
+
+
+@both_protocols
+async def test_after_a_restart_a_call_that_was_open_is_in_doubt_and_keeps_its_answer(agent_of, workspace, protocol):
+    async with agent_of(protocol) as agent:
+        await agent.run(plan=plan_file(workspace, step("a", "book", {"city": "Ghent"})), thread="t")
+    async with agent_of(protocol) as agent:
+        result = await agent.resume("t", Decision(action="answer", text="2"))
+        if protocol == "legacy":
+            assert pending(result) == {"a": "in_doubt"} and (workspace / "held").read_text() == "Ghent\n"
+            result = await agent.resume("t", Decision(action="approve", steps=["a"]))
+    assert result.answer == "2 to Ghent"
+
+
+@both_protocols
+@pytest.mark.parametrize("is_hosted", [False, True])
+async def test_a_new_tool_is_offered_in_the_next_round(agent_of, protocol, is_hosted):
+    model = ScriptedModel([calls(("log_in", {})), calls(("balance", {})), "It is 12."])
+    async with agent_of(protocol, model) as agent:
+        if is_hosted:
+            parent = (
+                StateGraph(MessagesState).add_node("it", agent.graph()).add_edge(START, "it").compile(InMemorySaver())
+            )
+            await parent.ainvoke({"messages": [("user", "My balance?")]}, {"configurable": {"thread_id": "t"}})
+        else:
+            await agent.run("My balance?", "t")
+    assert [sorted({"log_in", "balance"} & set(offered(prompt))) for prompt in model.prompts[:2]] == [
+        ["log_in"],
+        ["balance"],
+    ]
+
+
+def form(**fields):
+    return mcp_types.ElicitRequestFormParams(message="?", requested_schema={"type": "object", "properties": fields})
+
+
+@given(st.text(min_size=1).map(str.strip).filter(lambda text: text and "note" not in text))
+def test_the_answer_to_one_text_field_is_that_text(text):
+    assert reply_with(text, form(note={"type": "string"})).content == {"note": text}
+
+
+def test_a_confirmation_needs_a_yes_or_a_no():
+    assert [reply_with(word, form()).action for word in ("Yes", "no", None)] == ["accept", "decline", "decline"]
+    with pytest.raises(InputError, match="neither"):
+        reply_with("do not", form())
