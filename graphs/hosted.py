@@ -66,20 +66,21 @@ class Host:
             if recipe:
                 is_kept = bool(configurable.get("__pregel_checkpointer"))
                 run, known = await in_thread(branches.begin, state, recipe, earlier, is_kept)
-            elif found := await in_thread(branches.at_its_end, state):
+            elif found := await in_thread(branches.at_its_end, state, name):
                 run = found
             elif name == "knowledge_extraction":
                 # The turn was stored when it first ended.
                 return {"rerouted": False}
             else:
                 run = await in_thread(branches.fork, state)
-            moved = (
-                {} if recipe or run.id == state.run_id else _moved(state, run, await in_thread(branches.head_of, run))
-            )
-            client = ClientView(state, run.id, shows_steps=not self.is_inner)
+            moved: Update = {}
+            if not recipe and run.id != state.run_id:
+                moved = _moved(state, run, await in_thread(branches.head_of, run))
+            client = ClientView(state, run, shows_steps=not self.is_inner)
             if name in ("planning", "replanning") or (state.edited_steps and not recipe):
                 client.start_reply()
             async with resources.serve(lease, run, client.on_event) as services:
+                client.follow(services)
                 update = moved | await run_node(node, state.model_copy(update=moved), services, resources)
                 if recipe:
                     request = None if state.recipe else state.messages[-1]
@@ -146,7 +147,7 @@ def _moved(state: HostedState, run: Run, head: str) -> Update:
 
 def _for_the_host(name: str, state: HostedState, update: Update, client: ClientView, services: Services) -> Update:
     after = state.model_copy(update={key: value for key, value in update.items() if key != "messages"})
-    changes = client.changes(name, after, services)
+    changes = client.changes(name, after)
     after.messages = cast(list[AnyMessage], add_messages(cast(Any, state.messages), changes))
     digests = digests_of_messages(after.messages)
     bookmark = Bookmark(
@@ -160,5 +161,6 @@ def _for_the_host(name: str, state: HostedState, update: Update, client: ClientV
     )
     # The answer may have been edited since the turn ended, which the next turn must notice.
     heard = services.run.heard if name == "knowledge_extraction" else bookmark.heard
-    services.recorder.note(bookmarks=[*[state.bookmark.at] * (name != "screening"), bookmark.at], heard=heard)
+    before = [] if name == "screening" else [state.bookmark.at]
+    services.recorder.note(bookmarks=[*before, bookmark.at], heard=heard)
     return {"messages": changes, "bookmark": bookmark, "rerouted": False}

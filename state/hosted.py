@@ -67,13 +67,20 @@ class HostedState(AgentState):
 
 
 def digests_of_steps(plan: Plan) -> dict[str, tuple[int, str]]:
-    return {step.id: (step.round, _digest(step.model_dump(mode="json"))) for step in plan.steps}
+    digests: dict[str, tuple[int, str]] = {}
+    for step in plan.steps:
+        # A step that repeats an id changes that id's digest.
+        digests[step.id] = step.round, _digest([digests.get(step.id), step.model_dump(mode="json")])
+    return digests
 
 
 def digests_of_messages(messages: Sequence[AnyMessage]) -> list[str]:
     """Of the first none, one, two and so on. Ids are left out, since a client that keeps no thread has none."""
 
     def chained(before: str, message: AnyMessage) -> str:
+        if message.type == "system":
+            # It is read anew for each turn, and may well have the time in it.
+            return before
         media = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
         calls = [(call["name"], call["id"]) for call in getattr(message, "tool_calls", [])]
         return _digest([before, message.type, message.text, media, calls])

@@ -82,8 +82,9 @@ class Run(BaseModel):
     # The times of the host's checkpoints before and after its last node, and the digest of the host's messages then.
     bookmarks: list[float] = []
     heard: str = ""
-    # The thread's earlier runs that are on other branches.
+    # The thread's earlier runs that are on other branches, and whether this run is the one that has left any.
     abandoned: list[str] = []
+    branches_off: bool = False
     dispatch: Dispatch | None = None
     # For each sub-task that workers have had, by its thread: how much of its usage is in this run's.
     charged: dict[str, Usage] = {}

@@ -280,6 +280,7 @@ class Agent:
             except ThreadBusy:
                 await asyncio.sleep(0.05)
             run = await in_thread(records.turn, thread, run.number)
+        await in_thread(self._core.end_calls, thread)
         return await in_thread(records.result, run)
 
     async def history(self, thread: str, limit: int | None = None, *, before: int | None = None) -> list[Result]:

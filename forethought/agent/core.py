@@ -107,6 +107,11 @@ class Core:
                 self._driver = (self.new_driver or Driver)(resources)
             return self._driver
 
+    def end_calls(self, thread: str) -> None:
+        """Blocks. Only an agent that has run something can have a call that waits for an answer."""
+        if self._driver:
+            self._driver.resources.catalogue.end_calls(thread)
+
     def close(self) -> None:
         self.jobs.drop()
         with self._opening:

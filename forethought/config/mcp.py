@@ -12,7 +12,7 @@ from forethought.config.sources import read_env_file
 from forethought.errors import InputError
 from forethought.state.references import as_text, map_texts
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|/)(?::-([^}]*))?\}|\$\{(?:command|config|input|workspaceFolder):[^}]*\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|/)(?::-([^}]*))?\}|\$\{(?:command|config|env|input|workspaceFolder):[^}]*\}")
 _TYPES = {"local": "stdio", "remote": None}
 
 
@@ -48,6 +48,8 @@ class McpServer(BaseModel):
     oauth: OAuthClient | None = None
     # The folders that it is told to work in.
     roots: list[str] | None = None
+    # Set by `placed`.
+    workspace: str = ""
     # Whether its hints that a tool only reads, or is idempotent, are believed.
     trusted: bool = False
     disabled: bool = False
@@ -105,9 +107,8 @@ class McpServer(BaseModel):
         return server
 
     def placed(self, workspace: Path) -> "McpServer":
-        """With its folders made absolute. A server may take roots in place of the folders that its arguments name."""
-        cwd = workspace / (self.cwd or "")
-        named = [folder for arg in self.args if arg and os.path.isdir(folder := cwd / os.path.expanduser(arg))]  # noqa: PTH111, PTH112
-        given = [workspace / Path(root).expanduser() for root in self.roots or []]
-        roots = (named or [workspace]) if self.roots is None else given
-        return self.model_copy(update={"cwd": str(cwd), "roots": [str(root.resolve()) for root in roots]})
+        """With its folders made absolute."""
+        roots = self.roots and [str((workspace / Path(root).expanduser()).resolve()) for root in self.roots]
+        return self.model_copy(
+            update={"cwd": str(workspace / (self.cwd or "")), "roots": roots, "workspace": str(workspace)}
+        )

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from forethought.config.documents import MAX_BYTES, MAX_DEPTH, parse_document, read_text
 from forethought.config.mcp import McpServer
 from forethought.config.settings import Settings
-from forethought.config.sources import validated
+from forethought.config.sources import read_variables, validated
 from forethought.errors import InputError
 from forethought.state.references import map_texts
 
@@ -50,7 +50,7 @@ def read_servers(settings: Settings, given: Iterable[str], with_usual: bool) -> 
             document, entries, servers[str(file)] = {}, {}, f"No MCP server of this file was started. {error}"
         for name, entry in entries.items():
             try:
-                servers |= _checked({name: _in_our_syntax(entry, document, file)}, str(file))
+                servers |= _checked({name: _in_our_syntax(entry, document, file, settings)}, str(file))
             except InputError as error:
                 servers[name] = f'The MCP server "{name}" was not started. {error}'
     return servers
@@ -80,7 +80,7 @@ def _at(document: Any, *path: str) -> dict[str, Any] | None:
     return document if isinstance(document, dict) else None
 
 
-def _in_our_syntax(entry: Any, document: dict[str, Any], file: Path) -> Any:
+def _in_our_syntax(entry: Any, document: dict[str, Any], file: Path, settings: Settings) -> Any:
     """What VS Code would ask the user for is read from a variable, since nobody may be there to ask."""
     inputs = (_at(document, "mcp") or {}).get("inputs") or document.get("inputs")
     defaults = (
@@ -90,8 +90,8 @@ def _in_our_syntax(entry: Any, document: dict[str, Any], file: Path) -> Any:
     )
 
     def of_vs_code(found: re.Match[str]) -> str:
-        variable, default = re.sub(r"\W", "_", found[1]).upper(), defaults.get(found[1])
-        return f"${{{variable}}}" if default is None else f"${{{variable}:-{default}}}"
+        variable, default = "INPUT_" + re.sub(r"\W", "_", found[1]).upper(), defaults.get(found[1])
+        return f"${{{variable}}}" if default is None or variable in read_variables(settings) else str(default)
 
     def of_opencode(found: re.Match[str]) -> str:
         return f"${{{found[2]}}}" if found[1] == "env" else read_text(file.parent / Path(found[2]).expanduser()).strip()

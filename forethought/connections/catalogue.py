@@ -97,6 +97,11 @@ class Catalogue:
         marks = [] if server.trusted else ["untrusted"]
         return recipe.model_copy(update={"prompt": text, "title": recipe.prompt.strip(), "marks": marks})
 
+    def end_calls(self, thread_id: str) -> None:
+        """Tells each server whose question the thread has left unanswered."""
+        if self._hub:
+            self._hub.end_calls(thread_id)
+
     def release(self, scope: str) -> None:
         if self._hub:
             self._hub.release(scope)

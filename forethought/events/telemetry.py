@@ -27,7 +27,7 @@ def _sender() -> Callable[[Run, Event], None] | None:
         return SpanSender().send
     except ImportError as error:
         cause = f"It needs an extra: pip install 'forethought[otel]' ({error})"
-    except ValueError as error:
+    except Exception as error:
         cause = str(error)
     logging.getLogger("forethought").warning("No spans are sent to OpenTelemetry. %s", cause)
     return None

@@ -1,5 +1,6 @@
 """What is pending, as a host's clients show it, and the decisions in the value that they resume with."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -7,10 +8,13 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from forethought.errors import InputError
 from forethought.state.ledger import Decision
+from forethought.state.references import as_text
 from forethought.state.run import Pending
-from forethought.state.shapes import conform
+from forethought.state.shapes import TEXT, conform, object_of
 from forethought.tools.base import Tool
 
+# agent-chat-ui has no control to respond with, so a question is shown as an argument to fill in.
+_ANSWER = object_of({"answer": TEXT})
 _MEANINGS = {"in_doubt": " Approve to run it again, respond with its result if it happened, or reject to give it up."}
 
 
@@ -36,23 +40,25 @@ RESPONSE_SCHEMA = TypeAdapter(_Choices | str | bool | Decision | list[Decision])
 
 def review_request(pending: list[Pending], tools: Mapping[str, Tool], error: str) -> dict[str, Any]:
     """Beside `pending`, it has the fields from which agent-chat-ui and Agent Inbox make their buttons."""
-    said = f"{error} " if error else ""
-    actions = [
-        {"name": a.tool, "args": a.args, "description": said + a.reason + _MEANINGS.get(a.kind, "")} for a in pending
-    ]
-    configs = [
-        {"action_name": ask.tool, "allowed_decisions": _allowed(ask, tools)}
-        | ({"args_schema": tools[ask.tool].parameters} if ask.tool in tools else {})
-        for ask in pending
-    ]
+    # A host has the fields of a decision where the command line has options.
+    error = re.sub(r"--(approve|reject|answer)", r'"\1"', error).replace("--step", '"steps"')
+    actions, configs = [], []
+    for ask in pending:
+        takes = _ANSWER if ask.kind == "question" else tools[ask.tool].parameters if ask.tool in tools else {}
+        description = f"{error} {ask.reason}{_MEANINGS.get(ask.kind, '')}".strip()
+        args = {"answer": ""} if ask.kind == "question" else ask.args
+        actions.append({"name": ask.tool, "args": args, "description": description})
+        configs.append({"action_name": ask.tool, "allowed_decisions": _allowed(ask, tools), "args_schema": takes})
     value = {"pending": [ask.model_dump() for ask in pending], "action_requests": actions, "review_configs": configs}
     return value | ({"error": error} if error else {})
 
 
 def _allowed(ask: Pending, tools: Mapping[str, Tool]) -> list[str]:
-    if ask.kind == "approval":
-        return ["approve", *["edit"] * (ask.tool in tools and ask.rule != "review"), "reject"]
-    return [*["approve"] * (ask.kind == "in_doubt"), "respond", "reject"]
+    if ask.kind == "in_doubt":
+        return ["approve", "respond", "reject"]
+    if ask.kind == "question":
+        return ["edit", "respond", "reject"]
+    return ["approve", "edit", "reject"] if ask.tool in tools and ask.rule != "review" else ["approve", "reject"]
 
 
 def decisions_in(reply: Any, pending: list[Pending], tools: Mapping[str, Tool]) -> list[Decision]:
@@ -83,6 +89,10 @@ def _decision(choice: _Choice, ask: Pending, tools: Mapping[str, Tool]) -> Decis
         action: Any = "answer" if choice.type == "respond" else choice.type
         return Decision(action=action, steps=[ask.step], text=choice.message or "")
     edited = choice.edited_action
+    if ask.kind == "question":
+        if not (text := as_text(edited.args.get("answer", "")).strip() if edited else ""):
+            raise InputError('Write the answer under "answer".')
+        return Decision(action="answer", steps=[ask.step], text=text)
     if edited is None or edited.name != ask.tool or not edited.args.keys() >= ask.args.keys():
         raise InputError(f'An edit of step "{ask.step}" keeps its tool, and gives a value for each of its arguments.')
     # A form sends a number that was typed into it as text.

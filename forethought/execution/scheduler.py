@@ -10,7 +10,7 @@ from typing import Any
 from forethought.errors import RunStopped, ToolError
 from forethought.execution.preview import stopped_among
 from forethought.execution.resolver import Job, Resolver
-from forethought.execution.steps import StepRunner
+from forethought.execution.steps import LONGEST_WAIT, StepRunner
 from forethought.state.ledger import ENDED, HELD, Entry, StepStatus, cut_short, outcome_of
 from forethought.state.plan import Plan, Step
 from forethought.state.references import dependencies_of, inputs_of
@@ -130,10 +130,13 @@ class Scheduler:
         """Try until the row leaves `pending`. Retries and polls pause without holding a slot."""
         pause = 0.0
         while self._resolver.entry(job).status == "pending":
-            await asyncio.sleep(max(pause, self._runner.seconds_to_wait(job)))
+            wait = (not_before := self._runner.not_before(job)) - time.time()
+            await asyncio.sleep(max(pause, wait) if wait <= LONGEST_WAIT else 0)
             async with self._slots:
                 if self._stop:
                     return
+                if self._runner.not_before(job) > not_before:
+                    continue
                 await self._runner.try_once(job, self._resolver)
             pause = min(pause * 2, LONGEST_PAUSE) or FIRST_PAUSE
 

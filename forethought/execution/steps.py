@@ -156,10 +156,10 @@ class StepRunner:
             judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
         )
 
-    def seconds_to_wait(self, job: Job) -> float:
-        """Until the service will take the call. Its word to one step holds for the others too."""
+    def not_before(self, job: Job) -> float:
+        """When its service will take the call. What that has told one step holds for the others too."""
         row, origin = self.ledger.entries.get(job.key), self.context.tools[job.tool].origin
-        return max(row.not_before if row else 0, self._not_before.get(origin, 0)) - time.time()
+        return max(row.not_before if row else 0, self._not_before.get(origin, 0))
 
     def _note_wait(self, entry: Entry) -> None:
         if entry.not_before and (tool := self.context.tools.get(entry.tool)) and tool.origin:
@@ -182,6 +182,9 @@ class StepRunner:
         except ToolError as error:
             return resolver.entry(job).end("failed", error=str(error))
         call = prepared.call
+        if (wait := self.not_before(job) - time.time()) > LONGEST_WAIT:
+            cause = f"It was not sent: its service has asked for a pause, which lasts {wait:.0f} more seconds."
+            return prepared.entry.end("failed", error=cause)
         verdict = await self.gate.admit(call, prepared.entry)
         if verdict.action != "allow":
             return await self.stopped(verdict, prepared)
@@ -291,9 +294,9 @@ class StepRunner:
             ask = Ask(kind="in_doubt", reason=f"It may or may not have happened ({message}). {MAY_GO_ON}")
             return entry.change(lost_at=ask.at).hold(ask)
         if isinstance(error, TryLater):
+            self._note_wait(entry := entry.change(not_before=time.time() + error.seconds))
             if error.seconds > LONGEST_WAIT:
                 return entry.end("failed")
-            self._note_wait(entry := entry.change(not_before=time.time() + error.seconds))
         if entry.failures <= job.step.retries and not entry.doubted:
             return entry.change(status="pending")
         return entry.end("failed")

@@ -13,6 +13,7 @@ from forethought.models.endpoint import Endpoint
 from forethought.models.failures import describe
 from forethought.models.probing import ollama_address
 from forethought.models.profile import Profile
+from forethought.models.providers import provider_named
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -64,6 +65,9 @@ def _construct(endpoint: Endpoint, arguments: dict[str, Any]) -> "BaseChatModel"
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
         warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
+    if provider == "google_genai":
+        # Its client leaves this behind after every error.
+        warnings.filterwarnings("ignore", "coroutine 'ClientResponse.json' was never awaited")
     chat: Any = init_chat_model(model_provider=provider, **arguments)
     if provider == "litellm":
         # Otherwise each error prints advice on standard output, in the middle of an answer or of `--json`.
@@ -78,6 +82,8 @@ def _construct(endpoint: Endpoint, arguments: dict[str, Any]) -> "BaseChatModel"
 def _patience(provider: str, seconds: float) -> dict[str, Any]:
     """The cascade does the retrying, so that every attempt is counted and traced. Each client says so in its way."""
     usual: dict[str, Any] = {"max_retries": 0, "timeout": seconds}
+    # Else a stream that ends early passes for the whole reply. Not every package reports the end.
+    usual |= {"require_finish_signal": True} if provider_named(provider).chat_class else {}
     # A connection kept alive past its event loop prints a traceback when the client is collected.
     closing = {"default_headers": {"Connection": "close"}}
     match provider:
@@ -123,7 +129,7 @@ def _arguments(endpoint: Endpoint, profile: Profile, settings: Settings) -> dict
 
 
 def _compatible_arguments(url: str, key: str, is_openais_reasoner: bool, profile: Profile) -> dict[str, Any]:
-    arguments = {"base_url": url, "api_key": key, "require_finish_signal": True, "use_responses_api": False}
+    arguments = {"base_url": url, "api_key": key, "use_responses_api": False}
     if is_openais_reasoner:
         # Behind a gateway, these refuse both a temperature and the older name of the cap.
         return arguments | {"max_tokens": profile.reply_tokens}

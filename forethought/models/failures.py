@@ -30,6 +30,14 @@ _SPENT = re.compile(
     r"|billing_not_active"
 )
 _NOT_SIGNED_IN = {"ModelAuthenticationError", "ModelPermissionDeniedError", "NoCredentialsError"}
+_BROKEN = {
+    "TransportError",
+    "ConnectionError",
+    "APIError",
+    "HTTPClientError",
+    "ClientConnectionError",
+    "ClientPayloadError",
+}
 _FORMAT = re.compile(r"response_format|json.schema|grammar|\btools?\b|tool.(choice|call)|structured output", re.I)
 
 
@@ -91,12 +99,14 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
     if "IncompleteStreamError" in classes:
         return Failure("passing", f"The reply of {name} stopped halfway.")
     busy = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False) or _BUSY.search(text)
-    broken = not status and classes & {"TransportError", "ConnectionError", "APIError", "HTTPClientError"}
+    broken = not status and classes & _BROKEN
     if (busy or broken) and headers.get("x-should-retry") != "false":
         return Failure("passing", f"{name} failed ({said}).", _retry_after(headers, text))
     advice = (
         f" Check that OPENAI_BASE_URL ({endpoint.address}) is an OpenAI-compatible API." if endpoint.base_url else ""
     )
+    if isinstance(error, AttributeError | LookupError | TypeError):
+        return Failure("lasting", f"{name} gave a reply that is not in its API's form ({said}).{advice}")
     return Failure("lasting", f"{name} failed ({said}).{'' if status else advice}")
 
 

@@ -107,7 +107,8 @@ async def send(chat: "BaseChatModel", request: Request, reply: Reply) -> None:
         if request.call_is_reply and reply.calls:
             reply.raw, reply.calls = reply.calls[0].unreadable or as_text(reply.calls[0].args), []
     except Exception as error:
-        if _FILTERED & {type(error).__name__, str(getattr(error, "code", ""))}:
+        is_azures = isinstance(error, ValueError) and "content filter" in str(error)
+        if is_azures or _FILTERED & {type(error).__name__, str(getattr(error, "code", ""))}:
             reply.finish_reasons.add("content_filter")
         elif type(error).__name__ == "LengthFinishReasonError":
             # Given a schema, OpenAI's client raises where it would otherwise return an unfinished reply.

@@ -224,7 +224,9 @@ def _new_recorder(
     above = parent_run.event_id if parent_run else None
     journal = Journal(run.thread_id, run.id, SecretMask(settings), listener, settings.events.detail, above)
     ledger = StepLedger(lease, run.id)
-    ledger.inherited += read_effects(lease.database, run.abandoned)
+    # A doubt holds back every call of its tool, which is for one turn. Later ones only do not repeat that call.
+    effects = read_effects(lease.database, run.abandoned)
+    ledger.inherited += effects if run.branches_off else [row.change(doubted=False) for row in effects]
     if parent_run:
         ledger.inherited += parent_run.effects
         ledger.grants += parent_run.grants

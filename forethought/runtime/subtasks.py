@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from langgraph.runtime import get_runtime
+
 from forethought.context import RunContext
 from forethought.errors import InputError, ModelUnavailable, ToolError
 from forethought.events.budget import Budget
@@ -36,7 +38,7 @@ from forethought.state.run import Dispatch, Run
 from forethought.storage.backends import Postgres
 from forethought.storage.ledger import read_entries
 from forethought.system.threads import in_thread, to_the_end
-from forethought.tools.base import Tool
+from forethought.tools.base import OUTER_RUNTIME, Tool
 from forethought.tools.calls import PreparedCall
 
 
@@ -170,7 +172,9 @@ class Subtasks:
         policy = partial(judge, policy=self.settings.policy, workspace=self.context.workspace)
         recipe = partial(child_recipe, self.context, entry.key, prepared.call, policy)
         # In this node's context, LangGraph would take the child's graph for a subgraph and share its checkpoints.
-        await asyncio.create_task(self.run_subtask(thread, recipe, parent_run), context=contextvars.Context())
+        apart = contextvars.Context()
+        apart.run(OUTER_RUNTIME.set, OUTER_RUNTIME.get() or get_runtime())
+        await asyncio.create_task(self.run_subtask(thread, recipe, parent_run), context=apart)
 
     async def _reflect(self, thread: str, entry: Entry, may_ask: bool) -> tuple[Run | None, Entry, list[Entry]]:
         """Whether the child ended, waits or was cut short. The list has its own rows."""

@@ -75,12 +75,12 @@ class OtherRuns:
         )
         with self._database.read() as connection:
             rows = [(thread, Entry.model_validate_json(body)) for thread, body in connection.execute(query)]
-        made = [(row.started_at or 0, thread, row.status) for thread, row in rows if _is_the_same_effect(row, entry)]
-        if not made:
+        if not (made := [(thread, row) for thread, row in rows if _is_the_same_effect(row, entry)]):
             return None
-        at, thread, status = max(made)
-        has = "has already done" if status == "done" else "may already have done"
-        return ForkedEffect(at, f'This turn has been forked, and thread "{thread}" {has} this.')
+        thread, row = max(made, key=lambda one: one[1].started_at or 0)
+        has = "has already done" if row.status == "done" else "may already have done"
+        how = "" if row.fingerprint == entry.fingerprint else ", with other arguments"
+        return ForkedEffect(row.started_at or 0, f'This turn has been forked, and thread "{thread}" {has} this{how}.')
 
     def news_for(self, entries: Iterable[Entry]) -> list[Entry]:
         """The rows whose question has more to say than when it was put."""

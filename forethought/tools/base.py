@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,9 @@ from typing import Any, Literal, NamedTuple
 from forethought.state.plan import Effect, Step
 from forethought.state.transcript import Image
 from forethought.tools.workspace import Workspace
+
+# In a sub-task, LangGraph's runtime of the outermost run, which has the host's context and store.
+OUTER_RUNTIME: ContextVar[Any] = ContextVar("outer_runtime", default=None)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from itertools import count
 from typing import Any
 
 from jsonschema import Draft202012Validator
+from jsonschema.validators import extend, validator_for
+from referencing import Registry
 
 from forethought.state.shapes import Schema, fields_of, items_of, target_of, types_of
 from forethought.text.display import short_text
@@ -60,6 +62,15 @@ def as_declared(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
         if value is not None or Draft202012Validator(fields.get(name, {})).is_valid(None):
             values[name] = value
     return values
+
+
+def fault_in(value: Any, schema: Schema) -> str | None:
+    """By the schema as it came. Its patterns are JavaScript's, and are not checked. Nor is an unreadable part."""
+    with suppress(Exception):
+        checker = extend(validator_for(schema, Draft202012Validator), {"pattern": lambda *given: ()})  # type: ignore[no-untyped-call]
+        for error in checker(schema, registry=Registry()).iter_errors(value):
+            return f"{error.json_path}: {error.message[:200]}"
+    return None
 
 
 class _TooLarge(Exception):

@@ -16,7 +16,7 @@ from forethought.state.placeholders import without_secrets
 from forethought.system.addresses import address_kind
 from forethought.system.threads import run_in_daemon_thread
 from forethought.text.decoding import decode
-from forethought.text.headers import retry_after
+from forethought.text.headers import linked_pages, retry_after
 from forethought.tools.base import StepContext
 
 if TYPE_CHECKING:
@@ -70,9 +70,9 @@ class Answer:
     @property
     def paging(self) -> list[str]:
         """What its headers say of other pages, so that a first page is not taken for all."""
-        headers, links = self.response.headers, self.response.links
+        headers, links = self.response.headers, linked_pages(self.response.headers.get("link", ""))
         said = [f"{name}: {value}" for name, value in headers.items() if _PAGING.fullmatch(name)]
-        said += [f"{rel} page: {links[rel]['url']}" for rel in ("next", "prev", "last") if rel in links]
+        said += [f"{relation} page: {url}" for relation, url in links.items()]
         more = "This is one page, and there are more. " * ("next" in links)
         return [f"{more}The headers say: {'; '.join(one[:PAGING_CHARACTERS] for one in said[:20])}"] if said else []
 

@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from forethought.errors import ToolError
 from forethought.system.threads import run_in_daemon_thread
-from forethought.tools.base import StepContext
+from forethought.tools.base import OUTER_RUNTIME, StepContext
 from forethought.tools.schemas import as_json_value, plain_schema, result_schema_of
 
 
@@ -68,9 +68,9 @@ def _injected_into(tool: BaseTool) -> dict[str, Any]:
 
 
 def _value_of(marker: Any, context: StepContext) -> Any:
-    runtime, state = get_runtime(), {"messages": list(context.messages)}
+    runtime, state = OUTER_RUNTIME.get() or get_runtime(), {"messages": list(context.messages)}
     if marker is ToolRuntime:
-        shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer")}
+        shared = {"context": runtime.context, "store": runtime.store, "stream_writer": get_runtime().stream_writer}
         return ToolRuntime(state=state, config=get_config(), tool_call_id=context.idempotency_key, **shared)
     if marker is InjectedStore:
         if runtime.store is None:

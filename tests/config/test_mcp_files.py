@@ -45,7 +45,8 @@ FILES = {
 
 @pytest.fixture
 def servers_in(workspace, monkeypatch):
-    monkeypatch.setenv("SHOP_KEY", "the-key")
+    for name, value in {"SHOP_KEY": "the-key", "INPUT_SHOP_KEY": "the-key", "REGION": "not meant"}.items():
+        monkeypatch.setenv(name, value)
     (workspace / ".keys").write_text("FROM_FILE=1\nREGION=us\n")
     (workspace / "region.txt").write_text("eu\n")
 
@@ -84,7 +85,8 @@ def test_an_oauth_client_is_read_in_either_form(servers_in, login):
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        ({"headers": {"X-Key": "${input:other-key}"}}, "The variable OTHER_KEY is not set"),
+        ({"headers": {"X-Key": "${input:other-key}"}}, "The variable INPUT_OTHER_KEY is not set"),
+        ({"headers": {"X-Key": "${env:MY-KEY}"}}, "Only an editor knows"),
         ({"headers": {"X-Key": "${command:pick}"}}, r"Only an editor knows \$\{command:pick\}"),
         ({"envFile": "gone.env"}, "gone.env does not exist"),
     ],

@@ -1,6 +1,7 @@
 """An MCP server that asks questions and changes its tools. With "legacy", it speaks only the older protocol."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
@@ -14,6 +15,7 @@ from mcp.shared.message import SessionMessage
 IS_LEGACY = sys.argv[1] == "legacy"
 FORM = {"type": "object", "properties": {"seats": {"type": "integer"}}, "required": ["seats"]}
 TAKES = {"type": "object", "properties": {"city": {"type": "string"}}}
+one_at_a_time = anyio.Lock()
 names, bus = ["book", "log_in"], InMemorySubscriptionBus()
 
 
@@ -36,7 +38,11 @@ async def call_tool(context, params):
     if IS_LEGACY:
         with Path("held").open("a") as file:
             print(params.arguments["city"], file=file)
-        reply = await context.session.elicit_form(question, FORM)
+        await anyio.sleep(0.2 if params.arguments["city"] == "Ghent" else 0)
+        async with one_at_a_time if "serial" in sys.argv else nullcontext():
+            reply = await context.session.elicit_form(question, FORM)
+        if reply.action != "accept":
+            return said(f"None to {params.arguments['city']}")
     elif not (reply := (params.input_responses or {}).get("seats")):
         form = types.ElicitRequestFormParams(message=question, requested_schema=FORM)
         return types.InputRequiredResult(input_requests={"seats": types.ElicitRequest(params=form)})

@@ -1,5 +1,6 @@
 """A server's questions and its changing tools, in the older protocol and in the latest."""
 
+import asyncio
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from forethought import Decision, InputError, ScriptedModel
-from forethought.connections.mcp.forms import reply_with
+from forethought.connections.mcp.forms import question_for, reply_with
 from tests.execution.kit import agent_for, calls, offered, pending, plan_file, step
 
 both_protocols = pytest.mark.parametrize("protocol", ["legacy", "latest"])
@@ -20,7 +21,7 @@ both_protocols = pytest.mark.parametrize("protocol", ["legacy", "latest"])
 @pytest.fixture
 def agent_of(workspace, tmp_path):
     def agent_of(protocol, replies=()):
-        desk = {"command": sys.executable, "args": [str(Path(__file__).with_name("desk_server.py")), protocol]}
+        desk = {"command": sys.executable, "args": [str(Path(__file__).with_name("desk_server.py")), *protocol.split()]}
         rules = {"rules": [{"action": "allow", "tool": "book|log_in|balance", "untrusted": ["*"]}]}
         return agent_for(workspace, replies=replies, mcp_servers={"desk": desk}, policy=rules, memory=False)
 
@@ -68,6 +69,49 @@ async def test_a_new_tool_is_offered_in_the_next_round(agent_of, protocol, is_ho
         ["log_in"],
         ["balance"],
     ]
+
+
+@pytest.mark.parametrize("protocol", ["legacy", "legacy serial"])
+async def test_questions_that_name_no_call_can_be_answered_one_by_one(agent_of, workspace, protocol):
+    file = plan_file(workspace, step("a", "book", {"city": "Ghent"}), step("b", "book", {"city": "Lyon"}))
+    async with agent_of(protocol) as agent:
+        result = await agent.run(plan=file, thread="t")
+        assert all("does not say which" in ask.reason for ask in result.pending) and len(result.pending) == 2
+        for _ in range(4):
+            for ask in result.pending[:1]:
+                seats = "2" if "Ghent" in ask.reason else "5"
+                result = await agent.resume("t", Decision(action="answer", steps=[ask.step], text=seats))
+    assert [one.result for one in result.plan.steps] == ["2 to Ghent", "5 to Lyon"]
+
+
+async def test_no_thread_is_shown_what_may_be_anothers_question(agent_of, workspace):
+    files = [plan_file(workspace, step("a", "book", {"city": city})) for city in ("Ghent", "Lyon")]
+    async with agent_of("legacy") as agent:
+        await agent.tools.list()
+        ghent, lyon = await asyncio.gather(*(agent.run(plan=file) for file in files))
+    assert "Lyon" not in ghent.model_dump_json() and "Ghent" not in lyon.model_dump_json()
+
+
+async def test_a_cancel_frees_the_server_from_its_question(agent_of, workspace):
+    file = plan_file(workspace, step("a", "book", {"city": "Lyon"}))
+    async with agent_of("legacy serial") as agent:
+        await agent.run(plan=file, thread="t")
+        assert (await agent.cancel("t")).plan.steps[0].status == "in_doubt"
+        assert pending(await agent.run(plan=file)) == {"a": "question"}
+
+
+def test_an_odd_form_can_still_be_asked_and_answered():
+    fields = {
+        "a": {"type": ["string", "null"], "pattern": r"\p{L}"},
+        "b": {},
+        "c": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+    }
+    assert question_for("x", form(**fields)).splitlines()[1:4] == [
+        "- a (text, optional)",
+        "- b (text, optional)",
+        "- c (integer, optional)",
+    ]
+    assert reply_with("a: Zoë, c: 3", form(**fields)).content == {"a": "Zoë", "c": 3}
 
 
 def form(**fields):

@@ -108,11 +108,11 @@ async def test_text_beside_structured_content_reaches_the_model_and_the_user_unl
     ("status", "advice"), [(401, "tools login x"), (403, "more rights"), (429, "Try again in 900 seconds")]
 )
 async def test_a_refusal_is_a_known_failure_that_says_what_to_do(agent_of, status, advice):
-    refusal = (status, b"<html>No</html>", {"Retry-After": "900"} if status == 429 else {})
+    refusal = (status, b"Your org needs SSO", {"Retry-After": "900"} if status == 429 else {})
     refused = (await outcomes(agent_of, {"pay": refusal}))["pay"]
     async with agent_of({"initialize": lambda given: refusal}) as agent:
         [source] = await agent.tools.sources()
-    assert refused.status == "failed"
+    assert refused.status == "failed" and "Your org needs SSO" in refused.error
     assert all(
         f"HTTP {status}" in error and advice in error and '"x"' in error for error in (refused.error, source.error)
     )

@@ -391,3 +391,27 @@ async def test_a_fault_in_a_file_beside_the_document_names_that_file(workspace, 
     async with agent_for(workspace) as agent:
         with pytest.raises(InputError, match=r"part\.yaml"):
             await imported(agent, workspace, paths_of(server, orders={"parameters": [{"$ref": "part.yaml"}]}))
+
+
+async def test_a_long_pause_holds_back_the_calls_that_are_still_to_come(workspace, service):
+    server = service(lambda request: (429, {}, {"Retry-After": "3600"}))
+    async with agent_for(workspace, limits={"parallel_steps": 2}) as agent:
+        await imported(agent, workspace, paths_of(server, orders={}))
+        result = await agent.run(plan=plan_file(workspace, *(step(f"s{n}", "orders") for n in range(10))))
+    assert len(server.requests) <= 2 and "It was not sent" in result.plan.steps[-1].error
+
+
+async def test_a_side_file_that_cannot_be_had_is_left_out_and_a_redirect_moves_them_all(workspace, service):
+    parameters = [{"$ref": name} for name in ("limit.json", "denied.json", "page.json", "sample.php")]
+    pages = {
+        "/api.json": (302, b"", {"Location": "/v2/api.json"}),
+        "/v2/limit.json": (200, {"name": "limit", "in": "query"}),
+        "/v2/page.json": (200, b"<html>"),
+    }
+    server = service(lambda request: pages.get(request.path, (403, {})))
+    pages["/v2/api.json"] = 200, paths_of(server, orders={"parameters": parameters})
+    async with agent_for(workspace) as agent:
+        await agent.apis.approve(*await agent.apis.add(f"{server.url}/api.json"))
+        [tool] = [one for one in await agent.tools.list() if one.origin]
+    assert list(tool.parameters["properties"]) == ["limit"]
+    assert "/v2/sample.php" not in [request.path for request in server.requests]

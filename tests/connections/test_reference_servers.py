@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import shutil
 import subprocess
 
@@ -53,17 +54,25 @@ async def test_the_filesystem_server_keeps_to_its_folder_and_is_gated(workspace,
         assert step_of(await other.resume("t", APPROVE), "ours").result["text"] == '{"city":   "Ghent"}'
 
 
-@pytest.mark.parametrize("names_a_folder", [False, True])
-async def test_the_roots_are_the_workspace_unless_the_entry_names_folders(
-    workspace, tmp_path, entry_of, names_a_folder
-):
+@pytest.mark.parametrize("told", ["nothing", "in its arguments", "through a script", "as roots"])
+async def test_the_workspace_is_the_root_but_never_replaces_a_servers_own_folders(workspace, tmp_path, entry_of, told):
     (other := tmp_path / "other").mkdir()
-    async with Agent(
-        workspace=workspace, mcp_servers={"f": entry_of("filesystem", *[str(other)] * names_a_folder)}
-    ) as agent:
-        allowed = step("it", "list_allowed_directories", until="'/' in ${it.content}")
-        result = await agent.run(plan=plan_file(workspace, allowed))
-    assert result.plan.steps[0].result["content"].split()[2:] == [str(other if names_a_folder else workspace)]
+    script = shlex.join(["exec", "node", *entry_of("filesystem", str(other))["args"]])
+    entries = {
+        "nothing": entry_of("filesystem"),
+        "in its arguments": entry_of("filesystem", str(other)),
+        "through a script": {"command": "sh", "args": ["-c", script], "trusted": True},
+        "as roots": entry_of("filesystem") | {"roots": ["../other"]},
+    }
+    async with Agent(workspace=workspace, mcp_servers={"f": entries[told]}) as agent:
+        await agent.run(plan=plan_file(workspace, step("it", "list_allowed_directories", until="'/' in ${it.content}")))
+        allowed = (await call(agent, "list_allowed_directories")).result["content"]
+    assert allowed.split()[2:] == [str(workspace if told == "nothing" else other)]
+
+
+async def test_any_other_server_is_told_of_the_workspace(workspace, entry_of):
+    async with Agent(workspace=workspace, mcp_servers={"all": entry_of("everything", "stdio")}) as agent:
+        assert workspace.as_uri() in (await call(agent, "get-roots-list")).result
 
 
 async def test_a_step_can_refer_into_json_that_came_as_text(workspace, entry_of):
@@ -141,7 +150,7 @@ async def test_a_servers_form_is_a_question_to_the_user(workspace, entry_of):
         [question] = (await agent.run(plan=file, thread="t", yes=True)).pending
         assert question.kind == "question" and '"all" asks' in question.reason and "- name (text)" in question.reason
         [again] = (await agent.resume("t", answering("name: Ann, integer: 1000"))).pending
-        assert again.reason.startswith("integer does not fit")
+        assert again.reason.startswith("That does not fit: $.integer")
         answer = (await agent.resume("t", answering("name: 007, integer: 7, check: yes"))).answer
         assert all(said in answer for said in ('"name": "007"', '"integer": 7', '"check": true'))
         await agent.run(plan=file, thread="no", yes=True)

@@ -101,11 +101,12 @@ def test_an_interrupt_has_buttons_and_takes_their_decisions(desk):
 
 def test_a_question_is_answered_by_responding_and_can_be_answered_anew(desk):
     value = asked(desk.say("Paint it", CALLS(("ask_user", {"question": "Which colour?"}))))
-    assert value["review_configs"][0]["allowed_decisions"] == ["respond", "reject"]
+    assert value["review_configs"][0]["allowed_decisions"] == ["edit", "respond", "reject"]
     waiting = desk.client.threads.get_state(desk.thread)["checkpoint"]
     desk.resume({"decisions": [{"type": "respond", "message": "Crimson"}]}, "Done.")
     assert "Crimson" in desk.prompt
-    desk.resume("Teal", "Done.", checkpoint=waiting)
+    filled_in = {"type": "edit", "edited_action": {"name": "ask_user", "args": {"answer": "Teal"}}}
+    desk.resume({"decisions": [filled_in]}, "Done.", checkpoint=waiting)
     assert "Teal" in desk.prompt and "Crimson" not in desk.prompt
 
 

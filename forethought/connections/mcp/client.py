@@ -1,6 +1,9 @@
 """Makes the client of one server: its transport, its login, and what a refusal over HTTP means."""
 
+import asyncio
+import re
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,6 +19,8 @@ from mcp.shared._per_request_error import PerRequestError
 
 from forethought.config.mcp import McpServer, OAuthClient
 from forethought.connections.mcp.tokens import TokenStore
+from forethought.system.addresses import address_kind
+from forethought.text.display import one_line
 from forethought.text.headers import retry_after
 
 # The step's own limit on its result comes first.
@@ -35,6 +40,7 @@ class Refusal(PerRequestError):
 class ServerClient(Client[Any]):
     def __init__(self, transport: Any, **options: Any) -> None:
         super().__init__(transport, **options)
+        self.has_met = asyncio.Event()
         # The library takes a pattern that Python cannot read for a failed call. `results` checks a result.
         self._session_kwargs["validate_tool_results"] = False  # type: ignore[typeddict-unknown-key]
 
@@ -68,8 +74,10 @@ class _HttpClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
         if response.status_code in REFUSALS and request.method == "POST" and b'"jsonrpc"' in request.content:
-            await response.aclose()
-            raise Refusal(self._advise(response), retry_after(response.headers))
+            async with aclosing(response):
+                said = (await anext(response.aiter_text(), "")).strip()
+            reason = f" It said: {one_line(said, 300)}" if said and not said.startswith("<") else ""
+            raise Refusal(self._advise(response) + reason, retry_after(response.headers))
         return response
 
 
@@ -98,6 +106,11 @@ async def new_client(
     async def ask(message: str, kind: object, params: mcp_types.ElicitRequestParams, context: object) -> Any:
         return await on_question(params)
 
+    async def roots(context: object) -> list[str]:
+        await client.has_met.wait()
+        usual = _usual_roots(server, client.server_info.name if client.server_info else "")
+        return [Path(root).as_uri() for root in (usual if server.roots is None else server.roots)]
+
     transport: Any
     if server.command:
         # The server gets only PATH, HOME and the like, and the variables that its entry names.
@@ -110,8 +123,19 @@ async def new_client(
             transport = SSETransport(url, server.headers, auth, httpx_client_factory=http)
         else:
             transport = StreamableHttpTransport(url, server.headers, auth, http, max_sse_event_size=MESSAGE_BYTES)
-    roots = [Path(root).as_uri() for root in server.roots or []] or None
-    return ServerClient(transport, roots=roots, log_handler=ignore, elicitation_handler=ask, message_handler=on_message)
+    client = ServerClient(
+        transport, roots=roots, log_handler=ignore, elicitation_handler=ask, message_handler=on_message
+    )
+    return client
+
+
+def _usual_roots(server: McpServer, known_as: str) -> list[str]:
+    if server.url:
+        is_here = address_kind(urlsplit(server.url).hostname or "") == "private"
+        return [server.workspace] if is_here and server.workspace else []
+    # The reference server for files would take these in place of the folders that it was started with.
+    names_no_folder = server.args and re.search(r"server-filesystem(@[\w.]+|/dist/index\.js)?$", server.args[-1])
+    return [server.workspace] if known_as != "secure-filesystem-server" or names_no_folder else []
 
 
 async def _has_logged_in(server: McpServer, home: Path) -> bool:

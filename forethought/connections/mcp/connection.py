@@ -25,6 +25,7 @@ Work = Callable[[ServerClient], Awaitable[T]]
 
 LIST_SECONDS = 60
 PING_SECONDS = 10
+EXTRAS_SECONDS = 3
 LOGIN_SECONDS = 300
 STDERR_SHOWN = 1000
 STDERR_KEPT = 1_000_000
@@ -62,7 +63,7 @@ class Connection:
         self._listening: asyncio.Task[None] | None = None
         self._stderr = tempfile.TemporaryFile("a+", prefix="forethought-mcp-")  # noqa: SIM115
         self._opening = asyncio.Lock()
-        self._calls = OpenCalls(name)
+        self.calls = OpenCalls(name)
         self._next_look = 0.0
 
     async def refresh(self) -> None:
@@ -84,14 +85,14 @@ class Connection:
     async def call(self, work: Work[T], context: StepContext, may_repeat: bool) -> T:
         """For a step. If the server has asked a question, this goes on with the call that waits for the answer."""
         key = context.idempotency_key
-        if not self._calls.has(key, even_ended=not may_repeat):
+        if not self.calls.has(key, even_ended=not may_repeat):
             client = await self._open()
             # In the latest protocol a server asks by ending the call, and expects it to be made again.
             if context.was_asked and not may_repeat and client.initialize_result is not None:
                 raise OutcomeUnknown(f'The call to the MCP server "{self.name}" was closed while it waited for you')
-            self._calls.start(key, self._diagnosed(work, client))
+            self.calls.start(key, context.thread_id, self._diagnosed(work, client))
         try:
-            result: T = await self._calls.outcome(key, context.answers)
+            result: T = await self.calls.outcome(key, context.answers)
             return result
         finally:
             self.used_at = time.monotonic()
@@ -128,14 +129,14 @@ class Connection:
         return bool(self.users) or self._opening.locked()
 
     async def close(self) -> None:
-        self._calls.cancel()
+        self.calls.end(lambda thread, waited: True)
         await self._stop()
         self._stderr.close()
 
     async def _open(self, list_again: bool = False) -> ServerClient:
         async with self._opening:
             # An effect that was sent to a server which died while idle would be in doubt for nothing.
-            is_in_use = self._calls.any_unfinished
+            is_in_use = self.calls.any_unfinished
             looks = list_again or not is_in_use
             if self._client and ((looks and await self._is_alive(self._client, list_again)) or is_in_use):
                 return self._client
@@ -147,24 +148,27 @@ class Connection:
         try:
             async with asyncio.timeout(PING_SECONDS):
                 if list_again:
-                    await self._list(client)
+                    await self._list_tools(client)
                 else:
                     await client.ping()
         except Exception as error:
             # The latest protocol has no ping, and a server that says so is alive. So is one that refuses.
             return _is_unknown_method(error) or (isinstance(error, Refusal) and not list_again)
+        if list_again:
+            await self._list_the_rest(client)
         return True
 
     async def _start(self, seconds: float, on_login: Callable[[str], None] | None = None) -> ServerClient:
         await self._stop()
         self._stderr.truncate(0)
         try:
-            handlers = on_login, self._calls.ask, self._on_message
+            handlers = on_login, self.calls.ask, self._on_message
             self._client = client = await new_client(self.name, self.server, self._home, self._stderr, *handlers)
             async with asyncio.timeout(seconds):
                 await client.__aenter__()  # type: ignore[no-untyped-call]
+                client.has_met.set()
                 self._listening = asyncio.create_task(self._listen(client))
-                await self._list(client)
+                await self._list_tools(client)
         except Exception as error:
             await self._stop()
             is_slow = isinstance(error, TimeoutError)
@@ -172,24 +176,27 @@ class Connection:
             self.error = self._failure("did not start" if self.server.command else "cannot be reached", cause)
         else:
             self.error = None
+            await self._list_the_rest(client)
             return client
         # Raised outside the handler: a timeout among its causes would put a call in doubt that was never sent.
         raise ToolError(self.error)
 
-    async def _list(self, client: ServerClient) -> None:
+    async def _list_tools(self, client: ServerClient) -> None:
         # A list that changes between its pages may name a tool twice.
         tools = {tool.name: tool for tool in await unless_unknown(client.list_tools(cache_mode="refresh"))}
         known = self.withdrawn | {tool.name: tool for tool in self.tools}
         self.tools, self.withdrawn = list(tools.values()), {n: tool for n, tool in known.items() if n not in tools}
-        able = client.server_capabilities or mcp_types.ServerCapabilities()
-        self.instructions, self.has_resources, self.prompts = client.instructions or "", False, []
-        # Some frameworks declare these for every server, and a fault in them must not cost a server its tools.
-        with suppress(MCPError, Refusal, ValueError):
-            self.prompts = await client.list_prompts() if able.prompts else []
-        with suppress(MCPError, Refusal, ValueError):
-            if able.resources:
-                first = await client.list_resources_mcp()
-                self.has_resources = bool(first.resources or await client.list_resource_templates())
+
+    async def _list_the_rest(self, client: ServerClient) -> None:
+        """Some frameworks declare these for every server, and a fault in them must not cost a server its tools."""
+        with suppress(Exception):
+            self.instructions, able = client.instructions or "", client.server_capabilities
+            async with asyncio.timeout(EXTRAS_SECONDS):
+                with suppress(MCPError):
+                    self.prompts = await client.list_prompts() if able and able.prompts else []
+                if able and able.resources:
+                    first = await client.list_resources_mcp()
+                    self.has_resources = bool(first.resources or await client.list_resource_templates())
 
     async def _on_message(self, message: Any) -> None:
         if isinstance(message, _LIST_CHANGED):
@@ -229,7 +236,7 @@ class Connection:
             return self._cause(error.__cause__)
         if isinstance(error, httpx2.HTTPStatusError) and error.response.status_code in REFUSALS:
             return advice_on(self.name, self.server, error.response)
-        return str(error).partition("\n")[0][:300] or type(error).__name__
+        return str(error).partition("\n")[0][:600] or type(error).__name__
 
     def _masked(self, text: str) -> str:
         headers = [value.rpartition(" ")[2] for value in self.server.headers.values()]

@@ -4,13 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 import mcp_types
-from jsonschema import Draft202012Validator
 
 from forethought.config.yaml_values import parse_yaml
 from forethought.errors import InputError
 from forethought.state.references import as_text
 from forethought.state.shapes import Schema, conform, fields_of, items_of, types_of
 from forethought.text.display import excerpt, short_text
+from forethought.tools.foreign_schemas import fault_in
 
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 
@@ -43,9 +43,13 @@ def _form_of(params: mcp_types.ElicitRequestParams) -> Schema:
 
 def _kind_of(field: Schema) -> str:
     one = items_of(field) or field
-    choices = one.get("enum") or [option.get("const") for option in one.get("oneOf") or one.get("anyOf") or []]
-    kind = " | ".join(map(as_text, choices)) or {"boolean": "yes or no", "string": "text"}.get(one["type"], one["type"])
-    return f"a list of {kind}" if items_of(field) else str(kind)
+    options = [one, *(one.get("oneOf") or one.get("anyOf") or [])]
+    choices = [
+        value for option in options for value in option.get("enum") or [option.get("const")] if value is not None
+    ]
+    kinds = sorted({"boolean": "yes or no", "string": "text"}.get(kind, kind) for kind in types_of(one))
+    kind = " | ".join(map(as_text, choices or kinds)) or "text"
+    return f"a list of {kind}" if items_of(field) else kind
 
 
 def _content(answer: str, form: Schema) -> dict[str, Any]:
@@ -64,6 +68,6 @@ def _content(answer: str, form: Schema) -> dict[str, Any]:
             raise InputError(f'There is no field "{name}".')
         is_a_switch = types_of(fields[name]) == {"boolean"}
         content[name] = conform(_YES_OR_NO.get(str(value).lower(), value) if is_a_switch else value, fields[name])
-    for error in Draft202012Validator(form).iter_errors(content):
-        raise InputError(f"{' '.join(map(str, error.path)) or 'That'} does not fit: {error.message}.")
+    if fault := fault_in(content, form):
+        raise InputError(f"That does not fit: {fault}.")
     return content

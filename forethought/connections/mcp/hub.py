@@ -47,6 +47,15 @@ class Hub:
         for one in list(self._connections.values()):
             one.look_again()
 
+    def end_calls(self, thread_id: str) -> None:
+        """Those of the thread that wait for an answer. It blocks."""
+
+        async def end() -> None:
+            for one in self._connections.values():
+                one.calls.end(lambda thread, waited: thread == thread_id and waited > 0)
+
+        self._loop.run(end())
+
     def release(self, scope: str) -> None:
         """Blocks."""
 
@@ -107,6 +116,8 @@ class Hub:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             await self._trim()
+            for one in self._connections.values():
+                one.calls.end(lambda thread, waited: waited > self._pool.idle_seconds)
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """From any other loop. Cancelling this cancels the work, and the server is told."""

@@ -1,6 +1,5 @@
 """What a server gives, as a step's result: data that later steps can refer to, with the words and images beside it."""
 
-import binascii
 import json
 from base64 import b64decode
 from collections.abc import Sequence
@@ -8,13 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import mcp_types
-from jsonschema import Draft202012Validator
-from jsonschema.validators import extend, validator_for
-from referencing import Registry
 
 from forethought.errors import ToolError
 from forethought.state.references import as_text, map_texts, texts_in
 from forethought.tools.base import StepContext
+from forethought.tools.foreign_schemas import fault_in
 
 ERROR_CHARACTERS = 2000
 
@@ -45,14 +42,10 @@ async def contents_of(blocks: Sequence[Block], context: StepContext) -> Any:
 
 
 def misfit(reply: mcp_types.CallToolResult, schema: dict[str, Any]) -> str | None:
-    """How it breaks its output schema. Patterns are JavaScript's, and are not checked. Nor is an unreadable part."""
+    """How it breaks its output schema."""
     if reply.structured_content is None and "structured_content" not in reply.model_fields_set:
         return "it has no structured content"
-    with suppress(Exception):
-        checker = extend(validator_for(schema, Draft202012Validator), {"pattern": lambda *given: ()})  # type: ignore[no-untyped-call]
-        for error in checker(schema, registry=Registry()).iter_errors(reply.structured_content):
-            return f"{error.json_path}: {error.message[:200]}"
-    return None
+    return fault_in(reply.structured_content, schema)
 
 
 def text_of(block: Block) -> str:
@@ -72,7 +65,7 @@ async def _read(blocks: Sequence[Block], context: StepContext) -> list[str]:
         name = str(getattr(content, "uri", f"{context.step_id}#{place}"))
         try:
             text, images = await context.take_media(name, content.mime_type or "", b64decode(data))
-        except (binascii.Error, ValueError):
+        except ValueError:
             text, images = f"({name} was not read: its data is not base64.)", []
         texts.append(text)
         context.images.extend(images)

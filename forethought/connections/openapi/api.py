@@ -163,5 +163,5 @@ class Apis:
 
 
 def _left_out(spec: str, files: Sequence[str]) -> list[str]:
-    cause = "They are missing, or are not in its folder or on its server. What they describe is left out."
+    cause = "They could not be had as JSON or YAML from its folder or its server. What they describe is left out."
     return [f"{spec} refers to files that were not read, such as {file}. {cause}" for file in files[:1]]

@@ -25,14 +25,14 @@ def is_url(spec: str) -> bool:
 
 
 async def load_document(spec: str) -> dict[str, Any]:
-    text = await _text_of(spec)
+    text, place = await _text_of(spec)
     document = await asyncio.to_thread(_parse, text, spec)
     version = document.get("openapi", document.get("swagger")) if isinstance(document, dict) else None
     if version is None:
         raise InputError(f"{spec} is not an OpenAPI document: it has no `openapi` or `swagger` field.")
     if not re.match(r"[23]\b", str(version)):
         raise InputError(f"{spec} has the version {version}. OpenAPI 3.0, 3.1 and Swagger 2 can be imported.")
-    return await _bundled(spec, document, len(text))
+    return await _bundled(place, document, len(text))
 
 
 def other_files(node: Any) -> set[str]:
@@ -52,8 +52,8 @@ async def _bundled(spec: str, document: dict[str, Any], size: int) -> dict[str, 
             if place in files or place in missing:
                 continue
             try:
-                text = await _text_of(place)
-            except _Missing:
+                text, _ = await _text_of(place)
+            except InputError:
                 missing.add(place)
                 continue
             if (size := size + len(text)) > MOST_BYTES or len(files) > MOST_FILES:
@@ -84,12 +84,14 @@ def _place_of(file: str, source: str, spec: str) -> str | None:
         return source
     try:
         if is_url(spec):
-            return url if origin_of(url := urljoin(source, file)) == origin_of(spec) else None
-        path = (Path(source).parent / unquote(file)).resolve()
-        is_beside = not urlsplit(file).scheme and path.is_relative_to(Path(spec).parent)
+            place, name = urljoin(source, file), urlsplit(file).path
+            is_beside = origin_of(place) == origin_of(spec)
+        else:
+            place = name = str((Path(source).parent / unquote(file)).resolve())
+            is_beside = not urlsplit(file).scheme and Path(place).is_relative_to(Path(spec).parent)
     except (ValueError, RuntimeError):
         return None
-    return str(path) if is_beside and path.suffix.lower() in (".json", ".yaml", ".yml") else None
+    return place if is_beside and name.lower().endswith((".json", ".yaml", ".yml")) else None
 
 
 def _relinked(node: Any, change: Callable[[str], str]) -> Any:
@@ -101,27 +103,23 @@ def _relinked(node: Any, change: Callable[[str], str]) -> Any:
     return {key: _relinked(inner, change) for key, inner in node.items()} | link
 
 
-class _Missing(InputError):
-    pass
-
-
-async def _text_of(place: str) -> str:
-    if not is_url(place):
+async def _text_of(place: str) -> tuple[str, str]:
+    """With the place that it was found at, after any redirect."""
+    if is_url(place):
         try:
-            return await asyncio.to_thread(read_text, Path(place), MOST_BYTES)
-        except InputError as error:
-            raise error if await asyncio.to_thread(Path(place).exists) else _Missing(str(error)) from None
-    try:
-        answer = await send("GET", place, approved=True, limit=MOST_BYTES)
-    except ToolError as error:
-        raise InputError(str(error)) from None
-    if answer.response.is_error:
-        raise (_Missing if answer.response.status_code == 404 else InputError)(f"{place} answered {answer.status}.")
-    return answer.text
+            answer = await send("GET", place, approved=True, limit=MOST_BYTES)
+        except ToolError as error:
+            raise InputError(str(error)) from None
+        if answer.response.is_error:
+            raise InputError(f"{place} answered {answer.status}.")
+        text, found = answer.text, str(answer.url)
+    else:
+        text, found = await asyncio.to_thread(read_text, Path(place), MOST_BYTES), place
+    if text.lstrip().startswith("<"):
+        raise InputError(f"{place} is a web page. Give the JSON or YAML document that it shows.")
+    return text, found
 
 
 def _parse(text: str, place: str) -> Any:
-    if text.lstrip().startswith("<"):
-        raise InputError(f"{place} is a web page. Give the JSON or YAML document that it shows.")
     is_json = text.lstrip().startswith("{") and not place.lower().endswith((".yaml", ".yml"))
     return parse_document(text, place, is_json, MOST_LEVELS, MOST_BYTES)

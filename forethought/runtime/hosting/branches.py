@@ -49,22 +49,27 @@ class Branches:
             recipe = recipe.with_settings({"learning": {"plans": False}})
         return self._begun(recipe, before.abandoned if before else [], before.number if before else 0), known
 
-    def at_its_end(self, state: HostedState) -> Run | None:
+    def at_its_end(self, state: HostedState, node: str) -> Run | None:
         """The thread's run, if the state is where that has got to."""
-        run, at = self._own(state.run_id) and self.records.runs.latest(self.lease.thread_id), state.bookmark.at
+        own, at = self._own(state.run_id), state.bookmark.at
+        run = own and self.records.runs.latest(self.lease.thread_id)
         if run is None or state.edited_steps:
             return None
         if not at:
-            is_there = run.id == state.run_id
+            # Release 1 left no bookmarks.
+            is_there = run == own and run.unfinished and _calls_in(run.plan) == _calls_in(state.plan)
         else:
-            # A host that has crashed may be one node behind.
-            is_there = at in (run.bookmarks if run.status == "running" else run.bookmarks[-1:])
+            # A host that has crashed may be one node behind. At the gate, though, a person may have another reply.
+            may_lag = run.status == "running" and node != "ethics_gate"
+            is_there = at in (run.bookmarks if may_lag else run.bookmarks[-1:])
         return run.model_copy(update={"hosted": True}) if is_there else None
 
     def fork(self, state: HostedState) -> Run:
         """A new run that has what the state's run had done by then. From an edited step on, nothing is done."""
         if (source := self._own(state.run_id)) is None:
             raise InputError("The record of this run has been deleted, so it cannot go on. Send a new message.")
+        if not state.bookmark.at:
+            raise InputError("This checkpoint is from release 1, which kept too little to go back. Send a new message.")
         rows = _rows_at(state, read_entries(self.lease.database, source.id))
         said = read_branch(self.lease.database, self.lease.thread_id, state.head)
         said, plan = [one for one in said if one.run_id == source.id], state.plan
@@ -100,18 +105,26 @@ class Branches:
             if newly_left - records.runs.ids_since(thread, summarised + 1):
                 with self.lease.write() as connection:
                     summaries.erase(connection, thread)
-        return records.begin(self.lease, recipe, hosted=True, abandoned=sorted(left), **fields)
+        return records.begin(
+            self.lease, recipe, hosted=True, abandoned=sorted(left), branches_off=bool(newly_left), **fields
+        )
 
     def _last_turn_in(self, earlier: list[AnyMessage], stated: Run | None, is_kept: bool) -> tuple[Run | None, int]:
-        runs, thread = self.records.runs, self.lease.thread_id
+        """The turn that the messages go on from, and how many of them it accounts for."""
         answered = max((place for place, message in enumerate(earlier, 1) if message.type == "ai"), default=0)
-        if (latest := runs.latest(thread)) is None:
+        if (latest := self.records.runs.latest(self.lease.thread_id)) is None:
             return None, 0
-        if not latest.heard or not (is_kept or answered):
-            # No host has that turn's messages, so the thread's own record is all there is.
+        if not latest.hosted and not latest.heard:
+            # No host has seen that turn.
             return latest, answered
+        if not (is_kept or answered):
+            # Nobody but the thread keeps the conversation.
+            return latest, 0
+        if (last := stated or (latest if answered else None)) and not last.heard:
+            # Release 1 noted no messages to compare.
+            return last, answered
         named = [*dict.fromkeys(filter(None, map(run_id_in, reversed(earlier))))][:MOST_TURNS_BACK]
-        places = {digest: place for place, digest in enumerate(digests_of_messages(earlier)) if place}
+        places = {digest: place for place, digest in enumerate(digests_of_messages(earlier)) if digest}
         if stated and places.get(stated.heard) == len(earlier):
             return stated, len(earlier)
         candidates = [run for run in (stated, *map(self._copy_here, named), latest) if run and run.heard in places]
@@ -131,6 +144,10 @@ class Branches:
             return run
         alike = self.records.runs.of_thread(self.lease.thread_id, 1, run.number + 1)
         return next((one for one in alike if one.started_at == run.started_at), None)
+
+
+def _calls_in(plan: Plan) -> list[tuple[str, str, dict[str, Any]]]:
+    return [(step.id, step.tool, step.args) for step in plan.steps]
 
 
 def _rows_at(state: HostedState, entries: dict[str, Entry]) -> list[Entry]:
@@ -159,7 +176,7 @@ def _without_the_edited(state: HostedState, plan: Plan, rows: list[Entry]) -> li
     done = {row.key for row in rows if row.status == "done"} & (latest.keys() - stale)
     kept = [row for row in rows if row.round < plan.round or step_of(row.key) in done]
     # So the model is told that the call is not the one that it wrote.
-    changed = (step for id, step in latest.items() if id in edited and id in state.bookmark.steps)
+    changed = (latest[id] for id in latest.keys() & edited & state.bookmark.steps.keys())
     return kept + [Entry(key=s.id, step_id=s.id, round=s.round, tool=s.tool, rewritten=s.args) for s in changed]
 
 

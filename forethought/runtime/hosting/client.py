@@ -21,6 +21,7 @@ from forethought.state.outcomes import outcome_text
 from forethought.state.placeholders import without_placeholders
 from forethought.state.references import map_texts
 from forethought.state.results import as_shown
+from forethought.state.run import Run
 from forethought.text.display import excerpt
 
 RESULT_CHARACTERS = 20_000
@@ -28,39 +29,37 @@ _PROGRESS = ("plan", "step.status", "tool.progress")
 
 
 class ClientView:
-    def __init__(self, state: HostedState, run_id: str, shows_steps: bool) -> None:
+    def __init__(self, state: HostedState, run: Run, shows_steps: bool) -> None:
         """A parent graph gains only the answer, so that no other model of its own reads a stranger's text unmarked."""
-        self._state, self._run_id, self._shows_steps = state, run_id, shows_steps
+        self._state, self._run, self._shows_steps = state, run, shows_steps
         # The node's own. An event may come from a model call or a sub-task, each of which has another.
         self._context = copy_context()
         self.reply_id, self.streamed = state.bookmark.reply_id, state.bookmark.streamed
         self._draft = ""
 
+    def follow(self, services: Services) -> None:
+        """Before the node runs. The services are made with `on_event`, so they cannot be given sooner."""
+        self._services = services
+
     def start_reply(self) -> None:
-        self.reply_id, self.streamed = f"{self._run_id}-{new_id()}", ""
+        self.reply_id, self.streamed = f"{self._run.id}-{new_id()}", ""
 
     def on_event(self, event: Event) -> None:
         if event.type in _PROGRESS:
             progress = event.model_dump(mode="json", include={"type", "thread_id", "round", "step_id", "data"})
+            progress["data"] = self._shown(progress["data"])
             self._context.copy().run(lambda: get_stream_writer()(progress))
         elif event.type == "draft":
             self._draft = event.data["text"]
             # A chunk cannot be taken back, and half a secret is not recognised.
             self._stream(re.sub(r"[\w+/=.-]+\Z", "", self._draft, flags=re.ASCII))
 
-    def changes(self, node: str, after: HostedState, services: Services) -> list[Any]:
+    def changes(self, node: str, after: HostedState) -> list[Any]:
         """To the messages, once the node has brought the state to `after`."""
         if self._draft:
             self._stream(self._draft)
-        changes: list[Any] = []
-        if self._shows_steps and node == "screening":
-            changes += self._request(services)
-        if self._shows_steps and node == "metacognition":
-            changes += self._left_behind(after)
-            changes += [] if after.problems or after.halt else [self._calls(after, services)]
-        has_ended = services.run.ended_at is not None and node != "knowledge_extraction"
-        if self._shows_steps and node not in ("screening", "metacognition"):
-            changes += self._results(services, has_ended)
+        has_ended = self._services.run.ended_at != self._run.ended_at
+        changes = self._steps(node, after, has_ended) if self._shows_steps else []
         if has_ended:
             if after.answer != self.streamed or not self.reply_id:
                 self.start_reply()
@@ -69,6 +68,13 @@ class ClientView:
             changes.append(AIMessage(after.answer or "", id=self.reply_id, response_metadata=outcome))
             self.reply_id = self.streamed = ""
         return changes
+
+    def _steps(self, node: str, after: HostedState, has_ended: bool) -> list[Any]:
+        if node == "screening":
+            return self._request()
+        if node == "metacognition":
+            return [*self._left_behind(after), *([] if after.problems or after.halt else [self._calls(after)])]
+        return list(self._results(has_ended))
 
     def _stream(self, text: str) -> None:
         text = screen_text(text, "answer", []).text
@@ -82,8 +88,9 @@ class ClientView:
     def _push(self, **fields: Any) -> None:
         self._context.copy().run(push_message, AIMessageChunk(id=self.reply_id, **fields), state_key=None)
 
-    def _request(self, services: Services) -> list[AnyMessage]:
+    def _request(self) -> list[AnyMessage]:
         """A message with the id of the host's own replaces it."""
+        services = self._services
         if self._state.recipe:
             return [HumanMessage(screen_text(services.recipe.request, "request", services.screen.rules).text)]
         sent = self._state.messages[-1]
@@ -100,10 +107,10 @@ class ClientView:
         first = next((place for place, round in rounds.items() if round >= after.plan.round), len(turn))
         return [RemoveMessage(one.id or "") for one in turn[first:]]
 
-    def _calls(self, after: HostedState, services: Services) -> AIMessage:
+    def _calls(self, after: HostedState) -> AIMessage:
         ids = {step.id for step in after.plan.steps}
         calls: list[ToolCall] = [
-            tool_call(name=step.tool, args=_shown(as_shown(step.args, ids), services), id=f"{self.reply_id}-{step.id}")
+            tool_call(name=step.tool, args=self._shown(as_shown(step.args, ids)), id=f"{self.reply_id}-{step.id}")
             for step in after.plan.latest_steps
         ]
         if self.streamed:
@@ -117,24 +124,23 @@ class ClientView:
             self.streamed, id=self.reply_id, tool_calls=calls, response_metadata={"round": after.plan.round}
         )
 
-    def _results(self, services: Services, has_ended: bool) -> Iterator[ToolMessage]:
+    def _results(self, has_ended: bool) -> Iterator[ToolMessage]:
         turn = self._state.messages[self._state.turn_start :]
         answered = {one.tool_call_id for one in turn if isinstance(one, ToolMessage)}
         for reply in (one for one in turn if isinstance(one, AIMessage)):
             for call in (call for call in reply.tool_calls if call["id"] not in answered):
                 step = (call["id"] or "").removeprefix(f"{reply.id}-")
-                row = outcome_of(services.entries, step)
+                row = outcome_of(self._services.entries, step)
                 if has_ended or (row and row.status in ENDED):
-                    text = excerpt(_shown(outcome_text(step, services.entries), services), RESULT_CHARACTERS)
+                    text = excerpt(self._shown(outcome_text(step, self._services.entries)), RESULT_CHARACTERS)
                     status = "success" if row and row.status == "done" else "error"
                     yield ToolMessage(text, id=new_id(), tool_call_id=call["id"], name=call["name"], status=status)
 
+    def _shown(self, value: Any) -> Any:
+        """A person reads it, so the rules for answers hold."""
 
-def _shown(value: Any, services: Services) -> Any:
-    """A person reads it, so the rules for answers hold."""
+        def screened(text: str) -> str:
+            found = screen_text(self._services.journal.mask(text), "answer", self._services.screen.rules)
+            return BLOCKED if found.blocked_by else without_placeholders(found.text)
 
-    def screened(text: str) -> str:
-        found = screen_text(services.journal.mask(text), "answer", services.screen.rules)
-        return BLOCKED if found.blocked_by else without_placeholders(found.text)
-
-    return map_texts(value, screened)
+        return map_texts(value, screened)

@@ -1,8 +1,9 @@
 """Takes in what a host gives beside the request: its instructions, earlier messages, images and files."""
 
-import binascii
+import re
 from base64 import b64decode
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
@@ -13,6 +14,7 @@ from forethought.models.view import BLOCKED
 from forethought.runtime.hosting.branches import run_id_in
 from forethought.runtime.services import Services
 from forethought.state.ledger import ASIDE, ATTACHED, GIVEN, Entry
+from forethought.state.plan import Mark
 from forethought.state.transcript import Image, Message, ToolCall
 from forethought.storage.runs import Runs
 from forethought.system.threads import in_thread
@@ -66,13 +68,11 @@ class GivenMessages:
 
     async def _reply(self, message: AIMessage, results: dict[str, ToolMessage]) -> list[Message]:
         """Each call gets an id that every provider takes, and a message that answers it."""
-        runs = Runs(self.services.lease.database, self.services.lease.user)
-        ours = await in_thread(runs.get, run_id) if (run_id := run_id_in(message)) else None
         calls = [ToolCall(name=call["name"], args=call["args"]) for call in message.tool_calls]
-        text = _text_of(message)
-        said = [Message(role="assistant", text=text, calls=calls, marks=ours.marks if ours else [])] * bool(
-            text or calls
+        reply = Message(
+            role="assistant", text=_text_of(message), calls=calls, marks=await in_thread(self._marks, message)
         )
+        said = [reply] if reply.text or calls else []
         for call, given in zip(calls, message.tool_calls, strict=True):
             answer = Message(role="tool", call_id=call.id)
             if result := results.get(given["id"] or ""):
@@ -80,6 +80,21 @@ class GivenMessages:
             else:
                 said.append(answer.model_copy(update={"text": "No result of it is known."}))
         return said
+
+    def _marks(self, reply: AIMessage) -> list[Mark]:
+        """One that names no run of ours may still be the answer of a turn that is now on another branch."""
+        ours = self._runs.get(run_id) if (run_id := run_id_in(reply)) else None
+        return ours.marks if ours else self._marks_left_behind
+
+    @cached_property
+    def _marks_left_behind(self) -> list[Mark]:
+        left = set(self.services.run.abandoned)
+        turns = self._runs.of_thread(self.services.run.thread_id) if left else []
+        return sorted({mark for turn in turns if turn.id in left for mark in turn.marks})
+
+    @property
+    def _runs(self) -> Runs:
+        return Runs(self.services.lease.database, self.services.lease.user)
 
     async def _result(self, message: ToolMessage, answer: Message) -> Message:
         name = "" if answer.call_id else f"The tool {message.name or ''}".strip()
@@ -104,15 +119,20 @@ class GivenMessages:
         data, media_type = block.get("base64") or block.get("data"), block.get("mime_type") or block.get("mimeType")
         if isinstance(block.get("text"), str):
             return _storable(block["text"]), []
+        if inline := re.match(r"data:([^;,]*)[^,]*;base64,(.*)", str(data or block.get("url")), re.DOTALL):
+            media_type, data = inline[1] or media_type, inline[2]
         try:
             if block["type"] == "image" and str(block.get("url")).startswith(("http://", "https://")):
                 [image] = await self.services.images.load([block["url"]])
                 data, media_type = image.base64, image.media_type
             if not isinstance(data, str):
-                return f"({name} was not read: it came with no data. Send it as base64.)", []
-            return await self.services.images.reader.take(name, str(media_type or ""), b64decode(data))
-        except (InputError, binascii.Error) as error:
+                raise InputError("It came with no data. Send it as base64.")
+            content = b64decode("".join(data.split()), validate=True)
+        except InputError as error:
             return f"({name} was not read: {error})", []
+        except ValueError:
+            return f"({name} was not read: its data is not base64.)", []
+        return await self.services.images.reader.take(name, str(media_type or ""), content)
 
     def _add(self, tool: str, text: str, images: list[Image], name: str = "") -> str:
         key, most = f"{tool}/{len(self._rows) + 1}", self.services.settings.limits.result_bytes

@@ -186,6 +186,9 @@ class Bedrock(StandIn):
             body=body,
         )
 
+    def first_half(self, data):
+        return data[: data.index(frame("contentBlockStop", {"contentBlockIndex": 0}))]
+
     def ending(self, reply):
         stops = {
             "length": "max_tokens",

@@ -23,6 +23,14 @@ class Busy:
     """A 429 that asks for seven seconds, where the service can say so."""
 
 
+class StopsHalfway(Says):
+    """The stream ends in good order, but before the reply does."""
+
+
+class Dropped:
+    """The connection is closed with no reply."""
+
+
 class TooLong:
     """The prompt is past the context."""
 
@@ -93,11 +101,20 @@ class StandIn:
         reply = reply(heard) if callable(reply) else reply
         if isinstance(reply, Busy):
             return self.busy()
+        if isinstance(reply, Dropped):
+            return None
+        if isinstance(reply, StopsHalfway):
+            status, data, headers = self.stream(reply, [], heard.body)
+            return status, self.first_half(data), headers
         if isinstance(reply, TooLong):
             return self.error(400, self.too_long)
         calls = [(f"call_{len(self.heard)}_{n}", *call) for n, call in enumerate(reply.calls)]
         self.issued |= {call[0]: reply.reasoning for call in calls}
         return (self.stream if heard.is_streamed else self.whole)(reply, calls, heard.body)
+
+    def first_half(self, data):
+        end = b"\n\n" if b"\n\n" in data else b"\n"
+        return data[: data.index(end, data.index(b"Yes")) + len(end)]
 
     def page(self, request):
         return (404, {}, JSON) if request.method == "GET" else None

@@ -12,7 +12,7 @@ from tests.models.providers.claude import Anthropic, Bedrock
 from tests.models.providers.gemini import Gemini
 from tests.models.providers.ollama_server import Ollama
 from tests.models.providers.openai_like import Azure, Chat, OpenRouter, Responses, Vllm
-from tests.models.providers.stand_in import OWN, PROMPT, Busy, Says, TooLong, signature
+from tests.models.providers.stand_in import OWN, PROMPT, Busy, Dropped, Says, StopsHalfway, TooLong, signature
 
 
 @dataclass
@@ -186,6 +186,15 @@ async def test_a_reply_that_was_cut_off_while_thinking_is_asked_for_again(agent_
     async with agent:
         assert (await agent.run("Hi")).answer == "Hello."
     assert "was cut off" in json.dumps(service.heard[1].body)
+
+
+@every_provider
+async def test_a_reply_that_is_lost_or_ends_early_is_asked_for_again(agent_on, provider, waits):
+    whole = "Yes. Do not delete it."
+    agent, _ = agent_on(provider, Dropped(), StopsHalfway(whole), Says(whole))
+    async with agent:
+        result = await agent.run("Shall I keep it?", on_event=[].append)
+    assert (result.answer, result.usage.model_calls) == (whole, 3)
 
 
 @pytest.mark.parametrize("name", ["anthropic", "gemini", "bedrock"])
