@@ -77,7 +77,7 @@ class Host:
             if not recipe and run.id != state.run_id:
                 moved = _moved(state, run, await in_thread(branches.head_of, run))
             client = ClientView(state, run, shows_steps=not self.is_inner)
-            if name in ("planning", "replanning") or (state.edited_steps and not recipe):
+            if name in ("screening", "planning", "replanning") or state.edited_steps:
                 client.start_reply()
             async with resources.serve(lease, run, client.on_event) as services:
                 client.follow(services)

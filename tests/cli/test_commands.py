@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from forethought import ScriptedModel
-from tests.models.stub import Fault, Stub
+from tests.models.stub import Fault, Stub, as_doctor_wants
 
 COMMAND = [sys.executable, "-m", "forethought"]
 WRITE = "steps:\n  - {id: note, tool: write_file, args: {path: note.txt, content: hello}}\n"
@@ -96,9 +96,7 @@ def test_chat_keeps_its_thread(forethought):
 
 
 def test_doctor_tells_a_working_endpoint_from_a_silent_one(forethought):
-    with Stub(
-        [ScriptedModel.calls(("get_code", {"door": "north"})), lambda asked: asked["messages"][-1]["content"]]
-    ) as stub:
+    with Stub([as_doctor_wants] * 2) as stub:
         assert forethought("doctor", url=stub.url).returncode == 0
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

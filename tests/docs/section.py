@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forethought import Agent
 from forethought.config.documents import read_document
-from forethought.config.mcp import split_given
+from forethought.config.mcp_files import split_given
 from forethought.evals.datasets import load_cases
 from tests.docs import commands
 from tests.docs.pages import commands_in

@@ -18,6 +18,7 @@ from tests.docs import commands
 from tests.docs.pages import ROOT, TUTORIAL, commands_in, sections
 from tests.docs.terminal import forethought, model  # noqa: F401
 from tests.execution.processes import PATIENCE, Command
+from tests.models.stub import as_doctor_wants
 
 plan = ScriptedModel.plan
 LOWEST = ("lowest", "query_table", {"path": "stock.csv", "sql": "SELECT * FROM data ORDER BY count LIMIT 1"})
@@ -129,7 +130,7 @@ def work_until_it_has_fired(reader, workspace, name):
 def test_the_tutorial_goes_as_it_is_told(reader, workspace):
     for _ in ("the install", "a hosted model", "Ollama"):
         reader.check()
-    assert "FAIL" not in reader.type({"ready": True})
+    assert "FAIL" not in reader.type(as_doctor_wants, as_doctor_wants)
 
     reader.type()
     reader.save("stock.csv", "csv")

@@ -56,7 +56,7 @@ def test_upload_sends_the_cases_the_traces_and_the_scores(sent):
         return b"".join(body for line, body in requests if any(route in line for route in routes))
 
     assert b"Grass?" in bodies("examples")
-    assert b"ChatOpenAI" in bodies("/runs")
+    assert b'"run_type":"llm"' in bodies("/runs").replace(b" ", b"")
     assert b'"key":"done"' in bodies("/runs", "/feedback").replace(b" ", b"")
 
 

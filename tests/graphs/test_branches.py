@@ -168,3 +168,23 @@ def test_no_replay_from_anywhere_repeats_an_effect_unasked(workspace, places):
             history = list(studio.graph.get_state_history(studio.config))
             ended = studio.run(None, reply, reply, at=history[place % len(history)].config)
             assert bank.paid == ["ann"] and ("__interrupt__" in ended or ended["answer"] == "Paid.")
+
+
+def test_a_reply_first_appears_where_a_replay_asks_the_model_again(studio_with):
+    studio = studio_with((bank := Bank()).tools)
+    said = studio.say("Look", calls(("look", {"nowhere": "x"})), calls(("look", {"at": "a"})), "First.")["messages"]
+    history = list(studio.graph.get_state_history(studio.config))[::-1]
+
+    def before(message):
+        return next(
+            one for one in history if message.id in [m.id for m in one.values.get("messages", [])]
+        ).parent_config
+
+    assert [one.text for one in studio.run(None, "Second.", at=before(said[-1]))["messages"]] == [
+        "Look",
+        "",
+        "a",
+        "Second.",
+    ]
+    ended = studio.run(None, calls(("look", {"at": "b"})), "Third.", at=before(said[1]))
+    assert ([one.text for one in ended["messages"]], bank.looked) == (["Look", "", "b", "Third."], ["a", "b"])

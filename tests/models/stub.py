@@ -58,6 +58,11 @@ class Hang:
     """No reply until the stub closes."""
 
 
+def as_doctor_wants(request):
+    last = request["messages"][-1]
+    return last["content"] if last["role"] == "tool" else {"calls": [{"name": "get_code", "arguments": {"door": "n"}}]}
+
+
 class Stub:
     def __init__(self, replies=(), *, rejects=(), streams=True, usage=True, pages=None):
         """`rejects` names request fields that get a 400, and `pages` maps GET paths to JSON."""

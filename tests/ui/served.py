@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from forethought import Agent, ScriptedModel
-from tests.models.stub import Fault, Stub, _Handler
+from tests.models.stub import Fault, Stub, _Handler, as_doctor_wants
 
 plan, answer = ScriptedModel.plan, ScriptedModel.answer
 PATIENCE_SECONDS = int(os.environ.get("UI_PATIENCE_SECONDS", "120"))
@@ -93,7 +93,7 @@ class Endpoint(Stub):
         for text, replies in self.scripts.items():
             if replies and text in prompt:
                 return replies.pop(0)
-        return {"ready": True} if '{"ready": true}' in prompt else Fault(418, "No reply is scripted for this.")
+        return as_doctor_wants(request) if "north door" in prompt else Fault(418, "No reply is scripted for this.")
 
     def was_told(self, text):
         return any(text in json.dumps(request) for request in self.requests)

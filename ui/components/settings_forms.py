@@ -103,9 +103,11 @@ def draw_model_form(runner: Runner, blank: bool = False, on_pass: Callable[[str]
         runner.awaits_model_test = False
         if outcome.tone != "good":
             return outcome
+        fault = next((one.detail for one in findings if one.subject.startswith("tool ") and not one.ok), None)
+        doubt = f"The model answers, but failed at a tool call. {fault}" if fault else ""
         if on_pass:
-            on_pass(f"The test passed: {test.detail}.")
-        return Outcome(f"The test passed. {outcome.text}")
+            on_pass(doubt or f"The test passed: {test.detail}.")
+        return Outcome(doubt, "warn") if doubt else Outcome(f"The test passed. {outcome.text}")
 
     with form("model") as fields:
         hint = "local, or a provider and a name, as in openai:gpt-5 or anthropic:claude-sonnet-4-5."

@@ -60,21 +60,43 @@ class ClientView:
             self._stream(self._draft)
         has_ended = self._services.run.ended_at != self._run.ended_at
         changes = self._steps(node, after, has_ended) if self._shows_steps else []
-        if has_ended:
-            if after.answer != self.streamed or not self.reply_id:
-                self.start_reply()
-            notes = {"notes": after.confidence.notes} if after.confidence and after.confidence.notes else {}
-            outcome = {"thread_id": after.thread_id, "status": after.status, **notes}
-            changes.append(AIMessage(after.answer or "", id=self.reply_id, response_metadata=outcome))
-            self.reply_id = self.streamed = ""
-        return changes
+        return [*changes, *self._answer(after)] if has_ended else changes
 
     def _steps(self, node: str, after: HostedState, has_ended: bool) -> list[Any]:
         if node == "screening":
             return self._request()
         if node == "metacognition":
             return [*self._left_behind(after), *([] if after.problems or after.halt else [self._calls(after)])]
-        return list(self._results(has_ended))
+        changes: list[Any] = list(self._results(has_ended))
+        if node in ("planning", "replanning"):
+            # A client that regenerates a message runs the node again that it first came from.
+            if not self.streamed:
+                self._push(content="")
+            changes += [*self._without_the_draft(), AIMessage(self.streamed, id=self.reply_id)]
+        return changes
+
+    def _answer(self, after: HostedState) -> list[Any]:
+        answer, removal = after.answer or "", self._without_the_draft()
+        if (removal if self._shows_steps else self.streamed) and answer.startswith(self.streamed):
+            if rest := answer[len(self.streamed) :]:
+                self._push(content=rest)
+            removal = []
+        else:
+            self.start_reply()
+        notes = {"notes": after.confidence.notes} if after.confidence and after.confidence.notes else {}
+        outcome = {"thread_id": after.thread_id, "status": after.status, **notes}
+        message = AIMessage(answer, id=self.reply_id, response_metadata=outcome)
+        self.reply_id = self.streamed = ""
+        return [*removal, message]
+
+    def _without_the_draft(self) -> list[RemoveMessage]:
+        """The model's last reply is a draft until it has its calls, or is the answer."""
+        replies = (one for one in self._state.messages[self._state.turn_start :] if isinstance(one, AIMessage))
+        return [
+            RemoveMessage(one.id or "")
+            for one in replies
+            if one.id == self._state.bookmark.reply_id and not one.tool_calls
+        ]
 
     def _stream(self, text: str) -> None:
         text = screen_text(text, "answer", []).text
@@ -113,13 +135,12 @@ class ClientView:
             tool_call(name=step.tool, args=self._shown(as_shown(step.args, ids)), id=f"{self.reply_id}-{step.id}")
             for step in after.plan.latest_steps
         ]
-        if self.streamed:
-            # LangGraph does not stream a message again.
-            chunks = [
-                tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=place)
-                for place, call in enumerate(calls)
-            ]
-            self._push(content="", tool_call_chunks=chunks)
+        # LangGraph does not stream a message again.
+        chunks = [
+            tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=place)
+            for place, call in enumerate(calls)
+        ]
+        self._push(content="", tool_call_chunks=chunks)
         return AIMessage(
             self.streamed, id=self.reply_id, tool_calls=calls, response_metadata={"round": after.plan.round}
         )
