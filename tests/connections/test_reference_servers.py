@@ -149,6 +149,7 @@ async def test_a_servers_form_is_a_question_to_the_user(workspace, entry_of):
     async with Agent(workspace=workspace, mcp_servers={"all": entry_of("everything")}) as agent:
         [question] = (await agent.run(plan=file, thread="t", yes=True)).pending
         assert question.kind == "question" and '"all" asks' in question.reason and "- name (text)" in question.reason
+        assert "hero-1 for Superman" in question.reason and "by default 42" in question.reason
         [again] = (await agent.resume("t", answering("name: Ann, integer: 1000"))).pending
         assert again.reason.startswith("That does not fit: $.integer")
         answer = (await agent.resume("t", answering("name: 007, integer: 7, check: yes"))).answer

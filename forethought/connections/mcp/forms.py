@@ -21,6 +21,7 @@ def question_for(server: str, params: mcp_types.ElicitRequestParams) -> str:
         return f"{lines[0]}\nIf you trust this address, open it, and then answer yes: {params.url}"
     for name, field in fields_of(form).items():
         need = "" if name in form.get("required", []) else ", optional"
+        need += "" if field.get("default") is None else f", by default {as_text(field['default'])}"
         lines.append(f"- {name} ({_kind_of(field)}{need}) {short_text(field.get('description'), 200)}".rstrip())
     if len(fields := list(fields_of(form))) > 1:
         lines.append(f"Answer as in {fields[0]}: VALUE, {fields[1]}: VALUE")
@@ -44,11 +45,14 @@ def _form_of(params: mcp_types.ElicitRequestParams) -> Schema:
 def _kind_of(field: Schema) -> str:
     one = items_of(field) or field
     options = [one, *(one.get("oneOf") or one.get("anyOf") or [])]
+    titles = dict(zip(map(as_text, one.get("enum") or []), one.get("enumNames") or [], strict=False))
+    titles |= {as_text(option["const"]): option.get("title") for option in options if "const" in option}
+    values = [as_text(value) for option in options for value in option.get("enum") or []]
     choices = [
-        value for option in options for value in option.get("enum") or [option.get("const")] if value is not None
+        f"{value} for {titles[value]}" if titles.get(value) else value for value in dict.fromkeys([*values, *titles])
     ]
     kinds = sorted({"boolean": "yes or no", "string": "text"}.get(kind, kind) for kind in types_of(one))
-    kind = " | ".join(map(as_text, choices or kinds)) or "text"
+    kind = " | ".join(choices or kinds) or "text"
     return f"a list of {kind}" if items_of(field) else kind
 
 
