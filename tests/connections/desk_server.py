@@ -38,7 +38,7 @@ async def call_tool(context, params):
     if IS_LEGACY:
         with Path("held").open("a") as file:
             print(params.arguments["city"], file=file)
-        await anyio.sleep(0.2 if params.arguments["city"] == "Ghent" else 0)
+        await anyio.sleep(0.6 if params.arguments["city"] == "Ghent" else 0)
         async with one_at_a_time if "serial" in sys.argv else nullcontext():
             reply = await context.session.elicit_form(question, FORM)
         if reply.action != "accept":
