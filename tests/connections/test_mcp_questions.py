@@ -12,7 +12,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from forethought import Decision, InputError, ScriptedModel
+from forethought.connections.mcp.calls import OpenCalls
 from forethought.connections.mcp.forms import question_for, reply_with
+from forethought.errors import NeedsAnswer
 from tests.execution.kit import agent_for, calls, offered, pending, plan_file, step
 
 both_protocols = pytest.mark.parametrize("protocol", ["legacy", "latest"])
@@ -127,3 +129,27 @@ def test_a_confirmation_needs_a_yes_or_a_no():
     assert [reply_with(word, form()).action for word in ("Yes", "no", None)] == ["accept", "decline", "decline"]
     with pytest.raises(InputError, match="neither"):
         reply_with("do not", form())
+
+
+async def test_an_answer_reaches_its_question_though_the_call_that_showed_it_has_ended():
+    open_calls, asking = OpenCalls("desk"), {}
+
+    async def book(city):
+        await asyncio.sleep(0.01)
+        return (await asking[city]).content["note"]
+
+    for city in ("Ghent", "Lyon"):
+        open_calls.start(city, "t", book(city))
+    for city in ("Lyon", "Ghent"):
+        params = form(note={"type": "string"}).model_copy(update={"message": city})
+        asking[city] = asyncio.create_task(open_calls.ask(params))
+    keys = {}
+    for city in ("Ghent", "Lyon"):
+        with pytest.raises(NeedsAnswer) as asked:
+            await open_calls.outcome(city, {})
+        keys[city] = asked.value.key
+    # Each call shows the other's question, and Lyon's step comes back only after its call has ended.
+    ghent = asyncio.create_task(open_calls.outcome("Ghent", {keys["Ghent"]: "for Lyon"}))
+    await asyncio.sleep(0.05)
+    assert await open_calls.outcome("Lyon", {keys["Lyon"]: "for Ghent"}) == "for Lyon"
+    assert await ghent == "for Ghent"

@@ -79,7 +79,11 @@ class OpenCalls:
                 # Nobody may come back for it.
                 task.exception()
             call.changed.set()
-            # What it still shows was another call's question.
+            self._place()
+            # What it still shows was another call's question. Its step may be on its way with the answer.
+            asyncio.get_running_loop().call_later(GRACE_SECONDS, pass_on)
+
+        def pass_on() -> None:
             self._unplaced += [one for one in call.open_questions.values() if not one.is_placed]
             self._place()
 
@@ -92,13 +96,15 @@ class OpenCalls:
         call = self._calls[key]
         call.waits_since = None
         try:
-            while not call.task.done():
+            while True:
                 call.changed.clear()
                 for name, question in call.open_questions.items():
-                    question.reply.set_result(self._reply(name, question, answers))
+                    if name in answers or not call.task.done():
+                        question.reply.set_result(self._reply(name, question, answers))
+                if call.task.done():
+                    return call.task.result()
                 self._place()
                 await call.changed.wait()
-            return call.task.result()
         except NeedsAnswer:
             call.waits_since = time.monotonic()
             raise
