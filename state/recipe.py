@@ -122,6 +122,8 @@ class Recipe(BaseModel):
     # Overrides of the settings, such as the model and the limits.
     settings: dict[str, Any] = {}
     yes: bool = False
+    # Edits and commands run unasked, inside the sandbox and after a snapshot.
+    auto: bool = False
     dry_run: bool = False
     # Show each plan to a person before any of it runs.
     review: bool = False

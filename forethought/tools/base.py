@@ -32,6 +32,8 @@ class StepContext:
     # Whether a person, `--yes` or a rule of the user's allowed this call, rather than a default.
     approved: bool = False
     sandbox: bool = False
+    # The workspace's files and folders that the snapshot before this call has left out, and `undo` cannot restore.
+    left_out: Sequence[Path] = ()
     result_bytes: int = 10_000_000
     # For `shell`: the command as it is run, and the variables that carry its referenced values.
     script: str | None = None
