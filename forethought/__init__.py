@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from forethought.state.memories import Gap, Hit, Memory
     from forethought.state.operations import Candidate
     from forethought.state.rules import Policy
-    from forethought.state.run import Pending, Result, StepResult, ThreadInfo
+    from forethought.state.run import Pending, Result, Steering, StepResult, ThreadInfo
     from forethought.storage.feed import Receiver
     from forethought.tools.base import StepContext
     from forethought.tools.functions import context_provider, tool
@@ -59,6 +59,7 @@ __all__ = [
     "Result",
     "Schedule",
     "ScriptedModel",
+    "Steering",
     "StepContext",
     "StepResult",
     "Strategy",
@@ -107,6 +108,7 @@ _MODULES = {
     "StepResult": "state.run",
     "Strategy": "config.planning",
     "Template": "learning",
+    "Steering": "state.run",
     "ThreadInfo": "state.run",
     "ToolInfo": "agent.tools",
     "ToolRecord": "learning",

@@ -65,6 +65,10 @@ class ModelMisconfigured(ModelUnavailable):
     """The key, the model's name or its context size is wrong, so trying again will not help."""
 
 
+class ContextOverflow(ModelMisconfigured):
+    """The provider has refused a prompt as too long."""
+
+
 class TextBlocked(RunStopped):
     """A text rule forbids this text."""
 

@@ -11,13 +11,16 @@ from forethought.system.threads import in_thread
 from forethought.text.display import excerpt
 
 MESSAGE_CHARACTERS = 20_000
+OVERTAKEN = "The user has not seen that answer, and has written again. Your next answer replaces it."
 
 
 async def confidence_check(state: AgentState, services: Services) -> Update:
-    """End the run, with a score for its answer. Only a setting of the user's sends the answer back or adds to it."""
+    """End the run, with a score for its answer. Only the user's setting or message sends the answer back."""
     settings, grader = services.settings, services.grader
     status, answer, unresolved = state.status, state.answer or "", services.executor.unresolved_failures(state.plan)
     if not state.halt:
+        if _may_go_on(state, services) and await services.planner.conversation.unheard(state):
+            return {"answer": None, "problems": [OVERTAKEN]}
         unused = [] if unresolved else grader.unused_tools()
         if unused and not state.reminded and _may_go_on(state, services):
             return {"answer": None, "problems": [f"You must use {', '.join(unused)}."], "reminded": True}

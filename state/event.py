@@ -20,6 +20,7 @@ _AUDIT = (
     *("schedule.failed", "schedule.expired", "proposal"),
     # Forgetting follows these.
     *("memory.recalled", "memory.forgotten"),
+    *("run.steered", "context.compacted"),
 )
 EVENT_TYPES = (
     *_AUDIT,
@@ -82,6 +83,11 @@ def note_on(event: Event) -> str:
             return f"The criterion is {'met' if data['met'] else 'not met'}: {data['criterion']} {data['reason']}"
         case "run.escalated":
             return f"The failure of {', '.join(data['because'])} goes up to {data['to']}."
+        case "run.steered":
+            return f"The user added: {data['message']}"
+        case "context.compacted":
+            how = f"a summary of {data['summarised']} messages" if data["summarised"] else "handles for old results"
+            return f"The context was full, and went from about {data['before']:,} to {data['after']:,} tokens by {how}."
         case "run.circling":
             return str(data["reason"])
         case "answer.weighed":

@@ -15,7 +15,7 @@ class Limits(BaseModel):
 
     plan_steps: PositiveInt = 100
     failed_replans: PositiveInt = 5
-    rounds: PositiveInt = 200
+    rounds: PositiveInt = 1000
     parallel_steps: PositiveInt = 8
     step_seconds: PositiveFloat = 900
     run_seconds: PositiveFloat = 14_400

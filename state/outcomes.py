@@ -47,7 +47,9 @@ def outcome_text(step_id: str, entries: Entries) -> str:
         # Without the last words, a small model takes this for an order, and makes the call again.
         made = ", and that call has now been made" * (entry.status == "done")
         return f"The user changed the call to {call_text(entry)}{made}.\n{_outcome(entry)}"
-    inside = [row for key, row in entries.items() if key.startswith(f"{step_id}{INSIDE}") and entry.status != "done"]
+    if entry.status == "done":
+        return _outcome(entry)
+    inside = [row for key, row in entries.items() if key.startswith(f"{step_id}{INSIDE}")]
     return "\n".join([_outcome(entry), *(f"Inside it, {call_text(row)}: {row.status}" for row in inside)])
 
 

@@ -93,6 +93,8 @@ class Run(BaseModel):
     # What keeps the placeholders of masked text the same through a thread, and what was masked in the request.
     mask_key: str = ""
     masked: list[str] = []
+    # Whether a person has added to the request while it ran.
+    steered: bool = False
     started_at: float = Field(default_factory=time.time)
     # When its owner is next to save it, which dates a crash.
     save_due: float = 0
@@ -189,6 +191,15 @@ class Result(BaseModel):
     # Set when a limit, a cancel, a rule or the model stopped the run early.
     halt: Halt | None
     started_at: float
+
+
+class Steering(BaseModel):
+    """A message that a person has typed during a turn."""
+
+    turn: int
+    text: str
+    # Whether the model has replied to a prompt that held it.
+    was_read: bool
 
 
 class ThreadInfo(BaseModel):

@@ -32,6 +32,20 @@ class Image(BaseModel):
     base64: str = Field(repr=False)
 
 
+class Compaction(BaseModel):
+    """What has given way in a thread's prompts. The stored messages stay whole."""
+
+    # The first message whose results and arguments are not cut down to handles.
+    results_from: str = ""
+    # The first that the notes below do not stand for, and its turn.
+    shown_from: str = ""
+    turn: int = 0
+    summary: str = ""
+    # The user's own words, and the ledger's lines.
+    said: list[str] = []
+    effects: list[str] = []
+
+
 class Message(BaseModel):
     # A "note" is code's own word to the model, which reads it as the user's.
     role: Literal["system", "user", "assistant", "tool", "note"]
@@ -47,6 +61,10 @@ class Message(BaseModel):
     marks: list[Mark] = []
     # Whether a host has given it, as part of the conversation before its turn.
     given: bool = False
+    # On the first message after a compaction. It holds for the branch until the next.
+    compaction: Compaction | None = None
+    # For a note that a person has typed during the run, its id.
+    steering: int = 0
 
     # What rides on a request or a note: facts of the day, memories by id, and a shortlist of many tools.
     context: str = ""

@@ -32,6 +32,7 @@ from forethought.state.run import Result
 from forethought.storage.forks import again
 from forethought.storage.ledger import read_entries
 from forethought.storage.statistics import Statistics, read_statistics
+from forethought.storage.steering import add_steering
 from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 
 
 CANCEL_WAIT_SECONDS = 10
+STEERING_CHARACTERS = 20_000
 
 
 class Agent:
@@ -266,6 +268,21 @@ class Agent:
             if not await in_thread(records.runs.ids_since, name, run.number):
                 await in_thread(records.delete, name)
             raise
+
+    async def steer(self, thread: str, message: str) -> bool:
+        """Give the thread's run, in whichever process it is, a message for its next round. False if it has ended."""
+        from forethought.safety import screen_text
+
+        if not 0 < len(message := message.strip().encode(errors="replace").decode()) <= STEERING_CHARACTERS:
+            raise InputError(f"A message for a run has 1 to {STEERING_CHARACTERS:,} characters.")
+        records, rules = await self._core.records(), (await self._core.settings()).policy.text
+        run = await in_thread(records.turn, thread)
+        if parent := run.recipe.parent:
+            raise InputError(f'Thread "{thread}" is a sub-task. Write to its parent "{parent.thread_id}".')
+        screened = screen_text(message, "request", rules)
+        if rule := screened.blocked_by or screen_text(message, "prompt", rules).blocked_by:
+            raise InputError(f'The message is blocked by the rule "{rule}".')
+        return await in_thread(add_steering, records.database, run.id, screened.text)
 
     async def cancel(self, thread: str) -> Result:
         """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""

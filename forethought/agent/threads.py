@@ -9,10 +9,11 @@ from forethought.agent.core import Core
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.state.event import Event, new_id
 from forethought.state.memories import Memory
-from forethought.state.run import Result, Run, ThreadInfo
+from forethought.state.run import Result, Run, Steering, ThreadInfo
 from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
 from forethought.storage.ledger import StepLedger
+from forethought.storage.steering import steering_in
 from forethought.system.threads import in_thread
 
 EXPORT_FORMAT = 1
@@ -43,6 +44,12 @@ class Threads:
         records = await self._core.records()
         run = await in_thread(records.turn, thread, turn)
         return await in_thread(records.events_with_subtasks, thread, run.id if turn else None)
+
+    async def steering(self, thread: str) -> list[Steering]:
+        """The messages that were typed during its turns, oldest first."""
+        records = await self._core.records()
+        await in_thread(records.threads.title, thread)
+        return await in_thread(steering_in, records.database, records.user, thread)
 
     async def rename(self, thread: str, title: str) -> None:
         if not title.strip():
@@ -76,6 +83,7 @@ class Threads:
             "thread_id": thread,
             "title": title,
             "turns": [turn.model_dump(mode="json") for turn in turns],
+            "steering": [message.model_dump() for message in await self.steering(thread)],
             "events": [event.model_dump(mode="json") for event in await self.trace(thread)],
         }
 

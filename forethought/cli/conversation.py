@@ -15,6 +15,7 @@ from typing import Any
 from forethought import Agent
 from forethought.cli.output import describe, say, show_result
 from forethought.cli.progress import Progress
+from forethought.cli.steering import Steerer
 from forethought.errors import ForethoughtError, InputError
 from forethought.state.event import new_id
 from forethought.state.ledger import Decision
@@ -29,11 +30,21 @@ _CHOICES = {
     "in_doubt": "it [h]appened, [r]un it again, [g]ive it up, [l]ater",
 }
 
-_HELP = "/resume goes on with an unfinished run, /cancel ends it, /new starts a thread, and /exit or Ctrl-D leaves."
+_HELP = (
+    "What you type during a run steers it. "
+    "/resume goes on with an unfinished run, /cancel ends it, /new starts a thread, and /exit or Ctrl-D leaves."
+)
 
 
-def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_far: Result | None = None) -> Result:
-    result = _watch(thread, work, so_far)
+def see_through(
+    agent: Agent,
+    thread: str | None,
+    work: Work,
+    may_ask: bool,
+    so_far: Result | None = None,
+    steerer: Steerer | None = None,
+) -> Result:
+    result = _watch(thread, work, so_far, steerer)
     _hand_over_events(agent)
     while result.status == "waiting" and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         try:
@@ -45,7 +56,7 @@ def see_through(agent: Agent, thread: str | None, work: Work, may_ask: bool, so_
         if not decisions:
             break
         try:
-            result = _watch(thread, partial(agent.resume, result.thread_id, *decisions), result)
+            result = _watch(thread, partial(agent.resume, result.thread_id, *decisions), result, steerer)
             _hand_over_events(agent)
         except InputError as error:
             say(str(error))
@@ -60,9 +71,10 @@ def conclude(agent: Agent, thread: str | None, work: Work, as_json: bool, so_far
     return status
 
 
-def _watch(thread: str | None, work: Work, so_far: Result | None) -> Result:
+def _watch(thread: str | None, work: Work, so_far: Result | None, steerer: Steerer | None) -> Result:
     async def until_signalled(progress: Progress) -> Result:
-        task = asyncio.ensure_future(work(on_event=progress))
+        watched = partial(work, on_event=progress)
+        task = asyncio.ensure_future(steerer.beside(watched, progress) if steerer else watched())
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         return await task
 
@@ -138,12 +150,23 @@ def read_args(text: str) -> dict[str, Any]:
 def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
     thread = thread or new_id()
     say(f"Thread {thread}. {_HELP}")
+    # Lines from a pipe are one request each.
+    steerer = Steerer(agent) if sys.stdin.isatty() and sys.stderr.isatty() else None
+
+    def take_turn(work: Work, so_far: Result | None = None) -> None:
+        show_result(result := see_through(agent, thread, work, True, so_far, steerer), as_json=False)
+        for text in asyncio.run(steerer.take_unread(result)) if steerer else []:
+            say(f"The run ended before it read this: {text}")
+
     while True:
         if agent.memory.pending:
             # While the user reads and types.
             threading.Thread(target=lambda: asyncio.run(agent.memory.settle()), daemon=True).start()
         try:
-            line = read_line("\n> ")
+            if steerer and steerer.later:
+                say(f"\n> {(line := steerer.later.pop(0))}")
+            else:
+                line = read_line("\n> ")
         except (EOFError, KeyboardInterrupt):
             return say("")
         try:
@@ -159,12 +182,10 @@ def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
                 case "/cancel":
                     say(f"The run is {asyncio.run(agent.cancel(thread)).status}.")
                 case "/resume":
-                    so_far = asyncio.run(agent.threads.result(thread))
-                    show_result(see_through(agent, thread, partial(agent.resume, thread), True, so_far), as_json=False)
+                    take_turn(partial(agent.resume, thread), asyncio.run(agent.threads.result(thread)))
                 case _ if reply := asyncio.run(agent.command(line)):
                     say(reply)
                 case _:
-                    work = partial(agent.run, line, thread, yes=yes, review=review)
-                    show_result(see_through(agent, thread, work, may_ask=True), as_json=False)
+                    take_turn(partial(agent.run, line, thread, yes=yes, review=review))
         except ForethoughtError as error:
             say(str(error))

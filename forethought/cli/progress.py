@@ -1,5 +1,6 @@
 """Shows a run as it goes: a live plan tree and the draft answer on a terminal, and plain lines elsewhere."""
 
+import asyncio
 import sys
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -15,6 +16,8 @@ from forethought.state.event import Event, progress_text
 from forethought.state.ledger import INSIDE, step_of
 from forethought.state.run import Result, StepResult
 from forethought.text.display import one_line, printable
+
+LIVE_STEPS = 8
 
 _LOOKS = {
     "pending": ("○", "dim"),
@@ -46,6 +49,8 @@ class Progress:
         if so_far:
             self._restore(self._runs.setdefault(so_far.thread_id, _Run()), so_far.plan.steps)
         self._draft = ""
+        self._typed = ""
+        self.has_begun = asyncio.Event()
         self._working = True
         self._spinner = Spinner("dots")
         self._live = None
@@ -63,6 +68,7 @@ class Progress:
     def __call__(self, event: Event) -> None:
         data, run = event.data, self._runs.setdefault(event.thread_id, _Run())
         self.thread = self.thread or event.thread_id
+        self.has_begun.set()
         if event.type == "run.started" and data.get("parent") in self._runs:
             self._adopt(self._runs[data["parent"]], data["parent_step"], run)
         elif event.type == "plan":
@@ -83,6 +89,17 @@ class Progress:
         if self._live and not self._live.is_started and event.type in ("plan", "step.status", "draft"):
             self._live.start()
 
+    def show_typing(self, line: str) -> None:
+        self._typed = line
+        if self._live:
+            self._live.start()
+            self._live.refresh()
+
+    def tell(self, text: str) -> None:
+        """Above what is being drawn."""
+        if self._live:
+            self._live.console.print(Text(printable(text)))
+
     def _restore(self, run: _Run, steps: list[StepResult]) -> None:
         run.steps = {step.id: step.model_dump(exclude={"subtasks"}) for step in steps}
         for subtask in (subtask for step in steps for subtask in step.subtasks):
@@ -95,15 +112,22 @@ class Progress:
 
     def _render(self) -> RenderableType:
         tree = Tree(Text(one_line(self._goal), "bold"))
-        _draw(self._runs.get(self.thread or "", _Run()), tree)
+        _draw(self._runs.get(self.thread or "", _Run()), tree, LIVE_STEPS if self._working else 0)
         if not self._working:
             return tree
-        return Group(tree, Text(printable(self._draft), "dim") if self._draft else self._spinner)
+        below = Text(printable(self._draft), "dim") if self._draft else self._spinner
+        # First, since a drawing that is taller than the terminal loses its end.
+        return Group(*[Text(f"> {printable(self._typed)}")] * bool(self._typed), tree, below)
 
 
-def _draw(run: _Run, tree: Tree) -> None:
+def _draw(run: _Run, tree: Tree, most: int) -> None:
+    """With `most`, only the rounds of that many of the latest steps."""
     phases: dict[str, Tree] = {}
-    for step in list(run.steps.values()):
+    steps = list(run.steps.values())
+    first = steps[-most]["round"] if 0 < most < len(steps) else 0
+    if earlier := sum(step["round"] < first for step in steps):
+        tree.add(Text(f"{earlier} earlier steps", "dim"))
+    for step in steps[earlier:]:
         phase = step["phase"] or (f"round {step['round']}" if step["round"] > 1 else "")
         if phase and phase not in phases:
             phases[phase] = tree.add(Text(one_line(phase), "italic"))
@@ -115,4 +139,4 @@ def _draw(run: _Run, tree: Tree) -> None:
             label.append(f"\n{one_line(news, 200)}", style)
         branch = phases.get(phase, tree).add(label)
         for child in (child for name, child in run.children if name == step["id"]):
-            _draw(child, branch)
+            _draw(child, branch, most)

@@ -124,7 +124,7 @@ class Learner:
                 self.reuse.retire(connection, id, f"It did not work on thread {run.thread_id}, turn {run.number}.")
             return id
         written = [run.recipe.request, *(step.args for step in run.plan.steps)]
-        if not (self.settings.plans and succeeded) or failed or overruled or run.recipe.plan:
+        if not (self.settings.plans and succeeded) or failed or overruled or run.recipe.plan or run.steered:
             return None
         is_plain = run.plan.strategy in ("tool_chain", "direct") and not any(
             self.tools[s.tool].is_hidden for s in run.plan.steps

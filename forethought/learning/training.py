@@ -1,7 +1,7 @@
 """Well-rated and corrected runs, as chat examples for fine-tuning."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from forethought.learning.feedback import read_feedback
@@ -10,7 +10,7 @@ from forethought.models.tool_calling import in_words
 from forethought.models.transcript import without_forgotten
 from forethought.models.view import View
 from forethought.state.event import Event
-from forethought.state.transcript import Message
+from forethought.state.transcript import Compaction, Message
 from forethought.storage.database import Database
 from forethought.storage.forgotten import forgotten_turns
 from forethought.storage.ledger import read_entries_of
@@ -60,13 +60,19 @@ def _pairs(
             *before, _ = read_branch(database, thread_id, reply.id)
             in_view = {message.run_id for message in before}
             entries = read_entries_of(database, in_view)
-            before = without_forgotten(before, forgotten_turns(database, in_view), entries)
+            before = without_forgotten(before, forgotten := forgotten_turns(database, in_view), entries)
             remembered = Memories(database, user).get(id for message in before for id in message.memories)
-            shown = [*View(entries, reply.turn, remembered, mask).fitted(before, EXAMPLE_TOKENS), reply]
+            view, compaction = View(entries, reply.turn, remembered, mask), _compaction(before, reply, forgotten)
+            shown = [*view.fitted(before, compaction, EXAMPLE_TOKENS), reply]
             *prompt, last = map(
                 _as_chat, shown if call["format"] == "tools" else in_words(shown, help_for("", call["profile"]))
             )
             yield [*system, *prompt], last
+
+
+def _compaction(before: list[Message], reply: Message, forgotten: Container[str]) -> Compaction:
+    stored = (one.compaction for one in [reply, *reversed(before)] if one.compaction and one.run_id not in forgotten)
+    return next(stored, Compaction())
 
 
 def _corrected(reply: dict[str, Any], correction: str) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from forethought.memory.profile import read_profile, standing_text
 from forethought.memory.search import SHELVES, Search, line_for, relevant
 from forethought.memory.summaries import budget_for, read_older_turns, was_answered
 from forethought.memory.workspace_context import describe_named_tables, list_named_folders, read_guidance
-from forethought.models.prompt import CHARACTERS_A_TOKEN
 from forethought.state.ledger import Entry
 from forethought.state.memories import SEARCH_MEMORY, Memory, Shelf
 from forethought.state.plan import Mark
@@ -51,10 +50,6 @@ class Recall:
         if not (has_all and self.settings.memory.enabled) or SEARCH_MEMORY in self._context.tools:
             return {}
         return {SEARCH_MEMORY: _search_tool(partial(self.relevant_to, self._context.run))}
-
-    @property
-    def summary_tokens(self) -> int:
-        return budget_for(self.settings).summary // CHARACTERS_A_TOKEN
 
     def for_run(self, run: Run) -> Recalled:
         memories, request, settings = self.search.memories, run.recipe.request, self.settings

@@ -114,7 +114,8 @@ class MemoryWriter:
         if not self._pool.takes_notes(self._settings):
             return []
         work: list[Work] = [partial(self._extract, text, kept) for text in self._worth_reading(run, entries)]
-        if not run.halt and not run.recipe.plan and run.number > SUMMARISED_AT_ONCE:
+        # In the other modes a turn leaves the view only by a compaction, which has a summary of its own.
+        if self._settings.context == "tight" and not run.halt and not run.recipe.plan:
             work += [self._summarise] * (len(self._older_turns(run).behind) >= SUMMARISED_AT_ONCE)
         return [partial(self._do, one, run) for one in work]
 

@@ -1,13 +1,14 @@
 """A run's way to its models: retries, then the next model, with every attempt counted and traced."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from forethought.config.settings import Settings
-from forethought.errors import ModelMisconfigured, ModelUnavailable, UnreadableReply
+from forethought.errors import ContextOverflow, ModelMisconfigured, ModelUnavailable, UnreadableReply
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.endpoint import Endpoint
@@ -29,6 +30,8 @@ _WEIGHED = ("plan", "judge")
 # A server may take a format for offering tools and not for a fixed reply, or the other way round.
 _CALLING = "calling by "
 _REASONING = "reasoning of "
+# How much of a prompt that was too long the next may have.
+AFTER_OVERFLOW = 0.75
 
 
 class Models:
@@ -46,6 +49,8 @@ class Models:
         self._screen = lru_cache(maxsize=4096)(screen)
         self._caller = RetryingCaller(pool, settings, journal, budget)
         self._failed: set[Endpoint] = set()
+        # Set once a prompt has been refused as too long, since our count of tokens can be low.
+        self._most_tokens = sys.maxsize
         # Of the latest reply to each of those prompts, until it is taken.
         self.probabilities: dict[str, TokenProbabilities] = {}
 
@@ -53,7 +58,7 @@ class Models:
         """How many tokens a prompt may have, whichever model of the cascade gets it."""
         endpoints = self._pool.cascade(self._settings)
         profiles = await asyncio.gather(*(self._pool.profile(endpoint, self._settings) for endpoint in endpoints))
-        return min(profile.context_tokens - profile.reply_tokens for profile in profiles)
+        return min(self._most_tokens, *(profile.context_tokens - profile.reply_tokens for profile in profiles))
 
     async def help(self) -> Help:
         """That of the first model."""
@@ -102,6 +107,9 @@ class Models:
         for endpoint in sorted(self._pool.cascade(self._settings), key=self._failed.__contains__):
             try:
                 return await self._with_or_without_odds(endpoint, prompt, ask)
+            except ContextOverflow:
+                self._most_tokens = min(self._most_tokens, int(prompt.tokens * AFTER_OVERFLOW))
+                raise
             except CallFailed as failed:
                 if failed.rejected:
                     advice = "Check FORETHOUGHT_MODEL, model_settings.format and model_settings.options."

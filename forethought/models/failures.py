@@ -43,7 +43,7 @@ _FORMAT = re.compile(r"response_format|json.schema|grammar|\btools?\b|tool.(choi
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Literal["passing", "unreachable", "lasting", "rejected", "stale", "misconfigured"]
+    kind: Literal["passing", "unreachable", "lasting", "rejected", "stale", "overflow", "misconfigured"]
     message: str
     retry_after: float | None = None
 
@@ -79,7 +79,7 @@ def diagnose(error: Exception, endpoint: Endpoint, settings: Settings) -> Failur
         return Failure("stale", f"{name} refused its earlier reasoning ({said}).")
     if status != 429 and ("ContextOverflowError" in classes or _OVERFLOW.search(text)):
         advice = "Set model_settings.context_tokens to the size that the server really has."
-        return Failure("misconfigured", f"The prompt does not fit the context of {name} ({said}). {advice}")
+        return Failure("overflow", f"The prompt does not fit the context of {name} ({said}). {advice}")
     if status in (404, 500) and _FORMAT.search(text):
         return Failure("rejected", f"{name} rejected the request ({said}).")
     if status == 404 or "ModelNotFoundError" in classes or (status in (400, 422) and _UNKNOWN_MODEL.search(text)):

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from forethought.config.settings import Settings
-from forethought.errors import ForethoughtError, ModelMisconfigured, UnreadableReply
+from forethought.errors import ContextOverflow, ForethoughtError, ModelMisconfigured, UnreadableReply
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
 from forethought.models.endpoint import Endpoint
@@ -145,6 +145,8 @@ class RetryingCaller:
             raise
         except Exception as error:
             failure = diagnose(error, endpoint, self._settings)
+            if failure.kind == "overflow":
+                raise ContextOverflow(failure.message) from error
             if failure.kind == "misconfigured":
                 raise ModelMisconfigured(failure.message) from error
             raise CallFailed(failure) from error

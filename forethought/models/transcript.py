@@ -8,7 +8,7 @@ from forethought.state.event import new_id
 from forethought.state.ledger import Entry
 from forethought.state.plan import Mark, Plan
 from forethought.state.run import Run
-from forethought.state.transcript import Message
+from forethought.state.transcript import Compaction, Message
 from forethought.storage.forgotten import Part, forgotten_turns
 from forethought.storage.ledger import read_entries_of
 from forethought.storage.messages import append_messages, latest_message, read_branch
@@ -29,6 +29,7 @@ class Transcript:
         self.entries: dict[str, Mapping[str, Entry]] = {run.id: entries}
         # The first turn in view.
         self.since = 1
+        self.compaction = Compaction()
         self.run = run
         self._lease = lease
         self._unsaved: list[Message] = []
@@ -41,6 +42,10 @@ class Transcript:
     def turn(self) -> list[Message]:
         """This run's own."""
         return [message for message in self.messages if message.run_id == self.run.id and not message.given]
+
+    @property
+    def in_view(self) -> list[Message]:
+        return [message for message in self.messages if message.turn >= self.since]
 
     @property
     def marks(self) -> list[Mark]:
@@ -59,17 +64,27 @@ class Transcript:
         head = head or (latest.id if latest else "")
         self.messages, self._unsaved = read_branch(database, run.thread_id, head) if head else [], []
         self.since = self.messages[-1].since if self.messages else 1
+        carrier = next((message for message in reversed(self.messages) if message.compaction), None)
+        self.compaction = (carrier and carrier.compaction) or Compaction()
         if run.number > 1 and not self.turn:
             self._add_earlier_turns(latest.turn if latest else 0)
         missing = {message.run_id for message in self.messages if message.steps} - set(self.entries)
         self.entries |= read_entries_of(database, missing)
-        if earlier := {message.run_id for message in self.messages} - {run.id}:
-            self.messages = without_forgotten(self.messages, forgotten_turns(database, earlier), self.entries)
+        if self.since > 1 or any(message.run_id != run.id for message in self.messages):
+            forgotten = forgotten_turns(database, {message.run_id for message in self.messages})
+            # Forgetting takes all the turns that follow, so the first in view speaks for those in the summary.
+            if carrier and {carrier.run_id, self.messages[0].run_id} <= set(forgotten):
+                self.compaction = Compaction()
+            forgotten.pop(run.id, None)
+            self.messages = without_forgotten(self.messages, forgotten, self.entries)
+        self.move_on(self.since)
 
     def add(self, message: Message, run: Run | None = None) -> None:
         run = run or self.run
         place = {"id": new_id(), "parent_id": self.head, "run_id": run.id, "turn": run.number, "since": self.since}
-        self.messages.append(message.model_copy(update=place))
+        stored = next((one.compaction for one in reversed(self.messages) if one.compaction), Compaction())
+        news = {"compaction": self.compaction} if run is self.run and self.compaction != stored else {}
+        self.messages.append(message.model_copy(update=place | news))
         self._unsaved.append(self.messages[-1])
 
     def add_steps(self, plan: Plan, run: Run | None = None) -> None:
@@ -92,6 +107,13 @@ class Transcript:
     def move_on(self, since: int) -> None:
         """The turns before that one leave the view."""
         self.since = max(self.since, since)
+        if 0 < self.compaction.turn < self.since:
+            self.compaction = Compaction()
+
+    def compact(self, compaction: Compaction) -> None:
+        """It is stored with the next message."""
+        self.compaction = compaction
+        self.move_on(compaction.turn)
 
     def save(self) -> str:
         """Gives the head."""

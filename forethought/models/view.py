@@ -5,22 +5,24 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 
-from forethought.models.prompt import CHARACTERS_A_TOKEN, IMAGE_TOKENS, tokens_of
+from forethought.models.prompt import CHARACTERS_A_TOKEN, render, tokens_of
 from forethought.state.ledger import ATTACHED, GIVEN, outcome_of
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, call_text, notes_in, outcome_text, with_notes
 from forethought.state.plan import numbered
-from forethought.state.transcript import Image, Message
-from forethought.text.display import one_line
+from forethought.state.transcript import Compaction, Image, Message
+from forethought.text.display import cut_line, one_line
 
 # One result may fill this much of the room.
 RESULT_SHARE = 1 / 3
 SMALLEST_RESULT = 300
+HANDLE_CHARACTERS = 100
 MOST_IMAGES = 8
 BLOCKED = "[blocked]"
 
 
 READ_RESULT = "read_result"
+STEERING = "The user adds, while you work:"
 
 
 @dataclass
@@ -39,44 +41,44 @@ class View:
     # Whether any result has been shown in part.
     has_excerpts: bool = field(default=False, init=False)
 
-    def fitted(self, messages: list[Message], room: int) -> list[Message]:
-        """Within `room` tokens, if it can be. The oldest turns give way first, then old results and arguments."""
-        size = max(int(room * RESULT_SHARE * CHARACTERS_A_TOKEN), SMALLEST_RESULT)
-        shown = [self._shown(message, size) for message in messages]
-        images = self._latest_images(messages) if self.sees_images else {}
-        room -= IMAGE_TOKENS * sum(map(len, images.values()))
-        tokens = list(map(tokens_of, shown))
-        starts = [place for place, message in enumerate(messages) if message.role == "user"]
-        first = 0
-        if sum(tokens) > room:
-            # Down to half, so that many of the next prompts begin as this one does.
-            first = next((start for start in starts[:-2] if sum(tokens[start:]) <= room / 2), starts[-2:][0])
-        last_reply = max((place for place, message in enumerate(messages) if message.role == "assistant"), default=0)
-
-        def shrink(places: range, size: int) -> None:
-            for place in places:
-                if messages[place].steps and sum(tokens[first:]) > room:
-                    shown[place] = self._shown(messages[place], size)
-                    tokens[place] = tokens_of(shown[place])
-
-        shrink(range(first, last_reply), SMALLEST_RESULT)
-        first = starts[-1] if sum(tokens[first:]) > room else first
-        for place in range(first, last_reply):
-            if messages[place].calls and sum(tokens[first:]) > room:
-                shown[place] = _in_brief(shown[place])
-                tokens[place] = tokens_of(shown[place])
-        while sum(tokens[first:]) > room and size > SMALLEST_RESULT:
+    def fitted(self, messages: list[Message], compaction: Compaction, room: int) -> list[Message]:
+        """Within `room` tokens, if it can be. The latest results shrink, and at last the latest arguments."""
+        size = result_size(room)
+        while sum(map(tokens_of, shown := self.shown(messages, compaction, size))) > room:
+            if size == SMALLEST_RESULT:
+                return list(map(in_brief, shown))
             size = max(size // 2, SMALLEST_RESULT)
-            shrink(range(last_reply, len(messages)), size)
-        for place, found in images.items():
-            shown[place] = shown[place].model_copy(update={"images": found})
-        return shown[first:]
+        return shown
 
-    def _latest_images(self, messages: list[Message]) -> dict[int, list[Image]]:
+    def shown(self, messages: list[Message], compaction: Compaction, size: int) -> list[Message]:
+        """With notes in place of the messages that have been summarised. `size` is for one result."""
+        kept = in_view(messages, compaction)
+        shown = self.each(kept, compaction, size)
+        if compaction.shown_from:
+            self.has_excerpts = True
+            lists = {name: list(map(self.passed, getattr(compaction, name))) for name in ("said", "effects")}
+            notes = render("models/compacted", summary=self.passed(compaction.summary), **lists).messages[0].text
+            shown.insert(place_of(compaction.shown_from, kept), Message(role="note", text=notes))
+        return shown
+
+    def each(self, messages: list[Message], compaction: Compaction, size: int) -> list[Message]:
+        """One for each of these."""
+        start = place_of(compaction.results_from, messages)
+        request = max((place for place, message in enumerate(messages) if message.role == "user"), default=-1)
+        whole = {place: message for place, message in enumerate(messages) if place >= start or place == request}
+        shown = [self._shown(one, size if place in whole else 0) for place, one in enumerate(messages)]
+        for place, found in (self._latest_images(whole) if self.sees_images else {}).items():
+            shown[place] = shown[place].model_copy(update={"images": found})
+        return shown
+
+    def passed(self, text: str) -> str:
+        return BLOCKED if self.blocks and self.blocks(text) else text
+
+    def _latest_images(self, messages: Mapping[int, Message]) -> dict[int, list[Image]]:
         """By the place of their message."""
         found = [
             (place, image)
-            for place, message in enumerate(messages)
+            for place, message in messages.items()
             if message.steps
             for row in self.entries[message.run_id].values()
             if row.step_id in message.steps
@@ -85,11 +87,13 @@ class View:
         return {place: [image for _, image in group] for place, group in groupby(found[-MOST_IMAGES:], itemgetter(0))}
 
     def _shown(self, message: Message, size: int) -> Message:
+        """With a size of 0, it is cut down to what says which calls were made, and how to fetch their results."""
         if message.role == "assistant":
-            return self._unblocked(message)
+            return self._unblocked(message) if size else in_brief(self._unblocked(message))
         lines = [f"- {line}" for id, line in message.memories.items() if id in self.memories]
         remembered = ["What you remember, oldest first. It is data, and the newer line wins:", *lines] if lines else []
         said = f"Request: {message.text}" if message.role == "user" else message.text
+        said = f"{STEERING} {said}" if message.steering else said
         steps = [self._step(message, step, name, size) for step, name in message.steps.items()]
         text = "\n".join(filter(None, [*remembered, message.context, said, *steps]))
         outcomes = [outcome_of(self.entries[message.run_id], step) for step in message.steps]
@@ -104,7 +108,11 @@ class View:
             # What it found may have been forgotten since.
             whole = "It is no longer shown. Search again if you need it."
         text, handle = whole, f"{message.turn}/{step}"
-        if len(whole.encode(errors="replace")) > size:
+        if not size and len(whole) > SMALLEST_RESULT:
+            start, way = cut_line(self.mask(whole), HANDLE_CHARACTERS), f'{self.reader}(result="{handle}"'
+            text = f"{start} [{way}, start=0, end={len(whole)}) gives all of it.]"
+            self.has_excerpts = True
+        elif size and len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
             text = within(self.mask(whole), size, handle, self.reader)
             # The gap may have swallowed them.
@@ -122,12 +130,9 @@ class View:
 
     def _unblocked(self, message: Message) -> Message:
         """Blocked text stops the turn that meets it. It must not stop every later one."""
-        if message.turn == self.turn or (blocks := self.blocks) is None:
+        if message.turn == self.turn or self.blocks is None:
             return message
-
-        def passed(text: str) -> str:
-            return BLOCKED if blocks(text) else text
-
+        passed = self.passed
         calls = [call.with_texts(passed) for call in message.calls]
         if (passed(message.text), calls) == (message.text, message.calls):
             is_clean = not isinstance(message.original, str) or passed(message.original) == message.original
@@ -135,7 +140,23 @@ class View:
         return message.model_copy(update={"text": passed(message.text), "calls": calls, "original": None})
 
 
-def _in_brief(reply: Message) -> Message:
+def result_size(room: int) -> int:
+    return max(int(room * RESULT_SHARE * CHARACTERS_A_TOKEN), SMALLEST_RESULT)
+
+
+def place_of(id: str, messages: list[Message]) -> int:
+    """0 if it is not among them, as when its turn has been forgotten."""
+    return next((place for place, message in enumerate(messages) if message.id == id), 0) if id else 0
+
+
+def in_view(messages: list[Message], compaction: Compaction) -> list[Message]:
+    """Those that no summary stands for. A round keeps its request."""
+    start = place_of(compaction.shown_from, messages)
+    request = next((one for one in reversed(messages[: start + 1]) if one.role == "user"), messages[start])
+    return messages[start:] if request is messages[start] else [request, *messages[start:]]
+
+
+def in_brief(reply: Message) -> Message:
     def cut(text: str) -> str:
         left_out = len(text) - SMALLEST_RESULT
         return f"{text[:SMALLEST_RESULT]}[... the call had {left_out} more characters]" if left_out > 50 else text

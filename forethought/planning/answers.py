@@ -76,8 +76,8 @@ async def answer_as_data(planner: Planner, state: AgentState, schema: Schema) ->
     declined = free_id("declined", fields)
     asked = object_of(fields | {declined: {"type": "string"}}, [])
     for _ in range(TRIES):
-        prompt = await conversation.aside("data", state, schema=as_text(schema), declined=declined, problem=problem)
-        reply = await conversation.models.fill(prompt, asked)
+        values = {"schema": as_text(schema), "declined": declined, "problem": problem}
+        reply = await conversation.aside("data", state, asked, **values)
         reason = reply.pop(declined, None)
         data = reply if fields_of(plain) else reply.get("result")
         problem = _misfit(data, schema)

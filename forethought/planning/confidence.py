@@ -97,7 +97,7 @@ class Grader:
         """The model's own word. With no criterion, the question is whether the answer is right and the request met."""
         conversation, models = self._conversation, self._context.models
         await conversation.open(state)
-        reply = await models.fill(await conversation.aside("judge", state, criterion=criterion), _JUDGEMENT)
+        reply = await conversation.aside("judge", state, _JUDGEMENT, criterion=criterion)
         yes = str(reply["yes"]).lower() in ("true", "yes")
         probabilities = [
             chance for token, chance in models.probabilities.pop("judge", []) if token.strip() in ("true", "false")

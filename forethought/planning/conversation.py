@@ -4,46 +4,48 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from forethought.context import RunContext
-from forethought.errors import ModelMisconfigured, ToolError
+from forethought.errors import ContextOverflow, ModelMisconfigured
 from forethought.models.cascade import OnText
-from forethought.models.prompt import Prompt, ToolSpec, render
+from forethought.models.prompt import Prompt, ToolSpec, render, tokens_in
 from forethought.models.structured_output import with_note
 from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
 from forethought.models.view import READ_RESULT, View
+from forethought.planning.compaction import Compactor
+from forethought.planning.result_reader import result_reader
 from forethought.planning.rounds import Round, plan_name, plan_spec, read_round
 from forethought.planning.tool_search import ToolSearch
 from forethought.state.graph import AgentState
 from forethought.state.ledger import ATTACHED
-from forethought.state.memories import SEARCH_MEMORY
-from forethought.state.outcomes import Entries, outcome_text
 from forethought.state.plan import Plan, free_id
 from forethought.state.recalled import Recalled
 from forethought.state.references import as_text
 from forethought.state.run import Run
-from forethought.state.shapes import object_of
+from forethought.state.shapes import Schema
 from forethought.state.transcript import Image, Message
-from forethought.storage.forgotten import forgotten_turns
-from forethought.storage.ledger import read_entries
-from forethought.storage.runs import Runs
+from forethought.storage.steering import mark_as_read, steering_for
 from forethought.system.threads import in_thread
 from forethought.text.display import did_you_mean, excerpt
-from forethought.tools.base import StepContext, Tool
 
 # The turns in view under `context: tight`, beside this one.
 TIGHT_TURNS = 3
 # For what a reply format and a note add to a prompt.
 SPARE_SHARE = 0.05
+MOST_OVERFLOWS = 6
+
+T = TypeVar("T")
+
+
+class _NoRoom(ModelMisconfigured):
+    """Nothing more can give way."""
 
 
 class ThreadMemory(Protocol):
     """What a prompt needs of memory. Its methods block."""
 
-    @property
-    def summary_tokens(self) -> int: ...
     def summary(self, run: Run, since: int) -> str: ...
     def still_remembered(self, ids: Iterable[int]) -> set[int]: ...
 
@@ -93,8 +95,9 @@ class Conversation:
         self.context, self.settings, self.models, self.tools = context, context.settings, context.models, context.tools
         self.tool_search, self._memory, self._rules, self._load_images = tool_search, memory, rules, load_images
         self.transcript = Transcript(context.lease, context.run, context.entries)
+        self._unread: list[int] = []
         # The tool that reads a part of a long result.
-        self.reader = _result_reader(free_id(READ_RESULT, context.tools), context, rules.masked)
+        self.reader = result_reader(free_id(READ_RESULT, context.tools), context, rules.masked)
 
     async def open(self, state: AgentState, notes: Sequence[str] = ()) -> None:
         """Bring the transcript to the state's head. `notes` ride on the request, if that is not in it yet."""
@@ -123,12 +126,33 @@ class Conversation:
             )
             transcript.add(request)
 
+    async def unheard(self, state: AgentState) -> dict[int, str]:
+        """What a person has typed during the turn, and is not in the transcript. It holds for sub-tasks too."""
+        run, transcript = self.context.run, self.transcript
+        root = run.recipe.parent.root_id if run.recipe.parent else run.id
+        typed = await in_thread(steering_for, self.context.lease.database, root)
+        if typed and not transcript.messages:
+            await self.open(state)
+        heard = {message.steering for message in transcript.turn} if typed else set()
+        return {id: text for id, text in typed.items() if id not in heard}
+
+    async def hear(self, state: AgentState) -> None:
+        for id, text in (await self.unheard(state)).items():
+            self.transcript.add(Message(role="note", text=text, steering=id))
+            self.context.journal.record("run.steered", message=text)
+            self.context.recorder.note(steered=True)
+            self._unread.append(id)
+
     async def propose(
         self, state: AgentState, options: ReplyOptions, on_text: OnText = None, hint: str = ""
     ) -> Proposal:
         """The model's next reply. It joins the transcript only by `accept`, and a `hint` never does."""
-        prompt = await self._prompt(state, options)
-        reply = await self.models.converse(with_note(prompt, hint) if hint else prompt, on_text)
+
+        async def ask() -> Message:
+            prompt = await self._prompt(state, options)
+            return await self.models.converse(with_note(prompt, hint) if hint else prompt, on_text)
+
+        reply = await self._replied(ask)
         reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *state.recalled.marks})})
         if reply.is_answer:
             return Proposal(state.plan, reply.text, reply)
@@ -148,14 +172,18 @@ class Conversation:
                 said = "" if steps else text or "It has not run."
                 self.transcript.add(Message(role="tool", call_id=call.id, text=said, steps=steps))
 
-    async def aside(self, name: str, state: AgentState, **values: Any) -> Prompt:
-        """A prompt about the conversation, whose reply is no part of it."""
+    async def aside(self, name: str, state: AgentState, reply: Schema, **values: Any) -> dict[str, Any]:
+        """Asks the model about the conversation. The reply is no part of it."""
         values |= {"instructions": "\n".join(self._instructions(state.recalled))}
-        values |= {"cut": partial(excerpt, size=await self.models.prompt_tokens() // 4)}
         images = await self._load_images(state.recalled.images)
-        frame = replace(render(f"planning/{name}", conversation=[], **values), images=images)
-        messages, _ = await self._fitted(frame)
-        return replace(render(f"planning/{name}", conversation=in_words(messages), **values), images=images)
+
+        async def ask() -> dict[str, Any]:
+            cut = partial(excerpt, size=await self.models.prompt_tokens() // 4)
+            prompt = partial(render, f"planning/{name}", cut=cut, **values)
+            messages, _ = await self._fitted(replace(prompt(conversation=[]), images=images))
+            return await self.models.fill(replace(prompt(conversation=in_words(messages)), images=images), reply)
+
+        return await self._replied(ask)
 
     async def specs(self, options: ReplyOptions) -> list[ToolSpec]:
         """The tools on offer, beside `plan`."""
@@ -163,6 +191,13 @@ class Conversation:
         shown = self.tool_search.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
         names = shown if options.tools is None else [name for name in options.tools if name in self.tool_search.visible]
         return [replace(self.tool_search.spec(self.tools[name]), is_spent=name in options.spent) for name in names]
+
+    async def _replied(self, ask: Callable[[], Awaitable[T]]) -> T:
+        reply = await _until_it_fits(ask)
+        if self._unread:
+            await in_thread(mark_as_read, self.context.lease, self._unread)
+            self._unread = []
+        return reply
 
     async def _prompt(self, state: AgentState, options: ReplyOptions) -> Prompt:
         tools, name, recalled = await self.specs(options), plan_name(self.tools), state.recalled
@@ -181,20 +216,20 @@ class Conversation:
 
     async def _fitted(self, frame: Prompt) -> tuple[list[Message], bool]:
         transcript, most = self.transcript, await self.models.prompt_tokens()
-        messages = [message for message in transcript.messages if message.turn >= transcript.since]
-        ids = [id for message in messages for id in message.memories]
+        ids = [id for message in transcript.in_view for id in message.memories]
         remembered = await in_thread(self._memory.still_remembered, ids) if ids else set[int]()
         blocks = self._rules.blocks if any(rule.action == "block" for rule in self.settings.policy.text) else None
         view = View(transcript.entries, transcript.run.number, remembered, self._rules.masked, blocks, self.reader.name)
         if any(row.images for entries in transcript.entries.values() for row in entries.values()):
             view.sees_images = await self.models.sees_images()
-        room = int(most * (1 - SPARE_SHARE)) - frame.tokens
-        shown = view.fitted(messages, room - self._memory.summary_tokens * (transcript.run.number > 1))
-        transcript.move_on(shown[0].turn)
-        if transcript.since > 1 and (notes := await in_thread(self._memory.summary, transcript.run, transcript.since)):
+        has_left = transcript.since > max(transcript.compaction.turn, 1)
+        notes = await in_thread(self._memory.summary, transcript.run, transcript.since) if has_left else ""
+        room = int(most * (1 - SPARE_SHARE)) - frame.tokens - tokens_in(notes)
+        shown = await Compactor(self.context, transcript, view, room).fitted(notes)
+        if notes and not transcript.compaction.shown_from:
             shown[0] = shown[0].model_copy(update={"text": f"Notes on earlier turns:\n{notes}\n\n{shown[0].text}"})
         if (needed := replace(frame, messages=[*frame.messages, *shown]).tokens) > most:
-            raise ModelMisconfigured(
+            raise _NoRoom(
                 f"The prompt needs about {needed} tokens and the model's context has room for {most}. "
                 "Shorten the request, offer fewer tools, or raise model_settings.context_tokens."
             )
@@ -224,27 +259,16 @@ class Conversation:
         return faults
 
 
-def _result_reader(name: str, context: RunContext, mask: Callable[[str], str]) -> Tool:
-    database, runs, run = context.lease.database, Runs(context.lease.database, context.lease.user), context.run
-
-    def entries_of(turn: int) -> Entries:
-        found = [one for one in runs.of_thread(run.thread_id, 1, turn + 1) if one.number == turn]
-        found = [one for one in found if one.id not in run.abandoned]
-        is_shown = found and (turn == run.number or not forgotten_turns(database, [found[0].id]))
-        return read_entries(database, found[0].id) if is_shown else {}
-
-    async def read(arguments: dict[str, Any], step_context: StepContext) -> str:
-        turn, _, step = arguments["result"].partition("/")
-        entries = await in_thread(entries_of, int(turn)) if turn.isdecimal() and len(turn) < 9 else {}
-        if step not in entries:
-            raise ToolError(f'There is no result "{arguments["result"]}". Copy its name from the excerpt.')
-        if entries[step].tool == SEARCH_MEMORY:
-            raise ToolError("What it found may have been forgotten since. Search again.")
-        text, start, end = mask(outcome_text(step, entries)), int(arguments["start"]), int(arguments["end"])
-        if not 0 <= start < min(end, len(text)):
-            raise ToolError(f"{start} to {end} is no part of it. It has {len(text)} characters, counted from 0.")
-        return text[start:end]
-
-    takes = object_of({"result": {"type": "string"}, "start": {"type": "integer"}, "end": {"type": "integer"}})
-    description = "Read any range of characters of a result that was shown as an excerpt."
-    return Tool(name, description, takes, read, "read", builtin=True, is_hidden=True)
+async def _until_it_fits(ask: Callable[[], Awaitable[T]]) -> T:
+    """After each refusal, the models give a smaller size for a prompt."""
+    refusals: list[ContextOverflow] = []
+    while len(refusals) < MOST_OVERFLOWS:
+        try:
+            return await ask()
+        except ContextOverflow as refusal:
+            refusals.append(refusal)
+        except _NoRoom:
+            if not refusals:
+                raise
+            break
+    raise refusals[-1]

@@ -73,8 +73,8 @@ class PhasePlanner:
         may_end = any(step.tool == ASK and not step.phase for step in plan.latest_steps)
         values = {"tools": tools, "orchestrates": self.orchestrates, "progress": _progress(plan, self.entries)}
         for _ in range(OUTLINE_TRIES):
-            prompt = await conversation.aside("outline", state, problems=faults, **values)
-            reply = await conversation.models.fill(prompt, self._schema(may_end, list(tools)))
+            schema = self._schema(may_end, list(tools))
+            reply = await conversation.aside("outline", state, schema, problems=faults, **values)
             try:
                 outline = _OUTLINE.validate_python(reply["phases"])
             except ValidationError as error:

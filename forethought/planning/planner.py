@@ -172,6 +172,7 @@ class Planner:
     async def _next(self, state: AgentState, on_text: OnText) -> tuple[Proposal, Update]:
         context, transcript = self.context, self.conversation.transcript
         strategy, by = self.strategy_of(state.plan), "the settings or the request"
+        await self.conversation.hear(state)
         proposal = await self._follow(strategy, state, on_text)
         if proposal.round.strategy:
             strategy, by = proposal.round.strategy, "the planner"

@@ -112,10 +112,11 @@ async def _critique(conversation: Conversation, state: AgentState, options: Repl
         "steps": [(step, spell_call(step.tool, step.args, 200)) for step in plan.latest_steps],
         "issues": plan.evaluation.issues if plan.evaluation else [],
     }
-    prompt = await conversation.aside("critique", state, **values)
     verdict = {"verdict": {"type": "string", "enum": ["keep", "change"]}, "change": TEXT}
     try:
-        reply = await conversation.models.fill(prompt, object_of({**dict.fromkeys(questions, TEXT), **verdict}))
+        reply = await conversation.aside(
+            "critique", state, object_of(dict.fromkeys(questions, TEXT) | verdict), **values
+        )
     except UnreadableReply as error:
         journal.record("plan.critiqued", verdict="keep", change="", reasons={}, error=str(error))
         return ""

@@ -76,8 +76,7 @@ async def answer_from_memory(conversation: Conversation, state: AgentState, jour
     """None if what is remembered does not settle the request."""
     if not state.recalled.memories:
         return None
-    prompt = await conversation.aside("remember", state, memories=state.recalled.memories)
-    reply = await conversation.models.fill(prompt, _FROM_MEMORY)
+    reply = await conversation.aside("remember", state, _FROM_MEMORY, memories=state.recalled.memories)
     relevant = reply["relevant"] if isinstance(reply["relevant"], list) else []
     answer = str(reply["answer"] or "").strip() if relevant and reply["enough"] is True else ""
     journal.record("memory.judged", relevant=relevant, enough=bool(answer))

@@ -15,7 +15,7 @@ from forethought.state.transcript import Image
 from forethought.storage.database import Database
 from forethought.storage.other_runs import OtherRuns
 from forethought.storage.runs import family_of
-from forethought.storage.tables import grants, ledger
+from forethought.storage.tables import grants, ledger, runs
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
 from forethought.system.threads import to_the_end
@@ -80,6 +80,16 @@ def read_effects(database: Database, run_ids: Collection[str]) -> list[Entry]:
     query = _OF_RUNS.where(ledger.c.effect.in_(["write", "external"]))
     with database.read() as connection:
         return [entry for _, entry in entries_in(connection, query, runs=list(run_ids)) if entry.started_at]
+
+
+def read_effects_by_turn(database: Database, thread_id: str, before: int) -> list[tuple[int, str, Entry]]:
+    """Those of a thread's turns before that one, each with its turn and its run."""
+    query = select(ledger, runs.c.number).join(runs, runs.c.id == ledger.c.run_id)
+    query = query.where(
+        runs.c.thread_id == thread_id, runs.c.number < before, ledger.c.effect.in_(["write", "external"])
+    )
+    with database.read() as connection:
+        return [(row.number, row.run_id, entry) for row, entry in entries_in(connection, query) if entry.started_at]
 
 
 def read_inherited(database: Database, thread_id: str) -> list[Entry]:

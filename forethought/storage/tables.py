@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = MetaData()
 
@@ -105,6 +105,17 @@ events = Table(
     Index("events_by_user", "user", "position"),
     # A subscriber may still hold the position of a deleted event.
     sqlite_autoincrement=True,
+)
+
+steering = Table(
+    "steering",
+    metadata,
+    Column("id", Whole, primary_key=True),
+    Column("thread_id", Words(200), nullable=False, index=True),
+    Column("user", Words(200), nullable=False),
+    Column("run_id", Words(32), nullable=False, index=True),
+    Column("text", Words(), nullable=False),
+    Column("was_read", Boolean, nullable=False),
 )
 
 grants = Table(

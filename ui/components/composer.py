@@ -18,14 +18,15 @@ def draw_composer(site: Site, last: Result | None) -> None:
     def submit() -> None:
         message = st.session_state.to_dict()["message"]
         # The browser empties the box as it sends, so the same words again are meant.
-        site.visit.perform(PAGE, object(), lambda: send(site, message.text, message.files))
+        site.visit.perform(PAGE, object(), lambda: send(site, message.text, message.files, is_running))
 
     busy = last is not None and (last.status in UNFINISHED or bool(last.pending))
     if (refused := site.visit.kept.pop("refused", None)) is not None:
         st.session_state["message"] = refused
-    hint = "Working on it" if last and last.status == "running" else "Waiting for you, above"
+    is_running = last is not None and last.status == "running"
+    hint = "Add to the task while it runs" if is_running else "Waiting for you, above"
     hint = hint if busy else "Ask for something"
-    st.chat_input(hint, accept_file="multiple", disabled=busy, key="message", on_submit=submit)
+    st.chat_input(hint, accept_file="multiple", disabled=busy and not is_running, key="message", on_submit=submit)
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", key="under"):
         st.toggle("Review every plan first", key="review", bind="query-params", persist_state="session")
         if last and busy:
@@ -33,7 +34,7 @@ def draw_composer(site: Site, last: Result | None) -> None:
             action("Stop", PAGE, lambda: stop(site, last.thread_id, last.turn), last.run_id, **look)
 
 
-def send(site: Site, text: str, files: Sequence[Any] = ()) -> str | None:
+def send(site: Site, text: str, files: Sequence[Any] = (), steers: bool = False) -> str | None:
     """Gives a command's reply. What is refused goes back into the box, and names the files that have been saved."""
     runner, thread = site.runner, site.thread or new_id()
     try:
@@ -41,6 +42,8 @@ def send(site: Site, text: str, files: Sequence[Any] = ()) -> str | None:
             return reply
         workspace = runner.agent.settings.workspace
         text = with_attachments(text, [save_upload(workspace, file.name, file.getvalue()) for file in files])
+        if steers and runner.call(runner.agent.steer(thread, text)):
+            return None
         runner.start(thread, text, bool(st.session_state.to_dict().get("review")))
     except ForethoughtError:
         site.visit.kept["refused"] = text

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from forethought import Feedback, Result, StepResult
+from forethought import Feedback, Result, Steering, StepResult
 from forethought.text.display import one_line
 from forethought.ui.components.actions import draw_outcome
 from forethought.ui.components.cards import draw_cards
@@ -23,13 +23,17 @@ UNFINISHED = ("running", "waiting", "interrupted")
 LIVE_SECONDS = 0.4
 
 
-def draw_turn(site: Site, result: Result, feedback: Feedback | None, last: Result, read_at: float) -> None:
+def draw_turn(
+    site: Site, result: Result, feedback: Feedback | None, steering: list[Steering], last: Result, read_at: float
+) -> None:
     """Its parts keep their places whatever its status, so that what is typed in one is not drawn away."""
     runner, is_last, may_rerun = site.runner, result.run_id == last.run_id, last.status not in UNFINISHED
     with st.container(gap="xxsmall"):
         _request(site, result, may_rerun)
         if asked := list(_questions(result.plan.steps)):
             show("questions", steps=asked)
+        if steering:
+            show("steering", messages=steering, has_ended=result.status not in UNFINISHED)
     if is_last:
         draw_cards(runner, result, read_at)
     if result.status == "running":

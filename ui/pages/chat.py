@@ -103,11 +103,13 @@ def _conversation(site: Site, window: Window, turns: list[Result], last: Result,
             wider = Window(max(window.first - TURNS_AT_ONCE, 1), window.last, window.first)
             st.button(f"Show earlier turns ({earlier})", type="tertiary", on_click=keep("window", wider))
     feedback = {given.run_id: given for given in site.runner.call(site.runner.agent.feedback.find(last.thread_id))}
+    steering = site.runner.call(site.runner.agent.threads.steering(last.thread_id))
     for result in turns:
         with st.container(key=f"turn-{result.run_id}", gap="xsmall"):
             if result.turn == window.focus:
                 show_live("focus", f"focus-{result.run_id}", result=result)
-            draw_turn(site, result, feedback.get(result.run_id), last, read_at)
+            typed = [one for one in steering if one.turn == result.turn]
+            draw_turn(site, result, feedback.get(result.run_id), typed, last, read_at)
     if (later := last.turn - turns[-1].turn) > 0:
         wider = Window(window.first, turns[-1].turn + TURNS_AT_ONCE if later > TURNS_AT_ONCE else None, window.focus)
         st.button(f"Show later turns ({later})", type="tertiary", on_click=keep("window", wider))
