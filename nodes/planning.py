@@ -100,7 +100,7 @@ async def _adopt(proposal: Proposal, state: AgentState, services: Services, beca
 
 def _announce(plan: Plan, services: Services, thought: str = "", because: Sequence[str] = ()) -> None:
     shown = {"id", "tool", "args", "phase", "depends_on"}
-    steps = [step.model_dump(include=shown) for step in step_results(plan, {}) if step.round == plan.round]
+    steps = [step.model_dump(include=shown) for step in step_results(plan, {}, only_latest=True)]
     services.journal.round = plan.round
     services.journal.record("plan", goal=plan.goal, thought=thought, because=list(because), steps=steps)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -128,4 +129,4 @@ class Plan(BaseModel):
     @property
     def latest_steps(self) -> list[Step]:
         latest = self.round
-        return [step for step in self.steps if step.round == latest]
+        return list(takewhile(lambda step: step.round == latest, reversed(self.steps)))[::-1]

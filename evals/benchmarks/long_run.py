@@ -38,7 +38,7 @@ def _rows(file: Path) -> list[Any]:
     return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
 
 
-def _work(folder: Path, rounds: int, kill: tuple[str, int] | None) -> None:
+def _work(folder: Path, rounds: int, kill: tuple[str, int] | None, context_tokens: int = CONTEXT_TOKENS) -> None:
     """`kill` is where this process dies, and from which round on."""
     process = psutil.Process()
 
@@ -68,7 +68,7 @@ def _work(folder: Path, rounds: int, kill: tuple[str, int] | None) -> None:
         return ScriptedModel.calls(("ship", {"parcel": shipped + 1})) if shipped < rounds else "All are shipped."
 
     async def run() -> None:
-        settings = {"context_tokens": CONTEXT_TOKENS}
+        settings = {"context_tokens": context_tokens}
         async with Agent(model, [ship], folder, home=folder / "home", model_settings=settings, memory=False) as agent:
             if not await agent.threads.find():
                 result = await agent.run(f"Ship parcels 1 to {rounds}, one at a time. {CONSTRAINT}", "t", yes=True)
@@ -87,12 +87,14 @@ def _work(folder: Path, rounds: int, kill: tuple[str, int] | None) -> None:
     asyncio.run(run())
 
 
-def measure(rounds: int, kills: Sequence[tuple[str, int]]) -> dict[str, Any]:
+def measure(rounds: int, kills: Sequence[tuple[str, int]], context_tokens: int = CONTEXT_TOKENS) -> dict[str, Any]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         codes = []
         for kill in [*kills, None]:
-            child = multiprocessing.get_context("spawn").Process(target=_work, args=(folder, rounds, kill))
+            child = multiprocessing.get_context("spawn").Process(
+                target=_work, args=(folder, rounds, kill, context_tokens)
+            )
             child.start()
             child.join()
             codes.append(child.exitcode)

@@ -17,6 +17,8 @@ from forethought.text.display import cut_line, one_line
 RESULT_SHARE = 1 / 3
 SMALLEST_RESULT = 300
 HANDLE_CHARACTERS = 100
+# Half a secret is not recognised, so more is masked than is shown.
+MASKED_AHEAD = 1000
 MOST_IMAGES = 8
 BLOCKED = "[blocked]"
 
@@ -109,7 +111,10 @@ class View:
             whole = "It is no longer shown. Search again if you need it."
         text, handle = whole, f"{message.turn}/{step}"
         if not size and len(whole) > SMALLEST_RESULT:
-            start, way = cut_line(self.mask(whole), HANDLE_CHARACTERS), f'{self.reader}(result="{handle}"'
+            start, way = (
+                cut_line(self.mask(whole[:MASKED_AHEAD]), HANDLE_CHARACTERS),
+                f'{self.reader}(result="{handle}"',
+            )
             text = f"{start} [{way}, start=0, end={len(whole)}) gives all of it.]"
             self.has_excerpts = True
         elif size and len(whole.encode(errors="replace")) > size:

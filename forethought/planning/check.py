@@ -36,7 +36,7 @@ def check_plan(
 
 def _cycles(plan: Plan) -> Iterator[str]:
     ids = {step.id for step in plan.steps}
-    graph = {step.id: dependencies_of(step, ids) for step in plan.steps}
+    graph = {step.id: dependencies_of(step, ids) for step in plan.latest_steps}
     while True:
         try:
             return TopologicalSorter(graph).prepare()

@@ -23,10 +23,10 @@ RECENT_SHARE = 1 / 4
 FULL_SHARE = 0.6
 # For each of the summary, the user's words and the effects.
 NOTE_SHARE = 1 / 8
-# Of one prompt that asks for a summary.
-PART_SHARE = 0.7
 
 MOST_NOTE_TOKENS = 4000
+# For the wording of the prompt that asks for a summary.
+FRAME_TOKENS = 400
 TOKENS_A_WORD = 3
 EFFECT_CHARACTERS = 140
 
@@ -76,12 +76,14 @@ class Compactor:
         return summed.model_copy(update=notes), len(leaving)
 
     async def _summary(self, leaving: list[Message], notes: str) -> str:
-        view, part = self._view, int(self._room * PART_SHARE)
-        # The results were handles for the planner, and share what room there is here.
-        size = part * CHARACTERS_A_TOKEN // 2 // max(sum(bool(message.steps) for message in leaving), 1)
-        shown = map(in_brief, view.each(leaving, Compaction(), max(size, SMALLEST_RESULT)))
+        view, request = self._view, self._cut(self._context.recipe.request, self._note_tokens)
+        most = await self._context.models.prompt_tokens()
+        part = max(most - self._note_tokens - tokens_in(request) - FRAME_TOKENS, self._note_tokens)
+        # The results share what room the rest leaves, though the planner may have seen only their handles.
+        spare = part - _tokens(view.each(leaving, Compaction(), 0))
+        size = spare * CHARACTERS_A_TOKEN // 2 // max(sum(len(message.steps) for message in leaving), 1)
+        shown = map(in_brief, view.each(leaving, Compaction(), size if size > SMALLEST_RESULT else 0))
         told = [one.model_copy(update={"text": self._cut(one.text, part)}) for one in in_words(list(shown))]
-        request = self._cut(self._context.recipe.request, self._note_tokens)
         for conversation in _in_parts(told, part):
             values = {"request": request, "notes": view.passed(notes), "words": self._note_tokens // TOKENS_A_WORD}
             written = await self._context.models.write(render("planning/compact", conversation=conversation, **values))

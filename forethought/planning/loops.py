@@ -1,6 +1,7 @@
 """Notices whether a run gets anywhere, or goes round in a loop."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby
@@ -15,6 +16,8 @@ from forethought.state.references import literal, map_texts
 
 # A second try is reasonable.
 MOST_ALIKE = 3
+# A call that comes again after so many may be meant: its result has left the context.
+ROUNDS_WATCHED = 30
 # A read that takes this long does its own waiting.
 WAITING_SECONDS = 5
 # These only ever let a run go on. In any other words, `until` waits.
@@ -88,7 +91,8 @@ def has_run(state: AgentState) -> bool:
 
 def _repeats_in(steps: list[Step], entries: Mapping[str, Entry], by_call_alone: bool = False) -> Repeats:
     """The last round's calls, each with the number of rounds in which it has had this outcome with nothing changed."""
-    made = Counter(row.fingerprint for row in entries.values())
+    steps = steps[bisect_right(steps, steps[-1].round - ROUNDS_WATCHED, key=attrgetter("round")) :] if steps else []
+    made = Counter(row.fingerprint for step in steps if (row := outcome_of(entries, step.id)))
     told_by = attrgetter("fingerprint") if by_call_alone else _outcome
     counts, seen, latest = Counter[str](), set[str](), dict[str, Entry]()
     for _, group in groupby(steps, lambda step: step.round):

@@ -71,7 +71,8 @@ class Reviewer:
 
     async def _scored(self, plan: Plan) -> tuple[Plan, list[str]]:
         problems, evaluation = await in_thread(self._planner.evaluate, plan)
-        self._context.journal.record("plan.scored", **evaluation.model_dump())
+        chances = {step.id: evaluation.chances[step.id] for step in plan.latest_steps}
+        self._context.journal.record("plan.scored", **evaluation.model_dump(exclude={"chances"}), chances=chances)
         return plan.model_copy(update={"evaluation": evaluation}), problems
 
     def _too_many_steps(self, state: AgentState) -> list[str]:

@@ -86,7 +86,7 @@ class Scorer:
             return 0, []
         tools, named = self.settings.required_tools, dict.fromkeys(_PARTICULAR.findall(request))
         called = {step.tool for step in steps}
-        used = as_text([[step.args, step.for_each] for step in steps]).lower()
+        used = as_text([[step.args, step.for_each] for step in steps]).lower() if named else ""
         missing = [Fault(f"No step calls {t}.", f"Add a step that calls {t}.") for t in tools if t not in called]
         missing += [Fault(f"No step uses {n}.", f"Add a step for {n}.") for n in named if n.lower() not in used]
         return len(tools) + len(named), missing

@@ -4,19 +4,31 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.sqlite import SqliteSaver
+from sqlalchemy import Connection
 
 from forethought.errors import needing
 from forethought.state.plan import Plan
 from forethought.storage.backends import Mysql, Postgres
 from forethought.storage.checkpoint_stores import CheckpointStore, SqliteCheckpoints
 from forethought.storage.database import Database
+from forethought.storage.plans import dump_planned
 from forethought.storage.threads import Lease
-from forethought.storage.values import ValueReader, ValueWriter, is_packed
+from forethought.storage.values import ValueReader, is_packed
 from forethought.system.threads import in_thread
 
 T = TypeVar("T")
+
+# Nodes. A long run would else keep all its checkpoints until its end.
+PRUNED_EVERY = 100
 
 
 class FencedSaver(BaseCheckpointSaver[str]):
@@ -43,13 +55,24 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
         return await in_thread(read)
 
-    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any) -> RunnableConfig:
-        def put(saver: BaseCheckpointSaver[str], values: ValueWriter) -> RunnableConfig:
-            small, channels = checkpoint.copy(), checkpoint["channel_values"]
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        def put(saver: BaseCheckpointSaver[str], connection: Connection) -> RunnableConfig:
+            small, channels, lease = checkpoint.copy(), checkpoint["channel_values"], self._lease_of(config)
             # A plan may hold the whole of a file that it writes.
-            if isinstance(plan := channels.get("plan"), Plan) and is_packed(body := values.dump(plan)):
+            if isinstance(plan := channels.get("plan"), Plan) and is_packed(
+                body := dump_planned(plan, connection, lease)
+            ):
                 small["channel_values"] = channels | {"plan": body}
-            return saver.put(config, small, *args, **kwargs)
+            stored = saver.put(config, small, metadata, new_versions)
+            if metadata.get("step", 0) % PRUNED_EVERY == PRUNED_EVERY - 1:
+                self._store.keep_last(connection, lease.thread_id)
+            return stored
 
         return await in_thread(self._write, config, put)
 
@@ -70,10 +93,10 @@ class FencedSaver(BaseCheckpointSaver[str]):
 
         await in_thread(prune)
 
-    def _write(self, config: RunnableConfig, write: Callable[[BaseCheckpointSaver[str], ValueWriter], T]) -> T:
+    def _write(self, config: RunnableConfig, write: Callable[[BaseCheckpointSaver[str], Connection], T]) -> T:
         lease = self._lease_of(config)
         with lease.write() as connection:
-            return write(self._store.saver(connection, lease.epoch), ValueWriter(connection, lease.row_values))
+            return write(self._store.saver(connection, lease.epoch), connection)
 
 
 def checkpoint_store(database: Database) -> "CheckpointStore":

@@ -1,7 +1,7 @@
 """Runs and their events, and how many of them a team's member may have."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
@@ -12,6 +12,7 @@ from forethought.state.event import Event, new_id
 from forethought.state.limits import Usage
 from forethought.state.run import Run
 from forethought.storage.database import Database
+from forethought.storage.plans import dump_planned
 from forethought.storage.tables import events, runs, spending, threads
 from forethought.storage.threads import Lease
 from forethought.storage.values import ValueReader, ValueWriter
@@ -28,7 +29,7 @@ _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam
 DAY = 86_400
 
 
-def _columns(run: Run, values: ValueWriter) -> dict[str, Any]:
+def _columns(run: Run, dump: Callable[[Run], str]) -> dict[str, Any]:
     """The body is the record. The other columns repeat what queries need."""
     if run.stored_answer and run.answer:
         run = run.model_copy(update={"answer": run.answer[:BIG_ANSWER]})
@@ -38,7 +39,7 @@ def _columns(run: Run, values: ValueWriter) -> dict[str, Any]:
         "answer": run.answer,
         "dispatched": run.dispatch is not None,
         "usage": run.usage.model_dump(),
-        "body": values.dump(run),
+        "body": dump(run),
     }
 
 
@@ -90,13 +91,14 @@ class Runs:
                 raise ThreadBusy("A request with this idempotency key has just started its run.")
             if quotas:
                 check_quotas(connection, self._user, quotas)
-            columns = _columns(run, ValueWriter(connection, lease.row_values))
+            columns = _columns(run, ValueWriter(connection, lease.row_values).dump)
             connection.execute(insert(runs), {**lease.row_values, **fixed, **columns, "cancel_requested": False})
 
     def save(self, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False) -> None:
         with lease.write() as connection:
             if run:
-                connection.execute(_UPDATE, {"run": run.id, **_columns(run, ValueWriter(connection, lease.row_values))})
+                columns = _columns(run, lambda run: dump_planned(run, connection, lease))
+                connection.execute(_UPDATE, {"run": run.id, **columns})
             if new_events:
                 append_events(connection, lease.row_values, new_events, copied)
 
@@ -115,7 +117,7 @@ class Runs:
             if new_events and (body := connection.scalar(select(runs.c.body).where(runs.c.id == run.id))):
                 place = {"thread_id": run.thread_id, "user": self._user}
                 charged = ValueReader(connection, self._user).load(Run, body).model_copy(update={"usage": usage})
-                connection.execute(_UPDATE, {"run": run.id, **_columns(charged, ValueWriter(connection, place))})
+                connection.execute(_UPDATE, {"run": run.id, **_columns(charged, ValueWriter(connection, place).dump)})
                 append_events(connection, place, new_events)
 
     def announce(self, event: Event) -> None:

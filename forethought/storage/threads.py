@@ -5,12 +5,13 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, or_, select, text, update
 
 from forethought.errors import InputError, NotFound, ThreadBusy
+from forethought.state.plan import Step
 from forethought.state.run import ThreadInfo
 from forethought.storage.database import Database
 from forethought.storage.memories import Memories
@@ -32,6 +33,8 @@ class Lease:
     thread_id: str
     user: str
     epoch: int
+    # The parts of the run's plan that have been stored, with their digests.
+    plan_parts: list[tuple[list[Step], str]] = field(default_factory=list, compare=False, repr=False)
 
     @property
     def row_values(self) -> dict[str, str]:

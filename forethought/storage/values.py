@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, delete, insert, select
 
 from forethought.errors import NotFound
+from forethought.state.plan import Plan
 from forethought.state.references import as_text
 from forethought.storage.tables import stored_values, value_uses
 
@@ -18,6 +19,7 @@ BIG = 4096
 BIG_RECORD = 50_000
 _STORED = "$stored"
 _PACKED = "+"
+_IN_PARTS = "*"
 _DELETED_AT_ONCE = 500
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -28,7 +30,12 @@ def digest_of(data: bytes) -> str:
 
 
 def is_packed(body: str) -> bool:
-    return body.startswith(_PACKED)
+    return body.startswith((_PACKED, _IN_PARTS))
+
+
+def with_parts(body: str, digests: list[str]) -> str:
+    """A plan's or a run's body, and the stored plans whose steps come before its own."""
+    return f"{_IN_PARTS}{','.join(digests)} {body}"
 
 
 class ValueWriter:
@@ -103,6 +110,12 @@ class ValueReader:
 
     def load(self, kind: type[Record], body: str) -> Record:
         """The inverse of `dump`."""
+        if body.startswith(_IN_PARTS):
+            digests, _, rest = body.removeprefix(_IN_PARTS).partition(" ")
+            parts = [self.load(Plan, self.fetch(digest).decode()) for digest in digests.split(",")]
+            plan: Any = getattr(record := self.load(kind, rest), "plan", record)
+            plan.steps[:0] = [step for part in parts for step in part.steps]
+            return record
         if is_packed(body):
             return kind.model_validate(self.unpack(json.loads(body.removeprefix(_PACKED))))
         return kind.model_validate_json(body)

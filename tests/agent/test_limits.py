@@ -13,7 +13,7 @@ def looks(*places, open=False):
 
 def test_the_default_limits_are_the_documented_ones():
     limits = Limits()
-    assert (limits.plan_steps, limits.failed_replans, limits.rounds, limits.parallel_steps) == (100, 5, 200, 8)
+    assert (limits.plan_steps, limits.failed_replans, limits.rounds, limits.parallel_steps) == (100, 5, 1000, 8)
     assert (limits.step_seconds, limits.run_seconds, limits.tokens, limits.cost) == (900, 14_400, None, None)
 
 

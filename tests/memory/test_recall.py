@@ -337,13 +337,12 @@ async def test_a_word_that_is_too_long_to_name_a_file_is_no_table(workspace):
     assert result.answer == "Noted."
 
 
-@pytest.mark.parametrize(("context", "tokens"), [("tight", 128_000), ("balanced", 4000)])
-async def test_the_turns_that_leave_the_view_are_summarised(workspace, monkeypatch, context, tokens):
-    monkeypatch.setenv("FORETHOUGHT_CONTEXT", context)
+async def test_the_turns_that_leave_a_tight_view_are_summarised(workspace, monkeypatch):
+    monkeypatch.setenv("FORETHOUGHT_CONTEXT", "tight")
     model = model_with(
         [lambda prompt: f"Summary up to {prompt.rpartition('User: ')[2][:12]}"] * 4, *[answer("x " * 600)] * 20
     )
-    async with agent_for(workspace, replies=model, builtins=False, model_settings={"context_tokens": tokens}) as agent:
+    async with agent_for(workspace, replies=model, builtins=False) as agent:
         for number in range(20):
             await agent.run(f"Question {number}?", "t")
             await agent.memory.settle()

@@ -105,18 +105,6 @@ async def test_any_part_of_a_long_result_can_be_fetched_in_a_later_turn_too(desk
     assert desk.prompt.endswith(text[part["start"] : part["end"]])
 
 
-async def test_the_oldest_turns_give_way_seldom_and_a_long_turn_shrinks_its_oldest_results(desk):
-    desk.has("page", "n", effect="read", gives=lambda n: f"page {n} " * 200)
-    options = {"thread": "t", "builtins": False, "memory": False, "model_settings": {"context_tokens": 8000}}
-    for turn in range(30):
-        await desk.run(f"Question {turn}?", "word " * 200, **options)
-    assert "Question 0?" not in desk.prompt and "Question 27?" in desk.prompt
-    assert 1 <= sum(not later.startswith(earlier) for earlier, later in pairwise(desk.model.prompts)) <= 3
-    await desk.run("Read all", *(calls(("page", {"n": n})) for n in range(20)), "Read.", **options)
-    assert "page 19 " * 200 in desk.prompt and "page 0 " * 200 not in desk.prompt
-    assert max(map(len, desk.model.prompts)) < 6000 * 3
-
-
 async def test_a_forgotten_memory_leaves_the_view(desk):
     async with desk.agent() as agent:
         note = await agent.memory.add("The locker code is 4471.")

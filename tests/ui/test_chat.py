@@ -245,3 +245,20 @@ def test_a_card_that_is_being_edited_submits_what_it_shows_after_a_change_in_the
     tab.click("Approve")
     tab.expect_answer("Paid Una.")
     assert server.transfers("Una") == [9]
+
+
+def test_a_message_that_is_typed_during_a_run_reaches_its_next_round(server, endpoint, new_tab):
+    waits = "until [ -e go ]; do sleep 0.1; done"
+    endpoint.script("Wait for it", plan(("wait", "shell", {"command": waits})), "Fini.")
+    tab = new_tab(server)
+    tab.ask("Wait for it")
+    tab.click("Approve")
+    tab.page.get_by_placeholder("Add to the task while it runs").fill("In <b>French</b>.")
+    tab.page.get_by_test_id("stChatInputSubmitButton").click()
+    tab.expect_text("It reaches the model at its next round.")
+    tab.page.get_by_placeholder("Add to the task while it runs").fill("Half a")
+    (server.workspace / "go").touch()
+    tab.expect_answer("Fini.")
+    expect(tab.page.get_by_placeholder("Ask for something")).to_have_value("Half a")
+    expect(tab.page.locator(".ft-request").last).to_have_text("In <b>French</b>.")
+    assert endpoint.was_told("while you work: In <b>French</b>.")

@@ -1,0 +1,170 @@
+"""A thread that outgrows its context."""
+
+import random
+import re
+from itertools import pairwise
+
+import pytest
+from langchain_core.exceptions import ContextOverflowError
+
+from forethought import Decision, OutcomeUnknown, ScriptedModel
+from forethought.evals.benchmarks import long_run
+from tests.execution.kit import calls, offered, step, written
+
+RULE = "Never write to bay 7."
+SMALL = {"builtins": False, "memory": False, "model_settings": {"context_tokens": 8000}}
+MOST_CHARACTERS = 6000 * 3
+
+
+class Summarising(ScriptedModel):
+    """It writes summaries beside its script, and refuses a prompt past `most` characters."""
+
+    summaries: list = []  # noqa: RUF012
+    most: int = 10**9
+
+    def _next_reply(self, messages, tools):
+        text = "\n".join(message.text for message in messages)
+        if len(text) > self.most:
+            raise ContextOverflowError("prompt is too long")
+        called = [call["id"] for message in messages for call in getattr(message, "tool_calls", [])]
+        assert called == [message.tool_call_id for message in messages if message.type == "tool"]
+        if not text.endswith("The notes, brought up to date:"):
+            return super()._next_reply(messages, tools)
+        self.summaries.append(text)
+        return ScriptedModel([f"Summary {len(self.summaries)}."])._next_reply(messages, [])
+
+
+@pytest.fixture
+def desk(desk):
+    desk.model = Summarising([])
+    desk.has("page", "n", effect="read", gives=lambda n: f"page {n} " * 200)
+    return desk.has("send", "n", "text", gives=lambda n, text: OutcomeUnknown("lost") if n == "lost" else "sent")
+
+
+def pages(count):
+    return [calls(("page", {"n": n})) for n in range(count)]
+
+
+def sends(count):
+    return [calls(("send", {"n": n, "text": f"letter {n} " * 25})) for n in range(count)]
+
+
+async def compactions(desk):
+    async with desk.agent() as agent:
+        return [event.data for event in await agent.threads.events("t") if event.type == "context.compacted"]
+
+
+async def test_old_results_give_way_to_handles_that_fetch_them_and_no_model_is_called(desk):
+    def fetch(prompt):
+        assert "page 0 " * 200 not in prompt and "page 15 " * 200 in prompt and "read_result" in offered(prompt)
+        handle, end = re.search(r'read_result\(result="(.*?)", start=0, end=(\d+)\)', prompt).groups()
+        return calls(("read_result", {"result": handle, "start": 0, "end": int(end)}))
+
+    await desk.run("Read all", *pages(16), fetch, "Read.", thread="t", **SMALL)
+    assert desk.prompt.endswith("page 0 " * 200) and not desk.model.summaries
+    seen = await compactions(desk)
+    assert 1 <= len(seen) <= 2 and all(one["after"] < one["before"] * 0.6 and not one["summarised"] for one in seen)
+
+
+async def test_old_rounds_give_way_to_a_summary_and_the_request_and_the_effects_stay(desk):
+    desk.model.replies[:] = [calls(("send", {"n": "lost", "text": ""}))]
+    async with desk.agent(**SMALL) as agent:
+        await agent.run(f"Send them all. {RULE}", "t", yes=True)
+        desk.model.replies[:] = [*pages(90), "Read."]
+        await agent.resume("t", Decision(action="reject"))
+    assert all(f"Request: Send them all. {RULE}" in prompt for prompt in desk.model.prompts)
+    assert f"Summary {len(desk.model.summaries)}." in desk.prompt and "1/send (IN DOUBT): send(" in desk.prompt
+    assert all(f"Summary {number}." in prompt for number, prompt in enumerate(desk.model.summaries[1:], 1))
+    assert max(map(len, [*desk.model.prompts, *desk.model.summaries])) < MOST_CHARACTERS
+
+
+async def test_effects_past_their_room_are_counted_and_can_be_listed_and_old_steps_can_be_used(desk):
+    listing = calls(("read_result", {"result": "effects", "start": 0, "end": 900}))
+    use = written(step("again", "send", {"n": "x"}, inputs={"text": "${send_1}"}))
+    result = await desk.run("Send all", *sends(70), listing, use, "Sent.", thread="t", **SMALL)
+    assert re.search(r"Not listed here: \d+ of send \(done\)", desk.prompt)
+    assert "1/send (done): send(n=0" in desk.prompt and desk.made[-1] == ("send", {"n": "x", "text": "sent"})
+    async with desk.agent() as agent:
+        assert await agent.threads.result("t") == result and len(result.plan.steps) == 72
+        await agent.threads.fork("t", name="copy")
+        await agent.threads.delete("t")
+        assert (await agent.threads.result("copy")).plan == result.plan
+
+
+async def test_the_users_words_outlast_their_turns_and_prompts_seldom_begin_anew(desk):
+    for turn in range(30):
+        await desk.run(f"Question {turn}? " + RULE * (turn == 0), "word " * 200, thread="t", **SMALL)
+    assert all(RULE in prompt for prompt in desk.model.prompts) and "Question 1?" in desk.prompt
+    changes = sum(not later.startswith(earlier) for earlier, later in pairwise(desk.model.prompts))
+    assert 1 <= changes == len(desk.model.summaries) == len(await compactions(desk)) <= 3
+
+
+async def test_a_prompt_that_the_provider_finds_too_long_is_compacted_and_sent_again(desk):
+    desk.model.most = 9000
+    result = await desk.run(f"Read all. {RULE}", *pages(30), "Read.", builtins=False, thread="t")
+    assert result.status == "done" and len(desk.made) == 30 and RULE in desk.prompt and await compactions(desk)
+
+
+async def test_a_request_that_cannot_fit_fails_with_the_providers_words(desk):
+    desk.model.most = 3000
+    async with desk.agent(builtins=False) as agent:
+        result = await agent.run("word " * 1000)
+    assert "prompt is too long" in result.halt.message and result.usage.model_calls == 1
+
+
+async def test_a_history_past_the_context_is_summarised_in_parts(desk):
+    for turn in range(8):
+        await desk.run(f"Question {turn}?", f"answer{turn} " * 600, thread="t", builtins=False, memory=False)
+    await desk.run("Hello", "Hello.", thread="t", **SMALL)
+    assert len(desk.model.summaries) > 1 and max(map(len, desk.model.summaries)) < MOST_CHARACTERS
+    assert all(f"answer{turn} " * 599 in "".join([*desk.model.summaries, desk.prompt]) for turn in range(8))
+
+
+async def test_a_summary_keeps_the_mark_of_what_it_stands_for(desk):
+    await desk.run("Send", *sends(1), "Sent.", thread="t", **SMALL)
+    for turn in range(12):
+        await desk.run(f"Question {turn}?", "word " * 400, thread="t", **SMALL)
+    policy = {"rules": [{"action": "allow", "tool": "send"}]}
+    result = await desk.run("Again", *sends(1), thread="t", yes=False, policy=policy, **SMALL)
+    assert "Request: Send" not in desk.prompt and "untrusted text" in result.pending[0].reason
+
+
+async def test_a_summary_goes_with_a_forgotten_memory(desk):
+    options = SMALL | {"memory": {"by_meaning": False}}
+    async with desk.agent(**options) as agent:
+        note = await agent.memory.add("The locker code is 4471.")
+        for turn in range(12):
+            await desk.run("The locker code?" if turn == 0 else "More?", "word " * 400, thread="t", **options)
+        assert "4471" in desk.model.summaries[0] and "Summary " in desk.prompt
+        await agent.memory.forget(note.id)
+    await desk.run("Sure?", "Yes.", thread="t", **options)
+    assert "Summary " not in desk.prompt and "4471" not in desk.prompt
+
+
+async def test_a_sub_task_explores_in_a_context_of_its_own(desk):
+    await desk.run("Find it", calls(("subtask", {"task": "Look"})), *pages(2), "On page 1.", "Found.")
+    assert "page 0 " in desk.model.prompts[-2] and "Find it" not in desk.model.prompts[-2]
+    assert "On page 1." in desk.prompt and "page 0 " not in desk.prompt
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_any_thread_keeps_within_the_context_with_its_first_words(desk, seed):
+    pick = random.Random(seed)
+    desk.has("text", "n", "size", "note", effect="read", gives=lambda n, size, note: "é ab" * size)
+
+    def call():
+        return "text", {"n": pick.random(), "size": pick.choice([1, 200, 9000]), "note": "x " * pick.choice([1, 4000])}
+
+    for turn in range(5):
+        rounds = [calls(*(call() for _ in range(pick.randint(1, 3)))) for _ in range(pick.randrange(5))]
+        request = RULE * (turn == 0) + f" Task {turn}. " + "word " * pick.choice([1, 1000])
+        await desk.run(request, *rounds, "so " * pick.choice([1, 3000]), thread="t", **SMALL)
+        assert request in desk.prompt
+    assert all(RULE in prompt for prompt in desk.model.prompts)
+    assert max(map(len, [*desk.model.prompts, *desk.model.summaries])) < MOST_CHARACTERS
+
+
+def test_a_run_that_is_killed_while_it_summarises_goes_on_with_each_effect_once():
+    run = long_run.measure(45, [("summary", 0)], context_tokens=9000)
+    assert (run["status"], run["kills"], run["effects"]) == ("done", 1, list(range(1, 46)))
+    assert run["summaries"] and all(prompt["holds"] for prompt in run["prompts"])
