@@ -15,6 +15,13 @@ GRACE_SECONDS = 60
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    **dict.fromkeys(["@daily", "@midnight"], "0 0 * * *"),
+    "@weekly": "0 0 * * sun",
+    "@monthly": "0 0 1 * *",
+    **dict.fromkeys(["@yearly", "@annually"], "0 0 1 1 *"),
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,10 @@ def next_after(schedule: Schedule, moment: float) -> float | None:
 
 def _cron(line: str, zone: tzinfo) -> tuple[list[CronTrigger], bool]:
     """The triggers of which any makes it due, and whether it is due in every hour."""
-    fields = line.lower().replace("?", "*").split()
+    written = line.strip().lower()
+    if written.startswith("@") and written not in _NICKNAMES:
+        raise faulty("cron", f'The cron line "{line}" names no time. Write five fields, or {", ".join(_NICKNAMES)}.')
+    fields = _NICKNAMES.get(written, written).replace("?", "*").split()
     if len(fields) not in (5, 6):
         raise faulty(
             "cron", f'The cron line "{line}" needs five fields, as in "30 7 * * mon-fri", or six with seconds first.'

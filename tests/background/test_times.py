@@ -36,6 +36,13 @@ def times(cron, start, count):
         ("30 2 * * *", "2027-03-28 03:10", ["03-28 03:30 CEST", "03-29 02:30 CEST"]),
         ("30 2 * * *", "2027-10-30", ["10-30 02:30 CEST", "10-31 02:30 CEST", "11-01 02:30 CET"]),
         ("30 * * * *", "2027-10-31 02:00", ["10-31 02:30 CEST", "10-31 02:30 CET", "10-31 03:30 CET"]),
+        ("@hourly", "2027-10-31 02:00", ["10-31 02:00 CET", "10-31 03:00 CET"]),
+        ("@daily", "2027-03-27 09:00", ["03-28 00:00 CET", "03-29 00:00 CEST"]),
+        (" @Midnight ", "2027-01-01 09:00", ["01-02 00:00 CET"]),
+        ("@weekly", "2027-01-01", ["01-03 00:00 CET", "01-10 00:00 CET"]),
+        ("@monthly", "2027-01-02", ["02-01 00:00 CET", "03-01 00:00 CET"]),
+        ("@yearly", "2027-01-02", ["01-01 00:00 CET"]),
+        ("@annually", "2027-06-02", ["01-01 00:00 CET"]),
         ("0 8 * * 0", "2027-01-01", ["01-03 08:00 CET", "01-10 08:00 CET"]),
         ("0 8 * * 6-7", "2027-01-01", ["01-02 08:00 CET", "01-03 08:00 CET", "01-09 08:00 CET"]),
         ("0 8 * * FRI-Mon", "2027-01-02 09:00", ["01-03 08:00 CET", "01-04 08:00 CET", "01-08 08:00 CET"]),
@@ -88,7 +95,8 @@ def test_an_interval_does_not_drift_however_late_the_worker_is(every, late, star
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"cron": "@daily"}, "needs five fields"),
+        ({"cron": "daily"}, "needs five fields"),
+        ({"cron": "@reboot"}, "@hourly, @daily"),
         ({"cron": "61 * * * *"}, "cannot be read"),
         ({"cron": "0 0 * * 8"}, "no day of the week"),
         ({"cron": "0 0 30 2 *"}, "never comes"),
