@@ -2,8 +2,23 @@
 
 from pydantic import BaseModel
 
+from forethought.state.ledger import Entry
 from forethought.state.plan import Mark
 from forethought.state.recipe import Phase
+from forethought.text.display import short_text
+
+READ_SKILL = "read_skill"
+# The key of a ledger's row that holds a folder's instruction files begins with this.
+NESTED = "(instructions)"
+# The most that the list of skills takes of a prompt: a share, at about three characters a token, and in characters.
+SKILLS_SHARE = 0.1
+SKILLS_CHARACTERS = 16_000
+
+
+def is_standing(row: Entry) -> bool:
+    """Whether its result is instructions that hold for the rest of the work: a skill's, or a folder's."""
+    is_a_skill = row.tool == READ_SKILL and isinstance(row.result, dict) and "folder" in row.result
+    return row.status == "done" and (is_a_skill or row.key.startswith(NESTED))
 
 
 class Turn(BaseModel):
@@ -37,8 +52,9 @@ class Recalled(BaseModel):
     advice: dict[str, Advice] = {}
     # A similar request and the plan that worked for it.
     example: str = ""
-    # The workspace's AGENTS.md.
+    # The workspace's own instruction files, and each skill's description by its name.
     guidance: str = ""
+    skills: dict[str, str] = {}
     # Columns and sample rows of the tables that the request names, by path.
     tables: dict[str, str] = {}
     table_notes: dict[str, list[str]] = {}
@@ -51,3 +67,14 @@ class Recalled(BaseModel):
     # Of many tools, the ones that the planner is shown.
     shortlist: list[str] | None = None
     marks: list[Mark] = []
+
+    def skill_lines(self, prompt_tokens: int) -> list[str]:
+        """Every skill is named. The longest descriptions are cut until the list fits."""
+        room = min(int(prompt_tokens * SKILLS_SHARE * 3), SKILLS_CHARACTERS) - sum(map(len, self.skills))
+        lengths, width = sorted(map(len, self.skills.values())), 0
+        for place, length in enumerate(lengths):
+            width = min(length, max(room // (len(lengths) - place), 0))
+            if width < length:
+                break
+            room -= length
+        return [f"{name}: {short_text(text, width)}" if width else name for name, text in self.skills.items()]

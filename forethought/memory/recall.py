@@ -8,11 +8,12 @@ from forethought.config.personas import load_persona
 from forethought.context import RunContext
 from forethought.memory.causes import likely_causes
 from forethought.memory.cues import looks_back, tone_for
+from forethought.memory.guidance import Guidance
 from forethought.memory.index import BrokenIndex
 from forethought.memory.profile import read_profile, standing_text
 from forethought.memory.search import SHELVES, Search, line_for, relevant
 from forethought.memory.summaries import budget_for, read_older_turns, was_answered
-from forethought.memory.workspace_context import describe_named_tables, list_named_folders, read_guidance
+from forethought.memory.workspace_context import describe_named_tables, list_named_folders
 from forethought.state.ledger import Entry
 from forethought.state.memories import SEARCH_MEMORY, Memory, Shelf
 from forethought.state.plan import Mark
@@ -26,7 +27,6 @@ from forethought.storage.runs import Runs
 from forethought.system.threads import in_thread
 from forethought.text.display import cut
 from forethought.tools.base import StepContext, Tool
-from forethought.tools.builtin import builtin_tool
 from forethought.tools.calls import Call, Verdict
 
 TURN_CHARACTERS = 4000
@@ -42,14 +42,15 @@ class Recall:
         self._context, self._judge, self._marks_of_file = context, judge, marks_of_file
         self.settings, self.journal, self.workspace = context.settings, context.journal, context.workspace
         self.search = Search(Memories(context.lease.database, context.lease.user), self.settings, context.pool.notify)
+        self.guidance = Guidance(context, judge, marks_of_file)
 
     def own_tools(self) -> dict[str, Tool]:
         """The search of memory comes with the built-in tools, unless a recipe has chosen among them."""
-        recipe = self._context.recipe
+        recipe, tools = self._context.recipe, self.guidance.own_tools()
         has_all = recipe.builtins and recipe.builtin_tools is None and recipe.only_tools is None
         if not (has_all and self.settings.memory.enabled) or SEARCH_MEMORY in self._context.tools:
-            return {}
-        return {SEARCH_MEMORY: _search_tool(partial(self.relevant_to, self._context.run))}
+            return tools
+        return tools | {SEARCH_MEMORY: _search_tool(partial(self.relevant_to, self._context.run))}
 
     def for_run(self, run: Run) -> Recalled:
         memories, request, settings = self.search.memories, run.recipe.request, self.settings
@@ -61,6 +62,8 @@ class Recall:
         profile = read_profile(memories.database, memories.user) if settings.memory.has("profile") else {}
         around = self._surroundings(request, history)
         marks = {*around.marks, *run.recipe.marks, *(mark for turn in before for mark in turn.marks)}
+        if run.recipe.attachments:
+            marks.add("untrusted")
         recalled = {
             "history": history,
             "memories": list(map(line_for, remembered)),
@@ -116,11 +119,8 @@ class Recall:
         return Runs(self.search.memories.database, self.search.memories.user)
 
     def _surroundings(self, request: str, history: list[Turn]) -> Recalled:
-        marks: set[Mark] = set()
-        guidance = read_guidance(self.workspace, lambda path: self._allows(builtin_tool("read_file"), {"path": path}))
-        if guidance:
-            # AGENTS.md is written to be read by agents, so it is not private. It may still be a stranger's.
-            marks |= self._marks_of_file("AGENTS.md") - {"workspace"}
+        written = self.guidance.at_start()
+        marks = set(written.marks)
         # A follow-up often leaves the table's name to the turns before it.
         asked = " ".join([request, *(turn.request for turn in reversed(history[-2:]))])
         tables = describe_named_tables(self.workspace, asked, lambda path: self._may("query_table", path))
@@ -131,15 +131,13 @@ class Recall:
             {path: text for path, (text, _) in tables.items()},
             {path: of for path, (_, of) in tables.items()},
         )
-        return Recalled(guidance=guidance, tables=shown, table_notes=notes, folders=folders, marks=sorted(marks))
+        found = {"tables": shown, "table_notes": notes, "folders": folders, "marks": sorted(marks)}
+        return written.model_copy(update=found)
 
     def _may(self, name: str, path: str, parameter: str = "path") -> bool:
         """Nothing is shown to the model that a step could not read without asking."""
         tool = self._context.tools.get(name)
-        return tool is not None and tool.builtin and self._allows(tool, {parameter: path})
-
-    def _allows(self, tool: Tool, args: dict[str, str]) -> bool:
-        return self._judge(Call(tool, args, {})).action == "allow"
+        return tool is not None and tool.builtin and self._judge(Call(tool, {parameter: path}, {})).action == "allow"
 
 
 def _search_tool(find: Callable[[str], list[Memory]]) -> Tool:

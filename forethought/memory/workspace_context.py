@@ -1,4 +1,4 @@
-"""Reads what the planner should see before it plans: AGENTS.md, and the tables and folders that the request names."""
+"""Reads what the planner should see before it plans: the tables and folders that the request names."""
 
 import os
 import re
@@ -8,12 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from forethought.errors import ToolError
-from forethought.text.decoding import NOT_TEXT, decode
 from forethought.tools.builtin.finding import find_files
 from forethought.tools.builtin.tables import TABLE_SUFFIXES, describe_table
 from forethought.tools.workspace import Workspace
 
-GUIDANCE_CHARACTERS = 12_000
 MOST_TABLES = 4
 MOST_FOLDERS = 2
 MOST_LISTED = 20
@@ -21,16 +19,6 @@ MOST_LISTED = 20
 MOST_BYTES = 20_000_000
 # How many entries of the top two folder levels are looked at.
 MOST_FILES = 2000
-
-
-def read_guidance(workspace: Workspace, may_read: Callable[[str], bool]) -> str:
-    if not _is_readable(workspace.root / "AGENTS.md") or not may_read("AGENTS.md"):
-        return ""
-    with workspace.resolve("AGENTS.md").open("rb") as file:
-        decoded = decode(file.read(MOST_BYTES))
-    if decoded is None:
-        return f"AGENTS.md {NOT_TEXT}."
-    return re.sub(r"\r\n?", "\n", decoded.text)[:GUIDANCE_CHARACTERS].strip()
 
 
 def describe_named_tables(
