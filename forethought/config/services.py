@@ -1,10 +1,13 @@
-"""The settings that name other services. A credential is always the name of a variable, never its value."""
+"""The settings that name services and programs. A credential is always the name of a variable, never its value."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
 from forethought.state.event import Detail
+
+HookTime = Literal["before_tool", "after_tool", "run_end"]
 
 
 def _web_address(url: str) -> str:
@@ -17,6 +20,12 @@ def _variable(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise ValueError("should be the name of an environment variable, such as API_TOKEN, and not its value")
     return name
+
+
+def _tool_names(names: str) -> str:
+    if not re.fullmatch(r" *[\w.*?-]+( *\| *[\w.*?-]+)* *", names):
+        raise ValueError('should be a name, a glob, or several parted by "|", as in write_file|edit_file')
+    return names
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
@@ -82,6 +91,23 @@ class Webhook(_Section):
     secret_variable: Variable
     # Names of event types, or globs of them.
     types: list[str] = ["*"]
+
+
+class Hook(_Section):
+    on: HookTime
+    # For bash. It gets the call or the run as JSON on stdin.
+    command: str
+    # As in a rule: a name, a glob, or several parted by "|".
+    tool: Annotated[str, AfterValidator(_tool_names)] = "*"
+    timeout: float = Field(30, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not self.command.strip():
+            raise ValueError("needs a command")
+        if self.on == "run_end" and self.tool != "*":
+            raise ValueError("`tool` belongs to a hook on before_tool or after_tool. Remove it")
+        return self
 
 
 class Addressed(_Section):
