@@ -3,13 +3,21 @@
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option
 
 from forethought.cli import options
 from forethought.cli.output import say, show_json, show_result
 from forethought.errors import ForethoughtError, InputError
+
+if TYPE_CHECKING:
+    from forethought import Agent
+
+Continue = Annotated[bool, Option("--continue", "-c", help="Go on with this workspace's last thread.")]
+Stdin = Annotated[
+    bool | None, Option("--stdin/--no-stdin", help="Wait for all the piped text, or read none.", show_default=False)
+]
 
 
 def run(
@@ -18,6 +26,7 @@ def run(
     recipe: options.Recipe = None,
     params: options.Params = None,
     thread: options.Thread = None,
+    go_on: Continue = False,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,
@@ -32,51 +41,61 @@ def run(
     review: options.Review = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Plan, check and gate, and run nothing.")] = False,
     limit: options.Limit = None,
+    stdin: Stdin = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a request, a plan file or a recipe."""
-    from forethought import Agent
-    from forethought.cli.conversation import diff_of, finish_notes, see_through
-    from forethought.cli.recipes import with_answers
-    from forethought.state.event import new_id
+    """Run a request, a plan file or a recipe. Text that is piped in goes with it, as untrusted data."""
+    from forethought.cli.piped import piped_text
 
     if text and plan:
         raise InputError("Give a request or --plan, not both.")
-    limits, thread = options.pairs(limit, "--limit"), new_id() if thread is None else thread
+    if stdin and plan:
+        raise InputError("A plan file takes nothing from stdin. Give it --params.")
+    limits = options.pairs(limit, "--limit")
     how: dict[str, Any] = {
         "params": options.pairs(params, "--params"),
         "yes": yes,
         "review": review,
         "dry_run": dry_run,
     }
-    agent = Agent(
-        model,
-        tools or [],
-        workspace,
-        mcp_servers=mcp_config,
-        builtins=not no_builtins,
-        persona=persona,
-        limits=limits,
-        notify=say,
-        **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
-    )
-    with closing(agent):
-        if recipe:
-            how |= {
-                "recipe": recipe,
-                "params": how["params"] if as_json else with_answers(agent, recipe, how["params"]),
-            }
-        result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
-        status = show_result(result, as_json, partial(diff_of, agent, result))
-        if not as_json and not result.halt:
-            later = f", and {result.later_calls} more to take notes" * bool(result.later_calls)
-            say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}{later}]")
-        finish_notes(agent)
+    # Before the slow imports, so that unfit input is refused at once.
+    with piped_text(stdin if text.strip() or recipe else False) as piped:
+        from forethought import Agent
+        from forethought.cli.conversation import diff_of, finish_notes, see_through
+        from forethought.cli.recipes import with_answers
+        from forethought.state.event import new_id
+
+        how["attachments"] = {"stdin": piped} if piped else None
+        agent = Agent(
+            model,
+            tools or [],
+            workspace,
+            mcp_servers=mcp_config,
+            builtins=not no_builtins,
+            persona=persona,
+            limits=limits,
+            notify=say,
+            **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
+        )
+        with closing(agent):
+            thread = _last_thread(agent, thread) if go_on else new_id() if thread is None else thread
+            if recipe:
+                how |= {
+                    "recipe": recipe,
+                    "params": how["params"] if as_json else with_answers(agent, recipe, how["params"]),
+                }
+            result = see_through(agent, thread, partial(agent.run, text, thread, plan=plan, **how), may_ask=not as_json)
+            status = show_result(result, as_json, partial(diff_of, agent, result))
+            if not as_json and not result.halt:
+                later = f", and {result.later_calls} more to take notes" * bool(result.later_calls)
+                say(f"[{result.status}; thread {thread}; model calls: {result.usage.model_calls}{later}]")
+            finish_notes(agent)
     raise Exit(status)
 
 
 def chat(
     thread: options.Thread = None,
+    go_on: Continue = False,
     workspace: options.Workspace = Path(),
     model: options.Model = None,
     persona: options.Persona = None,
@@ -108,8 +127,18 @@ def chat(
         **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
     )
     with closing(agent):
-        converse(agent, thread, yes=yes, review=review)
+        converse(agent, _last_thread(agent, thread) if go_on else thread, yes=yes, review=review)
         finish_notes(agent)
+
+
+def _last_thread(agent: "Agent", named: str | None) -> str:
+    import asyncio
+
+    if named is not None:
+        raise InputError("Give --thread or --continue, not both.")
+    if (thread := asyncio.run(agent.threads.last())) is None:
+        raise InputError(f"There is no thread to continue in {agent.settings.workspace}. Leave out --continue.")
+    return thread
 
 
 def resume(

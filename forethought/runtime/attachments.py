@@ -1,4 +1,4 @@
-"""Images, PDFs and speech: as text for a step, and the images that a request names, for the model."""
+"""Images, PDFs and speech: as text for a step, and for the model, what a request names or brings."""
 
 import os
 import re
@@ -13,8 +13,10 @@ from forethought.models.cascade import Models
 from forethought.models.prompt import render
 from forethought.models.view import MOST_IMAGES
 from forethought.safety import Provenance, Screen, judge
+from forethought.state.ledger import ASIDE, ATTACHED, Entry
 from forethought.state.plan import Mark
 from forethought.state.recalled import Recalled
+from forethought.state.recipe import Recipe
 from forethought.state.transcript import Image
 from forethought.system.threads import in_thread, run_in_daemon_thread
 from forethought.text.decoding import decode
@@ -104,6 +106,16 @@ def checked_image(name: str, content: bytes) -> Image:
     if (media_type := filetype.guess_mime(content)) not in IMAGE_TYPES.values():
         raise ToolError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
     return Image(name=name, media_type=media_type, base64=b64encode(content).decode())
+
+
+def attached_rows(recipe: Recipe) -> list[Entry]:
+    """As rows of the ledger, the texts that came with a request are marked, and shown in parts if long."""
+    rows = []
+    for place, (name, text) in enumerate(recipe.attachments.items(), 1):
+        key = f"{ATTACHED}/{place}"
+        row = Entry(key=key, step_id=key, round=ASIDE, tool=ATTACHED, args={"name": name}, size=len(text.encode()))
+        rows.append(row.end("done", result=text, marks=["untrusted"]))
+    return rows
 
 
 def images_named_in(text: str) -> list[str]:
