@@ -123,3 +123,4 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
     answer = services.journal.brief(update["answer"] or "")
     services.journal.record("run.ended", status=status, answer=answer)
     await recorder.save(**ending, marks=marks_with(recorder.run.marks, services.entries), ended_at=time.time())
+    await services.step_runner.hooks.at_end()

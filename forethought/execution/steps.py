@@ -20,6 +20,7 @@ from forethought.errors import (
 )
 from forethought.events.budget import limit_reached
 from forethought.execution.dispatch import CallTracker, describe, dispatch, seconds_for
+from forethought.execution.hooks import Hooks
 from forethought.execution.resolver import Job, Resolver
 from forethought.execution.versions import FileChanged, FileVersions
 from forethought.models.prompt import render
@@ -54,6 +55,7 @@ class Gate(Protocol):
 class Provenance(Protocol):
     """Tells which marks a call's result carries."""
 
+    def of_files(self) -> set[Mark]: ...
     def of_call(self, call: Call) -> frozenset[Mark]: ...
     async def of_files_read(self, call: Call) -> set[Mark]: ...
 
@@ -86,6 +88,7 @@ class StepRunner:
         self.context, self.gate = context, gate
         self.ledger, self.journal, self.budget = context.recorder.ledger, context.journal, context.budget
         self.versions = FileVersions(context.workspace, context.lease, context.run.id, context.entries)
+        self.hooks = Hooks(context, provenance.of_files)
         # The graph's, for a LangChain tool that takes its state.
         self.messages: Sequence[Any] = ()
         self._provenance, self._secrets = provenance, secrets
@@ -129,6 +132,7 @@ class StepRunner:
             # Stored together, so that no stop between the two makes the failure look final.
             fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
             await self.set(entry, *([fallback.blank_entry()] if fallback else []))
+        await self.hooks.after(entry)
 
     def step_context(self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str) -> StepContext:
         """What a tool is told, and lent, for one call."""
@@ -188,6 +192,8 @@ class StepRunner:
         verdict = await self.gate.admit(call, prepared.entry)
         if verdict.action != "allow":
             return await self.stopped(verdict, prepared)
+        if blocked := await self.hooks.before(prepared):
+            return blocked
         self._start_step(prepared)
         # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
         started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
@@ -210,7 +216,7 @@ class StepRunner:
         if call.is_builtin("write_file") and entry.status == "done":
             entry = entry.change(file=await in_thread(self.versions.now, call))
         # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
-        return entry.change(marks=sorted(marks | await self._provenance.of_files_read(call)))
+        return entry.change(marks=sorted({*entry.marks, *await self._provenance.of_files_read(call)}))
 
     def _start_step(self, prepared: PreparedCall) -> None:
         self.budget.check_time()
@@ -233,6 +239,7 @@ class StepRunner:
                 event.data["result"] = self.journal.brief(given.result)
                 event.data |= {"remarks": self.journal.brief(given.remarks)} if given.remarks else {}
                 beside = {"size": given.size, "cut": given.cut, "remarks": given.remarks, "images": context.images}
+                beside["marks"] = sorted({*entry.marks, *context.marks})
                 return self._after_success(entry.change(**beside, asking=""), given.result, job, resolver)
             except BaseException as error:
                 event.data["error"] = self.journal.brief(describe(error))

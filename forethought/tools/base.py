@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from forethought.state.plan import Effect, Step
+from forethought.state.plan import Effect, Mark, Step
 from forethought.state.transcript import Image
 from forethought.tools.workspace import Workspace
 
@@ -62,6 +62,8 @@ class StepContext:
     # The tool adds what the model is to see beside its result.
     remarks: list[str] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
+    # The tool adds the marks that this one result has, beyond those of its `source`.
+    marks: set[Mark] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
