@@ -76,6 +76,9 @@ async def replanning(state: AgentState, services: Services) -> Update:
     note = await in_thread(services.recall.note_on, failures) if failures else Message(role="note")
     in_results = [] if state.plan_is_faulty else services.executor.problems(plan)
     note.text = "\n".join(problem for problem in state.problems if problem not in in_results)
+    if not state.plan_is_faulty:
+        await services.planner.open(state)
+        note.steps = await services.recall.guidance.nested(services.planner.conversation.transcript)
     proposal, changed = await services.planner.revise(state, note, fruitless, services.show_draft)
     changed["failed_replans"] = state.failed_replans + 1 if stuck else 0
     return await _adopt(proposal, state, services) | changed

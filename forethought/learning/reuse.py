@@ -205,12 +205,14 @@ class PlanReuse:
             include={"memories", "standing", "planning_style", "guidance", "folders"}
         )
         parts = [told | {"has_run_before": True} if recalled.earlier else told, [], columns, self.settings.instructions]
-        return hashlib.sha256(repr([*parts, *filter(None, [recalled.provided])]).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr([*parts, *filter(None, [recalled.provided, recalled.skills])]).encode()).hexdigest()[
+            :16
+        ]
 
 
 def _stands_alone(run: Run, recalled: Recalled) -> bool:
-    """Only the model can tell what an earlier turn or an image makes of a request."""
-    return run.number == 1 and not (recalled.images or recalled.captions)
+    """Only the model can tell what an earlier turn, an image or an attachment makes of a request."""
+    return run.number == 1 and not (recalled.images or recalled.captions or run.recipe.attachments)
 
 
 def _is_an_example(template: Template, request: str) -> bool:

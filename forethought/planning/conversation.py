@@ -21,7 +21,7 @@ from forethought.planning.tool_search import ToolSearch
 from forethought.state.graph import AgentState
 from forethought.state.ledger import ATTACHED
 from forethought.state.plan import Plan, free_id
-from forethought.state.recalled import Recalled
+from forethought.state.recalled import READ_SKILL, Recalled
 from forethought.state.references import as_text
 from forethought.state.run import Run
 from forethought.state.shapes import Schema
@@ -208,6 +208,8 @@ class Conversation:
         values: dict[str, Any] = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
         shown = (self.tools[tool.name] for tool in tools if tool.name in self.tools)
         values["servers"] = {tool.origin: tool.instructions for tool in shown if tool.instructions}
+        is_offered = any(tool.name == READ_SKILL for tool in tools)
+        values["skills"] = recalled.skill_lines(await self.models.prompt_tokens()) if is_offered else []
         frame = render("planning/plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
         frame = replace(frame, tools=tuple(tools), images=await self._load_images(recalled.images))
         messages, has_excerpts = await self._fitted(frame)

@@ -105,7 +105,7 @@ class Planner:
         transcript.add_steps(state.plan)
         if not state.plan_is_faulty:
             warnings = loop_warnings(fruitless, (await self.context.models.help()).plans)
-            if (text := "\n".join(filter(None, [note.text, *warnings]))) or note.memories:
+            if (text := "\n".join(filter(None, [note.text, *warnings]))) or note.memories or note.steps:
                 transcript.add(note.model_copy(update={"text": text}))
         return await self._next(state, on_text)
 
