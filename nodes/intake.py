@@ -4,6 +4,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from forethought.errors import TextBlocked
 from forethought.execution import admit_servers
+from forethought.runtime.attachments import attached_rows
 from forethought.runtime.services import Services
 from forethought.safety import screen_text
 from forethought.state.graph import AgentState, Update
@@ -39,6 +40,7 @@ async def screening(state: AgentState, services: Services) -> Update:
     plan = recipe.plan and recipe.plan.model_copy(update={"goal": goal})
     noted = recipe.model_copy(update={"prompt": screened.text, "title": title, "plan": plan})
     services.recorder.note(recipe=noted, tools=own_tools, masked=masked)
+    await services.recorder.ledger.save(*attached_rows(recipe))
     services.journal.record("run.started", request=request, turn=run.number, **_origin(recipe))
     needs = {"servers": recipe.servers, "data": recipe.response_schema, "checks": recipe.retry or recipe.phase}
     return update | {

@@ -16,7 +16,7 @@ Detail = Literal["full", "brief", "minimal"]
 # What happened, and who allowed it. These are stored whatever the detail.
 _AUDIT = (
     *("run.started", "run.waiting", "run.resumed", "run.ended"),
-    *("plan", "step.status", "gate.decision", "text.decision", "person.decision", "anomaly"),
+    *("plan", "step.status", "gate.decision", "text.decision", "person.decision", "hook", "anomaly"),
     *("schedule.failed", "schedule.expired", "proposal"),
     # Forgetting follows these.
     *("memory.recalled", "memory.forgotten"),
@@ -25,6 +25,7 @@ _AUDIT = (
 EVENT_TYPES = (
     *_AUDIT,
     *("node", "model.call", "tool.call", "tools.shortlisted", "tools.unavailable"),
+    *("instructions.shown", "instructions.skipped"),
     *("memory.extracted", "memory.summarised", "memory.failed", "gap.opened", "gap.closed"),
     *("strategy.chosen", "context.provided", "memory.judged", "plan.scored", "plan.searched", "plan.critiqued"),
     *("step.verified", "phase.judged", "run.escalated", "run.circling", "answer.weighed"),
@@ -67,6 +68,8 @@ def note_on(event: Event) -> str:
         case "context.provided":
             outcome = f"was left out: {data['error']}" if "error" in data else "was read."
             return f"Context from {data['provider']} {outcome}"
+        case "hook":
+            return f'The hook "{data["name"]}" {data["error"] or "passed"}. {data.get("output", "")}'.strip()
         case "memory.judged":
             return "What is remembered answers the request." if data["enough"] else "What is remembered is not enough."
         case "plan.scored":

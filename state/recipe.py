@@ -12,6 +12,7 @@ from forethought.state.rules import Rule
 from forethought.state.scalars import Place, restore_spelled
 
 REQUEST_CHARACTERS = 200_000
+ATTACHED_BYTES = 1_000_000
 CHECK_SECONDS = 300
 ON_FAILURE_SECONDS = 600
 
@@ -103,6 +104,8 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     prompt: str = ""
+    # Untrusted texts that came with the prompt, by name.
+    attachments: dict[str, str] = {}
     plan: Plan | None = None
     params: dict[str, Any] = {}
     # Where `params` has a number that keeps the spelling that it was given in.

@@ -41,6 +41,7 @@ def home(tmp_path, monkeypatch):
         if name.startswith(("FORETHOUGHT_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("FORETHOUGHT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("FORETHOUGHT_SKILL_FOLDERS", "[]")
     # Only the tests that ask for the embedding model load it.
     monkeypatch.setenv("FORETHOUGHT_MEMORY__BY_MEANING", "false")
     return tmp_path / "home"

@@ -26,7 +26,7 @@ from forethought.errors import InputError, ThreadBusy
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.limits import Limits
-from forethought.state.recipe import REQUEST_CHARACTERS, Recipe
+from forethought.state.recipe import ATTACHED_BYTES, REQUEST_CHARACTERS, Recipe
 from forethought.state.rules import Policy
 from forethought.state.run import Result
 from forethought.storage.forks import again
@@ -162,6 +162,7 @@ class Agent:
         plan: str | Path | None = None,
         recipe: str | Path | None = None,
         params: Mapping[str, Any] | None = None,
+        attachments: Mapping[str, str] | None = None,
         yes: bool = False,
         dry_run: bool = False,
         review: bool = False,
@@ -169,8 +170,18 @@ class Agent:
     ) -> Result:
         """Run a request, a plan file or a recipe file, until it ends or waits for a person."""
         made = await self._recipe_for(request, plan, recipe, params, yes=yes, dry_run=dry_run, review=review)
+        if attachments:
+            made = self._with_attachments(made, attachments, has_plan=bool(plan or made.plan))
         thread = new_id() if thread is None else thread
         return await (await self._core.driver()).start(thread, made, Path(plan) if plan else None, on_event)
+
+    def _with_attachments(self, recipe: Recipe, attachments: Mapping[str, str], has_plan: bool) -> Recipe:
+        texts = {name: text.encode(errors="replace") for name, text in attachments.items()}
+        if sum(map(len, texts.values())) > ATTACHED_BYTES:
+            raise InputError(f"Attachments may have {ATTACHED_BYTES:,} bytes. Put the text in a file and name it.")
+        if has_plan:
+            self._core.notify(f"The steps of a fixed plan do not read {', '.join(texts)}.")
+        return recipe.model_copy(update={"attachments": {name: text.decode() for name, text in texts.items()}})
 
     async def _recipe_for(
         self,

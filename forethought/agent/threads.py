@@ -12,6 +12,7 @@ from forethought.state.memories import Memory
 from forethought.state.run import Result, Run, Steering, ThreadInfo
 from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
+from forethought.storage.last_thread import last_thread
 from forethought.storage.ledger import StepLedger
 from forethought.storage.steering import steering_in
 from forethought.system.threads import in_thread
@@ -28,6 +29,11 @@ class Threads:
     async def find(self, search: str = "", limit: int | None = None) -> list[ThreadInfo]:
         """The latest first. Each word of `search` must be in the id, the title, a request or an answer."""
         return await in_thread((await self._core.records()).threads.find, search, limit)
+
+    async def last(self) -> str | None:
+        """The thread that was used last in this workspace, and is no sub-task's or schedule's."""
+        core = self._core
+        return await in_thread(last_thread, await core.database(), core.user, core.initial_settings.workspace)
 
     async def result(self, thread: str, turn: int | None = None) -> Result:
         records = await self._core.records()

@@ -26,7 +26,7 @@ def add_or_update(
     plan: tasks.Plan = None,
     params: options.Params = None,
     every: Annotated[str | None, Option(metavar="TIME", help="An interval, such as 30s, 5m, 2h or 1d.")] = None,
-    cron: Annotated[str | None, Option(metavar="LINE", help="Five fields, or six with seconds first.")] = None,
+    cron: Annotated[str | None, Option(metavar="LINE", help="Five or six fields, or such as @daily.")] = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="For --cron. By default, this machine's.")] = None,
     priority: Annotated[int | None, Option(metavar="N", help="The higher goes first. By default, 0.")] = None,
     missed: Annotated[str | None, Option(metavar="once|skip", help="For times at which no worker ran.")] = None,

@@ -20,6 +20,7 @@ from forethought.config.services import (
     AttachmentSettings,
     CallerSettings,
     EventSettings,
+    Hook,
     Notification,
     OtherAgent,
     Registry,
@@ -118,6 +119,8 @@ class Settings(BaseModel):
     base_url: str | None = None
     model_settings: ModelSettings = ModelSettings()
     instructions: str = ""
+    # Where the user's own skills are. A relative path starts in the home.
+    skill_folders: list[str] = ["~/.agents/skills", "~/.claude/skills"]
     persona: str | None = None
     # How much is recalled. Left out, it is the persona's, or else balanced.
     context: ContextMode | None = None
@@ -137,6 +140,7 @@ class Settings(BaseModel):
     attachments: AttachmentSettings = AttachmentSettings()
     callers: CallerSettings = CallerSettings()
     events: EventSettings = EventSettings()
+    hooks: dict[str, Hook] = {}
     webhooks: dict[str, Webhook] = {}
     notifications: dict[str, Notification] = {}
     brokers: dict[str, Broker] = {}

@@ -21,7 +21,7 @@ from forethought.tools.workspace import Workspace
 # The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.
 _NOT_INHERITED = (
     *("prompt", "plan", "params", "spelled", "file", "title", "servers", "response_schema", "retry"),
-    *("earlier", "earlier_marks", "phase"),
+    *("earlier", "earlier_marks", "phase", "attachments"),
 )
 
 
@@ -37,8 +37,8 @@ def child_recipe(context: RunContext, step: str, call: Call, judge: Callable[[Ca
     base = run.recipe.model_copy(update=fresh | {"parent": parent, "marks": sorted(marks_of_arguments(call))})
     if call.is_builtin(PHASE):
         goal, given = run.recipe.request, {name: call.args[name] for name in ("done_when", "earlier")}
-        phase = Phase(goal=goal, **given)
-        return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools"), tools) | {"phase": phase})
+        of_the_goal = {"phase": Phase(goal=goal, **given), "attachments": run.recipe.attachments}
+        return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools"), tools) | of_the_goal)
     if call.tool.builtin:
         # A model may write an empty list for an argument that it has no use for.
         return base.model_copy(update=_ad_hoc(call.args, call.args.get("tools") or None, tools))

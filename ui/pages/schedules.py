@@ -97,7 +97,8 @@ def _add(site: Site, recipes: dict[str, RecipeInfo]) -> None:
             raise faulty("every", "needs an interval or a cron line.")
         if not (file or values["request"].strip()):
             raise faulty("request", "is empty.")
-        given: dict[str, Any] = {"cron" if len(timing.split()) > 4 or "*" in timing else "every": timing}
+        is_cron = len(timing.split()) > 4 or "*" in timing or "@" in timing
+        given: dict[str, Any] = {"cron" if is_cron else "every": timing}
         if file:
             given |= {"recipe": file, "params": params_in(values, recipes[file].parameters, agent.settings.workspace)}
         name, request = values["name"].strip(), "" if file else values["request"]
