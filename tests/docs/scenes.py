@@ -192,6 +192,20 @@ def follow_up(s):
     assert s.printed == ["South.\n", "North.\n"]
 
 
+@scene("docs/commands.md#Piped text")
+def piped(s):
+    s.replies("It looks right.")
+    s.play()
+
+
+@scene("docs/skills.md#Skills")
+def a_skill(s):
+    s.write(".agents/skills/release-notes/SKILL.md", s.take("markdown").text)
+    s.replies(ScriptedModel.calls(("read_skill", {"name": "release-notes"})), "Written.")
+    forethought("run", "Write the changelog")
+    assert "Group the commits" in s.model.requests[1]["messages"][-1]["content"]
+
+
 @scene("docs/connections.md#REST APIs")
 def pets(s):
     done = {"responses": {"200": {"description": "Done"}}}
