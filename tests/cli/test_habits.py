@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import pty
-import subprocess
 import sys
 import threading
 from contextlib import closing, redirect_stderr, redirect_stdout, suppress
@@ -16,6 +15,7 @@ import pytest
 from forethought import Agent, ScriptedModel
 from forethought.cli import main, piped
 from tests.docs.terminal import forethought, in_process, model  # noqa: F401
+from tests.execution.processes import PATIENCE, start
 
 calls = ScriptedModel.calls
 WRITE = calls(("write_file", {"path": "a.txt", "content": "a"}))
@@ -104,19 +104,27 @@ def test_binary_or_oversized_input_is_refused(stub, pipe, data, cause):
     assert code == 2 and cause in err and forethought("threads", "--json").strip() == "[]"
 
 
-def test_after_a_pipe_the_terminal_is_still_asked(stub, workspace):
+def piped_on(terminal, workspace):
+    # A session's leader takes the first terminal that it opens for its own.
+    os.setsid()
+    os.dup2(os.open(terminal, os.O_RDWR), 2)
+    os.chdir(workspace)
+    reading, writing = os.pipe()
+    os.write(writing, b"words")
+    os.close(writing)
+    sys.stdin, sys.argv = os.fdopen(reading), ["forethought", "run", "Write it"]
+    main()
+
+
+def test_after_a_pipe_the_terminal_is_still_asked(stub, workspace, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
     stub.replies += [WRITE, "Written."]
     ours, theirs = pty.openpty()
-    # A session's leader takes the first terminal that it opens for its own.
-    line = 'exec 2<>"$1"; echo words | "$0" -m forethought run "Write it"'
-    command = ["bash", "-c", line, sys.executable, os.ttyname(theirs)]
     os.write(ours, b"y\n")
-    done = subprocess.run(
-        command, start_new_session=True, stdout=subprocess.PIPE, timeout=120, env=os.environ | {"TERM": "dumb"}
-    )
+    (process := start(piped_on, os.ttyname(theirs), workspace)).join(PATIENCE)
     os.close(ours)
     os.close(theirs)
-    assert done.stdout == b"Written.\n" and (workspace / "a.txt").exists() and "data: words" in sent(stub)
+    assert process.exitcode == 0 and (workspace / "a.txt").exists() and "data: words" in sent(stub)
 
 
 async def test_an_attachment_reaches_a_phase_and_a_rerun_and_no_plan_is_replayed_for_it(workspace):
