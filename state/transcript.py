@@ -41,8 +41,9 @@ class Compaction(BaseModel):
     shown_from: str = ""
     turn: int = 0
     summary: str = ""
-    # The user's own words, and the ledger's lines.
+    # The user's own words, the skills and folders' instructions that were read, and the ledger's lines.
     said: list[str] = []
+    standing: list[str] = []
     effects: list[str] = []
 
 

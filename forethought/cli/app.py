@@ -29,8 +29,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (running.run, running.chat, running.resume, running.cancel, threads.trace, threads.diff, threads.undo):
+for command in (running.run, running.chat, running.resume, running.steer, running.cancel):
     app.command()(command)
+for of_a_thread in (threads.trace, threads.diff, threads.undo):
+    app.command()(of_a_thread)
 for other in (learning.feedback, ui.ui, serving.mcp, serving.a2a, setup.studio, setup.doctor, setup.trust):
     app.command()(other)
 for long_lived in (team.serve, team.worker, events.events):

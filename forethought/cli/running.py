@@ -175,6 +175,18 @@ def resume(
         raise Exit(conclude(agent, thread, work, as_json, so_far))
 
 
+def steer(thread: options.ThreadId, message: str) -> None:
+    """Give a thread's run a message, which the model reads at its next round."""
+    import asyncio
+
+    from forethought import Agent
+
+    with closing(Agent()) as agent:
+        if not asyncio.run(agent.steer(thread, message)):
+            raise InputError(f'The run of thread "{thread}" has ended. To go on with the thread, use `run --thread`.')
+    say("The model reads it at its next round.")
+
+
 def cancel(thread: options.ThreadId, as_json: options.Json = False) -> None:
     """Stop a thread's run, in whichever process it is."""
     import asyncio

@@ -205,9 +205,8 @@ class PlanReuse:
             include={"memories", "standing", "planning_style", "guidance", "folders"}
         )
         parts = [told | {"has_run_before": True} if recalled.earlier else told, [], columns, self.settings.instructions]
-        return hashlib.sha256(repr([*parts, *filter(None, [recalled.provided, recalled.skills])]).encode()).hexdigest()[
-            :16
-        ]
+        parts += filter(None, [recalled.provided, recalled.skills])
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _stands_alone(run: Run, recalled: Recalled) -> bool:

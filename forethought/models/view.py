@@ -6,10 +6,11 @@ from itertools import groupby
 from operator import itemgetter
 
 from forethought.models.prompt import CHARACTERS_A_TOKEN, render, tokens_of
-from forethought.state.ledger import ATTACHED, GIVEN, outcome_of
+from forethought.state.ledger import ATTACHED, GIVEN, Entry, outcome_of
 from forethought.state.memories import SEARCH_MEMORY
 from forethought.state.outcomes import Entries, call_text, notes_in, outcome_text, with_notes
 from forethought.state.plan import numbered
+from forethought.state.recalled import is_standing
 from forethought.state.transcript import Compaction, Image, Message
 from forethought.text.display import cut_line, one_line
 
@@ -58,7 +59,9 @@ class View:
         shown = self.each(kept, compaction, size)
         if compaction.shown_from:
             self.has_excerpts = True
-            lists = {name: list(map(self.passed, getattr(compaction, name))) for name in ("said", "effects")}
+            lists = {
+                name: list(map(self.passed, getattr(compaction, name))) for name in ("said", "standing", "effects")
+            }
             notes = render("models/compacted", summary=self.passed(compaction.summary), **lists).messages[0].text
             shown.insert(place_of(compaction.shown_from, kept), Message(role="note", text=notes))
         return shown
@@ -67,11 +70,18 @@ class View:
         """One for each of these."""
         start = place_of(compaction.results_from, messages)
         request = max((place for place, message in enumerate(messages) if message.role == "user"), default=-1)
-        whole = {place: message for place, message in enumerate(messages) if place >= start or place == request}
+        whole = {
+            place: message
+            for place, message in enumerate(messages)
+            if place >= start or place == request or (message.steps and self.standing_in(message))
+        }
         shown = [self._shown(one, size if place in whole else 0) for place, one in enumerate(messages)]
         for place, found in (self._latest_images(whole) if self.sees_images else {}).items():
             shown[place] = shown[place].model_copy(update={"images": found})
         return shown
+
+    def standing_in(self, message: Message) -> list[Entry]:
+        return [row for step in message.steps if (row := self.entries[message.run_id].get(step)) and is_standing(row)]
 
     def passed(self, text: str) -> str:
         return BLOCKED if self.blocks and self.blocks(text) else text

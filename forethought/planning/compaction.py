@@ -11,8 +11,9 @@ from forethought.context import RunContext
 from forethought.models.prompt import CHARACTERS_A_TOKEN, render, tokens_in, tokens_of
 from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
-from forethought.models.view import SMALLEST_RESULT, View, in_brief, in_view, place_of, result_size
+from forethought.models.view import SMALLEST_RESULT, View, in_brief, in_view, place_of, result_size, within
 from forethought.planning.result_reader import EFFECTS, ThreadEffect, effects_of
+from forethought.state.outcomes import spell_value
 from forethought.state.transcript import Compaction, Message
 from forethought.system.threads import in_thread
 from forethought.text.display import cut_line, excerpt
@@ -23,6 +24,8 @@ RECENT_SHARE = 1 / 4
 FULL_SHARE = 0.6
 # For each of the summary, the user's words and the effects.
 NOTE_SHARE = 1 / 8
+# For skills and folders' instructions.
+STANDING_SHARE = 1 / 5
 
 MOST_NOTE_TOKENS = 4000
 # For the wording of the prompt that asks for a summary.
@@ -71,6 +74,7 @@ class Compactor:
         notes = {
             "summary": await self._summary(leaving, old.summary or earlier_notes),
             "said": _first_and_latest([*old.said, *self._said(leaving)], self._note_tokens),
+            "standing": self._standing(old.standing, leaving),
             "effects": self._listed([one for one in effects if (one.turn, one.row.step_id) not in recent]),
         }
         return summed.model_copy(update=notes), len(leaving)
@@ -96,6 +100,16 @@ class Compactor:
             f"{'During turn' if one.steering else 'Turn'} {one.turn}: {self._cut(one.text, self._note_tokens // 2)}"
             for one in own
         ]
+
+    def _standing(self, old: list[str], messages: list[Message]) -> list[str]:
+        """The latest that fit. One that is too long by itself keeps its beginning, its end and its handle."""
+        view, tokens, texts = self._view, int(self._room * STANDING_SHARE), list(old)
+        for message in messages:
+            for row in view.standing_in(message):
+                whole, handle = view.mask(spell_value(row.result)), f"{message.turn}/{row.key}"
+                texts.append(within(whole, max(tokens - 100, 100) * CHARACTERS_A_TOKEN, handle, view.reader))
+        latest_first = list(dict.fromkeys(reversed(texts)))
+        return latest_first[: _fitting(latest_first, tokens)][::-1]
 
     def _listed(self, effects: list[ThreadEffect]) -> list[str]:
         """Those in doubt come first to the room, and then the latest. The rest are counted, and can be fetched."""

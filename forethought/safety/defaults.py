@@ -25,6 +25,7 @@ _PERSONS_COMMANDS = {
     "migrate",
     "serve",
     "resume",
+    "steer",
     "memory",
     "prompts",
     "feedback",

@@ -61,3 +61,12 @@ def test_a_line_steers_the_run_and_one_that_is_half_typed_approves_nothing(works
                 chat.kill()
     told = [message["content"] for message in stub.requests[1]["messages"][-2:]]
     assert [text.rpartition(": ")[2] for text in told] == ["In French.", "And yes, short."]
+
+
+def test_another_command_writes_to_a_waiting_run_and_not_to_one_that_has_ended(forethought):
+    with Stub([calls(("write_file", {"path": "a.txt", "content": "Hi"})), "Done."]) as stub:
+        forethought("run", "Write", "--thread", "t", url=stub.url)
+        assert forethought("steer", "t", "Then stop.").returncode == 0
+        forethought("resume", "t", "--approve", url=stub.url)
+    assert stub.requests[1]["messages"][-1]["content"].endswith("Then stop.")
+    assert "has ended" in forethought("steer", "t", "More.").stderr

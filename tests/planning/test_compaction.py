@@ -168,3 +168,15 @@ def test_a_run_that_is_killed_while_it_summarises_goes_on_with_each_effect_once(
     run = long_run.measure(45, [("summary", 0)], context_tokens=9000)
     assert (run["status"], run["kills"], run["effects"]) == ("done", 1, list(range(1, 46)))
     assert run["summaries"] and all(prompt["holds"] for prompt in run["prompts"])
+
+
+async def test_a_skill_and_a_folders_instructions_outlast_a_summary(desk, workspace):
+    for path, text in {
+        ".agents/skills/post/SKILL.md": "---\nname: post\ndescription: Letters\n---\n" + "Seal it. " * 50 + "Use wax.",
+        "mail/AGENTS.md": "Fold it. " * 50 + "Sign in blue.",
+    }.items():
+        (workspace / path).parent.mkdir(parents=True)
+        (workspace / path).write_text(text)
+    first = calls(("read_skill", {"name": "post"}), ("list_files", {"pattern": "mail/*"}))
+    await desk.run("Send all", first, *sends(40), "Sent.", memory=False, model_settings={"context_tokens": 12_000})
+    assert desk.model.summaries and all("Use wax." in one and "Sign in blue." in one for one in desk.model.prompts[1:])
