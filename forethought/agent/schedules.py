@@ -31,7 +31,8 @@ _ALTERNATIVES: tuple[dict[str, Any], ...] = (
     {"every": None, "cron": None},
 )
 _MEMBERS_FIELDS = frozenset(
-    {"request", "recipe", "params", "every", "cron", "timezone", "missed", "retries", "backoff", "approval_timeout"}
+    {"request", "recipe", "params", "auto"}
+    | {"every", "cron", "timezone", "missed", "retries", "backoff", "approval_timeout"}
 )
 
 

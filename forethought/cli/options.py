@@ -23,6 +23,7 @@ Port = Annotated[int, Option("--port", min=0, max=65535, metavar="N", help="0 ta
 Url = Annotated[str | None, Option("--url", metavar="URL", help="The address that callers use, if another.")]
 NoBuiltins = Annotated[bool, Option("--no-builtins", help="Offer only the tools that were passed.")]
 Yes = Annotated[bool, Option("--yes", help="Approve every step that would ask, even one that untrusted text shaped.")]
+Auto = Annotated[bool, Option("--auto", help="Run edits and commands unasked, in a sandbox and after a snapshot.")]
 Review = Annotated[bool, Option("--review", help="Show each plan for approval before any of it runs.")]
 Limit = Annotated[list[str] | None, Option("--limit", metavar="NAME=VALUE", help="Set a limit. Repeatable.")]
 Mode = Annotated[str | None, Option("--mode", metavar="NAME", help="plan, react, orchestrator or interactive.")]

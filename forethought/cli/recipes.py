@@ -110,11 +110,11 @@ def revoke(file: File) -> None:
 async def offer(agent: "Agent", asked: "Grant", yes: bool) -> None:
     from forethought.cli.conversation import read_line
 
-    if not asked.rules:
+    if not asked.meanings:
         return say("The recipe asks for no permissions.")
     say(f"{asked.file} (version {asked.version}) asks to:")
-    for rule in asked.rules:
-        say(f"  {rule.meaning}")
+    for meaning in asked.meanings:
+        say(f"  {meaning}")
     if not (asked.granted or yes) and sys.stdin.isatty() and read_line("Grant these? [y/N] ").lower()[:1] != "y":
         raise InputError("Nothing was granted.")
     await agent.recipes.grant(asked)

@@ -43,10 +43,11 @@ def add_or_update(
     builtins: tasks.Builtins = None,
     only_tool: tasks.OnlyTool = None,
     yes: tasks.Yes = None,
+    auto: Annotated[bool | None, Option("--auto/--no-auto", help="Edit and run unasked, in a sandbox.")] = None,
     limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
-    what = {"request": request, "recipe": recipe, "plan": plan, "workspace": workspace, "yes": yes}
+    what = {"request": request, "recipe": recipe, "plan": plan, "workspace": workspace, "yes": yes, "auto": auto}
     using = {"model": model, "persona": persona, "tools": tools, "mcp_configs": mcp_config, "builtins": builtins}
     when = {"every": every, "cron": cron, "timezone": timezone, "priority": priority, "missed": missed}
     patience = {"retries": retries, "backoff": backoff, "approval_timeout": approval_timeout, "keep": keep}

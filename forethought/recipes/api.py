@@ -53,6 +53,13 @@ class Grant(BaseModel):
     version: str
     rules: list[Rule]
     granted: bool
+    auto: bool = False
+
+    @property
+    def meanings(self) -> list[str]:
+        """Each thing that it asks for, in words."""
+        auto = "auto: edit files and run commands in the sandbox, also where untrusted text shaped them"
+        return [auto] * self.auto + [rule.meaning for rule in self.rules]
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,9 @@ class Recipes:
     async def permissions(self, recipe: str | Path, params: Mapping[str, Any] | None = None) -> Grant:
         database = await self._context.database()
         bound = await in_thread(bind_file, database, self._settings, recipe, params or {}, self._context.base)
+        asked = bound.asked
         return Grant(
-            file=str(bound.asked.file), version=bound.asked.version, rules=bound.asked.rules, granted=bound.granted
+            file=str(asked.file), version=asked.version, rules=asked.rules, granted=bound.granted, auto=asked.auto
         )
 
     async def grant(self, permissions: Grant) -> None:
@@ -239,7 +247,7 @@ def bind_file(
 
 
 def _as_asked(grant: Grant) -> Permissions:
-    return Permissions(Path(grant.file), grant.version, grant.rules)
+    return Permissions(Path(grant.file), grant.version, grant.rules, grant.auto)
 
 
 def _read(recipe: str | Path, settings: Settings) -> RecipeFile:

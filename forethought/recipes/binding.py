@@ -55,8 +55,8 @@ def bind(
     overrides, notices = overrides_of(fields, settings, may_raise=base.parent is None)
     notices = [*doubts_about(file, given), *extension_tools.notices, *notices]
     asked = permissions_of(file, fields)
-    granted = not asked.rules or grants.has(asked)
-    if not granted and not base.yes:
+    granted = not asked.are_needed or grants.has(asked)
+    if not (granted or base.yes or (base.auto and not asked.rules)):
         notices.append(
             f"This version of the recipe has not been granted its permissions: {grant_command(file.path, given)}"
         )
@@ -71,6 +71,7 @@ def bind(
         "sub_recipes": [sub_recipe(file, entry, None if base.yes else grants, notices) for entry in fields.sub_recipes],
         "response_schema": fields.response.json_schema,
         "retry": _retry(fields.retry) if fields.retry else None,
+        "auto": base.auto or (asked.auto and (granted or base.yes)),
         "permissions": [*base.permissions, *rules],
         # The caller's options win over the file's. A sub-recipe's can only have narrowed its parent's.
         "settings": merged(base.settings, overrides) if base.parent else merged(overrides, base.settings),
@@ -192,7 +193,8 @@ def permissions_of(file: RecipeFile, fields: Fields) -> Permissions:
         with suppress(InputError):
             versions.append(file.sub_recipe_file(entry).version())
     version = hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
-    return Permissions(file.path, version, rules_asked_for(fields, tools_of(fields.extensions or []).servers))
+    rules = rules_asked_for(fields, tools_of(fields.extensions or []).servers)
+    return Permissions(file.path, version, rules, fields.auto)
 
 
 def grant_command(path: Path, given: Mapping[str, Any]) -> str:
@@ -220,7 +222,7 @@ def sub_recipe(parent: RecipeFile, entry: SubRecipeEntry, grants: Grants | None,
         notices.append(f'The sub-recipe "{entry.name}" will fail if it is called. {error}')
         return sub
     notices += [f'In "{entry.name}": {notice}' for notice in tools_of(fields.extensions or []).notices]
-    if grants and (asked := permissions_of(file, fields)).rules and not grants.has(asked):
+    if grants and (asked := permissions_of(file, fields)).are_needed and not grants.has(asked):
         notices.append(f'"{entry.name}" has permissions of its own. To grant them: {grant_command(path, entry.values)}')
     open_ones = [one for one in fields.parameters if one.key not in entry.values]
     takes = {one.key: {"description": _described(one)} if one in open_ones else {} for one in fields.parameters}

@@ -148,4 +148,5 @@ class Fields(Outline):
     planning: PlanningSettings = PlanningSettings()
     confidence: ConfidenceSettings = ConfidenceSettings()
     limits: Limits = Limits()
+    auto: bool = False
     permissions: list[Annotated[Rule, BeforeValidator(_allowing)]] = []

@@ -27,11 +27,16 @@ class Permissions:
     file: Path
     version: str
     rules: list[Rule]
+    auto: bool = False
+
+    @property
+    def are_needed(self) -> bool:
+        return bool(self.rules) or self.auto
 
     @property
     def digest(self) -> str:
         """A parameter may stand in a rule, so the rules count as well as the file."""
-        granted = [str(self.file), self.version, [rule.model_dump_json() for rule in self.rules]]
+        granted = [str(self.file), self.version, [rule.model_dump_json() for rule in self.rules], *["auto"] * self.auto]
         return hashlib.sha256(repr(granted).encode()).hexdigest()
 
 

@@ -18,7 +18,7 @@ from forethought.tools.builtin import builtin_tool
 from forethought.tools.calls import Call, Verdict, marks_of_arguments
 from forethought.tools.workspace import Workspace
 
-# The rest is inherited: the workspace, tools, settings, permissions, `yes` and `review`.
+# The rest is inherited: the workspace, tools, settings, permissions, `yes`, `auto` and `review`.
 _NOT_INHERITED = (
     *("prompt", "plan", "params", "spelled", "file", "title", "servers", "response_schema", "retry"),
     *("earlier", "earlier_marks", "phase", "attachments"),

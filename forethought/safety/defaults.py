@@ -2,12 +2,17 @@
 
 import glob
 import os
+import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import cache_from_source
 from itertools import chain
 from pathlib import Path
 
+from forethought.config.documents import read_text
 from forethought.config.settings import Settings
-from forethought.errors import ToolError, ToolRefused
+from forethought.errors import InputError, ToolError, ToolRefused
 from forethought.safety.destructive import destruction_in
 from forethought.safety.paths import named_paths, paths_in_line
 from forethought.safety.shell_syntax import MAX_CHARACTERS, MAX_PARTS, look_through
@@ -15,7 +20,7 @@ from forethought.state.recipe import Recipe
 from forethought.state.rules import Rule
 from forethought.storage.database import locate
 from forethought.system.addresses import address_kind, parse_url
-from forethought.tools.calls import Call, Verdict
+from forethought.tools.calls import STOP_COMMAND, Call, Verdict
 from forethought.tools.workspace import Workspace
 
 # Through these a step could approve itself, or have its own words kept as the user's.
@@ -37,6 +42,7 @@ _PERSONS_COMMANDS = {
 }
 
 _USUAL_FILES = ("policy.y*ml", "config.y*ml", "trusted.json", "mcp.json")
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl")
 
 
 def hard_denial(call: Call, workspace: Workspace) -> Verdict | None:
@@ -114,6 +120,8 @@ def default_verdict(call: Call) -> Verdict:
         return Verdict("allow", "sub-tasks are allowed", "Each of its own steps passes the gate.")
     if call.tool.effect == "read":
         return Verdict("allow", "reads are allowed", f"{call.tool.name} only reads.")
+    if call.is_builtin(STOP_COMMAND):
+        return Verdict("allow", "stopping is allowed", "It ends a command of this run's own.")
     if call.is_builtin("shell"):
         return Verdict("ask", "shell commands ask", "It runs a shell command.")
     if call.tool.effect == "write":
@@ -137,6 +145,41 @@ def own_files(settings: Settings, recipe: Recipe) -> frozenset[Path]:
     for folder in (settings.home, settings.workspace / ".forethought"):
         files += [file for pattern in _USUAL_FILES for file in folder.glob(pattern)]
     return frozenset(file.resolve() for file in files)
+
+
+def loaded_files(settings: Settings, recipe: Recipe) -> frozenset[Path]:
+    """Under auto, the recipes and the code that a run acts on outside the sandbox. It blocks."""
+    if not recipe.auto:
+        return frozenset()
+    named = [recipe.file, *(sub.file for sub in recipe.sub_recipes), *recipe.tool_files]
+    return frozenset([*map(Path, filter(None, named)), *_neighbours(recipe), *_scripts(settings, recipe)])
+
+
+def _scripts(settings: Settings, recipe: Recipe) -> Iterator[Path]:
+    """The workspace's programs that the settings name, as the command of an MCP server does."""
+    folders = (settings.home, settings.workspace / ".forethought")
+    files = [file for folder in folders for name in ("config.y*ml", "mcp.json") for file in folder.glob(name)]
+    texts = [server.command_line for server in recipe.servers]
+    for file in (*files, *map(Path, recipe.mcp_configs)):
+        with suppress(InputError):
+            texts.append(read_text(file))
+    for word in set(re.findall(r"[\w./-]{1,200}", "\n".join(texts))):
+        # The second is for `${workspaceFolder}/server.py`.
+        for path in (settings.workspace / word, settings.workspace / word.lstrip("/")):
+            is_program = path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK)
+            if is_program and path.is_relative_to(settings.workspace) and os.path.isfile(path):  # noqa: PTH113
+                yield path
+
+
+def _neighbours(recipe: Recipe) -> Iterator[Path]:
+    """The modules that tool files have imported from beside them."""
+    folders = {Path(file).resolve().parent for file in recipe.tool_files}
+    for name, module in list(sys.modules.items()) if folders else []:
+        file = Path(str(getattr(module, "__dict__", {}).get("__file__")))
+        stems = {folder.joinpath(*name.split(".")) for folder in folders}
+        if stem := next((one for one in stems if file in (one.with_suffix(".py"), one / "__init__.py")), None):
+            # Python would take its compiled form, or a package of the same name, in its place.
+            yield from (file, Path(cache_from_source(str(file))), stem / "__init__.py")
 
 
 def implied_rules(settings: Settings) -> list[Rule]:

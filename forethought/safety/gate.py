@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from forethought.context import RunContext
 from forethought.errors import RunStopped, ToolRefused
+from forethought.safety.leaving import AUTO, NAMED_SECRET, privileges_of, together
 from forethought.safety.policy import grant_for, judge
 from forethought.safety.repeats import judge_overruled, judge_repeat
 from forethought.safety.review import review_call
@@ -90,6 +91,7 @@ class Gate:
 
     async def _decide(self, call: Call, entry: Entry, edit_comes_first: bool) -> Verdict:
         verdict = await self._by_policy(call)
+        gives_a_secret = verdict.rule == NAMED_SECRET
         if self.settings.confined and verdict.rule == "private address":
             return replace(verdict, action="deny")
         if verdict.action == "deny":
@@ -109,17 +111,20 @@ class Gate:
         if forked or overruled or call.reveals:
             # One word of the same earlier effect is enough.
             repeat = None if forked and repeat and repeat.rule == "repeated-effect" else repeat
-            return _together(forked, overruled, _REVEALS if call.reveals else None, repeat, verdict)
-        if repeat:
+            return together(forked, overruled, _REVEALS if call.reveals else None, repeat, verdict)
+        # What stays in the sandbox has reached nobody, so doing it again is no second effect.
+        if repeat and (verdict != AUTO or repeat.rule == "earlier-doubt"):
+            verdict = together(repeat, verdict) if privileges_of(call, self._context.recipe.auto) else repeat
             if repeat.rule == "earlier-doubt" or (repeat.rule == "repeated-effect" and call.tool.effect == "external"):
-                return repeat
-            verdict = repeat
+                return verdict
+        if gives_a_secret:
+            return verdict
         if self._context.recipe.yes and (verdict.action == "ask" or call.tool.source == "outside"):
             return Verdict("allow", "yes", "The run was started with --yes.", by_user=True)
         return verdict
 
     async def _by_policy(self, call: Call) -> Verdict:
-        arguments = (call, self.settings.policy, self.workspace, self.ledger.grants)
+        arguments = (call, self.settings.policy, self.workspace, self.ledger.grants, self._context.recipe.auto)
         may_look_at_files = call.tool.builtin or "path" in call.args
         return await asyncio.to_thread(judge, *arguments) if may_look_at_files else judge(*arguments)
 
@@ -139,12 +144,6 @@ class Gate:
             data = {"tool": entry.tool, "action": verdict.action, "rule": verdict.rule, "reason": verdict.reason}
             self.journal.record("gate.decision", step=entry.key, **data)
         return verdict
-
-
-def _together(*verdicts: Verdict | None) -> Verdict:
-    """One approval answers all of these questions, so it must show them all."""
-    asking = [verdict for verdict in verdicts if verdict and verdict.action == "ask"]
-    return replace(asking[0], reason=" ".join(verdict.reason for verdict in asking))
 
 
 def _failed(error: Exception) -> Verdict:

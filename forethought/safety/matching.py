@@ -128,5 +128,7 @@ def _doubts(rule: Rule, tools: Mapping[str, Tool]) -> Iterator[str]:
             continue
         # `path` stands for whichever files a built-in tool opens.
         known = {name for tool in named for name in [*fields_of(tool.parameters), *["path"] * tool.builtin]}
+        # Only a run under auto is offered this one.
+        known |= {"outside" for tool in named if tool.builtin and tool.name == "shell"}
         for name in (name for name in rule.args if name not in known):
             yield f'names "{name}", which is no argument of {pattern}.{did_you_mean(name, known)}'

@@ -1,9 +1,10 @@
 """Decides whether a call is allowed, asked about or denied."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from forethought.safety.defaults import default_verdict, hard_denial, secret_file_in
+from forethought.safety.leaving import AUTO, order_file_in, privileges_of, stays_inside, together
 from forethought.safety.matching import concerns, exact_value, matches
 from forethought.safety.paths import path_argument
 from forethought.safety.shell_syntax import look_through
@@ -11,11 +12,13 @@ from forethought.safety.urls import pins_origin
 from forethought.state.plan import Mark
 from forethought.state.rules import Action, Policy, Rule
 from forethought.system.addresses import origin_of
-from forethought.tools.calls import WRITERS, Call, Verdict
+from forethought.tools.calls import WRITERS, Call, Verdict, flag_in, secrets_in
 from forethought.tools.workspace import Workspace
 
+_SHELL_EXTRAS = ("background", "outside", "secrets")
 
-def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rule] = ()) -> Verdict:
+
+def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rule] = (), auto: bool = False) -> Verdict:
     """Looks at the file system to resolve paths, so async code calls it in a thread."""
 
     def matching(rules: Sequence[Rule], action: Action) -> list[Rule]:
@@ -27,16 +30,21 @@ def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rul
         return Verdict("deny", denying[0].label, f'The rule "{denying[0].label}" forbids this call.')
 
     secret = secret_file_in(call, workspace)
+    orders, privileges = order_file_in(call, workspace) if auto else None, privileges_of(call, auto)
     question = _question(call, policy, matching(policy.rules, "ask"))
     # A grant is a person's answer to an ask rule, so it alone can override one.
     permissions = matching(grants, "allow") + ([] if question else matching(policy.rules, "allow"))
-    shortfalls = [_shortfall(rule, call, secret) for rule in permissions]
+    shortfalls = [_shortfall(rule, call, secret or orders, privileges) for rule in permissions]
     if None in shortfalls:
         rule = permissions[shortfalls.index(None)]
         return Verdict("allow", rule.label, f'The rule "{rule.label}" allows this call.', by_user=True)
 
+    if auto and not (question or orders or privileges) and stays_inside(call, secret):
+        return AUTO
     about_secret = Verdict("ask", "secret file", f"{secret} may hold secrets.") if secret else None
-    verdict = question or about_secret or default_verdict(call)
+    about_orders = Verdict("ask", "gives orders", f"{orders} gives orders outside the sandbox.") if orders else None
+    questions = [*privileges.values(), question or about_secret, about_orders]
+    verdict = together(*questions) if any(questions) else default_verdict(call)
     if permissions and verdict.action == "ask":
         reason = f'{verdict.reason} The permission "{permissions[0].label}" does not count: {shortfalls[0]}.'
         return Verdict("ask", verdict.rule, reason)
@@ -47,9 +55,11 @@ def grant_for(call: Call) -> Rule:
     """The rule that a person gives by allowing this kind of step for the thread."""
     if (command := call.builtin_text("shell", "command")) is not None:
         name = f"run `{command if len(command) <= 60 else command[:59] + '…'}` in this thread"
-        return Rule(
-            action="allow", name=name, tool="shell", args={"command": glob.escape(command)}, untrusted=["check"]
-        )
+        args = {"command": glob.escape(command)} | ({"outside": "true"} if flag_in(call.args, "outside") else {})
+        # A pattern is one value, so a command with several secrets asks each time.
+        args |= {"secrets": glob.escape(secrets[0])} if (secrets := secrets_in(call.args)) else {}
+        free = ["check", *["background"] * flag_in(call.args, "background")]
+        return Rule(action="allow", name=name, tool="shell", args=args, untrusted=free)
     if call.is_builtin(*WRITERS):
         return Rule(action="allow", name="edit workspace files in this thread", tool="write_file|edit_file")
     if call.is_builtin("fetch_url", "http_request"):
@@ -72,10 +82,12 @@ def _question(call: Call, policy: Policy, asking: list[Rule]) -> Verdict | None:
     return None
 
 
-def _shortfall(rule: Rule, call: Call, secret: str | None) -> str | None:
+def _shortfall(rule: Rule, call: Call, special_file: str | None, privileges: Collection[str]) -> str | None:
     """Why a permission that matches the call does not cover it."""
     pinned = {name for name, pattern in rule.args.items() if exact_value(name, pattern) is not None}
-    if secret and not pinned & {"command", "path", path_argument(call)}:
+    if unnamed := [name for name in privileges if name not in rule.args]:
+        return f"it does not name the argument {unnamed[0]}"
+    if special_file and not pinned & {"command", "path", path_argument(call)}:
         return "it does not name that file exactly"
 
     is_fetch = call.is_builtin("fetch_url")
@@ -83,6 +95,8 @@ def _shortfall(rule: Rule, call: Call, secret: str | None) -> str | None:
         return None
     risky: set[Mark] = {"untrusted", "workspace"} if is_fetch else {"untrusted"}
     marked = {name for name in (*call.args, *call.marks) if risky & call.plan_marks.union(call.marks.get(name, ()))}
+    # Set to nothing, these are as good as left out.
+    marked -= {name for name in _SHELL_EXTRAS if call.is_builtin("shell") and not call.args.get(name)}
     if not marked and not risky & call.plan_marks:
         return None
 

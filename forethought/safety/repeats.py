@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from forethought.safety.provenance import runs_a_check
 from forethought.state.ledger import ASIDE, Entry, fallback_key
 from forethought.storage.ledger import StepLedger
-from forethought.tools.calls import WRITERS, Call, Verdict
+from forethought.tools.calls import STOP_COMMAND, WRITERS, Call, Verdict
 
 
 def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first: bool) -> Verdict | None:
     """An ask, if the call repeats an earlier round's effect. Within one plan a repeat is taken as meant."""
-    if call.tool.effect == "read" or call.tool.is_subtask:
+    if call.tool.effect == "read" or call.tool.is_subtask or call.is_builtin(STOP_COMMAND):
         return None
     this_run = ledger.entries.values()
     earlier = [*ledger.inherited, *(other for other in this_run if other.round < entry.round)]

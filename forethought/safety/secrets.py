@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from forethought.config.settings import Settings
-from forethought.config.sources import read_env_file
+from forethought.config.sources import read_env_file, read_variables
 from forethought.state.placeholders import (
     MASKED,
     PLACEHOLDER,
@@ -15,6 +15,7 @@ from forethought.state.placeholders import (
     spellings_of,
     without_placeholders,
 )
+from forethought.state.rules import TextRule
 
 # Each pattern starts with fixed text and cannot fail after a long scan, so that matching takes linear time.
 # A key that is cut off before its END line is masked as far as it goes.
@@ -92,7 +93,19 @@ class SecretMask:
         return self._url_password.sub(lambda found: found[1] + hide(found[0][len(found[1]) :]), text)
 
 
+def secret_rules(settings: Settings) -> list[TextRule]:
+    """They keep the named secrets from the model, also when a command has left one in a file. It blocks."""
+    pattern = "|".join(map(re.escape, spellings_of(_named_values(settings))))
+    return [TextRule(name="named secrets", pattern=pattern, action="mask", where=["prompt"])] if pattern else []
+
+
+def _named_values(settings: Settings) -> list[str]:
+    variables = read_variables(settings) if settings.secrets else {}
+    return [variables[one.variable] for one in settings.secrets.values() if one.variable in variables]
+
+
 def _secret_values(settings: Settings) -> Iterator[str]:
+    yield from _named_values(settings)
     yield from (key.get_secret_value() for key in settings.keys.values())
     # A member's is not the server's to read.
     folders = [settings.home] if settings.confined else [settings.workspace, settings.home]

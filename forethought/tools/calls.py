@@ -1,9 +1,10 @@
 """A call of a tool with its arguments filled in, and the gate's verdict on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forethought.errors import NeedsApproval
+from forethought.errors import NeedsApproval, ToolError
 from forethought.state.ledger import Ask, Entry
 from forethought.state.plan import Mark
 from forethought.state.rules import Action
@@ -12,6 +13,7 @@ from forethought.tools.shell_binding import BoundCommand
 
 # The built-in tools that change a file, all of it or nothing.
 WRITERS = ("write_file", "edit_file")
+STOP_COMMAND = "stop_command"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Call:
     partial: bool = False
     # Whether a masked text has been put back into it, and is not just going back to the file that it came from.
     reveals: bool = False
+    # Set for the command of a recipe's MCP server, which is judged as a shell call but runs in no sandbox.
+    is_server: bool = False
 
     def is_builtin(self, *names: str) -> bool:
         return self.tool.builtin and self.tool.name in names
@@ -46,6 +50,22 @@ class Verdict:
     by_user: bool = False
     # For a question that tells of a fork's effect, the time of that.
     forks_at: float = 0
+
+
+def flag_in(args: Mapping[str, Any], name: str, default: bool = False) -> bool:
+    """The gate and the shell both read it here, so that a value from a reference means the same to both."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return default if args.get(name) is None else TypeAdapter(bool).validate_python(args[name])
+    except ValidationError:
+        raise ToolError(f"{name} is true or false.") from None
+
+
+def secrets_in(args: Mapping[str, Any]) -> list[str]:
+    """The names of those that a shell call is to be given."""
+    given = args.get("secrets") or []
+    return list(map(str, given if isinstance(given, list) else [given]))
 
 
 def marks_of_arguments(call: Call) -> frozenset[Mark]:

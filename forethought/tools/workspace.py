@@ -1,8 +1,10 @@
 """The folder that file tools are kept inside."""
 
+import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from pathlib import Path
+from posixpath import splitext
 
 from forethought.errors import ToolError, ToolRefused
 
@@ -19,6 +21,8 @@ SECRET_PATHS = (".docker/config.json", ".config/gh/hosts.yml")
 SECRET_STEMS = frozenset({"credentials", ".credentials", "secret", "secrets", ".secrets"})
 DATA_SUFFIXES = frozenset({"", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".csv", ".xml", ".db"})
 PUBLIC_SUFFIXES = frozenset({".example", ".sample", ".template", ".dist", ".pub"})
+_SECRET_NAME = re.compile("|".join(map(translate, SECRET_NAMES)))
+_SECRET_ENDINGS = tuple(f"/{ending}" for ending in SECRET_PATHS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Workspace:
     own_files: frozenset[Path] = frozenset()
     # Whether it is a member's, beside those of the rest of a team.
     confined: bool = False
+    # The code and the recipes that the run has loaded, which act outside any sandbox.
+    loaded_files: frozenset[Path] = frozenset()
 
     def resolve(self, path: str) -> Path:
         """The real place of a path, refused if it is outside the workspace."""
@@ -55,18 +61,22 @@ class Workspace:
 
     def is_secret_file(self, real: Path) -> bool:
         """Whether a path's name says that it holds keys or passwords."""
-        path = _folded(real)
-        if path.suffix in PUBLIC_SUFFIXES:
-            return False
-        return (
-            not SECRET_FOLDERS.isdisjoint(path.parts)
-            or (path.stem in SECRET_STEMS and path.suffix in DATA_SUFFIXES)
-            or any(fnmatchcase(path.name, name) for name in SECRET_NAMES)
-            or any(path.match(ending) for ending in SECRET_PATHS)
-        )
+        return is_secret_path(real.as_posix())
 
     def _inner(self, real: Path) -> Path:
         return _folded(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
+
+
+def is_secret_path(path: str) -> bool:
+    """It takes text, which is much quicker than `Path` for every file of a tree."""
+    parts = (path := path.casefold()).split("/")
+    stem, suffix = splitext(parts[-1])
+    return suffix not in PUBLIC_SUFFIXES and (
+        not SECRET_FOLDERS.isdisjoint(parts)
+        or (stem in SECRET_STEMS and suffix in DATA_SUFFIXES)
+        or bool(_SECRET_NAME.match(parts[-1]))
+        or f"/{path}".endswith(_SECRET_ENDINGS)
+    )
 
 
 def _folded(path: Path) -> Path:

@@ -5,6 +5,7 @@ from itertools import cycle, islice
 import psutil
 from playwright.sync_api import expect
 
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.ui.served import PAUSE, answer, plan, until
 from tests.ui.tab import Tab
 
@@ -91,6 +92,15 @@ def test_with_the_switch_on_even_a_read_waits_for_review(server, endpoint, new_t
     tab.expect_step("say", "pending")
     tab.click("Approve")
     tab.expect_answer("It said hello.")
+
+
+@pytest.mark.skipif(not sandbox_works(), reason="needs a working bubblewrap")
+def test_with_auto_on_a_command_runs_unasked(server, endpoint, new_tab):
+    endpoint.script("Count the lines", plan(("count", "shell", {"command": "echo 3"})), "There are three.")
+    tab = new_tab(server)
+    tab.choose("Auto: work unasked in a sandbox")
+    tab.ask("Count the lines")
+    tab.expect_answer("There are three.")
 
 
 def test_a_question_is_answered_and_a_payment_in_doubt_is_settled_without_paying_again(server, endpoint, new_tab):

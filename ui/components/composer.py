@@ -8,10 +8,13 @@ import streamlit as st
 from forethought import ForethoughtError, InputError, Result
 from forethought.state.event import new_id
 from forethought.ui.components.actions import action
+from forethought.ui.components.reruns import switches
 from forethought.ui.components.turns import UNFINISHED
 from forethought.ui.site import Site
 from forethought.ui.uploads import save_upload, with_attachments
 from forethought.ui.visit import PAGE
+
+AUTO_LABEL = "Auto: work unasked in a sandbox"
 
 
 def draw_composer(site: Site, last: Result | None) -> None:
@@ -29,6 +32,8 @@ def draw_composer(site: Site, last: Result | None) -> None:
     st.chat_input(hint, accept_file="multiple", disabled=busy and not is_running, key="message", on_submit=submit)
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", key="under"):
         st.toggle("Review every plan first", key="review", bind="query-params", persist_state="session")
+        # Not in the address, where a link could turn it on.
+        st.toggle(AUTO_LABEL, key="auto", persist_state="session")
         if last and busy:
             look = {"icon": ":material/stop_circle:", "size": "medium"}
             action("Stop", PAGE, lambda: stop(site, last.thread_id, last.turn), last.run_id, **look)
@@ -44,7 +49,7 @@ def send(site: Site, text: str, files: Sequence[Any] = (), steers: bool = False)
         text = with_attachments(text, [save_upload(workspace, file.name, file.getvalue()) for file in files])
         if steers and runner.call(runner.agent.steer(thread, text)):
             return None
-        runner.start(thread, text, bool(st.session_state.to_dict().get("review")))
+        runner.start(thread, text, **switches())
     except ForethoughtError:
         site.visit.kept["refused"] = text
         raise

@@ -1,6 +1,7 @@
 """Editing an earlier message, and trying an answer again. Each goes on in a new thread, so that nothing is lost."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -41,10 +42,15 @@ def draw_edit_form(site: Site, result: Result) -> None:
             fields.submit("Cancel", lambda values: kept.update(editing=None))
 
 
+def switches() -> dict[str, Any]:
+    """Those under the box in which a request is typed."""
+    return {name: bool(st.session_state.to_dict().get(name)) for name in ("review", "auto")}
+
+
 def rerun(site: Site, result: Result, request: str | None = None) -> None:
-    name, review = new_id(), bool(st.session_state.to_dict().get("review"))
+    name = new_id()
     site.runner.launch(
-        name, partial(site.runner.agent.rerun, result.thread_id, result.turn, request, name=name, review=review)
+        name, partial(site.runner.agent.rerun, result.thread_id, result.turn, request, name=name, **switches())
     )
     site.visit.greeting = Outcome(
         "This is a new thread, and the earlier one is kept. Its effects ask before they are repeated.", "info"

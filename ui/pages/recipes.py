@@ -11,6 +11,7 @@ from forethought.state.event import new_id
 from forethought.text.display import one_line
 from forethought.ui.components.actions import draw_outcome
 from forethought.ui.components.choices import choice_in_address, draw_tabs
+from forethought.ui.components.composer import AUTO_LABEL
 from forethought.ui.components.forms import Form, Values, form
 from forethought.ui.components.html import callout, show
 from forethought.ui.components.parameters import draw_parameters, params_in
@@ -18,6 +19,8 @@ from forethought.ui.components.recipe_editor import draw_deletion, draw_recipe_e
 from forethought.ui.markup import counted
 from forethought.ui.site import Page, Site
 from forethought.ui.visit import PAGE as TOP
+
+_AUTO = "auto"
 
 
 def draw(site: Site) -> None:
@@ -64,9 +67,8 @@ def _recipe(site: Site, recipe: RecipeInfo) -> None:
     params = partial(params_in, parameters=recipe.parameters, workspace=runner.agent.settings.workspace)
 
     def run(values: Values) -> None:
-        runner.launch(
-            thread := new_id(), partial(runner.agent.run, "", thread, recipe=recipe.file, params=params(values))
-        )
+        how = {"recipe": recipe.file, "params": params(values), "auto": values[_AUTO]}
+        runner.launch(thread := new_id(), partial(runner.agent.run, "", thread, **how))
         site.go("chat", thread=thread)
 
     def preview(values: Values) -> None:
@@ -81,6 +83,7 @@ def _recipe(site: Site, recipe: RecipeInfo) -> None:
     with form(f"run-{recipe.file}", live=True) as fields:
         with st.container():
             held = draw_parameters(fields, recipe.parameters)
+        held |= {_AUTO: fields.switch(_AUTO, AUTO_LABEL, False)}
         with st.container(horizontal=True, gap="xsmall"):
             fields.submit("Run", run, resets=False, type="primary", icon=":material/play_arrow:")
             fields.submit("Preview", preview, resets=False)
@@ -108,17 +111,17 @@ def _permissions(site: Site, recipe: RecipeInfo, fields: Form, held: dict[str, A
         if (asked := asked_with(values)).version != shown.version:
             raise InputError("The recipe has changed since it was shown, so nothing was granted. Look at it again.")
         call(recipes.grant(asked))
-        return "Granted:\n" + "\n".join(rule.meaning for rule in asked.rules)
+        return "Granted:\n" + "\n".join(asked.meanings)
 
     def revoke(values: Values) -> str:
         call(recipes.revoke(asked := asked_with(values)))
-        return "Revoked:\n" + "\n".join(rule.meaning for rule in asked.rules)
+        return "Revoked:\n" + "\n".join(asked.meanings)
 
     def revoke_all(values: Values) -> str:
         call(recipes.revoke(recipe.file))
         return "Every grant of this recipe is revoked."
 
-    if not shown.rules:
+    if not shown.meanings:
         return
     with st.container(border=True, key="permissions"):
         show("permissions", asked=shown)

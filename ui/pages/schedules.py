@@ -11,6 +11,7 @@ from forethought import RecipeInfo, Schedule
 from forethought.errors import faulty
 from forethought.state.background import NO_WORKER, local_time
 from forethought.text.display import one_line
+from forethought.ui.components.composer import AUTO_LABEL
 from forethought.ui.components.forms import Values, form
 from forethought.ui.components.html import callout, errors_shown, now, show, when
 from forethought.ui.components.items import Row, rows
@@ -52,6 +53,7 @@ def _schedule(site: Site, one: Schedule, row: Row, recipe: RecipeInfo | None) ->
         kept[f"history-{name}"] = call(schedules.last_run(name)), call(schedules.history(name, HISTORY))
     last, history = kept[f"history-{name}"]
     badges = {one.timing: "info"} | ({"paused": "warn"} if one.paused else {})
+    badges |= {"auto": "info"} if one.auto else {}
     badges |= {f"last: {last.status}": _TONES.get(last.status, "warn")} if last else {}
     badges |= {"recipe not valid": "bad"} if recipe and recipe.error else {}
     lines = [f"{recipe.title} · {Path(recipe.file).name}" if recipe and recipe.title else one.subject]
@@ -99,6 +101,7 @@ def _add(site: Site, recipes: dict[str, RecipeInfo]) -> None:
             raise faulty("request", "is empty.")
         is_cron = len(timing.split()) > 4 or "*" in timing or "@" in timing
         given: dict[str, Any] = {"cron" if is_cron else "every": timing}
+        given["auto"] = values["auto"]
         if file:
             given |= {"recipe": file, "params": params_in(values, recipes[file].parameters, agent.settings.workspace)}
         name, request = values["name"].strip(), "" if file else values["request"]
@@ -119,6 +122,7 @@ def _add(site: Site, recipes: dict[str, RecipeInfo]) -> None:
             fields.text("every", "When", hint=hint, also=["cron"])
         with zone:
             fields.text("timezone", "Time zone", st.context.timezone or "UTC")
+        fields.switch("auto", AUTO_LABEL, False)
         fields.submit("Add", add, type="primary")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError, ToolRefused
 from forethought.text.decoding import NOT_TEXT
+from forethought.tools.base import StepContext
 from forethought.tools.media import MOST_BYTES
 from forethought.tools.workspace import Workspace
 
@@ -41,6 +42,19 @@ def writable_file(workspace: Workspace, path: str) -> Path:
     if real.exists():
         require_file(workspace, real, path)
     return real
+
+
+def require_covered(context: StepContext, real: Path, path: str) -> None:
+    """For a write that only auto has allowed. A command may have changed a link since the gate looked."""
+    if not context.auto or context.approved:
+        return
+    from forethought.tools.builtin.auto.survey import gives_orders
+
+    workspace = context.workspace
+    if real.exists() and any(real.is_relative_to(workspace.root / one) for one in context.left_out):
+        raise NeedsApproval(f"{path} is left out of the snapshots, as ignored and huge files are.")
+    if is_secret(workspace, path, real) or gives_orders(workspace, real):
+        raise NeedsApproval(f"{path} may hold secrets, or gives orders outside the sandbox.")
 
 
 def is_secret(workspace: Workspace, path: str, real: Path) -> bool:

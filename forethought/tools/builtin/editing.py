@@ -13,7 +13,7 @@ from forethought.system.files import folder_locked, staged
 from forethought.text.decoding import LINE_END, NOT_TEXT, Decoded, decode, with_content, with_ends_of
 from forethought.text.display import whole_words
 from forethought.tools.base import StepContext
-from forethought.tools.builtin.access import file_errors, require_file, writable_file
+from forethought.tools.builtin.access import file_errors, require_covered, require_file, writable_file
 from forethought.tools.functions import tool
 
 MAX_EDIT_BYTES = 50_000_000
@@ -37,6 +37,7 @@ def write_file(context: StepContext, path: str, content: str) -> Written:
 
     with file_errors(path):
         real = writable_file(context.workspace, path)
+        require_covered(context, real, path)
         real.parent.mkdir(parents=True, exist_ok=True)
         result = _replace(context, real, path, written)
     return cast(Written, {**result, "notes": notes}) if notes else result
@@ -54,6 +55,7 @@ def edit_file(context: StepContext, path: str, old: str, new: str) -> Written:
     with file_errors(path):
         real = writable_file(context.workspace, path)
         require_file(context.workspace, real, path)
+        require_covered(context, real, path)
         return _replace(context, real, path, edited)
 
 

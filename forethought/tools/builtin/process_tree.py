@@ -1,4 +1,4 @@
-"""Ends every process of a command. Its watchdog runs this file as a program, so it imports none of ours."""
+"""Ends or pauses every process of a command. Its watchdog runs this file as a program, so it imports none of ours."""
 
 import os
 import sys
@@ -24,6 +24,25 @@ def kill_session(session: int) -> None:
     for process in [*(found - watchdogs), *watchdogs]:
         with suppress(psutil.Error):
             process.kill()
+
+
+def suspend_tree(pid: int) -> set[psutil.Process]:
+    """Pause a process and its descendants, and give them. The watchdog is none of them, so it stays awake."""
+    found: set[psutil.Process] = set()
+    with suppress(psutil.Error):
+        top = psutil.Process(pid)
+        while new := {top, *top.children(recursive=True)} - found:
+            found |= new
+            for process in new:
+                with suppress(psutil.Error):
+                    process.suspend()
+    return found
+
+
+def resume_all(processes: set[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.resume()
 
 
 def _members(session: int) -> set[psutil.Process]:

@@ -2,16 +2,19 @@
 
 import errno
 import os
+import shutil
 import subprocess
+from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
-from forethought.errors import ToolRefused
+from forethought.errors import InputError, ToolRefused
 from forethought.tools.workspace import Workspace
 
 _BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _ALL_FILES = ("--ro-bind", "/", "/")
 # All that a member sees of the machine.
-_PROGRAMS = (
+PROGRAMS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd", "/etc/group"),
 )
@@ -30,7 +33,24 @@ def sandbox_works() -> bool:
     return _problem() is None
 
 
-def sandbox_arguments(workspace: Workspace) -> list[str]:
+def require_for_auto(workspace: Path) -> None:
+    """Blocks."""
+    if Path.home().resolve().is_relative_to(workspace):
+        raise InputError(f"Auto cannot work in {workspace}, which has your own settings. Choose a project's folder.")
+    _require_for_auto(os.environ.get("PATH"))
+
+
+@cache
+def _require_for_auto(path: str | None) -> None:
+    """A success is kept, since a host asks before every node."""
+    if problem := _problem() or (None if shutil.which("nsenter", path=path) else "nsenter is not on the PATH"):
+        raise InputError(
+            f"Auto needs a sandbox, and none works here: {problem}. On Linux, install the packages bubblewrap and "
+            "util-linux, and allow user namespaces. On another system, run Forethought in a Linux virtual machine."
+        )
+
+
+def sandbox_arguments(workspace: Workspace, network: int | None = None) -> list[str]:
     """What to put before a command so that it can change only the workspace."""
     if problem := _problem():
         raise ToolRefused(
@@ -50,12 +70,20 @@ def sandbox_arguments(workspace: Workspace) -> list[str]:
     shown: tuple[str, ...] = _ALL_FILES
     if workspace.confined:
         mounts.append((root.parent, ["--tmpfs", str(root.parent)]))
-        shown = tuple(argument for path in _PROGRAMS for argument in ("--ro-bind-try", path, path))
-    # An inner mount must follow the one that holds it.
-    mounts.sort(key=lambda mount: len(mount[0].parts))
-    own = (argument for _, arguments in mounts for argument in arguments)
-    command = [*_BWRAP, *shown, *_SCRATCH, *own, "--chdir", str(root), "--"]
-    return without_links(command) if workspace.confined else command
+        shown = tuple(argument for path in PROGRAMS for argument in ("--ro-bind-try", path, path))
+    return command_line(workspace, [*shown, *_SCRATCH, *in_order(mounts)], network)
+
+
+def in_order(mounts: Iterable[tuple[Path, list[str]]]) -> list[str]:
+    """An inner mount must follow the one that holds it."""
+    return [word for _, words in sorted(mounts, key=lambda mount: len(mount[0].parts)) for word in words]
+
+
+def command_line(workspace: Workspace, mounts: list[str], network: int | None) -> list[str]:
+    """`network` is a process whose loopback the command shares. Without one, it has a loopback of its own."""
+    entering = ["nsenter", "--preserve-credentials", "--user", "--net", f"--target={network}"] if network else []
+    options = [*["--share-net"] * bool(network), *mounts, "--chdir", str(workspace.root), "--"]
+    return without_links([*_BWRAP, *options], entering) if workspace.confined else [*entering, *_BWRAP, *options]
 
 
 def _problem() -> str | None:
@@ -69,10 +97,10 @@ def _problem() -> str | None:
     return None if trial.returncode == 0 else trial.stderr.decode(errors="replace").strip()
 
 
-def without_links(bwrap: list[str]) -> list[str]:
+def without_links(bwrap: list[str], entering: Iterable[str] = ()) -> list[str]:
     """The same command line, with a seccomp filter. In a namespace of its own, an overlay could copy a link in."""
     filtered = [bwrap[0], "--unshare-user", "--disable-userns", "--seccomp", "9", *bwrap[1:]]
-    return ["sh", "-c", 'exec "$@" 9<"$0"', f"/proc/{os.getpid()}/fd/{_filter()}", *filtered]
+    return ["sh", "-c", 'exec "$@" 9<"$0"', f"/proc/{os.getpid()}/fd/{_filter()}", *entering, *filtered]
 
 
 @cache
