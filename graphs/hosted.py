@@ -109,16 +109,17 @@ class Host:
         recipe = recipe.model_copy(update={"instructions": "\n\n".join(filter(None, instructions))})
         recipe = recipe.with_settings({"model": chosen["model"]} if chosen.get("model") else {})
         recipe = recipe.with_settings({"planning": {"mode": chosen["mode"]}} if chosen.get("mode") else {})
+        recipe = recipe.model_copy(update={"auto": True}) if chosen.get("auto") else recipe
         # A faulty choice is refused before there is a run.
         await in_thread(self.resources.settings_for, recipe)
         return recipe
 
 
-def _chosen(configurable: dict[str, Any], context: Any) -> dict[str, str]:
+def _chosen(configurable: dict[str, Any], context: Any) -> dict[str, Any]:
     given = configurable | (context if isinstance(context, dict) else {})
     chosen = {name: given[name] for name in AssistantContext.__annotations__ if given.get(name)}
-    for name in (name for name, value in chosen.items() if not isinstance(value, str)):
-        raise InputError(f'"{name}" in the context must be text.')
+    for name in (name for name, value in chosen.items() if not isinstance(value, bool if name == "auto" else str)):
+        raise InputError(f'"{name}" in the context must be {"true or false" if name == "auto" else "text"}.')
     return chosen
 
 

@@ -68,6 +68,7 @@ class Task(BaseModel):
     builtins: bool = True
     only_tools: list[str] | None = None
     yes: bool = False
+    auto: bool = False
     # What it has from the `Agent` that added it. Only a worker in such a program has the last two.
     settings: dict[str, Any] = {}
     program_tools: list[str] = []
@@ -94,7 +95,7 @@ class Task(BaseModel):
         )
 
 
-_AS_THEY_ARE = {"params", "workspace", "mcp_configs", "builtins", "only_tools", "yes", "program_tools"}
+_AS_THEY_ARE = {"params", "workspace", "mcp_configs", "builtins", "only_tools", "yes", "auto", "program_tools"}
 
 
 class Schedule(Task):

@@ -23,6 +23,7 @@ class AssistantContext(TypedDict, total=False):
     model: str | None
     instructions: str | None
     mode: Literal["plan", "react", "orchestrator", "interactive"] | None
+    auto: bool | None
 
 
 class Bookmark(BaseModel):

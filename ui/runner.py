@@ -63,9 +63,9 @@ class Runner:
         except ForethoughtError as error:
             raise self._told(error) from None
 
-    def start(self, thread: str, request: str, review: bool = False) -> None:
+    def start(self, thread: str, request: str, review: bool = False, auto: bool = False) -> None:
         """Returns once the run is on record, and raises if it is refused."""
-        self.launch(thread, partial(self.agent.run, request, thread, review=review))
+        self.launch(thread, partial(self.agent.run, request, thread, review=review, auto=auto))
 
     def resume(self, thread: str, *decisions: Decision, **options: Any) -> None:
         self.launch(thread, partial(self.agent.resume, thread, *decisions, **options))

@@ -164,12 +164,13 @@ class Agent:
         params: Mapping[str, Any] | None = None,
         attachments: Mapping[str, str] | None = None,
         yes: bool = False,
+        auto: bool = False,
         dry_run: bool = False,
         review: bool = False,
         on_event: Callable[[Event], None] | None = None,
     ) -> Result:
         """Run a request, a plan file or a recipe file, until it ends or waits for a person."""
-        made = await self._recipe_for(request, plan, recipe, params, yes=yes, dry_run=dry_run, review=review)
+        made = await self._recipe_for(request, plan, recipe, params, yes=yes, auto=auto, dry_run=dry_run, review=review)
         if attachments:
             made = self._with_attachments(made, attachments, has_plan=bool(plan or made.plan))
         thread = new_id() if thread is None else thread
@@ -259,6 +260,7 @@ class Agent:
         *,
         name: str | None = None,
         review: bool = False,
+        auto: bool = False,
         on_event: Callable[[Event], None] | None = None,
     ) -> Result:
         """Run a turn again, or with another request, on a new thread that has only the turns before it.
@@ -269,7 +271,7 @@ class Agent:
         run = await in_thread(records.turn, thread, turn)
         entries = await in_thread(read_entries, records.database, run.id)
         request = request if request is None else (await self._recipe_for(request)).prompt
-        recipe = again(run, entries, self._core.base.model_copy(update={"review": review}), request)
+        recipe = again(run, entries, self._core.base.model_copy(update={"review": review, "auto": auto}), request)
         driver = await self._core.driver()
         await in_thread(driver.checked, recipe, None)
         await branch_before(self._core, run, name, recipe.request if request and run.number == 1 else None)

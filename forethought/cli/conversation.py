@@ -147,7 +147,7 @@ def read_args(text: str) -> dict[str, Any]:
     return args
 
 
-def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
+def converse(agent: Agent, thread: str | None, yes: bool, auto: bool, review: bool) -> None:
     thread = thread or new_id()
     say(f"Thread {thread}. {_HELP}")
     # Lines from a pipe are one request each.
@@ -186,6 +186,6 @@ def converse(agent: Agent, thread: str | None, yes: bool, review: bool) -> None:
                 case _ if reply := asyncio.run(agent.command(line)):
                     say(reply)
                 case _:
-                    take_turn(partial(agent.run, line, thread, yes=yes, review=review))
+                    take_turn(partial(agent.run, line, thread, yes=yes, auto=auto, review=review))
         except ForethoughtError as error:
             say(str(error))

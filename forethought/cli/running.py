@@ -38,6 +38,7 @@ def run(
     mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
+    auto: options.Auto = False,
     review: options.Review = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Plan, check and gate, and run nothing.")] = False,
     limit: options.Limit = None,
@@ -55,6 +56,7 @@ def run(
     how: dict[str, Any] = {
         "params": options.pairs(params, "--params"),
         "yes": yes,
+        "auto": auto,
         "review": review,
         "dry_run": dry_run,
     }
@@ -107,6 +109,7 @@ def chat(
     mcp_config: options.McpConfig = None,
     no_builtins: options.NoBuiltins = False,
     yes: options.Yes = False,
+    auto: options.Auto = False,
     review: options.Review = False,
     limit: options.Limit = None,
 ) -> None:
@@ -127,7 +130,7 @@ def chat(
         **options.deliberation(settings, mode=mode, strategy=strategy, effort=effort),
     )
     with closing(agent):
-        converse(agent, _last_thread(agent, thread) if go_on else thread, yes=yes, review=review)
+        converse(agent, _last_thread(agent, thread) if go_on else thread, yes=yes, auto=auto, review=review)
         finish_notes(agent)
 
 

@@ -39,7 +39,8 @@ class _Section(BaseModel):
 class Secret(_Section):
     variable: Variable
     # "api.example.com" means https on its usual port. Any other is written out: "http://localhost:8080".
-    host: str
+    # With none, it is only for commands.
+    host: str = ""
     header: str = "Authorization"
     # Left out, it is "Bearer " in an Authorization header and nothing in any other.
     prefix: str | None = None

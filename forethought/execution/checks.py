@@ -51,8 +51,10 @@ class Checks:
         if step.id not in entries and (last := entries.get(f"recipe-{name}-try-{number - 1}")):
             # Whoever approved a check knew that it runs after each try.
             await self.runner.set(Job.whole(step).blank_entry().change(approved=last.approved))
-        plan = Plan(steps=[step])
-        await Scheduler(plan, Resolver(plan, {}, {"shell": builtin_tool("shell")}, entries, 1), self.runner).run()
+        plan, own = Plan(steps=[step]), self.runner.context.tools.get("shell")
+        # The run's own shell reaches its background commands.
+        shell = own if own and own.builtin else builtin_tool("shell")
+        await Scheduler(plan, Resolver(plan, {}, {"shell": shell}, entries, 1), self.runner).run()
         if (row := entries[step.id]).status == "in_doubt" and row.error:
             # As in goose, a command that ran past its time is an error, and no reason to try again.
             await self.runner.set(row := row.end("failed"))

@@ -93,7 +93,7 @@ async def admit_servers(recipe: Recipe, runner: StepRunner) -> list[Entry]:
             tool, args = http_request(runner.context.settings), {"url": server.url, "headers": server.shown_headers}
         key, named = _server_key(server), fingerprint(tool.name, args)
         entry = Entry(key=key, step_id=key, round=ASIDE, tool=tool.name, args=args, fingerprint=named)
-        verdict = await runner.gate.admit(Call(tool, args, {}, frozenset(recipe.marks)), entry)
+        verdict = await runner.gate.admit(Call(tool, args, {}, frozenset(recipe.marks), is_server=True), entry)
         verdict = replace(verdict, reason=f'The recipe uses the MCP server "{server.name}". {verdict.reason}')
         await runner.set(entry.end("done") if verdict.action == "allow" else stopped_by(verdict, entry))
     return _server_rows(recipe, runner.ledger.entries)

@@ -146,6 +146,7 @@ class StepRunner:
             workspace=self.context.workspace,
             approved=approved,
             sandbox=settings.sandbox,
+            auto=run.recipe.auto,
             result_bytes=settings.limits.result_bytes,
             script=command.script if command else None,
             variables=command.variables if command else {},

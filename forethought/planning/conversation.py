@@ -190,6 +190,7 @@ class Conversation:
         messages, entries = self.transcript.messages, self.transcript.entries
         shown = self.tool_search.shown(messages, entries, await self.models.help(), await self.models.prompt_tokens())
         names = shown if options.tools is None else [name for name in options.tools if name in self.tool_search.visible]
+        names = [*names, *self._due(options)]
         return [replace(self.tool_search.spec(self.tools[name]), is_spent=name in options.spent) for name in names]
 
     async def _replied(self, ask: Callable[[], Awaitable[T]]) -> T:
@@ -198,6 +199,10 @@ class Conversation:
             await in_thread(mark_as_read, self.context.lease, self._unread)
             self._unread = []
         return reply
+
+    def _due(self, options: ReplyOptions) -> list[str]:
+        rows = self.context.entries.values() if options.tools is None or "shell" in options.tools else ()
+        return [name for name, tool in self.tools.items() if tool.is_due(rows)]
 
     async def _prompt(self, state: AgentState, options: ReplyOptions) -> Prompt:
         tools, name, recalled = await self.specs(options), plan_name(self.tools), state.recalled
@@ -244,7 +249,7 @@ class Conversation:
     def _not_on_offer(self, round: Round, options: ReplyOptions, plan: Plan) -> list[str]:
         """A tool that was left off a shortlist may still be called, and the gate denies one that is forbidden."""
         named = self.tool_search.tools if options.tools is None else options.tools
-        allowed = {*named, self.reader.name, *self.tool_search.searching}
+        allowed = {*named, self.reader.name, *self.tool_search.searching, *self._due(options)}
         visible = self.tool_search.visible
         faults = [
             f'step "{step.alias or step.id}": unknown tool "{call.tool}".{did_you_mean(call.tool, visible)}'

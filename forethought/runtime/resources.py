@@ -24,7 +24,7 @@ from forethought.recipes import recipe_of
 from forethought.runtime.records import Records
 from forethought.runtime.services import RunSetup, Services, build_services
 from forethought.runtime.subtasks import ParentRun, RunSubtask
-from forethought.safety import Screen, SecretMask, implied_rules, mask_traces, screen_text
+from forethought.safety import Screen, SecretMask, implied_rules, mask_traces, screen_text, secret_rules
 from forethought.state.recipe import Recipe
 from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_effects, read_entries
@@ -32,7 +32,10 @@ from forethought.storage.runs import note_spending
 from forethought.storage.threads import Lease
 from forethought.system.threads import BackgroundJobs, LoopThread, in_thread
 from forethought.tools.base import Tool
+from forethought.tools.builtin.command_tools import with_commands
+from forethought.tools.builtin.commands import Commands
 from forethought.tools.builtin.http_request import http_request
+from forethought.tools.builtin.sandbox import require_for_auto
 from forethought.tools.builtin.subtasks import sub_recipe_tool, subtask_tool
 from forethought.tools.builtin.web_search import web_search
 from forethought.tools.loading import collect_tools, load_tool_file
@@ -55,6 +58,7 @@ class Resources:
         self.pool = pool
         self.jobs = jobs
         self.catalogue = Catalogue(records.database, mcp_servers, pool.notify)
+        self.commands = Commands(records.runs.get)
         # For a host that calls the graph with no event loop.
         self.loop = LoopThread("forethought-graph")
         # The runs that an `Agent` is driving, by thread.
@@ -92,17 +96,23 @@ class Resources:
         tools |= kept_apart([*(tool for source in sources for tool in source.tools), *of_servers], tools)
         if recipe.only_tools is not None:
             tools = {name: tool for name, tool in tools.items() if name in recipe.only_tools}
+        tools = with_commands(tools, settings, recipe.auto, self.commands)
         return RunSetup(settings, tools, sources + private, of_servers if scope or not recipe.servers else None)
 
     def settings_for(self, recipe: Recipe) -> Settings:
         """Blocks. Settings are read for each run, so that a changed policy counts at once."""
         workspace = Path(recipe.workspace or self._settings.workspace)
-        settings = self._with_model_options(load_settings(workspace, self._settings.home, recipe.settings))
+        with self.commands.paused():
+            settings = self._with_model_options(load_settings(workspace, self._settings.home, recipe.settings))
+        # A team's commands run on its workers, which refuse each if they have no sandbox.
+        if recipe.auto and not settings.confined:
+            require_for_auto(settings.workspace)
         if recipe.instructions:
             settings.instructions = "\n".join(filter(None, [settings.instructions, recipe.instructions]))
         settings.planning = planning_for(settings, recipe)
         rules = [*settings.policy.rules, *recipe.permissions, *implied_rules(settings)]
-        settings.policy = settings.policy.model_copy(update={"rules": rules})
+        text = [*settings.policy.text, *secret_rules(settings)]
+        settings.policy = settings.policy.model_copy(update={"rules": rules, "text": text})
         return settings
 
     @asynccontextmanager
@@ -140,11 +150,15 @@ class Resources:
         await services.recorder.check_cancel()
         watcher = asyncio.create_task(services.recorder.watch())
         try:
+            await self.commands.enter(run, services.entries)
             yield services
         finally:
             watcher.cancel()
             await asyncio.wait([watcher])
-            await services.recorder.save()
+            try:
+                await services.recorder.save()
+            finally:
+                await self.commands.leave(services.run)
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
                 used = services.run.usage.minus(run.usage)
                 await in_thread(note_spending, self.records.database, self.records.user, used)
@@ -190,6 +204,7 @@ class Resources:
 
     def close(self) -> None:
         self.loop.close()
+        self.commands.close()
         self.catalogue.close()
         self.pool.close()
         self._trace_masks.clear()

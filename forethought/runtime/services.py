@@ -17,7 +17,7 @@ from forethought.planning import Grader, Planner, Reviewer
 from forethought.runtime.attachments import MediaReader, NamedImages
 from forethought.runtime.records import Records
 from forethought.runtime.subtasks import ParentRun, RunSubtask, Subtasks
-from forethought.safety import Gate, Provenance, Screen, Unmasker, judge, own_files
+from forethought.safety import Gate, Provenance, Screen, Unmasker, judge, loaded_files, own_files
 from forethought.state.outcomes import notes_in
 from forethought.system.threads import in_thread
 from forethought.text.display import one_line
@@ -104,7 +104,8 @@ def build_services(
     settings, run, journal, tools = setup.settings, recorder.run, recorder.journal, dict(setup.tools)
     screen = Screen(settings.policy.text, journal, run.mask_key, run.recipe.parent is not None)
     models = Models(pool, settings, journal, recorder.budget, screen)
-    workspace = Workspace(settings.workspace, settings.home, own_files(settings, run.recipe), settings.confined)
+    own, loaded = own_files(settings, run.recipe), loaded_files(settings, run.recipe)
+    workspace = Workspace(settings.workspace, settings.home, own, settings.confined, loaded)
     context = RunContext(settings, tools, workspace, models, pool, recorder)
 
     gate, provenance, media = Gate(context), Provenance(context), MediaReader(context, screen)

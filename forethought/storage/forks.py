@@ -67,7 +67,7 @@ def again(run: Run, entries: Mapping[str, Entry], caller: Recipe, request: str |
     # The new plan may have the very steps that a person has changed or taken out.
     was_overruled = any(row.is_edited or row.removed for row in entries.values())
     changes = {
-        **caller.model_dump(include={"workspace", "tool_files", "mcp_configs", "builtins"}),
+        **caller.model_dump(include={"workspace", "tool_files", "mcp_configs", "builtins", "auto"}),
         "settings": merged(of_file, caller.settings),
         "prompt": request,
         "review": caller.review or run.recipe.review or was_overruled,
@@ -80,4 +80,6 @@ def again(run: Run, entries: Mapping[str, Entry], caller: Recipe, request: str |
 
 def _unapproved(recipe: Recipe) -> Recipe:
     guards = [rule for rule in recipe.permissions if rule.action != "allow"]
-    return recipe.model_copy(update={"yes": False, "permissions": guards, "parent": None, "schedule": ""})
+    return recipe.model_copy(
+        update={"yes": False, "auto": False, "permissions": guards, "parent": None, "schedule": ""}
+    )

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from forethought.state.ledger import Entry
 from forethought.state.plan import Effect, Mark, Step
 from forethought.state.transcript import Image
 from forethought.tools.workspace import Workspace
@@ -32,6 +33,7 @@ class StepContext:
     # Whether a person, `--yes` or a rule of the user's allowed this call, rather than a default.
     approved: bool = False
     sandbox: bool = False
+    auto: bool = False
     # The workspace's files and folders that the snapshot before this call has left out, and `undo` cannot restore.
     left_out: Sequence[Path] = ()
     result_bytes: int = 10_000_000
@@ -91,6 +93,8 @@ class Tool:
     is_subtask: bool = False
     # Code may call it, and the planner is never shown it.
     is_hidden: bool = False
+    # For a hidden tool, whether the run's rows so far call for it to be offered.
+    is_due: Callable[[Iterable[Entry]], bool] = lambda rows: False
     # Set for a context provider: the words that call for it. With none, every request does.
     cues: Sequence[str] | None = None
 

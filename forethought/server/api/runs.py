@@ -22,6 +22,7 @@ class NewRun(Body):
     params: dict[str, JsonValue] = Field({}, description="The recipe's parameters.")
     thread_id: str | None = Field(None, description="A thread to go on with. Left out, there is a new one.")
     dry_run: bool = False
+    auto: bool = Field(False, description="Run edits and commands unasked, in the sandbox and after a snapshot.")
     review: bool = Field(False, description="Ask for approval of each plan before any of it runs.")
 
 
@@ -47,7 +48,8 @@ async def start_run(
     wait: Wait = 0,
 ) -> Run:
     """A request that repeats an Idempotency-Key gets the first one's run, and starts no other."""
-    options = new.model_dump(exclude={"request", "thread_id"})
+    # A key that was stored before there was `auto` must still fit its request.
+    options = new.model_dump(exclude={"request", "thread_id", *["auto"] * (not new.auto)})
     return await _after(wait, await me.submit(new.request, new.thread_id, key=idempotency_key, **options), me, response)
 
 

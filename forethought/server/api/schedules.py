@@ -20,6 +20,7 @@ class ScheduleChange(Body):
     request: str | None = None
     recipe: str | None = None
     params: dict[str, JsonValue] | None = None
+    auto: bool | None = None
     every: float | str | None = None
     cron: str | None = None
     timezone: str | None = None

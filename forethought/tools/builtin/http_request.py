@@ -28,7 +28,7 @@ def http_request(settings: Settings) -> Tool:
         headers |= {name: as_text(value) for name, value in given.items()}
         secrets: tuple[str, ...] = ()
         if name := arguments.get("secret"):
-            secret = _secret_for(url, name, settings.secrets)
+            secret = _secret_for(url, name, for_hosts)
             secrets = (await credential(settings, secret.variable),)
             usual = "Bearer " if secret.header.lower() == "authorization" else ""
             # Last, so that it replaces a header of that name in any letter case.
@@ -44,9 +44,9 @@ def http_request(settings: Settings) -> Tool:
 
     methods = {"type": "string", "enum": METHODS, "default": "GET"}
     fields = {"url": TEXT, "method": methods, "headers": _MAPPING, "body": {}}
-    if settings.secrets:
-        hosts = ", ".join(f"{name} for {secret.host}" for name, secret in settings.secrets.items())
-        fields["secret"] = {"type": "string", "enum": list(settings.secrets), "description": hosts}
+    if for_hosts := {name: secret for name, secret in settings.secrets.items() if secret.host}:
+        hosts = ", ".join(f"{name} for {secret.host}" for name, secret in for_hosts.items())
+        fields["secret"] = {"type": "string", "enum": list(for_hosts), "description": hosts}
     parameters = object_of(fields, ["url"])
     gives = object_of({"status": {"type": "integer"}, "headers": _MAPPING, "text": TEXT, "json": {}})
     description = "Send a request to a web API. For a plain GET, use fetch_url."
