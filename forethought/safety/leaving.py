@@ -1,5 +1,6 @@
 """What a call asks for beyond a command or an edit that stays in the sandbox."""
 
+import os
 from dataclasses import replace
 
 from forethought.safety.paths import named_paths
@@ -29,13 +30,16 @@ def order_file_in(call: Call, workspace: Workspace) -> str | None:
     return next((path for path in paths if gives_orders(workspace, workspace.resolve(path))), None)
 
 
-def stays_inside(call: Call, secret_file: str | None) -> bool:
+def stays_inside(call: Call, secret_file: str | None, workspace: Workspace) -> bool:
     """For a call with no privilege and no order file. The sandbox hides a secret file, but not git's history of it."""
     if call.is_builtin(*WRITERS):
         return not secret_file
     if (command := call.builtin_text("shell", "command")) is None or call.is_server:
         return False
-    return not (secret_file and any(one.program == "git" for one in look_through(command).commands))
+    words = (word for one in look_through(command).commands if one.program == "git" for word in one.operands)
+    # In `git grep self.key`, the word is no file.
+    paths = (word.rpartition(":")[2] for word in words if ":" in word or os.path.lexists(workspace.root / word))
+    return not any(workspace.is_secret_file(workspace.root / path) for path in paths)
 
 
 def together(*verdicts: Verdict | None) -> Verdict:

@@ -39,7 +39,7 @@ def judge(call: Call, policy: Policy, workspace: Workspace, grants: Sequence[Rul
         rule = permissions[shortfalls.index(None)]
         return Verdict("allow", rule.label, f'The rule "{rule.label}" allows this call.', by_user=True)
 
-    if auto and not (question or orders or privileges) and stays_inside(call, secret):
+    if auto and not (question or orders or privileges) and stays_inside(call, secret, workspace):
         return AUTO
     about_secret = Verdict("ask", "secret file", f"{secret} may hold secrets.") if secret else None
     about_orders = Verdict("ask", "gives orders", f"{orders} gives orders outside the sandbox.") if orders else None

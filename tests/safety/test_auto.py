@@ -71,7 +71,12 @@ async def test_what_acts_outside_the_sandbox_asks_and_so_do_the_users_ask_rules(
         """Tidy up."""
 
     steps = [shell("out", "true", outside=True), shell("rule", "rm x"), step("pay", "pay", {"to": "ann"})]
-    steps += [step("tidy", "tidy"), shell("history", "git show HEAD:.env"), shell("plain", "ls .env"), write("a")]
+    steps += [
+        step("tidy", "tidy"),
+        shell("history", "git show HEAD:.env"),
+        shell("plain", "ls .env; git grep self.key"),
+        write("a"),
+    ]
     rules = [
         {"action": "ask", "args": {"command": "rm"}, "name": "mine"},
         {"action": "allow", "args": {"command": "true"}},
@@ -169,7 +174,7 @@ async def test_a_hosts_context_has_the_switch(workspace):
 
 async def test_a_member_has_auto_in_their_own_workspace_and_no_secret_of_the_servers(configure):
     configure(sandbox=True, secrets={"shop": {"variable": "SHOP"}})
-    look = "touch made; ls -A ..; ls ../../config.yaml; ln -s made link"
+    look = "touch made; ls -A $(dirname $PWD); ln -s made link"
     model = ScriptedModel([calls(("shell", {"command": look, "check": False})), "Done."])
     with closing(Team(model)) as team, closing(team.agent_for("bob")), closing(team.agent_for("ann")) as ann:
         result, own = await ann.run("Look around.", auto=True), ann.settings.workspace

@@ -3,6 +3,7 @@
 from itertools import cycle, islice
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from forethought.tools.builtin.sandbox import sandbox_works

@@ -38,6 +38,11 @@ def require_for_auto(workspace: Path) -> None:
     if Path.home().resolve().is_relative_to(workspace):
         raise InputError(f"Auto cannot work in {workspace}, which has your own settings. Choose a project's folder.")
     _require_for_auto(os.environ.get("PATH"))
+    if os.geteuid() == 0 and workspace.stat().st_uid != 0:
+        raise InputError(
+            f"{workspace} is another user's, and in the sandbox root has no privileges to write there. "
+            "Run as that user, or take the folder over with chown -R."
+        )
 
 
 @cache

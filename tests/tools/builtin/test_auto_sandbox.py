@@ -85,7 +85,7 @@ async def test_a_virtual_environment_in_the_workspace_or_the_users_home_works(ru
 
 
 async def test_what_the_snapshot_lacks_is_read_only_and_caches_break_no_test_run(run, write, call, workspace):
-    left_out = ["data/big.db", "build", ".pytest_cache", "__pycache__"]
+    left_out = ["data/big.db", "build", ".pytest_cache/README.md", "__pycache__"]
     for path in ("data/big.db", "build/out", ".pytest_cache/README.md", "__pycache__/a.pyc"):
         write(path, "old")
     write("test_it.py", "def test_it(): pass")

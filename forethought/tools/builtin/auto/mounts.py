@@ -48,6 +48,8 @@ def protect(workspace: Workspace, left_out: Iterable[Path], public: Collection[s
     hidden = {path for path in {*secrets, workspace.home} if root in path.parents and os.path.lexists(path)}
     absent = {place for place in orders if not os.path.lexists(place)}
     read_only = {path for path in (orders - absent) | set(left_out) if root in path.parents and os.path.lexists(path)}
+    # A cache that ignores itself is left out piece by piece.
+    read_only |= {one for path in read_only for one in path.parents if one.name in _CACHES and root in one.parents}
     hidden, read_only = hidden | _other_names(tree, hidden), outermost(read_only | _other_names(tree, read_only))
     links = {path for path in hidden | read_only if path.is_symlink()}
     hidden, (read_only, crowded) = outermost(hidden - links), _few_enough(read_only - links - hidden)
