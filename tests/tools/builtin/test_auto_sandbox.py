@@ -54,6 +54,7 @@ async def test_no_secret_is_readable_even_after_a_rename(run, write, workspace, 
     monkeypatch.setenv("ODD_NAME", "hunter2")
     await run(f"mv .docker d; mv a node_modules; ln .env copy; mkdir -p v/bin; ln -s {user}/oddly-named v/bin/python3")
     write("v/pyvenv.cfg", f"home = {user}")
+    (workspace / "v/lib").symlink_to(user / "oddly-named")
     seen = await run(f"grep -rs hunter2 . ~ {home} v/bin/python3; env; git config -l; cat lib/*/*/*", ["ignored"])
     assert "hunter2" not in seen["stdout"] and seen["stdout"].endswith("public")
     assert "remote.origin.url=https://example.test/r" in seen["stdout"]

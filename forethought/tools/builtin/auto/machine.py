@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from forethought.tools.builtin.auto.survey import way_to
 from forethought.tools.workspace import is_secret_path
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/snap", "/nix/store", "/gnu/store")
@@ -55,17 +56,16 @@ def programs(root: Path) -> set[Path]:
             continue
         links = [entry for entry in _listed(folder) if entry.is_symlink()]
         leads += [folder, *links]
-        # A command may have made a link in the workspace, so that only counts if it leads to a Python.
-        if not (folder.is_relative_to(root) or _real(folder).is_relative_to(root)):
-            targets = [target for link in links if os.path.isfile(target := _real(link))]
+        if not _leads_through(folder, root):
+            targets = [_real(link) for link in links if os.path.isfile(link) and not _leads_through(link, root)]
             found.update([folder, *targets])
             for place in {folder, *(target.parent for target in targets)}:
                 found.update(place.parent / name for name in _BESIDE_PROGRAMS if place.name == "bin")
-    found |= pythons(leads)
+    found = {path for path in found if not _leads_through(path, root)} | pythons(leads, root)
     return {path for path in found if path.is_absolute() and not _real(home).is_relative_to(_real(path))}
 
 
-def pythons(leads: Iterable[Path]) -> set[Path]:
+def pythons(leads: Iterable[Path], root: Path) -> set[Path]:
     """The virtual environments and Python installations that those paths lie in, and those that they are made from."""
     found: set[Path] = set()
     seen: set[Path] = set()
@@ -78,10 +78,12 @@ def pythons(leads: Iterable[Path]) -> set[Path]:
         waiting.append(place.parent)
         python = place / "bin/python3"
         if os.path.lexists(python) and (os.path.exists(place / "pyvenv.cfg") or any(place.glob("lib/py*/os.py"))):
-            found.update(place / name for name in ("bin", *_BESIDE_PROGRAMS))
-            waiting += [_real(python), *_base_of(place)]
+            parts = (place / name for name in ("bin", *_BESIDE_PROGRAMS))
+            found.update(part for part in parts if not _leads_through(part, root))
+            waiting += [real := _real(python), *_base_of(place)]
             # With the links on the way to it, as from a version's short name to its full one.
-            found.update([python] if any(_real(python).parent.parent.glob("lib/py*/os.py")) else [])
+            if real.name.startswith("py") and os.path.isfile(real) and any(real.parent.parent.glob("lib/py*/os.py")):
+                found.add(python)
     return found
 
 
@@ -115,6 +117,11 @@ def listening_sockets() -> set[Path]:
         lines = os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
         return {_real(Path(line[line.index(" /") + 1 :])) for line in lines if " /" in line}
     return set()
+
+
+def _leads_through(path: Path, root: Path) -> bool:
+    """A command may have made a link in the workspace, to have a later one shown any place."""
+    return any(place.is_relative_to(root) for place in way_to(path))
 
 
 def _environments_in(home: Path) -> Iterator[Path]:

@@ -3,13 +3,14 @@
 # Unlike those of `Path`, the tests of `os.path` never raise.
 # ruff: noqa: PTH110, PTH113, PTH115
 
+import hashlib
 import os
 import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -57,7 +58,8 @@ def protect(workspace: Workspace, left_out: Iterable[Path], public: Collection[s
         raise ToolRefused(f"The workspace has {len(hidden):,} secret files, and the sandbox hides {MOST_HIDDEN:,}.")
     skipped = {str(path) for path in hidden | read_only}
     # Packages that a command can write to are watched like any other folder.
-    known = tree.orders | walk(root, skipped, in_packages=True).orders
+    writable = [one for one in map(Path, tree.packages) if skipped.isdisjoint(map(str, (one, *one.parents)))]
+    known = tree.orders.union(*(walk(one, skipped, in_packages=True).orders for one in writable))
     targets = {str(link): os.readlink(link) for link in links}
     baseline = Baseline(str(root), sorted(skipped), sorted(known), sorted(map(str, absent)), targets)
     return Protection(tree, baseline, hidden, read_only, crowded)
@@ -95,7 +97,6 @@ class Mounts:
 
     workspace: Workspace
     scratch: Path
-    _copies: int = field(default=0, init=False)
 
     def arguments(self, protection: Protection, command: str) -> list[str]:
         root, home = self.workspace.root, Path.home().resolve()
@@ -111,8 +112,8 @@ class Mounts:
         caches = {path for path in protection.read_only if path.name in _CACHES and path.is_dir()}
         hidden = secrets | protection.hidden
         # The agent's home may hold the workspace, beside all else that it has.
-        around = {self.workspace.home} & set(root.parents) - places
-        empty = self._in_tmp({*places, *links}) - places | {one for one in around if not places.isdisjoint(one.parents)}
+        is_around = self.workspace.home in root.parents and root not in places
+        empty = (self._in_tmp({*places, *links}) - places) | ({self.workspace.home} if is_around else set())
 
         mounts: list[Mount] = [(path, ["--tmpfs", str(path)]) for path in empty]
         mounts += [(link, ["--symlink", str(link.readlink()), str(link)]) for link in links]
@@ -139,13 +140,13 @@ class Mounts:
         """What is shown outside the workspace, what is hidden in that, and the files that a copy stands in for."""
         root, tree, (programs, secrets) = self.workspace.root, protection.tree, self._machine
         leads = [*map(Path, tree.environments), *(Path(link) for link in tree.links if "env" in Path(link).name)]
-        shown = programs | machine.pythons([*leads, *machine.paths_named_in(command, root)])
+        shown = programs | machine.pythons([*leads, *machine.paths_named_in(command, root)], root)
         secrets = secrets | machine.listening_sockets()
         top = git.enclosing_repository(root)
         if top and top != root:
             # Git would take the rest of the repository for deleted.
             rest = walk(top, {str(root), str(self.workspace.home)})
-            shown |= {top} | machine.pythons(map(Path, rest.environments))
+            shown |= {top} | machine.pythons(map(Path, rest.environments), root)
             secrets |= _secrets_in(rest)
         folders = git.folders_of(top / ".git") if top else []
         files, named = git.settings_of(top or root, folders[0] if folders else None)
@@ -163,7 +164,9 @@ class Mounts:
         """A copy of git's index by which the hidden files are unchanged. `git diff` would fail on them."""
         script = 'git --literal-pathspecs ls-files -z -- "$@" | git update-index -z --assume-unchanged --stdin'
         with suppress(OSError, subprocess.SubprocessError):
-            index = self._copy(b"")
+            index = self._place_for(repr([(git_folder / "index").stat().st_ctime_ns, sorted(hidden)]).encode())
+            if index.exists():
+                return index
             shutil.copy2(git_folder / "index", index)
             # Git runs what the repository's settings name, so it is confined too.
             mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", str(index.parent), str(index.parent)]
@@ -174,10 +177,14 @@ class Mounts:
         return None
 
     def _copy(self, content: bytes) -> Path:
-        self._copies += 1
-        (folder := self.scratch / f"copy-{self._copies}").mkdir()
-        (folder / "file").write_bytes(content)
-        return folder / "file"
+        if not (file := self._place_for(content)).exists():
+            file.write_bytes(content)
+        return file
+
+    def _place_for(self, key: bytes) -> Path:
+        """Most commands of a run can use the same copy."""
+        (folder := self.scratch / hashlib.sha256(key).hexdigest()).mkdir(exist_ok=True)
+        return folder / "copy"
 
     def _pinned(self, protection: Protection) -> list[str]:
         """The workspace. The folders that hold anything protected cannot be renamed, since each is a mount point.

@@ -36,6 +36,8 @@ class Tree:
     unlisted: set[str] = field(default_factory=set)
     # Python's virtual environments.
     environments: set[str] = field(default_factory=set)
+    # The folders of installed packages that were not entered.
+    packages: set[str] = field(default_factory=set)
 
 
 def walk(top: Path, skipped: Collection[str] = (), in_packages: bool = False) -> Tree:
@@ -64,7 +66,9 @@ def walk(top: Path, skipped: Collection[str] = (), in_packages: bool = False) ->
             if entry.is_dir(follow_symlinks=False):
                 if name in SECRET_FOLDERS and not is_package:
                     tree.secrets.add(path)
-                if name != ".git" and path not in skipped and (in_packages or name not in _PACKAGES):
+                if name in _PACKAGES and not in_packages:
+                    tree.packages.add(path)
+                elif name != ".git" and path not in skipped:
                     waiting.append((path, is_package or name in _PACKAGES))
                 continue
             if entry.is_symlink():
