@@ -114,14 +114,15 @@ class Hooks:
         return Failure(name, cause, output) if cause else None
 
     def _command(self, hook: Hook, given: dict[str, Any], stop: threading.Event) -> tuple[int, str]:
-        from forethought.tools.builtin.processes import run_program
+        from forethought.tools.builtin.processes import Program, Stream
 
         # Started in the workspace, `python` or `make` would run files that a stranger or a step has put there.
         private_folder(home := self._context.settings.home)
         environment = os.environ | {"FORETHOUGHT_WORKSPACE": given["workspace"]}
         stdin = json.dumps(given, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"
-        code, *streams = run_program(["bash", "-c", "--", hook.command], home, environment, stdin, OUTPUT_BYTES, stop)
-        return code, "\n".join(filter(None, (stream.text().strip() for stream in streams)))
+        streams = Stream(OUTPUT_BYTES), Stream(OUTPUT_BYTES)
+        code = Program(home, environment, stdin, *streams, stop).run(["bash", "-c", "--", hook.command])
+        return code, "\n".join(filter(None, (stream.take().text().strip() for stream in streams)))
 
     async def _marks(self, failures: list[Failure]) -> set[Mark]:
         """A linter quotes the files that it has read."""

@@ -12,6 +12,7 @@ from forethought.errors import InputError, ToolError
 from forethought.state.ledger import Entry
 from forethought.text.decoding import LINE_END
 from forethought.text.display import cut
+from forethought.text.imports import imports_in
 from forethought.tools.workspace import Workspace
 
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".goosehints")
@@ -25,8 +26,6 @@ MOST_WORDS = 100
 # What is in these was written for the work on another project.
 _INSTALLED = frozenset({"node_modules", "site-packages"})
 
-_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`")
-_IMPORT = re.compile(r"(?<!\S)@([\w./~-]{1,300})")
 _WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=:]+)""")
 _PATH_ARGUMENT = {"list_files": "pattern", "search_files": "glob"}
 
@@ -76,7 +75,7 @@ class InstructionFiles:
             found.files[path], room = cut(whole, room), max(room - len(whole), 0)
             if depth < IMPORT_DEPTH and room:
                 beside = file.resolve().parent
-                waiting += [(beside / name, depth + 1) for name in _imports_in(whole)]
+                waiting += [(beside / name, depth + 1) for name in imports_in(whole)]
                 del waiting[len(NAMES) + MOST_IMPORTS :]
         return found
 
@@ -97,11 +96,6 @@ class InstructionFiles:
             return LINE_END.sub("\n", read_text(real, MOST_BYTES)).strip()
         except InputError as error:
             raise InputError(str(error).replace(str(real), "it")) from None
-
-
-def _imports_in(text: str) -> list[str]:
-    """As in `See @docs/style.md.` An @ inside code is no import."""
-    return list(dict.fromkeys(name.rstrip(".") for name in _IMPORT.findall(_CODE.sub("`", text))))
 
 
 def _paths_in(row: Entry) -> Iterator[str]:

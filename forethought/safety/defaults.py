@@ -156,14 +156,14 @@ def loaded_files(settings: Settings, recipe: Recipe) -> frozenset[Path]:
 
 
 def _scripts(settings: Settings, recipe: Recipe) -> Iterator[Path]:
-    """The workspace's programs that the settings name, as the command of an MCP server does."""
+    """The workspace's programs that the settings name, as the command of an MCP server or a hook does."""
     folders = (settings.home, settings.workspace / ".forethought")
     files = [file for folder in folders for name in ("config.y*ml", "mcp.json") for file in folder.glob(name)]
     texts = [server.command_line for server in recipe.servers]
     for file in (*files, *map(Path, recipe.mcp_configs)):
         with suppress(InputError):
             texts.append(read_text(file))
-    for word in set(re.findall(r"[\w./-]{1,200}", "\n".join(texts))):
+    for word in set(re.findall(r"[\w./-]{1,200}", re.sub(r"\$\w+", " ", "\n".join(texts)))):
         # The second is for `${workspaceFolder}/server.py`.
         for path in (settings.workspace / word, settings.workspace / word.lstrip("/")):
             is_program = path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK)

@@ -178,5 +178,5 @@ async def test_a_skill_and_a_folders_instructions_outlast_a_summary(desk, worksp
         (workspace / path).parent.mkdir(parents=True)
         (workspace / path).write_text(text)
     first = calls(("read_skill", {"name": "post"}), ("list_files", {"pattern": "mail/*"}))
-    await desk.run("Send all", first, *sends(50), "Sent.", memory=False, model_settings={"context_tokens": 10_000})
+    await desk.run("Send all", first, *sends(50), "Sent.", memory=False, model_settings={"context_tokens": 8500})
     assert desk.model.summaries and all("Use wax." in one and "Sign in blue." in one for one in desk.model.prompts[1:])

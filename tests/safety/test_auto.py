@@ -190,3 +190,15 @@ async def test_auto_refuses_with_no_sandbox_and_in_the_users_home(workspace, mon
         monkeypatch.setenv("HOME", str(workspace))
         with pytest.raises(InputError, match="Choose a project's folder"):
             await agent.run("Go.", auto=True)
+
+
+async def test_an_imported_file_and_a_hooks_script_give_orders_too(workspace, configure):
+    files = {"CLAUDE.md": "See @docs/a.md and `@free.md`.", "docs/a.md": "@b.md", "lint.sh": ""}
+    for name, text in files.items():
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).write_text(text)
+    configure(hooks={"lint": {"on": "run_end", "command": "sh $FORETHOUGHT_WORKSPACE/lint.sh"}})
+    paths = {"a": "docs/a.md", "b": "docs/b.md", "lint": "lint.sh", "free": "free.md"}
+    async with agent_for(workspace) as agent:
+        writes = [step(name, "write_file", {"path": path, "content": "x"}) for name, path in paths.items()]
+        assert rules_asking(await auto(agent, *writes)) == dict.fromkeys(["a", "b", "lint"], "gives orders")

@@ -5,9 +5,13 @@
 
 import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from forethought.config.documents import read_text
+from forethought.errors import InputError
+from forethought.text.imports import imports_in
 from forethought.tools.builtin.auto import git
 from forethought.tools.workspace import SECRET_FOLDERS, Workspace, is_secret_path
 
@@ -16,6 +20,8 @@ ORDER_NAMES = frozenset(
     {"agents.md", "claude.md", ".goosehints", ".agents", ".claude", ".forethought", ".mcp.json"}
     | {".git", ".gitmodules", ".husky", ".pre-commit-config.yaml", "lefthook.yml"}
 )
+_INSTRUCTIONS = ("agents.md", "claude.md", ".goosehints")
+_MOST_BYTES = 20_000_000
 _EDITORS_SERVERS = ("/.vscode/mcp.json", "/.cursor/mcp.json")
 # What looks like a key in these is a library's own, such as its list of certificate authorities.
 _PACKAGES = frozenset({"site-packages", "dist-packages", "node_modules"})
@@ -83,6 +89,7 @@ def walk(top: Path, skipped: Collection[str] = (), in_packages: bool = False) ->
 def order_places(workspace: Workspace, tree: Tree) -> set[Path]:
     """All in the workspace that gives orders, or would if it existed, with each link on the way to it."""
     root, named = workspace.root, set(map(Path, tree.orders))
+    named |= _imported_by([path for path in named if path.name.casefold() in _INSTRUCTIONS], root)
     repositories = {path.parent for path in named if path.name == ".git"} | {git.enclosing_repository(root)}
     for top in filter(None, repositories):
         folders = git.folders_of(top / ".git")
@@ -98,6 +105,20 @@ def order_places(workspace: Workspace, tree: Tree) -> set[Path]:
         folders_text = tuple(f"{place}/" for place in places)
         named = {Path(link) for link in tree.links if link.startswith(folders_text)} - places
     return places
+
+
+def _imported_by(files: list[Path], root: Path) -> set[Path]:
+    """At any depth. One that is not there yet would be read once it is."""
+    found: set[Path] = set()
+    for file in files:
+        real = Path(os.path.realpath(file))
+        with suppress(InputError):
+            names = imports_in(read_text(real, _MOST_BYTES)) if root in real.parents and real.is_file() else []
+            new = {Path(os.path.normpath(real.parent / name)) for name in names} - found
+            new = {path for path in new if not os.path.isdir(path)}
+            found |= new
+            files += new
+    return found
 
 
 def gives_orders(workspace: Workspace, real: Path) -> bool:
