@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from forethought.agent.changes import Changes
 from forethought.agent.core import Core
 from forethought.errors import InputError, ToolError
 from forethought.safety import screen_text
@@ -16,8 +17,10 @@ from forethought.state.plan import Plan, Step
 from forethought.state.references import escaped, inputs_of, map_texts, steps_needing
 from forethought.state.run import Run
 from forethought.storage.database import Database
-from forethought.storage.edits import changes_of, unified_diff, version_of, written_by_later_runs
+from forethought.storage.diffs import unified_diff
+from forethought.storage.edits import history_of, version_of, written_by_later_runs
 from forethought.storage.ledger import read_entries
+from forethought.storage.marks import CLOCK_SLACK_SECONDS
 from forethought.storage.values import digest_of
 from forethought.system.threads import in_thread
 from forethought.text.decoding import decode
@@ -25,8 +28,6 @@ from forethought.tools.calls import WRITERS
 from forethought.tools.workspace import Workspace
 
 PREVIEW_BYTES = 1_000_000
-# A file's time comes from a coarser clock than a step's.
-CLOCK_SLACK_SECONDS = 0.02
 
 
 class Change(BaseModel):
@@ -60,10 +61,17 @@ class Outputs:
     async def files(self, thread: str, turn: int | None = None) -> dict[str, Path]:
         """The files that a turn wrote and that still exist, by their names in its workspace.
 
-        `write_file` and `edit_file` record theirs. Any other tool's are those last changed while it ran.
+        They are those that `diff` shows, and any other that was last changed while one of its tools ran.
         """
         run, entries = await self._turn(thread, turn)
         return await in_thread(_written, await self._core.database(), self._workspace(run), run, entries.values())
+
+    async def left_out(
+        self, thread: str, turn: int | None = None, *, since: int | None = None, shared: bool = False
+    ) -> list[str]:
+        """What `threads.undo` cannot put back, or would leave as it is now, in sentences."""
+        records, settings = await self._core.records(), self._core.initial_settings
+        return await in_thread(lambda: Changes(records, settings, thread, turn, since).left_out(shared))
 
     async def preview(self, thread: str, step: str) -> str | None:
         """The diff that a waiting `write_file` or `edit_file` would make now. None if that cannot be shown."""
@@ -120,7 +128,9 @@ def _written(database: Database, workspace: Workspace, run: Run, entries: Iterab
         for entry in entries
         if entry.effect in ("write", "external") and entry.tool not in WRITERS and entry.started_at
     ]
-    recorded, found = [change.path for change in changes_of(database, run.id)], []
+    changes = history_of(database, [run.id], workspace.root).changes
+    own = (path for path, one in changes.items() if one.after and one.after.kind == "file" and not one.shared)
+    recorded, found = [workspace.root / path for path in own if path.isprintable() or changes[path].by_tools], []
     # A workspace that is too large to list still has the files that were recorded.
     with suppress(ToolError):
         for path in (workspace.root / name for name in (find_files(workspace, "**/*") if windows else [])):

@@ -1,13 +1,16 @@
 """The commands that read and keep threads."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option, Typer
 
 from forethought.cli import options
 from forethought.cli.output import call, say, show, show_json
 from forethought.text.display import one_line
+
+if TYPE_CHECKING:
+    from forethought import Agent
 
 app = Typer(rich_markup_mode=None)
 
@@ -79,15 +82,38 @@ def trace(
         draw_trace(events)
 
 
-def diff(thread: options.ThreadId, turn: options.Turn = None) -> None:
-    """Show a run's file edits as one diff."""
-    if text := call(lambda agent: agent.threads.diff(thread, turn)):
-        show(text.removesuffix("\n"))
-    else:
-        say("That turn edited no file.")
+Since = Annotated[int | None, Option(metavar="N", help="Take turn N and all after it together.")]
 
 
-def undo(thread: options.ThreadId, turn: options.Turn = None) -> None:
-    """Put back the files that a run edited."""
-    paths = call(lambda agent: agent.threads.undo(thread, turn))
-    say("\n".join(f"Put back {path}" for path in paths) or "There is nothing to undo.")
+def diff(thread: options.ThreadId, turn: options.Turn = None, since: Since = None) -> None:
+    """Show what a turn changed in the workspace, as one diff."""
+
+    async def work(agent: "Agent") -> None:
+        if text := await agent.threads.diff(thread, turn, since=since):
+            show(text.removesuffix("\n"))
+        else:
+            say("There is no change to show.")
+        for note in await agent.outputs.left_out(thread, turn, since=since):
+            say(f"Note: {note}")
+
+    call(work)
+
+
+def undo(
+    thread: options.ThreadId,
+    turn: options.Turn = None,
+    since: Since = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Leave files that have other changes, and undo the rest.")
+    ] = False,
+    shared: Annotated[bool, Option("--shared", help="Also undo what changed while another run was at work.")] = False,
+) -> None:
+    """Put back what a turn changed in the workspace."""
+
+    async def work(agent: "Agent") -> None:
+        paths = await agent.threads.undo(thread, turn, since=since, partial=partial, shared=shared)
+        say("\n".join(f"Put back {path}" for path in paths) or "There is nothing to undo.")
+        for note in await agent.outputs.left_out(thread, turn, since=since, shared=shared):
+            say(f"Note: {note}")
+
+    call(work)

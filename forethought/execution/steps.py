@@ -3,8 +3,10 @@
 import hashlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 from forethought.context import RunContext
@@ -22,6 +24,7 @@ from forethought.events.budget import limit_reached
 from forethought.execution.dispatch import CallTracker, describe, dispatch, seconds_for
 from forethought.execution.hooks import Hooks
 from forethought.execution.resolver import Job, Resolver
+from forethought.execution.snapshots import Snapshots
 from forethought.execution.versions import FileChanged, FileVersions
 from forethought.models.prompt import render
 from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
@@ -58,6 +61,8 @@ class Provenance(Protocol):
     def of_files(self) -> set[Mark]: ...
     def of_call(self, call: Call) -> frozenset[Mark]: ...
     async def of_files_read(self, call: Call) -> set[Mark]: ...
+    async def writes_untrusted(self, call: Call) -> bool: ...
+    def is_marked(self, path: Path) -> bool: ...
 
 
 class Secrets(Protocol):
@@ -87,7 +92,10 @@ class StepRunner:
         """`run_subtask` is given the id of the event under which the sub-task runs."""
         self.context, self.gate = context, gate
         self.ledger, self.journal, self.budget = context.recorder.ledger, context.journal, context.budget
-        self.versions = FileVersions(context.workspace, context.lease, context.run.id, context.entries)
+        self.versions = FileVersions(
+            context.workspace, context.lease, context.run.id, context.entries, provenance.is_marked
+        )
+        self.snapshots = Snapshots(context, provenance.writes_untrusted)
         self.hooks = Hooks(context, provenance.of_files)
         # The graph's, for a LangChain tool that takes its state.
         self.messages: Sequence[Any] = ()
@@ -112,6 +120,8 @@ class StepRunner:
     async def recover(self, crashed_at: float) -> None:
         """Settles the rows that a dead process has left running."""
         rows = cut_short(self.ledger.entries.values(), at=crashed_at)
+        if crashed_at:
+            await self.snapshots.recover(crashed_at)
         self.journal.record_lost(rows)
         await self.set(*rows)
 
@@ -127,8 +137,10 @@ class StepRunner:
 
     async def try_once(self, job: Job, resolver: Resolver) -> None:
         """The row is left pending if there is to be another try."""
-        async with CallTracker(self.context.lease, self.budget.limits, self.journal.mask) as tracker:
-            entry = tracker.ending(await self._try(job, resolver, tracker))
+        tracker = CallTracker(self.context.lease, self.budget.limits, self.journal.mask)
+        # The snapshot after a call waits for its row, so that a kill meanwhile does not put the effect in doubt.
+        async with AsyncExitStack() as afterwards, tracker:
+            entry = tracker.ending(await self._try(job, resolver, tracker, afterwards))
             # Stored together, so that no stop between the two makes the failure look final.
             fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
             await self.set(entry, *([fallback.blank_entry()] if fallback else []))
@@ -181,7 +193,7 @@ class StepRunner:
             raise ToolError(f"The data is about {prompt.tokens} tokens, and the model takes {room}. Give it in parts.")
         return await models.write(prompt, parent=parent)
 
-    async def _try(self, job: Job, resolver: Resolver, tracker: CallTracker) -> Entry:
+    async def _try(self, job: Job, resolver: Resolver, tracker: CallTracker, afterwards: AsyncExitStack) -> Entry:
         try:
             prepared = await self.prepare(job, resolver)
         except ToolError as error:
@@ -196,6 +208,12 @@ class StepRunner:
         if blocked := await self.hooks.before(prepared):
             return blocked
         self._start_step(prepared)
+        try:
+            left_out = await afterwards.enter_async_context(
+                self.snapshots.around(call, seconds_for(job.step, self.budget.limits))
+            )
+        except ToolRefused as refusal:
+            return self._after_error(prepared, refusal, job)
         # `until` counts its timeout from the first poll, across restarts, and a sub-task from when it was handed over.
         started = ((job.step.until or prepared.entry.awaits == "workers") and prepared.entry.started_at) or time.time()
         marks = self._provenance.of_call(call)
@@ -213,7 +231,9 @@ class StepRunner:
             return await self._subtask(replace(prepared, entry=entry), job)
         if call.is_builtin("read_file"):
             entry = entry.change(file=await in_thread(self.versions.now, call))
-        entry = await self._call(replace(prepared, entry=entry), job, resolver, verdict.by_user, tracker)
+        elif call.is_builtin("write_file"):
+            await in_thread(self.versions.note_new_folders, call)
+        entry = await self._call(replace(prepared, entry=entry), job, resolver, verdict.by_user, tracker, left_out)
         if call.is_builtin("write_file") and entry.status == "done":
             entry = entry.change(file=await in_thread(self.versions.now, call))
         # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
@@ -227,13 +247,20 @@ class StepRunner:
             self.budget.start_step()
 
     async def _call(
-        self, prepared: PreparedCall, job: Job, resolver: Resolver, approved: bool, tracker: CallTracker
+        self,
+        prepared: PreparedCall,
+        job: Job,
+        resolver: Resolver,
+        approved: bool,
+        tracker: CallTracker,
+        left_out: Sequence[Path],
     ) -> Entry:
         call, entry, limits = prepared.call, prepared.entry, self.budget.limits
         seconds = seconds_for(job.step, limits)
         # The `try` is inside the span, so that a listener's error is never taken for the tool's.
         with self.journal.span("tool.call", step=job.key, tool=job.tool, args=self.journal.brief(entry.args)) as event:
-            context = replace(self.step_context(prepared, seconds, approved, event.id), runs_on=tracker.runs_on)
+            context = self.step_context(prepared, seconds, approved, event.id)
+            context = replace(context, runs_on=tracker.runs_on, left_out=left_out)
             try:
                 with self.budget.working():
                     given = await dispatch(call, context, seconds, limits)

@@ -1,16 +1,18 @@
 """Holds a write to the file as it was shown, to a person or to the model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forethought.errors import NeedsApproval, ToolError
 from forethought.state.ledger import Entry, FileVersion
-from forethought.storage.edits import own_versions, record_edit, version_of
+from forethought.storage.edits import Report, own_versions, record_edit, record_report, version_of
+from forethought.storage.file_versions import Version
 from forethought.storage.ledger import read_file_steps
 from forethought.storage.threads import Lease
 from forethought.storage.values import digest_of
+from forethought.tools.builtin.access import writable_file
 from forethought.tools.builtin.editing import MAX_EDIT_BYTES
 from forethought.tools.calls import WRITERS, Call, PreparedCall, marks_of_arguments
 from forethought.tools.workspace import Workspace
@@ -30,6 +32,7 @@ class FileVersions:
     lease: Lease
     run_id: str
     entries: Mapping[str, Entry]
+    is_marked: Callable[[Path], bool]
 
     def now(self, call: Call) -> FileVersion | None:
         """That of the file which the call names. One that is too large to be written needs none."""
@@ -38,6 +41,16 @@ class FileVersions:
             if not real.exists() or real.stat().st_size <= MAX_EDIT_BYTES:
                 return self._version(real, version_of(real))
         return None
+
+    def note_new_folders(self, call: Call) -> None:
+        """Those that a `write_file` is about to make, so that `undo` removes them."""
+        root = self.workspace.root
+        with suppress(ToolError, OSError):
+            real = writable_file(self.workspace, str(call.args.get("path")))
+            if new := [str(folder.relative_to(root)) for folder in real.parents if not folder.exists()]:
+                report = Report(changes=dict.fromkeys(new, (None, Version("folder"))))
+                with self.lease.write() as connection:
+                    record_report(connection, self.run_id, root, report)
 
     def record(self, prepared: PreparedCall, real: Path, before: bytes | None, after: bytes) -> None:
         """Raises, unless the write may go ahead. The tool holds its lock meanwhile."""
@@ -49,7 +62,7 @@ class FileVersions:
             seen = self._last_seen(prepared, now.path)
             if seen and not self._leads_to(seen, now):
                 raise ToolError(f"{now.path} has changed since it was read. Read all of it again, or use edit_file.")
-        untrusted = "untrusted" in marks_of_arguments(prepared.call)
+        untrusted = "untrusted" in marks_of_arguments(prepared.call) or self.is_marked(real)
         record_edit(self.lease, self.run_id, untrusted, real, before, after)
 
     def when_asked(self, entry: Entry) -> FileVersion | None:

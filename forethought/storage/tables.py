@@ -138,6 +138,8 @@ edits = Table(
     # Of stored values. A file that was created has no version before.
     Column("before_digest", Words(64)),
     Column("after_digest", Words(64)),
+    # In place of those, what snapshots have found. The path is then the workspace's.
+    Column("report", Words()),
 )
 
 stored_values = Table(
@@ -173,6 +175,19 @@ marked_files = Table(
     metadata,
     Column("path", Words(2000), primary_key=True),
     Column("digest", Words(64), primary_key=True),
+)
+
+# When a call may have been writing untrusted text to a workspace, in whichever thread.
+marked_periods = Table(
+    "marked_periods",
+    metadata,
+    Column("id", Words(32), primary_key=True),
+    Column("workspace", Words(), nullable=False),
+    Column("started_at", Real, nullable=False),
+    Column("ended_at", Real, nullable=False),
+    # Whether the files that snapshots have are in `marked_files`.
+    Column("is_recorded", Boolean, nullable=False),
+    Index("marked_periods_by_time", "ended_at", "started_at"),
 )
 
 feedback = Table(

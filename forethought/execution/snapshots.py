@@ -1,0 +1,179 @@
+"""Takes a snapshot of the workspace before and after the calls that may change it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from forethought.context import RunContext
+from forethought.errors import StorageUnavailable, ToolRefused
+from forethought.storage.edits import Report, problems_of, record_report
+from forethought.storage.file_versions import LEFT_OUT
+from forethought.storage.marks import begin_period, end_period, prolong_period
+from forethought.storage.snapshots.git import NoSnapshot
+from forethought.storage.snapshots.scanning import Snapshot, TooLarge
+from forethought.storage.snapshots.store import SnapshotStore, Watch
+from forethought.storage.undoing import names_of
+from forethought.system.threads import in_thread, to_the_end
+from forethought.tools.calls import Call
+
+# Functions that follow one another this closely share one pair of snapshots, since most change no file.
+LINGER_SECONDS = 0.05
+# A period is made longer than a call needs, so that the next calls need not write it again.
+PERIOD_SLACK_SECONDS = 10
+
+
+@dataclass(eq=False)
+class _Watched:
+    """A call that may be changing files."""
+
+    untrusted: bool
+    deadline: float
+
+
+def may_change_files(call: Call) -> bool:
+    """The file tools record their own writes, and a sub-task takes its own snapshots."""
+    tool = call.tool
+    return tool.effect != "read" and not tool.is_subtask and (not tool.builtin or tool.name == "shell")
+
+
+class Snapshots:
+    """The run keeps a watch open in the workspace's store for as long as any such call is under way."""
+
+    def __init__(self, context: RunContext, writes_untrusted: Callable[[Call], Awaitable[bool]]) -> None:
+        self._context, self._writes_untrusted = context, writes_untrusted
+        self._store = SnapshotStore(context.lease.database, context.lease.user, context.workspace)
+        run, self._database, self._root = context.run, context.lease.database, context.workspace.root
+        root_id = run.recipe.parent.root_id if run.recipe.parent else run.id
+        self._watch = Watch(run.id, root_id, run.thread_id, context.lease.epoch, run.started_at)
+        self._calls: list[_Watched] = []
+        self._turn = asyncio.Lock()
+        self._lingering: asyncio.Task[None] | None = None
+        self._is_open = self._has_reported = False
+        self._period, self._period_ends = "", 0.0
+        self._problem: NoSnapshot | None = None
+
+    @asynccontextmanager
+    async def around(self, call: Call, seconds: float) -> AsyncIterator[Sequence[Path]]:
+        """Gives what a command's snapshot has left out. Raises `ToolRefused` if one is needed and cannot be taken."""
+        is_command = call.is_builtin("shell")
+        if is_command or not may_change_files(call):
+            await self.rest()
+        if not may_change_files(call):
+            yield ()
+            return
+        in_background = is_command and bool(call.args.get("background"))
+        deadline = time.time() + (self._context.budget.limits.run_seconds if in_background else seconds)
+        self._calls.append(watched := _Watched(await self._writes_untrusted(call), deadline))
+        self._stop_lingering()
+        goes_on = False
+        try:
+            snapshot = await self._bring_up_to_date(needs_snapshot=is_command)
+            if self._problem and self._context.recipe.auto:
+                raise ToolRefused(f"--auto needs a snapshot first, and none can be taken: {self._problem}.")
+            goes_on = in_background
+            yield [self._root / path for path in self._left_out(snapshot)] if snapshot else ()
+        finally:
+            if not goes_on:
+                self._calls.remove(watched)
+                if is_command or self._calls:
+                    await self._settle()
+                else:
+                    self._lingering = asyncio.create_task(self._linger())
+
+    async def rest(self) -> None:
+        """Whatever changes from now on, and outside a call, is not the run's."""
+        if not self._calls and (self._is_open or self._period):
+            self._stop_lingering()
+            await self._settle()
+
+    async def close(self) -> None:
+        """For when the run ends or pauses, once its background commands have stopped."""
+        self._calls.clear()
+        await self.rest()
+
+    async def recover(self, crashed_at: float) -> None:
+        with suppress(NoSnapshot):
+            await in_thread(self._store.catch_up, [self._watch.run_id], crashed_at)
+
+    async def warnings(self) -> list[str]:
+        """What the user must know: that something cannot be undone."""
+        run = self._context.run
+        if not any(row.began_an_effect for row in self._context.entries.values()):
+            return []
+        return await in_thread(problems_of, self._database, run.thread_id, run.id)
+
+    async def _linger(self) -> None:
+        await asyncio.sleep(LINGER_SECONDS)
+        self._lingering = None
+        await self.rest()
+
+    def _stop_lingering(self) -> None:
+        if self._lingering:
+            self._lingering.cancel()
+            self._lingering = None
+
+    async def _settle(self) -> None:
+        # The effect has happened, and its step must say so. The watch stays open, for the next snapshot to close.
+        with suppress(StorageUnavailable):
+            await to_the_end(self._bring_up_to_date(needs_snapshot=False))
+
+    async def _bring_up_to_date(self, needs_snapshot: bool) -> Snapshot | None:
+        async with self._turn:
+            is_open = bool(self._calls)
+            deadline = max((call.deadline for call in self._calls if call.untrusted), default=0)
+            if needs_snapshot or (is_open, bool(deadline)) != (self._is_open, bool(self._period)):
+                return await in_thread(self._take, is_open, deadline)
+            if deadline > self._period_ends:
+                await in_thread(self._hold_period, deadline)
+        return None
+
+    def _take(self, is_open: bool, deadline: float) -> Snapshot | None:
+        """`deadline` is that of the calls whose writes are untrusted, or 0."""
+        if deadline > self._period_ends:
+            self._hold_period(deadline)
+        watch = replace(self._watch, period=self._period if deadline else "") if is_open else None
+        snapshot = None
+        try:
+            # Finding that a workspace is too large takes seconds.
+            if not isinstance(self._problem, TooLarge):
+                snapshot, self._problem = self._store.take(self._watch.run_id, watch), None
+        except NoSnapshot as problem:
+            is_news, self._problem = str(problem) != str(self._problem), problem
+            if is_news and not (is_open and self._context.recipe.auto):
+                self._report(
+                    Report(problem=f"With no snapshot, what commands and tools changed cannot be undone: {problem}.")
+                )
+        if self._period and not deadline:
+            if snapshot is None:
+                end_period(self._database, self._period, time.time())
+            self._period, self._period_ends = "", 0
+        self._is_open = is_open
+        if snapshot and not self._has_reported:
+            self._report(Report(left_out=_in_words(self._left_out(snapshot))))
+            self._has_reported = True
+        return snapshot
+
+    def _hold_period(self, deadline: float) -> None:
+        until = deadline + PERIOD_SLACK_SECONDS
+        if self._period:
+            prolong_period(self._database, self._period, until)
+        else:
+            self._period = begin_period(self._database, self._root, until)
+        self._period_ends = until
+
+    def _report(self, report: Report) -> None:
+        with self._database.write() as connection:
+            record_report(connection, self._watch.run_id, self._root, report)
+
+    def _left_out(self, snapshot: Snapshot) -> dict[str, str]:
+        """The kind of each. What this turn has made goes with its undo, so its commands may go on writing there."""
+        own = {path for path, (root_id, _) in snapshot.made.items() if root_id == self._watch.root_id}
+        return {path: version.kind for path, version in sorted(snapshot.left_out().items()) if path not in own}
+
+
+def _in_words(left_out: dict[str, str]) -> list[str]:
+    groups = {words: [path for path in left_out if left_out[path] == kind] for kind, words in LEFT_OUT.items()}
+    return [f"Snapshots leave out {names_of(paths)} ({words})." for words, paths in groups.items() if paths]

@@ -1,0 +1,1 @@
+"""Snapshots of a workspace, which tell what commands and tools changed in it."""
