@@ -5,11 +5,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from forethought import Result
+from forethought import InputError, Result
 from forethought.text.decoding import decode
 from forethought.text.display import printable
 from forethought.ui.components.actions import offer
-from forethought.ui.components.html import show
+from forethought.ui.components.changes import draw_changes
 from forethought.ui.markup import SHOWN_CHARACTERS, counted
 from forethought.ui.runner import Runner
 from forethought.ui.uploads import FOLDER, IMAGE_SUFFIXES
@@ -23,26 +23,25 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".json": "json", ".sql": "sq
 def draw_files(runner: Runner, result: Result) -> None:
     workspace, key = str(runner.agent.settings.workspace), result.run_id
     files = _files(runner, workspace, result.thread_id, result.turn, result.run_id, result.status)
-    if not files:
-        return
-    label = f"Wrote {counted(len(files), 'file')}"
-    with st.expander(label, icon=":material/draft:", key=f"files-{key}", on_change="rerun") as fold:
-        if not fold.open:
-            return
-        name = st.selectbox("File", list(files), key=f"file-{key}", label_visibility="collapsed")
-        path = files[name]
-        if not path.is_file() or path.resolve() != path:
-            st.caption("This file has been removed or replaced by a link since.")
-            return
-        if path.stat().st_size > DOWNLOAD_BYTES:
-            st.caption("It is too large to show or download here. Open it in the workspace.")
-            return
+    if files:
+        label = f"Wrote {counted(len(files), 'file')}"
+        with st.expander(label, icon=":material/draft:", key=f"files-{key}", on_change="rerun") as fold:
+            if fold.open:
+                _draw_one(files, key)
+    if files or _has_changes(runner, workspace, result.thread_id, result.turn, result.run_id, result.status):
+        draw_changes(runner, result)
+
+
+def _draw_one(files: dict[str, Path], key: str) -> None:
+    path = files[st.selectbox("File", list(files), key=f"file-{key}", label_visibility="collapsed")]
+    if not path.is_file() or path.resolve() != path:
+        st.caption("This file has been removed or replaced by a link since.")
+    elif path.stat().st_size > DOWNLOAD_BYTES:
+        st.caption("It is too large to show or download here. Open it in the workspace.")
+    else:
         if not draw_image(path):
             _draw_text(path)
         offer("Download", path.read_bytes(), path.name, f"get-{key}", "secondary")
-        if diff := runner.call(runner.agent.threads.diff(result.thread_id, result.turn)):
-            with st.expander("What the turn changed", type="compact"):
-                show("diff", diff=diff)
 
 
 def draw_image(path: Path, width: int | None = None) -> bool:
@@ -87,3 +86,12 @@ def _files(_runner: Runner, workspace: str, thread: str, turn: int, run_id: str,
     return {
         name: path for name, path in call(agent.outputs.files(thread, turn)).items() if not is_anothers_upload(name)
     }
+
+
+@st.cache_data(ttl=60, max_entries=200, show_spinner=False)
+def _has_changes(_runner: Runner, workspace: str, thread: str, turn: int, run_id: str, status: str) -> bool:
+    """A turn may only have deleted files. If its diff cannot be read, opening it says why."""
+    try:
+        return status != "running" and bool(_runner.call(_runner.agent.threads.diff(thread, turn)))
+    except InputError:
+        return True
