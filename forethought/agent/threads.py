@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from forethought.agent.changes import Changes
 from forethought.agent.core import Core
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.state.event import Event, new_id
 from forethought.state.memories import Memory
 from forethought.state.run import Result, Run, Steering, ThreadInfo
-from forethought.storage.edits import FileChange, changes_of, undo
 from forethought.storage.forks import copy_turns
 from forethought.storage.last_thread import last_thread
 from forethought.storage.ledger import StepLedger
@@ -115,23 +115,30 @@ class Threads:
             if copy.unfinished:
                 await (await self._core.driver()).copy_waiting_state(thread, copy, lease)
 
-    async def diff(self, thread: str, turn: int | None = None) -> str:
-        """What a turn's `write_file` and `edit_file` steps changed, as one unified diff."""
-        run, changes = await self._changes(thread, turn)
-        database, root = (await self._core.records()).database, Path(run.recipe.workspace or "/")
-        return await in_thread(lambda: "".join(change.diff(database, root) for change in changes))
+    async def diff(self, thread: str, turn: int | None = None, *, since: int | None = None) -> str:
+        """What a turn changed in its workspace, as one unified diff. With `since`, that turn and all after it."""
+        changes = await self._changes(thread, turn, since)
+        return await in_thread(changes.diff, await self._core.mask())
 
-    async def undo(self, thread: str, turn: int | None = None) -> list[Path]:
-        """Put those files back, and give their paths."""
-        records = await self._core.records()
-        async with records.hold(thread):
-            _, changes = await self._changes(thread, turn)
-            return await in_thread(undo, records.database, changes)
+    async def undo(
+        self,
+        thread: str,
+        turn: int | None = None,
+        *,
+        since: int | None = None,
+        partial: bool = False,
+        shared: bool = False,
+    ) -> list[Path]:
+        """Put those files back, and give their paths.
 
-    async def _changes(self, thread: str, turn: int | None) -> tuple[Run, list[FileChange]]:
-        records = await self._core.records()
-        run = await in_thread(records.turn, thread, turn)
-        return run, await in_thread(changes_of, records.database, run.id)
+        With `partial`, files that have other changes too stay, and do not stop the rest. With `shared`, it also puts
+        back what was changed while another run was at work.
+        """
+        async with (await self._core.records()).hold(thread):
+            return await in_thread((await self._changes(thread, turn, since)).undo, partial, shared)
+
+    async def _changes(self, thread: str, turn: int | None, since: int | None) -> Changes:
+        return await in_thread(Changes, await self._core.records(), self._core.initial_settings, thread, turn, since)
 
 
 async def branch_before(core: Core, run: Run, name: str, title: str | None) -> None:

@@ -39,6 +39,7 @@ class Scheduler:
             await _together(self._advance(step) for step in self._plan.latest_steps)
         finally:
             await self._runner.set(*cut_short(self._entries.values(), "The run was stopped while it ran", time.time()))
+            await self._runner.snapshots.rest()
         if self._stop:
             raise self._stop
 

@@ -20,6 +20,7 @@ from forethought.state.recipe import Recipe
 from forethought.state.results import pending_in, report, result_of
 from forethought.state.run import CANCELLED, Halt, Result, Run, RunStatus, SubTask
 from forethought.storage.database import Database, open_database
+from forethought.storage.edits import workspaces_of
 from forethought.storage.feed import Feed, Receivers
 from forethought.storage.firings import Firings
 from forethought.storage.ledger import StepLedger, read_entries
@@ -27,9 +28,11 @@ from forethought.storage.memories import Memories
 from forethought.storage.other_runs import OtherRuns
 from forethought.storage.runs import Runs
 from forethought.storage.schedules import Schedules
+from forethought.storage.snapshots.store import SnapshotStore
 from forethought.storage.threads import Lease, Threads
 from forethought.storage.watchers import Watchers
 from forethought.system.threads import in_thread
+from forethought.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from forethought.storage.checkpoint_stores import CheckpointStore
@@ -167,7 +170,11 @@ class Records:
                         ledger.save_now([row.asked_anew() for row in other_runs.news_for(asking)], [])
                     finally:
                         lease.release()
+        roots = workspaces_of(self.database, thread_id)
         self.threads.delete(thread_id, self.checkpoints.erase)
+        for root in roots:
+            workspace = Workspace(root, self._settings.home, confined=self._settings.confined)
+            SnapshotStore(self.database, self.user, workspace).tidy()
 
     def give_up(self, lease: Lease, cause: str) -> None:
         """End the thread's run as failed, in such a way that a resume goes on from where it is."""

@@ -153,6 +153,7 @@ class Resources:
             await self.commands.enter(run, services.entries)
             yield services
         finally:
+            await services.step_runner.snapshots.close()
             watcher.cancel()
             await asyncio.wait([watcher])
             try:
@@ -175,7 +176,9 @@ class Resources:
         # The plan may have a tool that is gone, or has another name now.
         used = {name: services.tools[name] for name in services.run.tools if name in services.tools}
         setup = replace(setup, tools={name: replace(tool, is_hidden=True) for name, tool in used.items()} | setup.tools)
-        return await in_thread(self._services, services.recorder, setup, parent_run)
+        renewed = await in_thread(self._services, services.recorder, setup, parent_run)
+        renewed.step_runner.snapshots = services.step_runner.snapshots
+        return renewed
 
     async def let_go(self, services: Services) -> None:
         """Once a run has ended, close its servers, and end its sub-tasks unless a retry may need them."""

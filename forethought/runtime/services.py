@@ -76,7 +76,7 @@ class Services(RunContext):
         theirs = [note for run in runs if run.confidence for note in run.confidence.notes]
         rows = self.entries.values()
         gaps = [cause for row in rows if row.tool == "shell" and row.effect for cause in row.cut.values()]
-        return list(dict.fromkeys([*notes_in(rows), *gaps, *theirs]))
+        return list(dict.fromkeys([*notes_in(rows), *gaps, *theirs, *await self.step_runner.snapshots.warnings()]))
 
     @property
     def unread_remarks(self) -> list[str]:

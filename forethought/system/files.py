@@ -16,7 +16,7 @@ from forethought.errors import InputError
 # What Forethought reads or writes in a home, with the locks, drafts and backups that lie beside the files.
 _OWN_NAME = re.compile(
     r"(forethought\.db|\.env|(config|policy)\.ya?ml|(mcp|trusted)\.json)([.~-].*)?"
-    r"|evals|indexes|personas|recipes|studio|tokens|workspaces"
+    r"|evals|indexes|personas|recipes|snapshots|studio|tokens|workspaces"
 )
 
 

@@ -424,7 +424,7 @@ def one_of_two(s):
     assert (refunded, s.names["result"].status) == (["A17"], "waiting")
 
 
-@scene("docs/threads.md#Diff and undo")
+@scene("docs/undo.md#Commands")
 def undo(s):
     s.replies(write_note(), "It is written.")
     forethought("run", "Write hello to note.txt", "--thread", "THREAD", "--yes")
