@@ -1,5 +1,6 @@
 """The commands that read and keep threads."""
 
+import os
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -112,7 +113,8 @@ def undo(
 
     async def work(agent: "Agent") -> None:
         paths = await agent.threads.undo(thread, turn, since=since, partial=partial, shared=shared)
-        say("\n".join(f"Put back {path}" for path in paths) or "There is nothing to undo.")
+        lines = [f"{'Put back' if os.path.lexists(path) else 'Removed'} {path}" for path in paths]
+        say("\n".join(lines) or "There is nothing to undo.")
         for note in await agent.outputs.left_out(thread, turn, since=since, shared=shared):
             say(f"Note: {note}")
 

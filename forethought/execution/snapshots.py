@@ -36,7 +36,9 @@ class _Watched:
 def may_change_files(call: Call) -> bool:
     """The file tools record their own writes, and a sub-task takes its own snapshots."""
     tool = call.tool
-    return tool.effect != "read" and not tool.is_subtask and (not tool.builtin or tool.name == "shell")
+    return (
+        tool.effect != "read" and not (tool.is_subtask or tool.is_remote) and (not tool.builtin or tool.name == "shell")
+    )
 
 
 class Snapshots:
@@ -83,6 +85,11 @@ class Snapshots:
                 else:
                     self._lingering = asyncio.create_task(self._linger())
 
+    async def watch_background(self) -> None:
+        """For a run that goes on while a background command from before its pause is still at work."""
+        self._calls.append(_Watched(True, time.time() + self._context.budget.limits.run_seconds))
+        await self._settle()
+
     async def rest(self) -> None:
         """Whatever changes from now on, and outside a call, is not the run's."""
         if not self._calls and (self._is_open or self._period):
@@ -125,19 +132,20 @@ class Snapshots:
             is_open = bool(self._calls)
             deadline = max((call.deadline for call in self._calls if call.untrusted), default=0)
             if needs_snapshot or (is_open, bool(deadline)) != (self._is_open, bool(self._period)):
-                return await in_thread(self._take, is_open, deadline)
+                return await in_thread(self._take, is_open, deadline, needs_snapshot)
             if deadline > self._period_ends:
                 await in_thread(self._hold_period, deadline)
         return None
 
-    def _take(self, is_open: bool, deadline: float) -> Snapshot | None:
+    def _take(self, is_open: bool, deadline: float, for_command: bool) -> Snapshot | None:
         """`deadline` is that of the calls whose writes are untrusted, or 0."""
         if deadline > self._period_ends:
             self._hold_period(deadline)
         watch = replace(self._watch, period=self._period if deadline else "") if is_open else None
         snapshot = None
         try:
-            # Finding that a workspace is too large takes seconds.
+            if is_open and not (for_command or self._is_open or self._context.recipe.auto):
+                self._store.refuse_if_lately_too_large()
             if not isinstance(self._problem, TooLarge):
                 snapshot, self._problem = self._store.take(self._watch.run_id, watch), None
         except NoSnapshot as problem:

@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 
 from forethought import InputError, ScriptedModel, StepContext
-from tests.execution.kit import allowing
 from tests.undo.kit import stored
 
 
@@ -14,9 +13,10 @@ def scribble(context: StepContext) -> None:
     (context.workspace.root / "notes").write_text("changed")
 
 
-async def test_each_member_has_snapshots_of_their_own_in_the_folder_that_all_machines_share(serve, tmp_path):
+async def test_each_member_has_snapshots_of_their_own_in_the_folder_that_all_machines_share(serve, home, tmp_path):
     replies, shared = [ScriptedModel.calls(("scribble", {})), "Done."] * 2, tmp_path / "shared"
-    served = await serve(replies, [scribble], policy=allowing("scribble"), team={"workspaces": str(shared)})
+    served = await serve(replies, [scribble], team={"workspaces": str(shared)})
+    (home / "policy.yaml").write_text("rules: [{action: allow, tool: scribble}]")
     threads = {}
     for name in ("ann", "bob"):
         (served.team.workspace_of(name) / "notes").write_text(f"of {name}")

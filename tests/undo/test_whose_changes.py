@@ -159,6 +159,21 @@ async def test_with_no_snapshot_a_command_runs_with_a_warning_but_not_under_auto
     assert not (workspace / "c").exists()
 
 
+async def test_a_workspace_that_was_too_large_has_snapshots_again_once_its_bulk_is_ignored(workspace, monkeypatch):
+    def note() -> None:
+        """Write a note."""
+        (workspace / "note").write_text(str(time.time()))
+
+    monkeypatch.setattr(scanning, "MOST_PATHS", 5)
+    bash(workspace, "mkdir bulk; touch bulk/{1..9}")
+    async with agent_for(workspace, [note]) as agent:
+        for _ in range(2):
+            assert "over 5 files" in (await run(agent, ("note", {}))).notes[0]
+        (workspace / ".gitignore").write_text("bulk")
+        assert (await run(agent, ("note", {}))).notes == []
+        assert await agent.threads.undo("t") == [workspace / "note"]
+
+
 async def test_a_command_that_makes_the_workspace_too_large_is_still_undone(agent, workspace, monkeypatch):
     monkeypatch.setattr(scanning, "MOST_PATHS", 10)
     (workspace / "a").write_text("1")

@@ -33,6 +33,7 @@ from forethought.system.processes import is_alive
 
 # Once this much has been stored, the versions that nothing needs are deleted.
 TIDY_BYTES = 200_000_000
+TOO_LARGE_SECONDS = 86_400
 
 
 class Workspace(Protocol):
@@ -81,10 +82,22 @@ class SnapshotStore:
                 # An empty workspace needs no git yet, and its lack must show before a command and not after it.
                 self.git.find()
                 return self._take(watches, run_id, watch)
-            except (NoSnapshot, OSError):
+            except (NoSnapshot, OSError) as error:
+                if isinstance(error, TooLarge):
+                    self._replace("too-large", str(error).encode())
                 if run_id in watches and not watches[run_id].until:
                     self._save_watches(watches | {run_id: replace(watches[run_id], until=time.time())})
                 raise
+
+    def refuse_if_lately_too_large(self) -> None:
+        """Finding that out takes seconds. A snapshot or a changed .gitignore since then outdates it."""
+        with suppress(OSError):
+            found_at = (note := self._folder / "too-large").stat().st_ctime
+            since = [
+                one.stat().st_ctime for one in (self._folder / "snapshot", self._root / ".gitignore") if one.exists()
+            ]
+            if found_at > max([time.time() - TOO_LARGE_SECONDS, *since]):
+                raise TooLarge(note.read_text(encoding="utf-8"))
 
     def catch_up(self, run_ids: Collection[str], crashed_at: float = 0) -> None:
         """Records what these runs have changed since the last snapshot, if one is at work or was killed."""
@@ -125,9 +138,10 @@ class SnapshotStore:
     def _take(self, watches: dict[str, Watch], run_id: str = "", own: Watch | None = None) -> Snapshot:
         watches = {id: one if self._is_at_work(one) else self._ended(one) for id, one in watches.items()}
         old, edit = self._last(), last_edit(self._database)
-        oldest = min(watches.values(), key=lambda one: one.started_at, default=None)
+        # With no snapshot before it, nothing is known to have changed.
+        oldest = min(watches.values(), key=lambda one: one.started_at, default=None) if old.folders else None
         new = self._scan(old, oldest) if oldest or not own else self._scan_for(own, old)
-        if oldest and old.folders and (changes := new.changes_since(old)):
+        if oldest and (changes := new.changes_since(old)):
             self._record(changes, list(watches.values()))
         if new.stored_bytes > TIDY_BYTES:
             self._save(new := replace(new, stored_bytes=0))
@@ -233,7 +247,7 @@ class SnapshotStore:
     def _tidy(self, last: Snapshot, may_empty: bool) -> None:
         blobs = blobs_in_use(self._database, self._user, self._root)
         if blobs is None and may_empty:
-            for name in ("snapshot", "watches.json"):
+            for name in ("snapshot", "watches.json", "too-large"):
                 (self._folder / name).unlink(missing_ok=True)
             shutil.rmtree(self._folder / "git", ignore_errors=True)
         else:
