@@ -55,7 +55,7 @@ def agent_tools(settings: Settings) -> list[Tool]:
     handing = object_of({"agent": names, "task": TEXT, "task_id": TEXT}, ["agent", "task"])
     kinds = {"type": "string", "enum": ["answer", "plan"]}
     voting = object_of({"task": TEXT, "ask_for": kinds, "agents": {"type": "array", "items": names}}, ["task"])
-    agents_tool = partial(Tool, effect="external", origin="agents")
+    agents_tool = partial(Tool, effect="external", origin="agents", is_remote=True)
     tools = [
         agents_tool("delegate", f"Hand a task to another agent. {known}", handing, delegate, result_schema=_ANSWER),
         agents_tool("vote", "Ask several agents, and put their replies to a vote.", voting, vote, result_schema=_TALLY),

@@ -91,6 +91,8 @@ class Tool:
     instructions: str = ""
     # Whether it is a sub-task: a run of its own, whose steps each pass the gate.
     is_subtask: bool = False
+    # Whether it works only through a web service, and so changes no file of the workspace.
+    is_remote: bool = False
     # Code may call it, and the planner is never shown it.
     is_hidden: bool = False
     # For a hidden tool, whether the run's rows so far call for it to be offered.

@@ -43,7 +43,7 @@ def tool_of(name: str, api: str, operation: Operation, settings: Settings) -> To
         return request.masked(readable_text(answer) or {"status": answer.response.status_code, **place})
 
     described = (name, operation.description, operation.arguments)
-    return Tool(*described, run, operation.effect, operation.result, source="outside", origin=api)
+    return Tool(*described, run, operation.effect, operation.result, source="outside", origin=api, is_remote=True)
 
 
 def build_request(operation: Operation, arguments: dict[str, Any], variables: Mapping[str, str]) -> Request:
