@@ -63,8 +63,8 @@ def unchanged(root: Path, home: Path) -> tuple[float, list[float]]:
 
 
 async def long_run(root: Path, home: Path, steps: int) -> tuple[float, float]:
-    """The milliseconds from one command to the next, early and late. Each edits a file and makes another."""
-    command = "echo {0} >> log.txt; echo {0} > new_{0}.txt"
+    """The milliseconds from one command to the next, early and late. Each edits a file, and replaces another."""
+    command = "echo {0} >> log.txt; rm -f new_*.txt; echo {0} > new_{0}.txt"
     chain = [
         {"id": f"s{n}", "tool": "shell", "args": {"command": command.format(n)}, "after": [f"s{n - 1}"] * bool(n)}
         for n in range(steps)
@@ -74,8 +74,8 @@ async def long_run(root: Path, home: Path, steps: int) -> tuple[float, float]:
     async with Agent(workspace=root, home=home, limits=limits, memory={"by_meaning": False}) as agent:
         result = await agent.run(plan=plan, yes=True)
         assert result.status == "done", result.answer
-        times = [(root / f"new_{n}.txt").stat().st_mtime for n in range(steps)]
-        assert len(await agent.threads.undo(result.thread_id)) == steps + 1
+        times = [event.at for event in await agent.threads.events(result.thread_id) if event.type == "tool.call"]
+        assert len(await agent.threads.undo(result.thread_id)) == 2
     span = steps // 10
     return 1000 * (times[span] - times[0]) / span, 1000 * (times[-1] - times[-1 - span]) / span
 

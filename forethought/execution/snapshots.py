@@ -13,7 +13,8 @@ from forethought.storage.edits import Report, problems_of, record_report
 from forethought.storage.file_versions import LEFT_OUT
 from forethought.storage.marks import begin_period, end_period, prolong_period
 from forethought.storage.snapshots.git import NoSnapshot
-from forethought.storage.snapshots.scanning import Snapshot, TooLarge
+from forethought.storage.snapshots.scanning import TooLarge
+from forethought.storage.snapshots.snapshot import Snapshot
 from forethought.storage.snapshots.store import SnapshotStore, Watch
 from forethought.storage.undoing import names_of
 from forethought.system.threads import in_thread, to_the_end
@@ -102,8 +103,10 @@ class Snapshots:
         await self.rest()
 
     async def recover(self, crashed_at: float) -> None:
-        with suppress(NoSnapshot):
-            await in_thread(self._store.catch_up, [self._watch.run_id], crashed_at)
+        """Records what the run changed before its process died."""
+        if not self._is_open:
+            with suppress(NoSnapshot):
+                await in_thread(self._store.catch_up, [self._watch.run_id], crashed_at)
 
     async def warnings(self) -> list[str]:
         """What the user must know: that something cannot be undone."""

@@ -7,17 +7,28 @@ repository.
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from forethought.storage.file_versions import KEPT, MOST_FILE_BYTES, Version, born_at, signature
 from forethought.storage.snapshots.git import Git, NoSnapshot
 from forethought.storage.snapshots.rules import IgnoreRules
+from forethought.storage.snapshots.snapshot import (
+    CHANGED,
+    EMPTY,
+    INODE,
+    MODE,
+    SIZE,
+    Listing,
+    Snapshot,
+    Status,
+    split,
+    status_of,
+)
 from forethought.storage.values import digest_of
 
 MOST_PATHS = 100_000
@@ -27,52 +38,13 @@ TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
 # These hold for as long as the same thing is at the path, so that an edit of .gitignore looks like no other change.
 _LASTING = ("ignored", "repository", "moved", "crowded")
 
-Status = tuple[int, ...]
-_status: Callable[[os.stat_result], Status] = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-MODE, INODE, SIZE, CHANGED = 0, 1, 2, 4
-# By name: each path's status, and its `Version` as a plain tuple, which loads many times faster. Then the folders to
-# go into, what is left out, and the bytes kept.
-Listing = tuple[dict[str, Status], dict[str, Any], list[str], list[str], int]
-_EMPTY: Listing = ({}, {}, [], [], 0)
-Changes = dict[str, tuple[Version | None, Version | None]]
+# A folder's status, and the names in it with theirs.
+_Found = tuple[Status, list[str], list[Status]]
+_CLOSED: _Found = ((), [], [])
 
 
 class TooLarge(NoSnapshot):
     pass
-
-
-@dataclass
-class Snapshot:
-    # By the folder's prefix: "" for the workspace, and "a/b/" below it.
-    folders: dict[str, Listing] = field(default_factory=dict)
-    # What runs have made and is left out: the outermost run's id, and when it began.
-    made: dict[str, tuple[str, float]] = field(default_factory=dict)
-    # The status of the files that the ignore rules came from, and the run for which that was last looked at.
-    rules: list[Status | None] = field(default_factory=list)
-    rules_of_run: str = ""
-    taken_at: float = 0
-    # Since versions that nothing needs were last deleted.
-    stored_bytes: int = 0
-
-    def version(self, path: str) -> Version | None:
-        prefix, name = _split(path)
-        found = self.folders.get(prefix, _EMPTY)[1].get(name)
-        return Version(*found) if found else None
-
-    def left_out(self) -> dict[str, Version]:
-        return {prefix + name: Version(*one[1][name]) for prefix, one in self.folders.items() for name in one[3]}
-
-    def having(self, name: str) -> list[str]:
-        return [prefix for prefix, listing in self.folders.items() if name in listing[0]]
-
-    def changes_since(self, old: "Snapshot") -> Changes:
-        changes: Changes = {}
-        for prefix in self.folders.keys() | old.folders.keys():
-            before, after = old.folders.get(prefix, _EMPTY)[1], self.folders.get(prefix, _EMPTY)[1]
-            for name in () if before is after else before.keys() | after.keys():
-                if before.get(name) != after.get(name):
-                    changes[prefix + name] = old.version(prefix + name), self.version(prefix + name)
-        return changes
 
 
 @dataclass
@@ -95,11 +67,11 @@ class Scan:
         self._began = time.time_ns()
         old = self.old
         self._new = Snapshot({}, {}, old.rules, old.rules_of_run, self._began / 1e9, old.stored_bytes)
-        self._unread: list[str] = []
+        self._unread: defaultdict[str, list[str]] = defaultdict(list)
         self._walk()
         with self.git.writing() as write:
-            for path in self._unread:
-                self._read(path, write)
+            for prefix, names in self._unread.items():
+                self._amend(prefix, {name: self._read(prefix, name, write) for name in names})
         self._sign_made()
         return self._new
 
@@ -111,88 +83,89 @@ class Scan:
         while level:
             differing = {}
             for prefix, inode in level:
-                statuses, old = self._list(prefix, inode), self.old.folders.get(prefix)
-                if old and (statuses is None or (statuses == old[0] and not self.afresh)):
+                old = self.old.folders.get(prefix)
+                own, names, statuses = found = self._list(prefix, inode, old or EMPTY)
+                if old and found is _CLOSED:
                     folders[prefix] = old
-                elif statuses is None:
-                    self._leave_out(prefix.removesuffix("/"), "unreadable")
-                    continue
+                elif old and old.matches(names, statuses) and not self.afresh:
+                    folders[prefix] = old if old.own == own else replace(old, own=own)
+                elif found is _CLOSED:
+                    above, name = split(prefix.removesuffix("/"))
+                    status = folders[above].statuses[name]
+                    self._amend(above, {name: self._left_out(above + name, "unreadable", status)})
                 else:
-                    differing[prefix] = statuses
-                names = statuses or ()
+                    differing[prefix] = own, dict(zip(names, statuses, strict=True))
                 repositories += [prefix] * (".git" in names)
                 has_rules = has_rules or ".git" in names or ".gitignore" in names
                 if (paths := paths + len(names)) > MOST_PATHS:
                     raise TooLarge(f"the workspace has over {MOST_PATHS:,} files and folders that git does not ignore")
-            asked = [p + name for p, names in differing.items() for name in names if self._is_new(p, name, names[name])]
+            asked = [p + n for p, (_, each) in differing.items() for n in each if self._is_new(p, n, each[n])]
             ignored = self.rules.ignored(asked, repositories) if has_rules else set()
-            for prefix, statuses in differing.items():
-                folders[prefix] = self._listing(prefix, statuses, ignored)
+            for prefix, (own, by_name) in differing.items():
+                folders[prefix] = self._listing(prefix, own, by_name, ignored)
             listings = [(prefix, folders[prefix]) for prefix, _ in level if prefix in folders]
-            if (size := size + sum(listing[4] for _, listing in listings)) > MOST_BYTES:
+            if (size := size + sum(listing.size for _, listing in listings)) > MOST_BYTES:
                 raise TooLarge(f"the workspace has over {MOST_BYTES / 1e9:g} GB in files that git does not ignore")
-            level = [(f"{prefix}{name}/", one[0][name][INODE]) for prefix, one in listings for name in one[2]]
+            level = [(f"{prefix}{name}/", inode) for prefix, one in listings for name, inode in one.folders.items()]
 
-    def _list(self, prefix: str, inode: int | None) -> dict[str, Status] | None:
+    def _list(self, prefix: str, inode: int | None, old: Listing) -> _Found:
+        folder = None
         try:
             folder = os.open(f"{self.root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+            own = status_of(os.fstat(folder))
+            # A command that is still at work may have swapped it for a link that leads outside.
+            if inode not in (None, own[INODE]):
+                return _CLOSED
+            if own == old.own:
+                with suppress(FileNotFoundError):
+                    return own, old.names, [status_of(os.lstat(name, dir_fd=folder)) for name in old.names]
+            statuses = {}
+            for name in os.listdir(folder):  # noqa: PTH208
+                with suppress(FileNotFoundError):
+                    if prefix + name not in self.hidden:
+                        statuses[name] = status_of(os.lstat(name, dir_fd=folder))
+            return self._trusted(own), list(statuses), list(statuses.values())
         except OSError as error:
             if not prefix and not isinstance(error, FileNotFoundError):
                 raise
-            return None if prefix else {}
-        try:
-            # A command that is still at work may have swapped it for a link that leads outside.
-            if inode not in (None, os.fstat(folder).st_ino):
-                return None
-            statuses = {}
-            for name in os.listdir(folder):  # noqa: PTH208
-                try:  # noqa: SIM105 (`suppress` would take a third of the time.)
-                    statuses[name] = _status(os.lstat(name, dir_fd=folder))
-                except FileNotFoundError:
-                    pass
-        except OSError:
-            if not prefix:
-                raise
-            return None
+            return _CLOSED if prefix else ((), [], [])
         finally:
-            os.close(folder)
-        for path in self.hidden:
-            if path.startswith(prefix):
-                statuses.pop(path.removeprefix(prefix), None)
-        return statuses
+            if folder is not None:
+                os.close(folder)
+
+    def _trusted(self, status: Status) -> Status:
+        is_fresh = status[CHANGED] > self._began - (TICK_NS if status[CHANGED] % 10**9 else COARSE_TICK_NS)
+        return _unsure(status) if is_fresh else status
 
     def _is_new(self, prefix: str, name: str, status: Status) -> bool:
-        was = self.old.folders.get(prefix, _EMPTY)[0].get(name)
+        was = self.old.folders.get(prefix, EMPTY).statuses.get(name)
         return self.afresh or was is None or stat.S_ISDIR(was[MODE]) != stat.S_ISDIR(status[MODE])
 
-    def _listing(self, prefix: str, statuses: dict[str, Status], ignored: set[str]) -> Listing:
-        old_statuses, old_versions, *_ = self.old.folders.get(prefix, _EMPTY)
-        versions, folders, left_out, size = {}, [], [], 0
+    def _listing(self, prefix: str, own: Status, statuses: dict[str, Status], ignored: set[str]) -> Listing:
+        before, versions = self.old.folders.get(prefix, EMPTY), {}
         for name, status in statuses.items():
-            path, old = prefix + name, old_versions.get(name, ())
-            is_unchanged = status == old_statuses.get(name) and old[0] != "unreadable"
-            kind = old[0] if is_unchanged and not self.afresh else self._kind(prefix, name, status, path in ignored)
-            if is_unchanged and kind == old[0]:
+            path, old = prefix + name, before.versions.get(name, Version("unreadable"))
+            is_unchanged = status == before.statuses.get(name) and old.kind != "unreadable"
+            kind = old.kind if is_unchanged and not self.afresh else self._kind(prefix, name, status, path in ignored)
+            if is_unchanged and kind == old.kind:
                 versions[name] = old
-            elif kind == "folder":
-                versions[name] = tuple(Version(kind, stat.S_IMODE(status[MODE])))
             elif kind in KEPT:
-                self._unread.append(path)
+                versions[name] = Version(kind, None if kind == "link" else stat.S_IMODE(status[MODE]))
+                if kind != "folder":
+                    self._unread[prefix].append(name)
             else:
                 versions[name] = self._left_out(path, kind, status)
-            if kind == "folder":
-                folders.append(name)
-            elif kind in KEPT:
-                size += status[SIZE]
-            else:
-                left_out.append(name)
-            if status[CHANGED] > self._began - (TICK_NS if status[CHANGED] % 10**9 else COARSE_TICK_NS):
-                statuses[name] = (*status[:CHANGED], 0)
-        return statuses, versions, folders, left_out, size
+            statuses[name] = self._trusted(status)
+        return Listing.of(own, statuses, versions)
+
+    def _amend(self, prefix: str, versions: dict[str, Version]) -> None:
+        listing = self._new.folders[prefix]
+        unsure = {name: _unsure(listing.statuses[name]) for name, one in versions.items() if one.kind == "unreadable"}
+        self._new.folders[prefix] = Listing.of(listing.own, listing.statuses | unsure, listing.versions | versions)
 
     def _kind(self, prefix: str, name: str, status: Status, is_ignored: bool) -> str:
         path, mode, is_new = prefix + name, status[MODE], self._is_new(prefix, name, status)
-        was, old = self.old.folders.get(prefix, _EMPTY)[0].get(name), self.old.version(path)
+        was, old = self.old.folders.get(prefix, EMPTY).statuses.get(name), self.old.version(path)
         if self.run and not (was and was[INODE] == status[INODE]):
             with suppress(OSError):
                 if self._is_foreign(self.run[1], self.root / path, (self.root / path).lstat()):
@@ -224,37 +197,26 @@ class Scan:
     def _inodes(self) -> dict[int, bool]:
         """For each one in the last snapshot, whether that has its content, or a run has made it."""
         return {
-            status[INODE]: versions[name][0] in KEPT or prefix + name in self.old.made
-            for prefix, (statuses, versions, *_) in self.old.folders.items()
-            for name, status in statuses.items()
+            status[INODE]: listing.versions[name].is_kept or prefix + name in self.old.made
+            for prefix, listing in self.old.folders.items()
+            for name, status in listing.statuses.items()
         }
 
-    def _left_out(self, path: str, kind: str, status: Status) -> tuple[Any, ...]:
+    def _left_out(self, path: str, kind: str, status: Status) -> Version:
         is_signed = kind != "moved" and not stat.S_ISDIR(status[MODE])
         if self.run and kind != "moved" and self.old.version(path) is None:
             self._new.made[path] = self.run
-        return tuple(Version(kind, None, signature(self.root / path) if is_signed else "", "", status[INODE]))
+        return Version(kind, None, signature(self.root / path) if is_signed else "", "", status[INODE])
 
-    def _leave_out(self, path: str, kind: str) -> None:
-        prefix, name = _split(path)
-        statuses, versions, folders, left_out, size = self._new.folders[prefix]
-        # The listing may be the last snapshot's too. With no time, the path is looked at again.
-        statuses = statuses | {name: (*statuses[name][:CHANGED], 0)}
-        versions = versions | {name: self._left_out(path, kind, statuses[name])}
-        self._new.folders[prefix] = statuses, versions, [f for f in folders if f != name], [*left_out, name], size
-
-    def _read(self, path: str, write: Callable[[bytes], str]) -> None:
-        prefix, name = _split(path)
-        statuses, versions, *_ = self._new.folders[prefix]
-        if (data := _content(f"{self.root}/{path}", statuses[name])) is None:
-            return self._leave_out(path, "unreadable")
-        mode, digest, old = statuses[name][MODE], digest_of(data), self.old.version(path)
+    def _read(self, prefix: str, name: str, write: Callable[[bytes], str]) -> Version:
+        path, listing = prefix + name, self._new.folders[prefix]
+        if (data := _content(f"{self.root}/{path}", listing.statuses[name])) is None:
+            return self._left_out(path, "unreadable", listing.statuses[name])
+        digest, old = digest_of(data), self.old.version(path)
         if not (blob := old.blob if old and old.digest == digest else ""):
             blob = write(data)
             self._new.stored_bytes += len(data)
-        kind, bits = ("link", None) if stat.S_ISLNK(mode) else ("file", stat.S_IMODE(mode))
-        versions[name] = tuple(Version(kind, bits, digest, blob))
-        return None
+        return listing.versions[name]._replace(digest=digest, blob=blob)
 
     def _sign_made(self) -> None:
         """What someone else has changed is no longer a run's."""
@@ -262,12 +224,11 @@ class Scan:
             now, old = self._new.version(path), self.old.version(path)
             if now is None or now.is_kept or now.kind == "moved":
                 continue
-            prefix, name = _split(path)
-            statuses, versions, folders, left_out, size = self._new.folders[prefix]
-            if stat.S_ISDIR(statuses[name][MODE]) and (old is None or old.digest):
-                now = now._replace(digest=self._signature(path, maker[1]))
-                if tuple(now) != versions[name]:
-                    self._new.folders[prefix] = statuses, versions | {name: tuple(now)}, folders, left_out, size
+            prefix, name = split(path)
+            if stat.S_ISDIR(self._new.folders[prefix].statuses[name][MODE]) and (old is None or old.digest):
+                digest = self._signature(path, maker[1])
+                if digest != now.digest:
+                    self._amend(prefix, {name: (now := now._replace(digest=digest))})
             if self.run or now == old:
                 self._new.made[path] = maker
 
@@ -279,12 +240,9 @@ class Scan:
         )
 
 
-def statuses_of(paths: Collection[Path]) -> Iterator[Status | None]:
-    for path in paths:
-        try:
-            yield _status(path.stat())
-        except OSError:
-            yield None
+def _unsure(status: Status) -> Status:
+    """With no time of change, the path is looked at again by the next snapshot."""
+    return (*status[:CHANGED], 0)
 
 
 def _content(place: str, status: Status) -> bytes | None:
@@ -297,8 +255,3 @@ def _content(place: str, status: Status) -> bytes | None:
             if found.st_ino == status[INODE] and stat.S_ISREG(found.st_mode) and found.st_size <= MOST_FILE_BYTES:
                 return file.read(found.st_size)
     return None
-
-
-def _split(path: str) -> tuple[str, str]:
-    folder, slash, name = path.rpartition("/")
-    return folder + slash, name

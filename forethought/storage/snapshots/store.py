@@ -7,7 +7,6 @@ a watch open meanwhile, and to nobody if none had.
 import hashlib
 import json
 import logging
-import marshal
 import os
 import shutil
 import time
@@ -26,7 +25,8 @@ from forethought.storage.marks import end_period, mark_changes
 from forethought.storage.runs import Runs
 from forethought.storage.snapshots.git import Git, NoSnapshot
 from forethought.storage.snapshots.rules import IgnoreRules
-from forethought.storage.snapshots.scanning import Changes, Scan, Snapshot, Status, TooLarge, statuses_of
+from forethought.storage.snapshots.scanning import Scan, TooLarge
+from forethought.storage.snapshots.snapshot import Changes, Snapshot, Status, statuses_of
 from forethought.storage.tables import threads
 from forethought.system.files import folder_locked, private_folder
 from forethought.system.processes import is_alive
@@ -251,7 +251,7 @@ class SnapshotStore:
                 (self._folder / name).unlink(missing_ok=True)
             shutil.rmtree(self._folder / "git", ignore_errors=True)
         else:
-            now = {Version(*version).blob for listing in last.folders.values() for version in listing[1].values()}
+            now = {version.blob for listing in last.folders.values() for version in listing.versions.values()}
             self.git.keep_only(now | (blobs or set()))
 
     @contextmanager
@@ -271,13 +271,13 @@ class SnapshotStore:
         try:
             with (self._folder / "snapshot").open("rb") as file:
                 if (stamp := file.read(16)) != self._loaded[0]:
-                    self._loaded = stamp, Snapshot(**marshal.loads(file.read()))
+                    self._loaded = stamp, Snapshot.load(file.read())
         except (FileNotFoundError, EOFError, ValueError, TypeError):
             self._loaded = None, Snapshot()
         return self._loaded[1]
 
     def _save(self, snapshot: Snapshot) -> None:
-        self._replace("snapshot", (stamp := os.urandom(16)) + marshal.dumps(vars(snapshot)))
+        self._replace("snapshot", (stamp := os.urandom(16)) + snapshot.dump())
         self._loaded = stamp, snapshot
 
     def _watches(self) -> dict[str, Watch]:
