@@ -167,11 +167,10 @@ class SnapshotStore:
             return list(statuses_of(self._rules().files(snapshot.having(".gitignore"), snapshot.having(".git"))))
 
         new = self._scan(old, None)
-        if old.folders and (
-            rules(new) != old.rules or any(v.kind in ("moved", "crowded") for v in new.left_out().values())
-        ):
-            new = self._scan(new, None, afresh=True)
-        return replace(new, rules=rules(new), rules_of_run=watch.root_id)
+        found, kinds = rules(new), {version.kind for version in new.left_out().values()}
+        if old.folders and (found != old.rules or kinds & {"moved", "crowded"}):
+            found = rules(new := self._scan(new, None, afresh=True))
+        return replace(new, rules=found, rules_of_run=watch.root_id)
 
     def _scan(self, old: Snapshot, watch: Watch | None, afresh: bool = False) -> Snapshot:
         workspace, root = self._workspace, self._root
@@ -269,7 +268,7 @@ class SnapshotStore:
     def _last(self) -> Snapshot:
         """It is read again only if another run has replaced it."""
         try:
-            with (self._folder / "snapshot").open("rb") as file:
+            with (self._folder / "snapshot").open("rb", buffering=0) as file:
                 if (stamp := file.read(16)) != self._loaded[0]:
                     self._loaded = stamp, Snapshot.load(file.read())
         except (FileNotFoundError, EOFError, ValueError, TypeError):
