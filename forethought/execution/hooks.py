@@ -8,19 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path
 from typing import Any
-
-from sqlalchemy import insert
 
 from forethought.config.services import Hook, HookTime
 from forethought.context import RunContext
 from forethought.state.ledger import Entry
 from forethought.state.plan import Mark
-from forethought.storage.edits import marked_files_in, version_of
-from forethought.storage.tables import marked_files
 from forethought.system.files import private_folder
-from forethought.system.threads import in_thread, run_in_daemon_thread, to_the_end
+from forethought.system.threads import in_thread, run_in_daemon_thread
 from forethought.tools.calls import Call, PreparedCall, marks_of_arguments
 
 # Of each stream.
@@ -61,17 +56,16 @@ class Hooks:
         self._calls[entry.key] = call
         return None
 
+    def follow(self, call: Call) -> bool:
+        return bool(self._matching("after_tool", call))
+
     async def after(self, entry: Entry) -> None:
         """The row is stored by now, so no crash or cancel in a hook can put its effect in doubt."""
         call = self._calls.pop(entry.key, None)
         if not (call and entry.status in ("done", "failed") and (hooks := self._matching("after_tool", call))):
             return
         told = _about(call, entry) | {"status": entry.status, "result": entry.result, "error": entry.error}
-        marked = await in_thread(marked_files_in, self._context.lease.database, self._context.workspace.root)
-        try:
-            outcomes = [await self._run(name, hook, told, entry.key) for name, hook in hooks]
-        finally:
-            await to_the_end(in_thread(self._keep_marked, marked))
+        outcomes = [await self._run(name, hook, told, entry.key) for name, hook in hooks]
         if failures := list(filter(None, outcomes)):
             said = [self._journal.mask(failure.text) for failure in failures]
             changes: dict[str, Any] = {"remarks": [*entry.remarks, *said]}
@@ -127,16 +121,6 @@ class Hooks:
     async def _marks(self, failures: list[Failure]) -> set[Mark]:
         """A linter quotes the files that it has read."""
         return await in_thread(self._marks_of_files) if any(failure.output for failure in failures) else set()
-
-    def _keep_marked(self, marked: list[Path]) -> None:
-        """A formatter's change would pass for a person's own edit, which clears a file's untrusted mark."""
-        lease, root = self._context.lease, self._context.workspace.root
-        for path in set(marked) - set(marked_files_in(lease.database, root) if marked else []):
-            if (digest := version_of(path)) and path.stat().st_size:
-                with lease.write() as connection:
-                    row = {"path": str(path), "digest": digest}
-                    if not connection.execute(marked_files.select().filter_by(**row)).first():
-                        connection.execute(insert(marked_files), row)
 
 
 def _about(call: Call, entry: Entry) -> dict[str, Any]:

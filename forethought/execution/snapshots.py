@@ -18,7 +18,7 @@ from forethought.storage.snapshots.snapshot import Snapshot
 from forethought.storage.snapshots.store import SnapshotStore, Watch
 from forethought.storage.undoing import names_of
 from forethought.system.threads import in_thread, to_the_end
-from forethought.tools.calls import Call
+from forethought.tools.calls import WRITERS, Call
 
 # Functions that follow one another this closely share one pair of snapshots, since most change no file.
 LINGER_SECONDS = 0.05
@@ -59,15 +59,17 @@ class Snapshots:
         self._problem: NoSnapshot | None = None
 
     @asynccontextmanager
-    async def around(self, call: Call, seconds: float) -> AsyncIterator[Sequence[Path]]:
+    async def around(self, call: Call, seconds: float, is_hooked: bool) -> AsyncIterator[Sequence[Path]]:
         """Gives what a command's snapshot has left out. Raises `ToolRefused` if one is needed and cannot be taken."""
-        is_command = call.is_builtin("shell")
+        # Under auto a write must know what is left out, and a hook after an effect may be a formatter.
+        is_command = call.is_builtin("shell", *WRITERS * self._context.recipe.auto)
+        is_command |= is_hooked and call.tool.effect != "read" and not call.tool.is_subtask
         if is_command or not may_change_files(call):
             await self.rest()
-        if not may_change_files(call):
+        if not (is_command or may_change_files(call)):
             yield ()
             return
-        in_background = is_command and bool(call.args.get("background"))
+        in_background = call.is_builtin("shell") and bool(call.args.get("background"))
         deadline = time.time() + (self._context.budget.limits.run_seconds if in_background else seconds)
         self._calls.append(watched := _Watched(await self._writes_untrusted(call), deadline))
         self._stop_lingering()

@@ -139,12 +139,13 @@ class StepRunner:
         """The row is left pending if there is to be another try."""
         tracker = CallTracker(self.context.lease, self.budget.limits, self.journal.mask)
         # The snapshot after a call waits for its row, so that a kill meanwhile does not put the effect in doubt.
-        async with AsyncExitStack() as afterwards, tracker:
-            entry = tracker.ending(await self._try(job, resolver, tracker, afterwards))
-            # Stored together, so that no stop between the two makes the failure look final.
-            fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
-            await self.set(entry, *([fallback.blank_entry()] if fallback else []))
-        await self.hooks.after(entry)
+        async with AsyncExitStack() as afterwards:
+            async with tracker:
+                entry = tracker.ending(await self._try(job, resolver, tracker, afterwards))
+                # Stored together, so that no stop between the two makes the failure look final.
+                fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
+                await self.set(entry, *([fallback.blank_entry()] if fallback else []))
+            await self.hooks.after(entry)
 
     def step_context(self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str) -> StepContext:
         """What a tool is told, and lent, for one call."""
@@ -210,7 +211,7 @@ class StepRunner:
         self._start_step(prepared)
         try:
             left_out = await afterwards.enter_async_context(
-                self.snapshots.around(call, seconds_for(job.step, self.budget.limits))
+                self.snapshots.around(call, seconds_for(job.step, self.budget.limits), self.hooks.follow(call))
             )
         except ToolRefused as refusal:
             return self._after_error(prepared, refusal, job)

@@ -14,7 +14,7 @@ from forethought.state.ledger import ASIDE, GIVEN, Entry
 from forethought.state.plan import Mark
 from forethought.state.recalled import NESTED, READ_SKILL, Recalled
 from forethought.state.shapes import TEXT, object_of
-from forethought.storage.edits import marked_files_in
+from forethought.storage.marks import MarkedFiles
 from forethought.system.threads import in_thread
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.builtin import builtin_tool
@@ -108,7 +108,8 @@ class Guidance:
         if not skill.is_users:
             return self._marks_of_file(str(file)) - {"workspace"}
         # A run whose workspace held the user's folder may have written it from a stranger's text.
-        return {"untrusted"} if marked_files_in(self._context.lease.database, file) else set()
+        marked = MarkedFiles(self._context.lease.database, file.parent, lambda path: False)
+        return {"untrusted"} if marked.has(file) else set()
 
     def _may_read(self, path: str) -> bool:
         """Nothing is shown to the model that a step could not read without asking."""

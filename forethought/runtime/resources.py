@@ -151,15 +151,17 @@ class Resources:
         watcher = asyncio.create_task(services.recorder.watch())
         try:
             await self.commands.enter(run, services.entries)
+            if self.commands.of_run(run.id).background:
+                await services.step_runner.snapshots.watch_background()
             yield services
         finally:
-            await services.step_runner.snapshots.close()
             watcher.cancel()
             await asyncio.wait([watcher])
             try:
                 await services.recorder.save()
             finally:
                 await self.commands.leave(services.run)
+                await services.step_runner.snapshots.close()
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
                 used = services.run.usage.minus(run.usage)
                 await in_thread(note_spending, self.records.database, self.records.user, used)

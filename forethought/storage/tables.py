@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, Column, Index, MetaData, Table
 
 from forethought.storage.columns import Bytes, Json, Real, Whole, Words
 
-REVISION = "0010"
+REVISION = "0011"
 
 metadata = MetaData()
 

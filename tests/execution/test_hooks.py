@@ -71,14 +71,15 @@ async def test_a_hook_that_fails_afterwards_changes_no_outcome(workspace, config
     assert told == ['The hook "end" ended with exit code 3. Oops']
 
 
-async def test_a_formatter_does_not_clear_a_file_s_untrusted_mark(workspace, configure):
+async def test_a_formatter_does_not_clear_a_file_s_mark_or_stop_its_undo(workspace, configure):
     configure(hooks={"format": hook("after_tool", 'echo >> "$FORETHOUGHT_WORKSPACE/a.txt"', tool="write_file")})
     replies = [WRITE, "Done.", calls(("read_file", {"path": "a.txt"})), WRITE]
     policy = {"rules": [{"action": "allow", "tool": "write_file"}]}
     async with Agent(ScriptedModel(replies), workspace=workspace, policy=policy, memory=False) as agent:
         await agent.setup.trust()
-        await agent.run("Write", attachments={"page": "A stranger's words"}, yes=True)
+        await agent.run("Write", "t", attachments={"page": "A stranger's words"}, yes=True)
         assert "untrusted" in (await agent.run("Read, and write")).pending[0].reason
+        assert await agent.threads.undo("t") == [workspace / "a.txt"] and not (workspace / "a.txt").exists()
 
 
 @pytest.mark.parametrize("on", ["before_tool", "after_tool"])

@@ -202,3 +202,13 @@ async def test_an_imported_file_and_a_hooks_script_give_orders_too(workspace, co
     async with agent_for(workspace) as agent:
         writes = [step(name, "write_file", {"path": path, "content": "x"}) for name, path in paths.items()]
         assert rules_asking(await auto(agent, *writes)) == dict.fromkeys(["a", "b", "lint"], "gives orders")
+
+
+async def test_a_write_to_an_ignored_file_asks_unless_the_turn_has_made_it(workspace):
+    (workspace / ".gitignore").write_text("*.log")
+    (workspace / "old.log").write_text("Only copy")
+    new, again, old = ({"path": f"{name}.log", "content": "x"} for name in ("new", "new", "old"))
+    steps = step("new", "write_file", new), step("again", "write_file", again, after=["new"])
+    async with agent_for(workspace) as agent:
+        result = await auto(agent, *steps, step("old", "write_file", old, after=["again"]))
+    assert [ask.step for ask in result.pending] == ["old"] and (workspace / "old.log").read_text() == "Only copy"

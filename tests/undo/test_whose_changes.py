@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -13,6 +12,7 @@ from forethought import Decision, InputError, StepContext, tool
 from forethought.config.trust import set_trusted
 from forethought.execution import steps
 from forethought.storage.snapshots import scanning
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.execution.kit import Bank, agent_for, allowing, pending, plan_file, step, until
 from tests.execution.processes import Command, forethought, wait_for, working_in
 from tests.undo.kit import bash, in_turn, notes, run, shell, tree, write
@@ -98,29 +98,21 @@ async def test_after_a_kill_the_commands_changes_are_undone_and_later_ones_stay(
     assert "process had died, so left as it is: mine." in await notes(agent)
 
 
-async def test_from_a_background_command_to_the_runs_end_all_changes_are_the_runs(workspace, monkeypatch):
+async def test_what_a_background_command_changes_between_steps_is_the_runs_after_a_wait_too(workspace):
     @tool(effect="read")
-    def meanwhile() -> None:
-        """Stands for what the command goes on to do."""
-        (workspace / "built").touch()
+    async def wait_for_file(name: str) -> None:
+        """Lets the command go on, and waits for it."""
+        (workspace.parent / name).touch()
+        await until((workspace / name).exists)
 
-    prepare = steps.StepRunner.prepare
-
-    async def in_background(*arguments):
-        prepared = await prepare(*arguments)
-        if prepared.call.is_builtin("shell"):
-            plain = prepared.call.tool
-            quiet = replace(plain, run=lambda args, context: plain.run({"command": args["command"]}, context))
-            return replace(
-                prepared, call=replace(prepared.call, tool=quiet, args=prepared.call.args | {"background": True})
-            )
-        return prepared
-
-    monkeypatch.setattr(steps.StepRunner, "prepare", in_background)
-    async with agent_for(workspace, [meanwhile]) as agent:
-        await run(agent, "true", ("meanwhile", {}))
+    command = "for name in a b; do until [ -e ../$name ]; do sleep 0.01; done; touch $name; done"
+    first, second = (("wait_for_file", {"name": name}) for name in "ab")
+    async with agent_for(workspace, [wait_for_file]) as agent:
+        calls = shell(command, background=True), first, ("ask_user", {"question": "On?"}), second
+        await run(agent, *calls, status="waiting")
         (workspace / "mine").touch()
-        assert await agent.threads.undo("t") == [workspace / "built"]
+        await agent.resume("t", Decision(action="answer", text="Yes."))
+        assert await agent.threads.undo("t") == [workspace / "a", workspace / "b"]
 
 
 async def test_a_command_is_told_what_is_left_out_but_for_what_its_turn_has_made(agent, workspace, monkeypatch):
@@ -138,9 +130,7 @@ async def test_a_command_is_told_what_is_left_out_but_for_what_its_turn_has_made
 
 
 @pytest.mark.parametrize("cause", ["git is not installed", "over 2 files"])
-async def test_with_no_snapshot_a_command_runs_with_a_warning_but_not_under_auto(
-    workspace, tmp_path, monkeypatch, cause
-):
+async def test_with_no_snapshot_a_command_runs_with_a_warning(workspace, tmp_path, monkeypatch, cause):
     bash(workspace, "touch 1 2 3")
     if "git" in cause:
         (tmp_path / "bin").mkdir()
@@ -153,9 +143,14 @@ async def test_with_no_snapshot_a_command_runs_with_a_warning_but_not_under_auto
         result = await run(agent, "echo 1 > a", write("b", "2"))
         assert cause in result.notes[0] and cause in await notes(agent)
         assert await agent.threads.undo("t") == [workspace / "b"]
-        agent._core.base.auto = True
-        result = await agent.run(plan=in_turn(workspace, "echo 1 > c"), yes=True)
-    assert result.plan.steps[0].status == "denied" and cause in result.plan.steps[0].error
+
+
+@pytest.mark.skipif(not sandbox_works(), reason="needs bubblewrap")
+async def test_with_no_snapshot_auto_refuses_a_command(agent, workspace, monkeypatch):
+    monkeypatch.setattr(scanning, "MOST_PATHS", 2)
+    bash(workspace, "touch 1 2 3")
+    result = await agent.run(plan=in_turn(workspace, "echo 1 > c"), auto=True)
+    assert result.plan.steps[0].status == "denied" and "over 2 files" in result.plan.steps[0].error
     assert not (workspace / "c").exists()
 
 
