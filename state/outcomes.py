@@ -1,5 +1,6 @@
 """Calls and their outcomes in words, for a model or a person."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,10 @@ from forethought.state.references import as_text
 from forethought.text.display import excerpt
 
 ARGUMENT_CHARACTERS = 200
+
+_COMMAND_TOOLS = ("shell", "read_output", "stop_command")
+# In one line of text, it is escaped as JSON.
+_COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;]*m")
 
 Entries = Mapping[str, Entry]
 
@@ -58,6 +63,12 @@ def call_text(entry: Entry) -> str:
 
 
 def _outcome(entry: Entry) -> str:
+    """A command's colours can take ten times the room of its text."""
+    text = _spelled_outcome(entry)
+    return _COLOUR.sub("", text) if entry.tool in _COMMAND_TOOLS else text
+
+
+def _spelled_outcome(entry: Entry) -> str:
     if entry.status == "done":
         beside = (f"With it came: {text}" for text in entry.remarks)
         return "\n".join([spell_value(entry.result) or "It is done, and gave no output.", *beside])

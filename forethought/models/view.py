@@ -12,14 +12,16 @@ from forethought.state.outcomes import Entries, call_text, notes_in, outcome_tex
 from forethought.state.plan import numbered
 from forethought.state.recalled import is_standing
 from forethought.state.transcript import Compaction, Image, Message
-from forethought.text.display import cut_line, one_line
+from forethought.text.display import one_line
 
 # One result may fill this much of the room.
 RESULT_SHARE = 1 / 3
 SMALLEST_RESULT = 300
-HANDLE_CHARACTERS = 100
+# An old result keeps this much of its beginning and of its end, where a command says how it went.
+HANDLE_CHARACTERS = 70
+KEPT_WHOLE = 500
 # Half a secret is not recognised, so more is masked than is shown.
-MASKED_AHEAD = 1000
+MASKED_AHEAD = 600
 MOST_IMAGES = 8
 BLOCKED = "[blocked]"
 
@@ -120,12 +122,10 @@ class View:
             # What it found may have been forgotten since.
             whole = "It is no longer shown. Search again if you need it."
         text, handle = whole, f"{message.turn}/{step}"
-        if not size and len(whole) > SMALLEST_RESULT:
-            start, way = (
-                cut_line(self.mask(whole[:MASKED_AHEAD]), HANDLE_CHARACTERS),
-                f'{self.reader}(result="{handle}"',
-            )
-            text = f"{start} [{way}, start=0, end={len(whole)}) gives all of it.]"
+        if not size and len(whole) > KEPT_WHOLE:
+            first = " ".join(self.mask(whole[:MASKED_AHEAD]).split())[:HANDLE_CHARACTERS]
+            last = " ".join(self.mask(whole[-MASKED_AHEAD:]).split())[-HANDLE_CHARACTERS:]
+            text = f'{first} [... {self.reader}(result="{handle}", start=0, end={len(whole)}) gives it all ...] {last}'
             self.has_excerpts = True
         elif size and len(whole.encode(errors="replace")) > size:
             # Half a secret is not recognised, so masking comes first.
@@ -174,7 +174,11 @@ def in_view(messages: list[Message], compaction: Compaction) -> list[Message]:
 def in_brief(reply: Message) -> Message:
     def cut(text: str) -> str:
         left_out = len(text) - SMALLEST_RESULT
-        return f"{text[:SMALLEST_RESULT]}[... the call had {left_out} more characters]" if left_out > 50 else text
+        return (
+            f"{text[:SMALLEST_RESULT]}[... {left_out} more characters were sent, and are not shown]"
+            if left_out > 50
+            else text
+        )
 
     calls = [call.with_texts(cut) for call in reply.calls]
     return reply if calls == reply.calls else reply.model_copy(update={"calls": calls, "original": None})

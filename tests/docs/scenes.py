@@ -16,6 +16,7 @@ import pytest
 from forethought import Agent, Event, InputError, ScriptedModel, tool
 from forethought.config.documents import read_document
 from forethought.state.graph import AgentState
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.docs import commands
 from tests.docs.pages import ROOT, sections
 from tests.docs.terminal import forethought
@@ -82,10 +83,14 @@ def called(function, **args):
 
 @scene("README.md#Using it")
 def first_steps(s):
+    if not sandbox_works():
+        pytest.skip("needs bubblewrap")
+    mend = ScriptedModel.calls(("shell", {"command": "echo mended > mended.txt"}))
     s.write("sales.csv", SALES)
-    s.replies(best_region(), "South.", write_note(), "Written.", *look_up("A17"))
+    s.replies(best_region(), "South.", write_note(), "Written.", mend, "Mended.", *look_up("A17"))
     s.waiting.add("Write hello to note.txt")
     s.play()
+    assert "+mended" in "".join(s.printed) and not Path("mended.txt").exists()
     assert s.printed[0] == "South.\n"
     assert "query_table" in Path("sales.yaml").read_text()
     assert Path("note.txt").read_text() == "hello"

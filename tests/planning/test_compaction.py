@@ -180,3 +180,9 @@ async def test_a_skill_and_a_folders_instructions_outlast_a_summary(desk, worksp
     first = calls(("read_skill", {"name": "post"}), ("list_files", {"pattern": "mail/*"}))
     await desk.run("Send all", first, *sends(50), "Sent.", memory=False, model_settings={"context_tokens": 8500})
     assert desk.model.summaries and all("Use wax." in one and "Sign in blue." in one for one in desk.model.prompts[1:])
+
+
+async def test_a_commands_colours_are_not_shown_and_later_steps_get_them(desk):
+    red = step("red", "shell", {"command": r"printf '\033[31m3 failed\033[0m'"})
+    await desk.run("Test", written(red, step("it", "page", inputs={"n": "${red.stdout}"})), "Failed.")
+    assert '"stdout": "3 failed"' in desk.prompt and desk.made == [("page", {"n": "\x1b[31m3 failed\x1b[0m"})]

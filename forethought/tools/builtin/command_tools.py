@@ -24,8 +24,8 @@ _FILE_TOOLS = ("list_files", "read_file", "search_files", "query_table", "write_
 _FLAG: Schema = {"type": "boolean", "default": False}
 _OUTPUT: dict[str, Schema] = {"exit_code": {"type": ["integer", "null"]}, "stdout": TEXT, "stderr": TEXT}
 _SANDBOX = (
-    " It runs unasked in a sandbox with no network or secrets. It can write the workspace and /tmp, except ignored"
-    " files that were there, instruction files and .git, so git can only read. Set outside only if it needs more,"
+    " It runs unasked in a sandbox with no network or secrets. It can write the workspace and /tmp, but not .git,"
+    " AGENTS.md and its kin, or existing git-ignored files. Git can only read. Set outside only if it needs more,"
     " since a person must approve that."
 )
 
