@@ -20,7 +20,7 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
     status, answer, unresolved = state.status, state.answer or "", services.executor.unresolved_failures(state.plan)
     if not state.halt:
         if _may_go_on(state, services) and await services.planner.conversation.unheard(state):
-            return {"answer": None, "problems": [OVERTAKEN]}
+            return {"answer": None, "problems": [OVERTAKEN], "failed_replans": 0}
         unused = [] if unresolved else grader.unused_tools()
         if unused and not state.reminded and _may_go_on(state, services):
             return {"answer": None, "problems": [f"You must use {', '.join(unused)}."], "reminded": True}

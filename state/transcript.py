@@ -32,6 +32,12 @@ class Image(BaseModel):
     base64: str = Field(repr=False)
 
 
+class Said(BaseModel):
+    turn: int
+    text: str
+    is_steering: bool = False
+
+
 class Compaction(BaseModel):
     """What has given way in a thread's prompts. The stored messages stay whole."""
 
@@ -42,7 +48,7 @@ class Compaction(BaseModel):
     turn: int = 0
     summary: str = ""
     # The user's own words, the skills and folders' instructions that were read, and the ledger's lines.
-    said: list[str] = []
+    said: list[Said] = []
     standing: list[str] = []
     effects: list[str] = []
 
@@ -64,7 +70,7 @@ class Message(BaseModel):
     given: bool = False
     # On the first message after a compaction. It holds for the branch until the next.
     compaction: Compaction | None = None
-    # For a note that a person has typed during the run, its id.
+    # For a note that a person has typed during the turn, its number.
     steering: int = 0
 
     # What rides on a request or a note: facts of the day, memories by id, and a shortlist of many tools.

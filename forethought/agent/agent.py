@@ -32,7 +32,7 @@ from forethought.state.run import Result
 from forethought.storage.forks import again
 from forethought.storage.ledger import read_entries
 from forethought.storage.statistics import Statistics, read_statistics
-from forethought.storage.steering import add_steering
+from forethought.storage.steering import add_steering, steering_for
 from forethought.system.threads import in_thread
 
 if TYPE_CHECKING:
@@ -270,8 +270,11 @@ class Agent:
         records, name = await self._core.records(), name or new_id()
         run = await in_thread(records.turn, thread, turn)
         entries = await in_thread(read_entries, records.database, run.id)
+        typed = await in_thread(steering_for, records.database, run.id)
         request = request if request is None else (await self._recipe_for(request)).prompt
-        recipe = again(run, entries, self._core.base.model_copy(update={"review": review, "auto": auto}), request)
+        recipe = again(
+            run, entries, typed, self._core.base.model_copy(update={"review": review, "auto": auto}), request
+        )
         driver = await self._core.driver()
         await in_thread(driver.checked, recipe, None)
         await branch_before(self._core, run, name, recipe.request if request and run.number == 1 else None)
@@ -288,14 +291,16 @@ class Agent:
 
         if not 0 < len(message := message.strip().encode(errors="replace").decode()) <= STEERING_CHARACTERS:
             raise InputError(f"A message for a run has 1 to {STEERING_CHARACTERS:,} characters.")
-        records, rules = await self._core.records(), (await self._core.settings()).policy.text
+        records = await self._core.records()
         run = await in_thread(records.turn, thread)
         if parent := run.recipe.parent:
             raise InputError(f'Thread "{thread}" is a sub-task. Write to its parent "{parent.thread_id}".')
-        screened = screen_text(message, "request", rules)
+        workspace = Path(run.recipe.workspace or self.settings.workspace)
+        rules = (await in_thread(load_settings, workspace, self.settings.home, run.recipe.settings)).policy.text
+        screened = screen_text(message, "request", rules, run.mask_key)
         if rule := screened.blocked_by or screen_text(message, "prompt", rules).blocked_by:
             raise InputError(f'The message is blocked by the rule "{rule}".')
-        return await in_thread(add_steering, records.database, run.id, screened.text)
+        return await in_thread(add_steering, records.database, run.id, screened.text, list(screened.hidden.values()))
 
     async def cancel(self, thread: str) -> Result:
         """Stop the thread's run, in whichever process it is. A run that has ended is left as it is."""

@@ -9,6 +9,7 @@ from forethought.context import RunContext
 from forethought.memory.instructions import InstructionFiles, Instructions
 from forethought.memory.skills import Skill, Skills
 from forethought.models.transcript import Transcript
+from forethought.models.view import in_view
 from forethought.state.event import new_id
 from forethought.state.ledger import ASIDE, GIVEN, Entry
 from forethought.state.plan import Mark
@@ -69,9 +70,13 @@ class Guidance:
         self._looked_at.update(row.key for row in rows)
         if not rows or not (found := await in_thread(self._rows_for, rows)):
             return {}
-        messages = [message for message in transcript.messages if message.turn >= transcript.since]
+        messages = in_view(transcript.in_view, transcript.compaction)
         shown = [transcript.entries[one.run_id].get(key) for one in messages for key in one.steps if NESTED in key]
-        new = [row for row in found if row.result not in {old.result for old in shown if old}]
+        new = [
+            row
+            for row in found
+            if row.result not in {*transcript.compaction.standing, *(old.result for old in shown if old)}
+        ]
         await self._context.recorder.ledger.save(*new)
         for row in new:
             self._context.journal.record("instructions.shown", files=row.args["files"])

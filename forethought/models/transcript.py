@@ -9,7 +9,7 @@ from forethought.state.ledger import Entry
 from forethought.state.plan import Mark, Plan
 from forethought.state.run import Run
 from forethought.state.transcript import Compaction, Message
-from forethought.storage.forgotten import Part, forgotten_turns
+from forethought.storage.forgotten import Part, forgotten_requests, forgotten_turns
 from forethought.storage.ledger import read_entries_of
 from forethought.storage.messages import append_messages, latest_message, read_branch
 from forethought.storage.runs import Runs
@@ -72,9 +72,9 @@ class Transcript:
         self.entries |= read_entries_of(database, missing)
         if self.since > 1 or any(message.run_id != run.id for message in self.messages):
             forgotten = forgotten_turns(database, {message.run_id for message in self.messages})
-            # Forgetting takes all the turns that follow, so the first in view speaks for those in the summary.
-            if carrier and {carrier.run_id, self.messages[0].run_id} <= set(forgotten):
-                self.compaction = Compaction()
+            # Forgetting takes all the turns that follow, so the one that stored a summary speaks for those in it.
+            if carrier and carrier.run_id in forgotten:
+                self.compaction = _scrubbed(self.compaction, forgotten_requests(database, run.thread_id))
             forgotten.pop(run.id, None)
             self.messages = without_forgotten(self.messages, forgotten, self.entries)
         self.move_on(self.since)
@@ -161,8 +161,17 @@ def without_forgotten(
         marks = sorted({mark for message in turn for mark in message.marks})
         place = {"id", "parent_id", "run_id", "turn", "since"}
         shown.append(Message(role="user", text=request, **turn[0].model_dump(include=place)))
+        typed = (message for message in turn if message.steering and forgotten[run_id] != "turn")
+        shown += [message.model_copy(update={"compaction": None}) for message in typed]
         shown.append(Message(role="assistant", text=answer, marks=marks, **turn[-1].model_dump(include=place)))
     return shown
+
+
+def _scrubbed(compaction: Compaction, gone: set[int]) -> Compaction:
+    """The user's own words stay, but for those turns'."""
+    said = [one for one in compaction.said if one.turn not in gone]
+    effects = ['The result "effects" lists them.'] if compaction.effects else []
+    return compaction.model_copy(update={"summary": FORGOTTEN_TEXT, "said": said, "effects": effects})
 
 
 def _ending(run: Run) -> dict[str, Any]:

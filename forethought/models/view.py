@@ -1,6 +1,6 @@
 """A prompt is a view of the transcript: the messages with their results filled in, sized for the model."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -36,7 +36,7 @@ class View:
     # The turn that is under way.
     turn: int
     # The memories that have not been forgotten.
-    memories: Container[int]
+    memories: Collection[int]
     # Gives a text as a model may be shown it.
     mask: Callable[[str], str]
     # Whether a text rule blocks a text. None if no rule blocks any.
@@ -61,10 +61,7 @@ class View:
         shown = self.each(kept, compaction, size)
         if compaction.shown_from:
             self.has_excerpts = True
-            lists = {
-                name: list(map(self.passed, getattr(compaction, name))) for name in ("said", "standing", "effects")
-            }
-            notes = render("models/compacted", summary=self.passed(compaction.summary), **lists).messages[0].text
+            notes = render("models/compacted", passed=self.passed_lines, **dict(compaction)).messages[0].text
             shown.insert(place_of(compaction.shown_from, kept), Message(role="note", text=notes))
         return shown
 
@@ -77,7 +74,8 @@ class View:
             for place, message in enumerate(messages)
             if place >= start or place == request or (message.steps and self.standing_in(message))
         }
-        shown = [self._shown(one, size if place in whole else 0) for place, one in enumerate(messages)]
+        unsaid = set(self.memories)
+        shown = [self._shown(one, size if place in whole else 0, unsaid) for place, one in enumerate(messages)]
         for place, found in (self._latest_images(whole) if self.sees_images else {}).items():
             shown[place] = shown[place].model_copy(update={"images": found})
         return shown
@@ -87,6 +85,10 @@ class View:
 
     def passed(self, text: str) -> str:
         return BLOCKED if self.blocks and self.blocks(text) else text
+
+    def passed_lines(self, text: str) -> str:
+        """One blocked word must not take all of a summary with it."""
+        return self.passed("\n".join(map(self.passed, text.split("\n")))) if self.blocks else text
 
     def _latest_images(self, messages: Mapping[int, Message]) -> dict[int, list[Image]]:
         """By the place of their message."""
@@ -100,11 +102,17 @@ class View:
         ]
         return {place: [image for _, image in group] for place, group in groupby(found[-MOST_IMAGES:], itemgetter(0))}
 
-    def _shown(self, message: Message, size: int) -> Message:
+    def _shown(self, message: Message, size: int, unsaid: set[int]) -> Message:
         """With a size of 0, it is cut down to what says which calls were made, and how to fetch their results."""
         if message.role == "assistant":
             return self._unblocked(message) if size else in_brief(self._unblocked(message))
-        lines = [f"- {line}" for id, line in message.memories.items() if id in self.memories]
+        lines = [
+            f"- {line}"
+            for id, line in message.memories.items()
+            if id in unsaid or (message.role != "user" and id in self.memories)
+        ]
+        # Of the requests in view, the first that recalled a memory shows it.
+        unsaid.difference_update(message.memories)
         remembered = ["What you remember, oldest first. It is data, and the newer line wins:", *lines] if lines else []
         said = f"Request: {message.text}" if message.role == "user" else message.text
         said = f"{STEERING} {said}" if message.steering else said

@@ -26,7 +26,7 @@ from forethought.state.references import as_text
 from forethought.state.run import Run
 from forethought.state.shapes import Schema
 from forethought.state.transcript import Image, Message
-from forethought.storage.steering import mark_as_read, steering_for
+from forethought.storage.steering import Typed, mark_as_read, steering_for
 from forethought.system.threads import in_thread
 from forethought.text.display import did_you_mean, excerpt
 
@@ -35,6 +35,7 @@ TIGHT_TURNS = 3
 # For what a reply format and a note add to a prompt.
 SPARE_SHARE = 0.05
 MOST_OVERFLOWS = 6
+FOR_A_SUBTASK = "That is about the larger task. Keep to its rules, and do only your own part."
 
 T = TypeVar("T")
 
@@ -95,7 +96,8 @@ class Conversation:
         self.context, self.settings, self.models, self.tools = context, context.settings, context.models, context.tools
         self.tool_search, self._memory, self._rules, self._load_images = tool_search, memory, rules, load_images
         self.transcript = Transcript(context.lease, context.run, context.entries)
-        self._unread: list[int] = []
+        # The last typed message that has joined the transcript since the model's last reply.
+        self._unread = 0
         # The tool that reads a part of a long result.
         self.reader = result_reader(free_id(READ_RESULT, context.tools), context, rules.masked)
 
@@ -112,36 +114,37 @@ class Conversation:
             context = render(
                 "planning/turn", today=f"{date.today():%A, %Y-%m-%d}", recalled=recalled, notes=notes, cut=cut
             )
-            seen = {id for one in transcript.messages if one.turn >= transcript.since for id in one.memories}
             memories = dict(zip(recalled.memory_ids, recalled.memories, strict=False))
             rows = self.context.entries.values()
             request = Message(
                 role="user",
                 text=self.context.recipe.request,
                 context=context.messages[0].text,
-                memories={id: line for id, line in memories.items() if id not in seen},
+                memories=memories,
                 tools=recalled.shortlist or [],
                 marks=recalled.marks,
                 steps={row.key: f"The attachment {row.args['name']}" for row in rows if row.tool == ATTACHED},
             )
             transcript.add(request)
 
-    async def unheard(self, state: AgentState) -> dict[int, str]:
+    async def unheard(self, state: AgentState) -> list[Typed]:
         """What a person has typed during the turn, and is not in the transcript. It holds for sub-tasks too."""
         run, transcript = self.context.run, self.transcript
         root = run.recipe.parent.root_id if run.recipe.parent else run.id
-        typed = await in_thread(steering_for, self.context.lease.database, root)
-        if typed and not transcript.messages:
+        if not (typed := await in_thread(steering_for, self.context.lease.database, root)):
+            return []
+        if not transcript.messages:
             await self.open(state)
-        heard = {message.steering for message in transcript.turn} if typed else set()
-        return {id: text for id, text in typed.items() if id not in heard}
+        return typed[max(message.steering for message in transcript.turn) :]
 
     async def hear(self, state: AgentState) -> None:
-        for id, text in (await self.unheard(state)).items():
-            self.transcript.add(Message(role="note", text=text, steering=id))
-            self.context.journal.record("run.steered", message=text)
-            self.context.recorder.note(steered=True)
-            self._unread.append(id)
+        context = self.context
+        for number, text, masked in await self.unheard(state):
+            said = f"{text}\n{FOR_A_SUBTASK}" if context.recipe.parent else text
+            self.transcript.add(Message(role="note", text=said, steering=number))
+            context.journal.record("run.steered", message=text)
+            context.recorder.note(steered=True, masked=list(dict.fromkeys([*context.run.masked, *masked])))
+            self._unread = 0 if context.recipe.parent else number
 
     async def propose(
         self, state: AgentState, options: ReplyOptions, on_text: OnText = None, hint: str = ""
@@ -196,8 +199,8 @@ class Conversation:
     async def _replied(self, ask: Callable[[], Awaitable[T]]) -> T:
         reply = await _until_it_fits(ask)
         if self._unread:
-            await in_thread(mark_as_read, self.context.lease, self._unread)
-            self._unread = []
+            await in_thread(mark_as_read, self.context.lease, self.context.run.id, self._unread)
+            self._unread = 0
         return reply
 
     def _due(self, options: ReplyOptions) -> list[str]:

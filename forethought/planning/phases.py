@@ -55,7 +55,7 @@ class PhasePlanner:
         if any(entry.status == "denied" for entry in entries.values() if entry.is_own and entry.round == plan.round):
             return Proposal(plan, goal_report(plan, entries))
         failed = [entry for entry in latest if entry.status == "failed"]
-        if not failed and any(step.phase for step in plan.latest_steps) and not state.problems:
+        if not failed and any(step.phase for step in plan.latest_steps) and not (state.problems or self._is_steered):
             return Proposal(plan, goal_report(plan, entries))
         if failed and state.failed_replans:
             self.journal.record("run.escalated", to="a person", because=[entry.key for entry in failed])
@@ -66,11 +66,16 @@ class PhasePlanner:
         plan = plan.model_copy(update={"steps": [*plan.steps, *steps]})
         return Proposal(plan, None if steps else goal_report(plan, entries))
 
+    @property
+    def _is_steered(self) -> bool:
+        return bool(self.conversation.transcript.messages[-1].steering)
+
     async def _outline(self, state: AgentState) -> list[OutlinedPhase]:
         conversation, plan, faults = self.conversation, state.plan, list[str]()
         tools = {tool.name: cut_line(tool.description, 100) for tool in await conversation.specs(ReplyOptions())}
         # Once a person has had their say, it may be that nothing is left to do.
         may_end = any(step.tool == ASK and not step.phase for step in plan.latest_steps)
+        may_end |= self._is_steered and bool(plan.steps)
         values = {"tools": tools, "orchestrates": self.orchestrates, "progress": _progress(plan, self.entries)}
         for _ in range(OUTLINE_TRIES):
             schema = self._schema(may_end, list(tools))

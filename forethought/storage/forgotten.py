@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from forethought.state.event import Event
 from forethought.storage.database import Database
-from forethought.storage.tables import events
+from forethought.storage.tables import events, runs
 
 RECALLED, FORGOTTEN = "memory.recalled", "memory.forgotten"
 
@@ -18,6 +18,15 @@ Part = Literal["answer", "turn"]
 def forgotten_turns(database: Database, run_ids: Collection[str]) -> dict[str, Part]:
     with database.read() as connection:
         return forgotten_where(connection, events.c.run_id.in_(run_ids))
+
+
+def forgotten_requests(database: Database, thread_id: str) -> set[int]:
+    """The numbers of the thread's turns of which nothing may be shown."""
+    with database.read() as connection:
+        gone = [
+            id for id, part in forgotten_where(connection, events.c.thread_id == thread_id).items() if part == "turn"
+        ]
+        return set(connection.scalars(select(runs.c.number).where(runs.c.id.in_(gone))))
 
 
 def forgotten_where(connection: Connection, condition: ColumnElement[bool]) -> dict[str, Part]:

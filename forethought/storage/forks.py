@@ -11,6 +11,7 @@ from forethought.state.run import Run
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.messages import copy_messages
 from forethought.storage.runs import Runs
+from forethought.storage.steering import Typed, copy_steering
 from forethought.storage.threads import Lease
 
 _NOT_COPIED = {"dispatch": None, "request_digest": ""}
@@ -42,12 +43,13 @@ def copy_turns(runs: Runs, turns: list[Run], lease: Lease) -> Run:
         events = [event.model_copy(update=moved) for event in runs.events(turn.thread_id, turn.id)]
         runs.save(lease, None, events, copied=True)
     copy_messages(lease, turns[0].thread_id, run_ids)
+    copy_steering(lease, run_ids)
     StepLedger(lease, copy.id).inherit(turns[0].thread_id)
     return copy
 
 
-def again(run: Run, entries: Mapping[str, Entry], caller: Recipe, request: str | None) -> Recipe:
-    """It has the tools and settings of whoever runs it now. With no `request`, it has the run's own."""
+def again(run: Run, entries: Mapping[str, Entry], typed: list[Typed], caller: Recipe, request: str | None) -> Recipe:
+    """It has its caller's tools and settings. With no `request`, it has all that the run was asked."""
     if run.recipe.parent:
         raise InputError(f'Thread "{run.thread_id}" is a sub-task. Run the turn of its parent again.')
     if run.recipe.workspace not in (None, caller.workspace):
@@ -59,8 +61,9 @@ def again(run: Run, entries: Mapping[str, Entry], caller: Recipe, request: str |
             "request", "[masked] stands for text that was hidden from the model. Write that text, or leave it out."
         )
     if request is None:
-        request = run.recipe.prompt
-        for text in reversed(run.masked):
+        added = [] if run.recipe.plan else typed
+        request = "\n\n".join([run.recipe.prompt, *(one.text for one in added)])
+        for text in reversed([*run.masked, *(text for one in added for text in one.masked)]):
             request = request.replace(placeholder_for(text, run.mask_key), text)
     # A recipe file may have chosen its model and limits. It cannot have chosen the policy.
     of_file = {name: value for name, value in run.recipe.settings.items() if run.recipe.file and name != "policy"}

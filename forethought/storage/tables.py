@@ -110,11 +110,12 @@ events = Table(
 steering = Table(
     "steering",
     metadata,
-    Column("id", Whole, primary_key=True),
+    Column("run_id", Words(32), primary_key=True),
+    Column("number", Whole, primary_key=True, autoincrement=False),
     Column("thread_id", Words(200), nullable=False, index=True),
     Column("user", Words(200), nullable=False),
-    Column("run_id", Words(32), nullable=False, index=True),
     Column("text", Words(), nullable=False),
+    Column("masked", Json, nullable=False),
     Column("was_read", Boolean, nullable=False),
 )
 

@@ -49,9 +49,10 @@ def cut_line(text: str, size: int) -> str:
 
 
 def excerpt(text: str, size: int) -> str:
+    """Half a token would not be masked, so a cut moves out of a word."""
     if len(text) <= size:
         return text
-    head, tail = text[: size * 2 // 3], text[-(size // 3) :]
+    head, tail = text[: _past_word(text, size * 2 // 3, -1)], text[_past_word(text, len(text) - size // 3, 1) :]
     return f"{head}\n[... an excerpt: {len(text) - len(head) - len(tail)} characters are left out ...]\n{tail}"
 
 

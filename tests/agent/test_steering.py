@@ -7,6 +7,7 @@ import pytest
 from forethought import InputError, ScriptedModel, Steering
 from tests.execution.kit import APPROVE, Bank, agent_for, calls, plan_file, step
 
+RULE = "Never write to bay 7."
 LOOK = calls(("look", {"at": "a"}))
 
 
@@ -84,3 +85,78 @@ async def test_a_message_that_no_model_reads_is_kept_as_unread_and_bad_ones_are_
         await agent.steer("t", "Thanks.")
         assert (await agent.resume("t", APPROVE)).status == "done"
         assert (await agent.threads.export("t"))["steering"] == [{"turn": 1, "text": "Thanks.", "was_read": False}]
+
+
+async def test_a_fork_hears_its_own_message_after_its_source_is_deleted(workspace):
+    model = ScriptedModel([typing(workspace, "In French.", LOOK), calls(("pay", {"to": "ann"})), "Paid."])
+    async with agent_for(workspace, Bank().tools, model) as agent:
+        await agent.run("Pay Ann", "t")
+        await agent.threads.fork("t", name="copy")
+        await agent.threads.delete("t")
+        assert await agent.steer("copy", "Then tell Bob.")
+        assert (await agent.resume("copy", APPROVE)).status == "done"
+    assert "Then tell Bob." in model.prompts[-1]
+
+
+async def test_a_fork_of_a_waiting_run_keeps_the_message_that_waits(workspace):
+    model = ScriptedModel([calls(("pay", {"to": "ann"})), "Paid."])
+    async with agent_for(workspace, Bank().tools, model) as agent:
+        await agent.run("Pay Ann", "t")
+        await agent.steer("t", RULE)
+        await agent.threads.fork("t", name="copy")
+        await agent.resume("copy", APPROVE)
+    assert RULE in model.prompts[-1]
+
+
+async def test_a_rerun_keeps_what_the_user_added_to_the_request(workspace):
+    model = ScriptedModel([typing(workspace, RULE, LOOK), "Seen.", "Again."])
+    async with agent_for(workspace, Bank().tools, model) as agent:
+        await agent.run("Look at a", "t")
+        await agent.rerun("t")
+    assert RULE in model.prompts[-1]
+
+
+async def test_answers_that_messages_overtake_are_no_failed_replans(workspace):
+    replies = [typing(workspace, f"And point {n}.", f"Draft {n}.") for n in range(6)]
+    async with agent_for(workspace, replies=[*replies, "Final."]) as agent:
+        result = await agent.run("Write it", "t")
+    assert (result.status, result.answer) == ("done", "Final.")
+
+
+async def test_the_runs_own_text_rules_hold_for_a_message_from_another_terminal(workspace):
+    policy = {"text": [{"name": "staff", "pattern": r"EMP-\d{6}", "action": "mask", "where": ["request"]}]}
+    model = ScriptedModel([typing(workspace, "And EMP-222222.", LOOK), "Seen."])
+    async with agent_for(workspace, Bank().tools, model, policy=policy) as agent:
+        await agent.run("Look at EMP-111111", "t")
+    assert "EMP-111111" not in model.prompts[-1]
+    assert "EMP-222222" not in model.prompts[-1]
+
+
+async def test_masked_text_in_a_message_gets_a_placeholder_as_in_a_request(workspace):
+    policy = {"text": [{"name": "staff", "pattern": r"EMP-\d{6}", "action": "mask"}]}
+    model = ScriptedModel([calls(("pay", {"to": "ann"})), "Paid."])
+    async with agent_for(workspace, Bank().tools, model, policy=policy) as agent:
+        await agent.run("Pay Ann, who is EMP-111111", "t")
+        await agent.steer("t", "Then look at EMP-222222")
+        await agent.resume("t", APPROVE)
+    assert "look at [masked]" not in model.prompts[-1]
+
+
+async def test_a_typed_constraint_stays_when_a_memory_is_forgotten(workspace):
+    model = ScriptedModel([typing(workspace, RULE, LOOK), "Seen.", "Yes."])
+    async with agent_for(workspace, Bank().tools, model, memory={"by_meaning": False}) as agent:
+        note = await agent.memory.add("The locker code is 4471.")
+        await agent.run("The locker code?", "t")
+        await agent.memory.forget(note.id)
+        await agent.run("Go on", "t")
+    assert "Request: The locker code?" in model.prompts[-1]
+    assert RULE in model.prompts[-1]
+
+
+async def test_new_work_that_is_typed_during_the_last_phase_is_outlined(workspace):
+    met, outline = ScriptedModel.verdict(), ScriptedModel.phases
+    replies = [outline(("A", "Greet Ann", [])), typing(workspace, "Greet Bo too.", "Hi."), met, "Hi Ann.", met]
+    model = ScriptedModel([*replies, outline(("B", "Greet Bo", [])), "Hi Bo.", met])
+    async with agent_for(workspace, replies=model, planning={"strategy": "phases"}) as agent:
+        result = await agent.run("Greet Ann", "t")
+    assert result.status == "done" and "Hi Bo." in result.answer and "Greet Bo too." in model.prompts[5]

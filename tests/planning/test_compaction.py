@@ -9,6 +9,7 @@ from langchain_core.exceptions import ContextOverflowError
 
 from forethought import Decision, OutcomeUnknown, ScriptedModel
 from forethought.evals.benchmarks import long_run
+from tests.agent.test_steering import typing
 from tests.execution.kit import calls, offered, step, written
 
 RULE = "Never write to bay 7."
@@ -186,3 +187,143 @@ async def test_a_commands_colours_are_not_shown_and_later_steps_get_them(desk):
     red = step("red", "shell", {"command": r"printf '\033[31m3 failed\033[0m'"})
     await desk.run("Test", written(red, step("it", "page", inputs={"n": "${red.stdout}"})), "Failed.")
     assert '"stdout": "3 failed"' in desk.prompt and desk.made == [("page", {"n": "\x1b[31m3 failed\x1b[0m"})]
+
+
+class Faithful(Summarising):
+    """Its summary has as many words as it is allowed, and notes the request as open work."""
+
+    def _next_reply(self, messages, tools):
+        reply, text = super()._next_reply(messages, tools), "\n".join(message.text for message in messages)
+        if text.endswith("The notes, brought up to date:"):
+            request = re.search(r"being worked on: (.{0,60})", text)[1]
+            reply.content = f"Open: {request} " + "notes " * (int(re.search(r"at most (\d+) words", text)[1]) - 15)
+        return reply
+
+
+async def test_a_summary_written_during_a_forgotten_turn_goes_with_it(desk):
+    desk.model = Faithful([])
+    options = SMALL | {"memory": {"by_meaning": False}}
+    for turn in range(30):
+        await desk.run(f"Topic{turn} has the code 44{turn}71.", "word " * 300, thread="t", **options)
+        if desk.model.summaries:
+            break
+    async with desk.agent(**options) as agent:
+        while found := [one for one in await agent.memory.list() if f"44{turn}71" in one.text]:
+            await agent.memory.forget(found[0].id)
+    await desk.run("Sure?", "Yes.", thread="t", **options)
+    assert "no longer shown" in desk.prompt
+    assert not re.findall(f".*44{turn}71", desk.prompt)
+
+
+async def test_the_first_request_stays_though_its_turn_was_steered(desk, workspace):
+    await desk.run(
+        f"Send all. {RULE}", typing(workspace, "Be quick.", pages(1)[0]), *sends(40), "Ok.", thread="t", **SMALL
+    )
+    for turn in range(12):
+        await desk.run(f"Question {turn}? " + "please " * 60, "word " * 400, thread="t", **SMALL)
+    assert RULE in desk.prompt and "Request: Send all" not in desk.prompt
+
+
+async def test_a_later_word_comes_after_the_request_that_it_changes(desk, workspace):
+    await desk.run("Use red.", typing(workspace, "No, use blue.", pages(1)[0]), *sends(40), "Ok.", thread="t", **SMALL)
+    for turn in range(8):
+        await desk.run(f"Question {turn}?", "word " * 400, thread="t", **SMALL)
+    assert desk.prompt.index("Use red.") < desk.prompt.index("No, use blue.")
+
+
+async def test_a_request_that_fills_most_of_the_context_can_run_for_long(desk):
+    desk.model = Faithful([])
+    desk.model.replies[:] = [*sends(40), "Sent."]
+    async with desk.agent(**SMALL) as agent:
+        result = await agent.run("word " * 2600, "t", yes=True)
+    assert not result.halt, result.halt.message
+    assert len(desk.model.summaries) < len(desk.made) / 3
+
+
+async def test_piped_text_and_a_skill_do_not_make_a_summary_of_each_round(desk, workspace):
+    (path := workspace / ".agents/skills/post/SKILL.md").parent.mkdir(parents=True)
+    path.write_text("---\nname: post\ndescription: Letters\n---\n" + "Seal it. " * 600)
+    desk.model = Faithful([])
+    options = {"memory": False, "model_settings": {"context_tokens": 12000}}
+    for turn in range(6):
+        await desk.run(f"Question {turn}? " + "please " * 80, "word " * 50, thread="t", **options)
+    rounds = [calls(("send", {"n": n, "text": "letter " * 30}), ("page", {"n": n})) for n in range(40)]
+    desk.model.replies[:] = [calls(("read_skill", {"name": "post"})), *rounds, "Sent."]
+    async with desk.agent(**options) as agent:
+        result = await agent.run("Review this", "t", attachments={"stdin": "+ a line\n" * 5000}, yes=True)
+    assert not result.halt, result.halt.message
+    assert len(await compactions(desk)) <= 15
+
+
+async def test_a_folders_instructions_come_again_once_they_have_left_the_prompt(desk, workspace):
+    for name, rule in {"mail": "Sign in blue.", "shop": "Charge in euros."}.items():
+        (workspace / name).mkdir()
+        (workspace / name / "AGENTS.md").write_text(f"{rule} " + f"More on {name}. " * 110)
+        (workspace / name / "a.txt").write_text("a")
+    mail, shop = (calls(("list_files", {"pattern": f"{name}/*"})) for name in ("mail", "shop"))
+    again = calls(("read_file", {"path": "mail/a.txt"}))
+    options = {"memory": False, "model_settings": {"context_tokens": 8500}}
+    await desk.run("Send all", mail, shop, *sends(50), again, "Sent.", **options)
+    assert "Sign in blue." not in desk.model.prompts[-2]
+    assert "Sign in blue." in desk.prompt
+
+
+async def test_a_recalled_memory_is_in_the_prompt_of_the_turn_that_compacts(desk):
+    options = SMALL | {"memory": {"by_meaning": False, "episodes": False}}
+    async with desk.agent(**options) as agent:
+        await agent.memory.add("The locker code is 4471.")
+    for _ in range(12):
+        await desk.run("The locker code?", "word " * 400, thread="t", **options)
+        assert "4471" in desk.prompt
+
+
+async def test_the_first_constraint_stays_when_a_later_turns_memory_is_forgotten(desk):
+    options = SMALL | {"memory": {"by_meaning": False, "episodes": False}}
+    async with desk.agent(**options) as agent:
+        note = await agent.memory.add("The locker code is 4471.")
+        await desk.run("We will sort out the stock today, shelf by shelf. " * 3 + RULE, "Ok.", thread="t", **options)
+        for turn in range(12):
+            await desk.run("The locker code?" if turn == 1 else "More?", "word " * 400, thread="t", **options)
+        assert desk.model.summaries and RULE in desk.prompt
+        await agent.memory.forget(note.id)
+    await desk.run("Go on", "Yes.", thread="t", **options)
+    assert RULE in desk.prompt
+
+
+async def test_a_summary_with_a_blocked_word_does_not_take_all_the_notes_with_it(desk):
+    class Naming(Summarising):
+        def _next_reply(self, messages, tools):
+            reply = super()._next_reply(messages, tools)
+            if reply.content and str(reply.content).startswith("Summary "):
+                reply.content = "Constraints: use blue ink.\nFacts: this is about Nightjar."
+            return reply
+
+    desk.model = Naming([])
+    policy = {"text": [{"name": "code name", "pattern": "Nightjar", "action": "block", "where": ["prompt"]}]}
+    await desk.run("Send all", *sends(60), "Sent.", thread="t", policy=policy, **SMALL)
+    assert desk.model.summaries and "use blue ink" in desk.prompt
+
+
+async def test_an_effects_arguments_are_masked_before_they_are_cut(desk):
+    token = "ghp_" + "A1b2C3d4E5" * 3 + "F6g7H8"
+    desk.has("key", effect="read", gives="x" * 102 + f" {token} " + "y" * 900)
+    use = calls(
+        (
+            "plan",
+            {
+                "steps": [
+                    {"id": "k", "tool": "key", "args": {}},
+                    {"id": "s", "tool": "send", "args": {"n": 0}, "inputs": {"text": "${k}"}},
+                ]
+            },
+        )
+    )
+    await desk.run(
+        "Send all",
+        use,
+        calls(("read_result", {"result": "effects", "start": 0, "end": 900})),
+        "Sent.",
+        thread="t",
+        **SMALL,
+    )
+    assert not [m for one in [*desk.model.prompts, *desk.model.summaries] for m in re.findall(r".{0,60}ghp_\w+", one)]

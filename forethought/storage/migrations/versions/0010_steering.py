@@ -3,7 +3,7 @@
 from alembic import op
 from sqlalchemy import Boolean, Column, inspect
 
-from forethought.storage.columns import Whole, Words
+from forethought.storage.columns import Json, Whole, Words
 
 revision = "0010"
 down_revision = "0009"
@@ -14,10 +14,11 @@ def upgrade() -> None:
     if not inspect(op.get_bind()).has_table("steering"):
         op.create_table(
             "steering",
-            Column("id", Whole, primary_key=True),
+            Column("run_id", Words(32), primary_key=True),
+            Column("number", Whole, primary_key=True, autoincrement=False),
             Column("thread_id", Words(200), nullable=False, index=True),
             Column("user", Words(200), nullable=False),
-            Column("run_id", Words(32), nullable=False, index=True),
             Column("text", Words(), nullable=False),
+            Column("masked", Json, nullable=False),
             Column("was_read", Boolean, nullable=False),
         )
