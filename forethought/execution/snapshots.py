@@ -24,6 +24,7 @@ from forethought.tools.calls import WRITERS, Call
 LINGER_SECONDS = 0.05
 # A period is made longer than a call needs, so that the next calls need not write it again.
 PERIOD_SLACK_SECONDS = 10
+BACKGROUND_POLL_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -45,8 +46,14 @@ def may_change_files(call: Call) -> bool:
 class Snapshots:
     """The run keeps a watch open in the workspace's store for as long as any such call is under way."""
 
-    def __init__(self, context: RunContext, writes_untrusted: Callable[[Call], Awaitable[bool]]) -> None:
-        self._context, self._writes_untrusted = context, writes_untrusted
+    def __init__(
+        self,
+        context: RunContext,
+        writes_untrusted: Callable[[Call], Awaitable[bool]],
+        has_background: Callable[[], bool],
+    ) -> None:
+        """`has_background` tells whether any of the run's background commands is still running."""
+        self._context, self._writes_untrusted, self._has_background = context, writes_untrusted, has_background
         self._store = SnapshotStore(context.lease.database, context.lease.user, context.workspace)
         run, self._database, self._root = context.run, context.lease.database, context.workspace.root
         root_id = run.recipe.parent.root_id if run.recipe.parent else run.id
@@ -54,6 +61,9 @@ class Snapshots:
         self._calls: list[_Watched] = []
         self._turn = asyncio.Lock()
         self._lingering: asyncio.Task[None] | None = None
+        self._following: asyncio.Task[None] | None = None
+        self._in_background: list[_Watched] = []
+        self._unwatched_period = ""
         self._is_open = self._has_reported = False
         self._period, self._period_ends = "", 0.0
         self._problem: NoSnapshot | None = None
@@ -73,15 +83,15 @@ class Snapshots:
         deadline = time.time() + (self._context.budget.limits.run_seconds if in_background else seconds)
         self._calls.append(watched := _Watched(await self._writes_untrusted(call), deadline))
         self._stop_lingering()
-        goes_on = False
         try:
             snapshot = await self._bring_up_to_date(needs_snapshot=is_command)
             if self._problem and self._context.recipe.auto:
                 raise ToolRefused(f"--auto needs a snapshot first, and none can be taken: {self._problem}.")
-            goes_on = in_background
             yield [self._root / path for path in self._left_out(snapshot)] if snapshot else ()
         finally:
-            if not goes_on:
+            if in_background and self._has_background():
+                self._follow(watched)
+            else:
                 self._calls.remove(watched)
                 if is_command or self._calls:
                     await self._settle()
@@ -89,9 +99,21 @@ class Snapshots:
                     self._lingering = asyncio.create_task(self._linger())
 
     async def watch_background(self) -> None:
-        """For a run that goes on while a background command from before its pause is still at work."""
-        self._calls.append(_Watched(True, time.time() + self._context.budget.limits.run_seconds))
-        await self._settle()
+        """For commands that no call of this run is watching: those from before its pause, and a sub-task's."""
+        if self._has_background() and not self._in_background:
+            self._calls.append(watched := _Watched(True, time.time() + self._context.budget.limits.run_seconds))
+            self._follow(watched)
+            await self._settle()
+
+    def mark_unwatched(self, seconds: float) -> None:
+        """While the run waits, a change may be the user's or a background command's. It stays, but is untrusted.
+
+        This holds for the next `seconds`. It blocks.
+        """
+        if self._unwatched_period:
+            prolong_period(self._database, self._unwatched_period, time.time() + seconds)
+        else:
+            self._unwatched_period = begin_period(self._database, self._root, time.time() + seconds)
 
     async def rest(self) -> None:
         """Whatever changes from now on, and outside a call, is not the run's."""
@@ -101,7 +123,10 @@ class Snapshots:
 
     async def close(self) -> None:
         """For when the run ends or pauses, once its background commands have stopped."""
+        if self._following:
+            self._following.cancel()
         self._calls.clear()
+        self._in_background.clear()
         await self.rest()
 
     async def recover(self, crashed_at: float) -> None:
@@ -116,6 +141,19 @@ class Snapshots:
         if not any(row.began_an_effect for row in self._context.entries.values()):
             return []
         return await in_thread(problems_of, self._database, run.thread_id, run.id)
+
+    def _follow(self, watched: _Watched) -> None:
+        if not self._in_background:
+            self._following = asyncio.create_task(self._until_background_ends())
+        self._in_background.append(watched)
+
+    async def _until_background_ends(self) -> None:
+        """From then on, what changes between steps is the user's again."""
+        while self._has_background():
+            await asyncio.sleep(BACKGROUND_POLL_SECONDS)
+        while self._in_background:
+            self._calls.remove(self._in_background.pop())
+        await self._settle()
 
     async def _linger(self) -> None:
         await asyncio.sleep(LINGER_SECONDS)

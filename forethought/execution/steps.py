@@ -34,6 +34,7 @@ from forethought.state.rules import Rule
 from forethought.state.transcript import Image
 from forethought.system.threads import in_thread
 from forethought.tools.base import StepContext
+from forethought.tools.builtin.commands import RunCommands
 from forethought.tools.calls import WRITERS, Call, PreparedCall, RedirectAsks, Verdict, stopped_by
 from forethought.tools.outcome import never_connected, outcome_is_unknown
 
@@ -95,7 +96,9 @@ class StepRunner:
         self.versions = FileVersions(
             context.workspace, context.lease, context.run.id, context.entries, provenance.is_marked
         )
-        self.snapshots = Snapshots(context, provenance.writes_untrusted)
+        # Whoever serves the run puts its own here.
+        self.commands = RunCommands()
+        self.snapshots = Snapshots(context, provenance.writes_untrusted, lambda: bool(self.commands.running))
         self.hooks = Hooks(context, provenance.of_files)
         # The graph's, for a LangChain tool that takes its state.
         self.messages: Sequence[Any] = ()
@@ -281,6 +284,7 @@ class StepRunner:
         with self.journal.span("tool.call", step=job.key, tool=job.tool, args=args) as event, self.budget.working():
             entry = await self._run_subtask(prepared, job.step, event.id)
             event.data |= {"error": entry.error} if entry.error else {"result": self.journal.brief(entry.result)}
+        await self.snapshots.watch_background()
         if entry.status != "failed":
             return entry
         entry = entry.change(failures=entry.failures + 1)

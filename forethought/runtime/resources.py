@@ -150,9 +150,9 @@ class Resources:
         await services.recorder.check_cancel()
         watcher = asyncio.create_task(services.recorder.watch())
         try:
-            await self.commands.enter(run, services.entries)
-            if self.commands.of_run(run.id).background:
-                await services.step_runner.snapshots.watch_background()
+            commands = services.step_runner.commands = self.commands.enter(run, services.entries)
+            await services.step_runner.snapshots.watch_background()
+            await commands.go_on()
             yield services
         finally:
             watcher.cancel()
@@ -160,7 +160,7 @@ class Resources:
             try:
                 await services.recorder.save()
             finally:
-                await self.commands.leave(services.run)
+                await self.commands.leave(services.run, services.step_runner.snapshots.mark_unwatched)
                 await services.step_runner.snapshots.close()
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
                 used = services.run.usage.minus(run.usage)
@@ -180,6 +180,7 @@ class Resources:
         setup = replace(setup, tools={name: replace(tool, is_hidden=True) for name, tool in used.items()} | setup.tools)
         renewed = await in_thread(self._services, services.recorder, setup, parent_run)
         renewed.step_runner.snapshots = services.step_runner.snapshots
+        renewed.step_runner.commands = services.step_runner.commands
         return renewed
 
     async def let_go(self, services: Services) -> None:

@@ -213,3 +213,36 @@ async def test_what_a_command_may_have_fetched_is_marked_in_an_ignored_folder_to
     await run(payer, "cat ../download | tee kept > data/fetched")
     await run(payer, ("edit_file", {"path": "data/fetched", "old": "eve", "new": "eva"}))
     assert [await is_trusted(payer, name) for name in ("kept", "data/fetched", "data/own")] == [False, False, True]
+
+
+@pytest.mark.parametrize("command", ["true", "sleep 0.4"])
+async def test_what_a_person_does_once_a_background_command_has_ended_is_not_the_runs(workspace, monkeypatch, command):
+    @tool(effect="read")
+    async def meanwhile(context: StepContext) -> None:
+        """A person saves a file."""
+        await until(lambda: not list(context.workspace.home.rglob("watches.json")))
+        (workspace / "mine.env").touch()
+
+    monkeypatch.setattr("forethought.tools.builtin.shell.START_SECONDS", 0.2)
+    async with agent_for(workspace, [meanwhile]) as agent:
+        await run(agent, shell(f"{command}; touch its", background=True), ("meanwhile", {}))
+        assert await agent.threads.undo("t") == [workspace / "its"]
+
+
+@pytest.mark.parametrize("auto", [False, *[True] * sandbox_works()])
+async def test_a_background_command_that_writes_around_a_wait_leaves_a_marked_file(payer, workspace, monkeypatch, auto):
+    watch = steps.Snapshots.watch_background
+
+    async def slowly(snapshots):
+        await asyncio.sleep(0.2)
+        await watch(snapshots)
+
+    monkeypatch.setattr(steps.Snapshots, "watch_background", slowly)
+    monkeypatch.setattr("forethought.tools.builtin.shell.START_SECONDS", 0.1)
+    job = shell("until [ -e go ]; do sleep 0.01; done; echo ${s0} > late; sleep 60", background=True)
+    calls = ("inbox", {}), job, ("ask_user", {"question": "On?"}), "until [ -s late ]; do sleep 0.01; done"
+    await payer.run("", "t", plan=in_turn(workspace, *calls), auto=auto, yes=True)
+    (workspace / "go").touch()
+    await payer.resume("t", Decision(action="answer", text="Yes."))
+    assert not await is_trusted(payer, "late")
+    assert await payer.threads.undo("t") == [workspace / "late"] * auto

@@ -24,6 +24,8 @@ STOP_SECONDS = 10
 @dataclass
 class Command:
     program: "Program"
+    # Whether it is in the sandbox of auto, where it can be paused.
+    is_guarded: bool = False
     exit_code: Future[int] = field(default_factory=Future)
 
     def stop(self) -> None:
@@ -36,6 +38,8 @@ class Command:
 class RunCommands:
     # A sub-task shares the enclosure of the run at the top, if that is in this process.
     above: "RunCommands | None" = None
+    # Those of its sub-tasks that are at work or waiting, by run.
+    below: "dict[str, RunCommands]" = field(default_factory=dict)
     # The ledger's rows, which also tell of commands that another process has started.
     entries: Mapping[str, Entry] = field(default_factory=dict)
     # By the key of the step that started each.
@@ -60,6 +64,17 @@ class RunCommands:
     def lost(self) -> list[str]:
         return [key for key, row in self.entries.items() if started_in_background(row) and key not in self.background]
 
+    @property
+    def running(self) -> list[Command]:
+        """In the background, with those of its sub-tasks."""
+        own = [command for command in list(self.background.values()) if not command.exit_code.done()]
+        return own + [command for inner in list(self.below.values()) for command in inner.running]
+
+    async def go_on(self) -> None:
+        if self.is_paused:
+            self.is_paused = False
+            await in_thread(self.enclosure.go_on)
+
     def close(self) -> None:
         """Blocks."""
         for command in list(self.background.values()):
@@ -81,29 +96,33 @@ class Commands:
     def of_run(self, run_id: str) -> RunCommands:
         return self._runs[run_id]
 
-    async def enter(self, run: Run, entries: Mapping[str, Entry]) -> None:
-        """Work on the run begins or goes on here."""
+    def enter(self, run: Run, entries: Mapping[str, Entry]) -> RunCommands:
+        """Work on the run begins or goes on here. Its commands stay paused until `go_on`."""
         with self._lock:
             above = self._runs.get(run.recipe.parent.root_id) if run.recipe.parent else None
             commands = self._runs.setdefault(run.id, RunCommands(above))
             commands.entries, commands.turns = entries, commands.turns + 1
-        if commands.is_paused:
-            commands.is_paused = False
-            await in_thread(commands.enclosure.go_on)
+            if above:
+                above.below[run.id] = commands
+        return commands
 
-    async def leave(self, run: Run) -> None:
-        """Its commands are kept only while it waits for a person, or for its host to call the next node."""
+    async def leave(self, run: Run, may_write: Callable[[float], None]) -> None:
+        """Its commands are kept only while it waits for a person, or for its host to call the next node.
+
+        Meanwhile `may_write` is told, again and again, for how many seconds one of them may change files.
+        """
         if (commands := self._runs.get(run.id)) is None:
             return
         commands.turns += 1
         if not (commands.background or (commands.own_enclosure and commands.own_enclosure.is_open)):
             self._end(run.id, commands.turns)
         elif run.status == "waiting" or (run.hosted and run.unfinished):
-            threading.Thread(target=self._watch, args=[run, commands, commands.turns], daemon=True).start()
             # The workspace is the user's meanwhile, and no snapshot could tell their changes from a command's.
-            if run.status == "waiting" and commands.own_enclosure:
-                commands.is_paused = True
-                await in_thread(commands.own_enclosure.pause)
+            pauses = run.status == "waiting" and commands.own_enclosure is not None and not commands.is_paused
+            commands.is_paused |= pauses
+            threading.Thread(target=self._watch, args=[run, commands, commands.turns, may_write], daemon=True).start()
+            if pauses:
+                await in_thread(commands.enclosure.pause)
         else:
             await in_thread(self._end, run.id, commands.turns)
 
@@ -121,9 +140,12 @@ class Commands:
         for run_id, commands in reversed(list(self._runs.items())):
             self._end(run_id, commands.turns)
 
-    def _watch(self, left: Run, commands: RunCommands, turns: int) -> None:
+    def _watch(self, left: Run, commands: RunCommands, turns: int, may_write: Callable[[float], None]) -> None:
         """Another process may cancel the run, delete it, or go on with it."""
         while True:
+            if not all(command.is_guarded and (commands.above or commands).is_paused for command in commands.running):
+                with suppress(ForethoughtError):
+                    may_write(2 * WATCH_SECONDS)
             time.sleep(WATCH_SECONDS)
             if commands.turns != turns:
                 return None
@@ -137,5 +159,7 @@ class Commands:
             if (commands := self._runs.get(run_id)) is None or commands.turns != turns:
                 return
             del self._runs[run_id]
+            if commands.above:
+                commands.above.below.pop(run_id, None)
             commands.turns += 1
         commands.close()

@@ -82,10 +82,7 @@ async def run_command(context: StepContext, commands: RunCommands, text: str, op
     # A recipe's retry starts its steps over.
     if earlier := commands.background.get(context.step_id):
         await in_thread(earlier.stop)
-    if (
-        options.background
-        and sum(not one.exit_code.done() for one in commands.background.values()) >= MOST_IN_BACKGROUND
-    ):
+    if options.background and len(commands.running) >= MOST_IN_BACKGROUND:
         raise ToolError(f"{MOST_IN_BACKGROUND} commands are running in the background already. Stop one first.")
     command = _start(context, commands, text if context.script is None else context.script, options)
     left = context.deadline - time.time()
@@ -155,7 +152,8 @@ def _start(context: StepContext, commands: RunCommands, script: str, options: Op
     secrets = list({*options.secrets.values(), *spellings_of([*options.secrets.values(), *options.masked])})
     # Both streams, escaped as JSON, should fit in one result.
     stdout, stderr = (Stream(context.result_bytes // 4, secrets) for _ in range(2))
-    command = Command(Program(context.workspace.root, _environment(context, options), values, stdout, stderr))
+    program = Program(context.workspace.root, _environment(context, options), values, stdout, stderr)
+    command = Command(program, is_guarded=context.auto and not options.outside)
     work = _runner(command.program, ["bash", "-c", "--", script], context, commands, options)
 
     def run() -> None:
