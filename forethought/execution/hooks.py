@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -35,8 +36,18 @@ class Failure:
 
 
 class Hooks:
-    def __init__(self, context: RunContext, marks_of_files: Callable[[], set[Mark]]) -> None:
-        """`marks_of_files` gives those of text that any of the workspace's files may have given."""
+    def __init__(
+        self,
+        context: RunContext,
+        marks_of_files: Callable[[], set[Mark]],
+        watched: Callable[[], AbstractAsyncContextManager[None]],
+        stop_commands: Callable[[], None],
+    ) -> None:
+        """`marks_of_files` gives those of text that any of the workspace's files may have given.
+
+        What changes inside `watched` is the run's. `stop_commands` ends those in the background, and blocks.
+        """
+        self._watched, self._stop_commands = watched, stop_commands
         self._context, self._marks_of_files = context, marks_of_files
         self._hooks, self._journal = context.settings.hooks, context.journal
         # The calls that are under way, by their rows' keys.
@@ -79,7 +90,11 @@ class Hooks:
         run = self._context.run
         told = {"request": run.recipe.request, "status": run.status, "answer": run.answer}
         for name, hook in [] if run.recipe.parent or run.recipe.dry_run else self._hooks.items():
-            if hook.on == "run_end" and (failure := await self._run(name, hook, told)):
+            if hook.on != "run_end":
+                continue
+            # The hook may commit or test the workspace, which must hold still.
+            await in_thread(self._stop_commands)
+            if failure := await self._run(name, hook, told):
                 self._context.pool.notify(self._journal.mask(failure.text).replace("The user's", "The", 1))
 
     def _matching(self, on: HookTime, call: Call) -> list[tuple[str, Hook]]:
@@ -92,6 +107,10 @@ class Hooks:
         ]
 
     async def _run(self, name: str, hook: Hook, told: dict[str, Any], step: str | None = None) -> Failure | None:
+        async with self._watched():
+            return await self._traced(name, hook, told, step)
+
+    async def _traced(self, name: str, hook: Hook, told: dict[str, Any], step: str | None) -> Failure | None:
         context, stop = self._context, threading.Event()
         place = {"thread_id": context.run.thread_id, "run_id": context.run.id, "user": context.lease.user}
         given = {"on": hook.on, **place, "workspace": str(context.workspace.root), **told}

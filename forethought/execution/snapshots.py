@@ -98,6 +98,20 @@ class Snapshots:
                 else:
                     self._lingering = asyncio.create_task(self._linger())
 
+    @asynccontextmanager
+    async def around_hook(self) -> AsyncIterator[None]:
+        """A formatter's change would pass for a person's own edit, which stops an undo and clears a file's mark."""
+        if not self._has_had_an_effect():
+            yield
+            return
+        self._calls.append(watched := _Watched(False, 0))
+        try:
+            await self._settle()
+            yield
+        finally:
+            self._calls.remove(watched)
+            await self._settle()
+
     async def watch_background(self) -> None:
         """For commands that no call of this run is watching: those from before its pause, and a sub-task's."""
         if self._has_background() and not self._in_background:
@@ -138,9 +152,10 @@ class Snapshots:
     async def warnings(self) -> list[str]:
         """What the user must know: that something cannot be undone."""
         run = self._context.run
-        if not any(row.began_an_effect for row in self._context.entries.values()):
-            return []
-        return await in_thread(problems_of, self._database, run.thread_id, run.id)
+        return await in_thread(problems_of, self._database, run.thread_id, run.id) if self._has_had_an_effect() else []
+
+    def _has_had_an_effect(self) -> bool:
+        return any(row.began_an_effect for row in self._context.entries.values())
 
     def _follow(self, watched: _Watched) -> None:
         if not self._in_background:

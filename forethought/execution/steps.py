@@ -99,7 +99,9 @@ class StepRunner:
         # Whoever serves the run puts its own here.
         self.commands = RunCommands()
         self.snapshots = Snapshots(context, provenance.writes_untrusted, lambda: bool(self.commands.running))
-        self.hooks = Hooks(context, provenance.of_files)
+        self.hooks = Hooks(
+            context, provenance.of_files, lambda: self.snapshots.around_hook(), lambda: self.commands.stop()
+        )
         # The graph's, for a LangChain tool that takes its state.
         self.messages: Sequence[Any] = ()
         self._provenance, self._secrets = provenance, secrets

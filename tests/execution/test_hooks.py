@@ -71,9 +71,13 @@ async def test_a_hook_that_fails_afterwards_changes_no_outcome(workspace, config
     assert told == ['The hook "end" ended with exit code 3. Oops']
 
 
-async def test_a_formatter_does_not_clear_a_file_s_mark_or_stop_its_undo(workspace, configure):
-    configure(hooks={"format": hook("after_tool", 'echo >> "$FORETHOUGHT_WORKSPACE/a.txt"', tool="write_file")})
-    replies = [WRITE, "Done.", calls(("read_file", {"path": "a.txt"})), WRITE]
+@pytest.mark.parametrize(
+    ("on", "tool"),
+    [("after_tool", "write_file"), ("before_tool", "list_files"), ("after_tool", "list_files"), ("run_end", "*")],
+)
+async def test_a_formatter_does_not_clear_a_file_s_mark_or_stop_its_undo(workspace, configure, on, tool):
+    configure(hooks={"format": hook(on, 'echo >> "$FORETHOUGHT_WORKSPACE/a.txt"', tool=tool)})
+    replies = [WRITE, calls(("list_files", {})), "Done.", calls(("read_file", {"path": "a.txt"})), WRITE]
     policy = {"rules": [{"action": "allow", "tool": "write_file"}]}
     async with Agent(ScriptedModel(replies), workspace=workspace, policy=policy, memory=False) as agent:
         await agent.setup.trust()
@@ -132,3 +136,11 @@ def test_a_faulty_hook_is_refused(configure, faulty, cause):
     configure(hooks={"one": faulty})
     with pytest.raises(InputError, match=f"hooks.one.*{cause}"):
         Agent()
+
+
+async def test_background_commands_have_ended_before_the_run_s_end_is_told(workspace, home, configure):
+    configure(hooks={"end": hook("run_end", 'kill -0 "$(cat "$FORETHOUGHT_WORKSPACE/pid")" || touch ended')})
+    job = calls(("shell", {"command": "echo $$ > pid; sleep 60", "background": True}))
+    async with Agent(ScriptedModel([job, "Done."]), workspace=workspace) as agent:
+        await agent.run("Serve", yes=True)
+    assert (workspace / "pid").exists() and (home / "ended").exists()

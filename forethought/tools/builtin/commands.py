@@ -75,6 +75,11 @@ class RunCommands:
             self.is_paused = False
             await in_thread(self.enclosure.go_on)
 
+    def stop(self) -> None:
+        """Blocks."""
+        for command in self.running:
+            command.stop()
+
     def close(self) -> None:
         """Blocks."""
         for command in list(self.background.values()):
