@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from forethought import InputError, ScriptedModel, tool
+from forethought import Decision, InputError, ScriptedModel, tool
 from forethought.team.team import Team
 from forethought.tools.builtin.sandbox import sandbox_works
 from tests.execution.kit import ALLOW, APPROVE, Bank, agent_for, calls, plan_file, statuses, step, step_of
@@ -212,3 +212,21 @@ async def test_a_write_to_an_ignored_file_asks_unless_the_turn_has_made_it(works
     async with agent_for(workspace) as agent:
         result = await auto(agent, *steps, step("old", "write_file", old, after=["again"]))
     assert [ask.step for ask in result.pending] == ["old"] and (workspace / "old.log").read_text() == "Only copy"
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "sub/AGENTS.md", ".env", "notes"])
+async def test_a_paused_command_does_not_go_on_to_a_protected_file_that_was_saved_meanwhile(workspace, name):
+    (workspace / "sub").mkdir()
+    for old in ("AGENTS.md", ".env"):
+        (workspace / old).write_text("old")
+    job = f"touch own.key; until test -e go; do sleep 0.02; done; echo more >> {name}"
+    start = step("job", "shell", {"command": job, "background": True})
+    ask = step("ask", "ask_user", {"question": "On?"}, after=["job"])
+    async with agent_for(workspace) as agent:
+        await auto(agent, start, ask, step("it", "read_output", {"id": "job", "wait": 30}, after=["ask"]), thread="t")
+        (workspace / "go").touch()
+        (workspace / "draft").write_text("new")
+        (workspace / "draft").replace(workspace / name)
+        result = await agent.resume("t", Decision(action="answer", text="Yes."))
+    expected = ("newmore\n", 0) if name == "notes" else ("new", 137)
+    assert ((workspace / name).read_text(), step_of(result, "it").result["exit_code"]) == expected

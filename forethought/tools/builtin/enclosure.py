@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from forethought.errors import ToolRefused
+from forethought.storage.file_versions import born_at
 from forethought.tools.builtin import process_tree
 from forethought.tools.builtin.auto import guard
 from forethought.tools.builtin.auto.mounts import Mounts, Protection, protect
@@ -53,6 +54,9 @@ class Enclosure:
         self._news: list[str] = []
         self._pauses = 0
         self._paused: set[psutil.Process] = set()
+        # When they were paused, and the inode at each path then.
+        self._paused_at = 0.0
+        self._inodes: dict[str, int] = {}
 
     @property
     def is_open(self) -> bool:
@@ -108,6 +112,7 @@ class Enclosure:
             self._pauses += 1
             if self._pauses == 1 and self._running:
                 self._paused = {one for pid in self._running for one in process_tree.suspend_tree(pid)}
+                self._paused_at = time.time()
                 self._check()
                 self._drop_baseline()
 
@@ -118,7 +123,7 @@ class Enclosure:
                 return
             self._lock.notify_all()
             if self._running and not self._protection:
-                self._survey()
+                self._stop_if_exposed(self._survey())
             process_tree.resume_all(self._paused)
             self._paused = set()
 
@@ -168,10 +173,31 @@ class Enclosure:
     def _check(self, after_a_step: bool = False) -> None:
         if self._protection:
             tree, said = guard.take_back(self._protection.baseline)
+            self._inodes = self._protection.tree.inodes | tree.inodes
             if after_a_step:
                 self._public |= (tree.secrets | tree.channels) - self._protection.tree.inodes.keys()
             if said:
                 self._news.append(f"{' '.join(said)} In the sandbox, no command may change what gives orders outside.")
+
+    def _stop_if_exposed(self, protection: Protection) -> None:
+        """A mount covers neither a new file nor one that has replaced its own, as a saved file does."""
+        names = sorted(str(path) for path in protection.sensitive if self._is_new(path, protection))
+        if names:
+            for pid in self._running:
+                process_tree.kill_session(pid)
+            inner = ", ".join(name.removeprefix(f"{protection.baseline.root}/") for name in names)
+            self._news.append(
+                f"The commands that were running were killed, so that the sandbox protects {inner} as it is now. "
+                "Start them again if you need them."
+            )
+
+    def _is_new(self, path: Path, protection: Protection) -> bool:
+        if (inode := protection.tree.inodes.get(str(path))) is None:
+            return False
+        with suppress(OSError):
+            # A new file may have been given the number of one that is gone.
+            return inode != self._inodes.get(str(path)) or born_at(path, path.lstat()) > self._paused_at
+        return False
 
     def _drop_baseline(self) -> None:
         """While no command runs, whatever changes is the user's doing."""

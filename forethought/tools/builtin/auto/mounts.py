@@ -40,6 +40,8 @@ class Protection:
     read_only: set[Path]
     # The folders that are read-only as a whole, since they hold too many protected files.
     crowded: set[Path]
+    # What is hidden or gives orders.
+    sensitive: set[Path]
 
 
 def protect(workspace: Workspace, left_out: Iterable[Path], public: Collection[str]) -> Protection:
@@ -62,7 +64,7 @@ def protect(workspace: Workspace, left_out: Iterable[Path], public: Collection[s
     known = tree.orders.union(*(walk(one, skipped, in_packages=True).orders for one in writable))
     targets = {str(link): os.readlink(link) for link in links}
     baseline = Baseline(str(root), sorted(skipped), sorted(known), sorted(map(str, absent)), targets)
-    return Protection(tree, baseline, hidden, read_only, crowded)
+    return Protection(tree, baseline, hidden, read_only, crowded, hidden | (orders & read_only))
 
 
 def _secrets_in(tree: Tree, public: Collection[str] = ()) -> set[Path]:
@@ -208,6 +210,8 @@ class Mounts:
 
     def _variables(self, protection: Protection) -> list[str]:
         variables = {"TMPDIR": "/tmp", "PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        # npm fails if it cannot write its cache, which is in the user's home.
+        variables["npm_config_cache"] = "/tmp/.npm"
         if self.workspace.root / ".coverage" in protection.read_only:
             variables["COVERAGE_FILE"] = "/tmp/.coverage"
         return [word for name, value in variables.items() for word in ("--setenv", name, value)]
