@@ -239,6 +239,8 @@ class StepRunner:
             entry = entry.change(file=await in_thread(self.versions.now, call))
         elif call.is_builtin("write_file"):
             await in_thread(self.versions.note_new_folders, call)
+        if left_out and call.is_builtin(*WRITERS) and await in_thread(self.versions.is_own, call):
+            left_out = ()
         entry = await self._call(replace(prepared, entry=entry), job, resolver, verdict.by_user, tracker, left_out)
         if call.is_builtin("write_file") and entry.status == "done":
             entry = entry.change(file=await in_thread(self.versions.now, call))

@@ -42,6 +42,11 @@ class FileVersions:
                 return self._version(real, version_of(real))
         return None
 
+    def is_own(self, call: Call) -> bool:
+        """Whether the file that the call names holds nothing but what this thread's file tools have put there."""
+        now = self.now(call)
+        return now is not None and self._leads_to(FileVersion(path=now.path, digest=None), now)
+
     def note_new_folders(self, call: Call) -> None:
         """Those that a `write_file` is about to make, so that `undo` removes them."""
         root = self.workspace.root

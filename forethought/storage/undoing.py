@@ -82,7 +82,8 @@ class Undoing:
         self._find_moves()
         # A folder comes before what is in it.
         for path in sorted(self._changes):
-            self._judge(path, self._changes[path], shared)
+            if not self._goes_with_its_folder(path):
+                self._judge(path, self._changes[path], shared)
         for path in sorted(self._due, reverse=True):
             self._spare_if_full(path)
         for path in sorted(self._due):
@@ -98,6 +99,12 @@ class Undoing:
                 found = self._status(at)
                 if found and found.st_ino == change.before.inode and self._status(path) is None:
                     self._moves[path] = at
+
+    def _goes_with_its_folder(self, path: str) -> bool:
+        """In a folder that is left out, a file tool's record misses what commands did. The folder's has it all."""
+        folders = (str(folder) for folder in PurePosixPath(path).parents)
+        going = (self._now[one] for one in folders if one in self._due and self._changes[one].before is None)
+        return self._changes[path].before is None and any(now and not now.is_kept for now in going)
 
     def _judge(self, path: str, change: FileChange, shared: bool) -> None:
         before = change.before

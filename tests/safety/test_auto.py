@@ -13,6 +13,7 @@ from forethought.team.team import Team
 from forethought.tools.builtin.sandbox import sandbox_works
 from tests.execution.kit import ALLOW, APPROVE, Bank, agent_for, calls, plan_file, statuses, step, step_of
 from tests.execution.processes import forethought
+from tests.undo.kit import bash, in_turn, tree
 
 pytestmark = pytest.mark.skipif(not sandbox_works(), reason="needs a working bubblewrap")
 
@@ -230,3 +231,14 @@ async def test_a_paused_command_does_not_go_on_to_a_protected_file_that_was_save
         result = await agent.resume("t", Decision(action="answer", text="Yes."))
     expected = ("newmore\n", 0) if name == "notes" else ("new", 137)
     assert ((workspace / name).read_text(), step_of(result, "it").result["exit_code"]) == expected
+
+
+async def test_ignored_files_that_the_run_made_are_changed_unasked_and_undone(workspace):
+    bash(workspace, "printf 'old\\nnew\\n' > .gitignore; mkdir old; touch old/kept")
+    before = tree(workspace)
+    twice = [("write_file", {"path": path, "content": text}) for path in ("old/a", "new/a") for text in "12"]
+    async with agent_for(workspace) as agent:
+        result = await agent.run("", "t", plan=in_turn(workspace, *twice, "echo 3 > new/a"), auto=True)
+        assert result.status == "done"
+        await agent.threads.undo("t")
+        assert tree(workspace) == before and (await auto(agent, write("old/kept"))).status == "waiting"
