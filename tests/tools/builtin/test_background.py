@@ -96,7 +96,7 @@ async def test_orders_that_a_person_writes_or_approves_while_it_runs_are_kept(wo
         await agent.run("", "t", plan=plan_file(workspace, START, write, out, read), auto=True)
         await agent.resume("t", APPROVE)
         (workspace / ".goosehints").touch()
-        assert step_of(await agent.resume("t", APPROVE), "read").result["exit_code"] is None
+        assert step_of(await agent.resume("t", APPROVE), "read").result["exit_code"] == 137
     assert {path.name for path in workspace.iterdir()} == {"AGENTS.md", "CLAUDE.md", ".goosehints", "up"}
 
 
