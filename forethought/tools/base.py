@@ -40,6 +40,8 @@ class StepContext:
     # For `shell`: the command as it is run, and the variables that carry its referenced values.
     script: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
+    # For `shell` within a run, which has more arguments and keeps background commands.
+    run_shell: "Callable[[dict[str, Any], StepContext], Awaitable[Any]] | None" = None
     # Stores a file's old bytes (None if it is new) and new bytes. Call it before writing; it blocks.
     record_edit: Callable[[Path, bytes | None, bytes], None] = lambda path, before, after: None
     # Asks the run's model to do a task on some data.

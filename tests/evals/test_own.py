@@ -5,6 +5,7 @@ import pytest
 from forethought import InputError, ScriptedModel
 from forethought.evals.cases import Outcome
 from forethought.evals.datasets import load_cases
+from forethought.tools.builtin.sandbox import sandbox_works
 from tests.evals.replies import replies_for
 from tests.models.stub import Stub
 
@@ -96,6 +97,19 @@ def test_a_case_gets_the_users_tools_and_a_copy_of_the_workspace(evaluate, works
     stock, edit = (entry for entry in result["transcript"] if entry["type"] == "tool")
     assert (result["done"], stock["result"], edit["error"]) == (True, "41", None)
     assert (workspace / "files/a.txt").read_text() == "old"
+
+
+@pytest.mark.skipif(not sandbox_works(), reason="needs a working bubblewrap")
+@pytest.mark.parametrize("agent", ["forethought", "create_agent"])
+def test_a_cases_commands_are_sandboxed_and_transcribed(evaluate, workspace, agent):
+    (workspace / "cases.csv").write_text("request,expected\nTouch it,done\n")
+    (workspace / "files").mkdir()
+    call = ("shell", {"command": f"touch {workspace}/escaped; echo ran", "check": False})
+    with Stub(replies_for(agent, [call], "It is done.")) as stub:
+        [result] = evaluate("cases.csv", "--workspace", "files", "--agent", agent, "--json", stub=stub).json["results"]
+    [command] = (entry for entry in result["transcript"] if entry["type"] == "tool")
+    assert json.loads(command["result"])["stdout"] == "ran\n"
+    assert not (workspace / "escaped").exists()
 
 
 def test_a_case_never_reaches_the_users_own_database(evaluate, workspace, home, monkeypatch):

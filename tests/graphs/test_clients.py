@@ -264,7 +264,7 @@ def test_tokens_calls_and_progress_are_streamed(desk):
 
 
 def test_an_assistant_chooses_its_model_instructions_and_mode(desk):
-    context = {"model": "openai:other", "instructions": "Be terse.", "mode": "interactive"}
+    context = {"model": "openai:other", "instructions": "Be terse.", "mode": "interactive", "auto": False}
     assistant = desk.client.assistants.create("agent", context=context)["assistant_id"]
     assert set(desk.client.assistants.get_schemas(assistant)["context_schema"]["properties"]) == set(context)
     desk.stub.replies += [CALLS(("calculate", {"expression": "6 * 7"})), "42."]

@@ -1,9 +1,7 @@
 """The tools that every run is offered unless it asks for none."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from forethought.tools.base import Tool
 from forethought.tools.functions import as_tool
@@ -14,13 +12,13 @@ def builtin_tools() -> tuple[Tool, ...]:
     from forethought.tools.builtin import asking, calculator, clock, editing, reading, shell, tables, web
 
     read_the_workspace = (reading.list_files, reading.read_file, reading.search_files, tables.query_table)
-    functions: list[Callable[..., Any]] = [
+    functions: list[object] = [
         reading.list_files,
         reading.read_file,
         reading.search_files,
         editing.write_file,
         editing.edit_file,
-        shell.shell,
+        shell.shell_tool(),
         web.fetch_url,
         calculator.calculate,
         clock.now,

@@ -42,7 +42,7 @@ def with_commands(tools: dict[str, Tool], settings: Settings, auto: bool, comman
     about = f"{plain.description} Start a server or a long job with background."
     about += (_SANDBOX + " The network stays off even then." * settings.sandbox) * auto
     gives = object_of(_OUTPUT | {"id": TEXT}, list(_OUTPUT))
-    shell = replace(plain, description=about, parameters=object_of(fields, ["command"]), run=bound.shell)
+    shell = replace(bound.extending(plain), description=about, parameters=object_of(fields, ["command"]))
 
     waiting = object_of({"id": TEXT, "wait": {"type": "number", "default": 0}}, ["id"])
     reading = "Read what a background command has newly written, after waiting up to wait seconds for it to end."
@@ -88,6 +88,9 @@ class _Bound:
     async def stop(self, arguments: dict[str, Any], context: StepContext) -> dict[str, Any]:
         await in_thread((command := self._command(arguments, context)).stop)
         return output_of(command, context, self.commands.of_run(context.run_id))
+
+    def extending(self, tool: Tool) -> Tool:
+        return replace(tool, run=lambda arguments, context: tool.run(arguments, replace(context, run_shell=self.shell)))
 
     def pausing(self, tool: Tool) -> Tool:
         """A file tool is outside the sandbox, so no command may swap a link under it between its check and its work."""

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,9 +16,9 @@ from typing_extensions import TypedDict
 from forethought.errors import ToolError
 from forethought.state.placeholders import spellings_of
 from forethought.system.threads import in_thread
-from forethought.tools.base import StepContext
+from forethought.tools.base import StepContext, Tool
 from forethought.tools.builtin.commands import Command, RunCommands
-from forethought.tools.functions import tool
+from forethought.tools.functions import as_tool, tool
 
 if TYPE_CHECKING:
     from forethought.tools.builtin.processes import Program
@@ -75,6 +75,12 @@ async def shell(context: StepContext, command: str, check: bool = True) -> Compl
     """Run a bash command; it fails on a non-zero exit unless check is false."""
     with closing(RunCommands()) as commands:
         return cast(Completed, await run_command(context, commands, command, Options(check)))
+
+
+def shell_tool() -> Tool:
+    """A run extends it from within, so that whatever wraps it, such as an eval's sandbox, still sees every call."""
+    alone = as_tool(shell)
+    return replace(alone, run=lambda arguments, context: (context.run_shell or alone.run)(arguments, context))
 
 
 async def run_command(context: StepContext, commands: RunCommands, text: str, options: Options) -> dict[str, Any]:
