@@ -79,7 +79,7 @@ def test_variables_set_lists_options_and_keys(workspace, monkeypatch):
         (CONFIG, "model: local:evil.gguf", "model"),
         (CONFIG, "model: anthropic:x", "model"),
         (CONFIG, "fallback_models: [openai:b, litellm:x/y]", "fallback_models"),
-        (CONFIG, "limits: {rounds: 201}", "limits.rounds"),
+        (CONFIG, "limits: {rounds: 1001}", "limits.rounds"),
         (CONFIG, "limits: {cost: null}", "limits.cost"),
         (CONFIG, "model_settings: {input_price: 0}", "input_price"),
         (CONFIG, "model_settings: {options: {base_url: x}}", "options.base_url"),

@@ -285,7 +285,7 @@ async def test_a_learned_plan_is_not_replayed_for_text_that_is_only_nearly_the_s
 async def test_a_turn_that_writes_more_than_the_context_holds_goes_on(desk, workspace):
     writes = [calls(("write_file", {"path": f"f{n}.py", "content": f"x{n} = 1\n" * 1500})) for n in range(8)]
     await desk.run("Write them", *writes, "Written.", model_settings={"context_tokens": 24_000})
-    assert (workspace / "f0.py").read_text() == "x0 = 1\n" * 1500 and "more characters]" in desk.prompt
+    assert (workspace / "f0.py").read_text() == "x0 = 1\n" * 1500 and "more characters were sent" in desk.prompt
 
 
 async def test_a_search_for_tools_may_be_made_for_each_of_a_list(desk):

@@ -57,7 +57,7 @@ async def test_a_model_that_has_read_untrusted_text_edits_tests_and_uses_git_wit
     assert (result.status, set(statuses(result).values())) == ("done", {"done"})
     seen = result.plan.steps[-1].result["stdout"]
     assert all(text in seen for text in ("1 passed", " M shop.py\n?? test_shop.py", "+    return 2"))
-    assert "server.key" not in seen and "git can only read" in model.prompts[0]
+    assert "server.key" not in seen and "Git can only read" in model.prompts[0]
 
 
 async def test_without_auto_the_model_is_not_told_of_a_sandbox(workspace):
