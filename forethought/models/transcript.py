@@ -44,6 +44,10 @@ class Transcript:
         return [message for message in self.messages if message.run_id == self.run.id and not message.given]
 
     @property
+    def has_begun(self) -> bool:
+        return any(message.run_id == self.run.id and not message.given for message in reversed(self.messages))
+
+    @property
     def in_view(self) -> list[Message]:
         return [message for message in self.messages if message.turn >= self.since]
 
@@ -66,7 +70,7 @@ class Transcript:
         self.since = self.messages[-1].since if self.messages else 1
         carrier = next((message for message in reversed(self.messages) if message.compaction), None)
         self.compaction = (carrier and carrier.compaction) or Compaction()
-        if run.number > 1 and not self.turn:
+        if run.number > 1 and not self.has_begun:
             self._add_earlier_turns(latest.turn if latest else 0)
         missing = {message.run_id for message in self.messages if message.steps} - set(self.entries)
         self.entries |= read_entries_of(database, missing)

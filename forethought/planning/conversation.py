@@ -108,7 +108,7 @@ class Conversation:
             await in_thread(transcript.open, state.head)
         if self.settings.context == "tight":
             transcript.move_on(transcript.run.number - TIGHT_TURNS)
-        if not transcript.turn:
+        if not transcript.has_begun:
             cut = partial(excerpt, size=await self.models.prompt_tokens() // 2)
             notes = list(filter(None, [recalled.tone, *notes]))
             context = render(

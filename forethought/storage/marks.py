@@ -47,9 +47,11 @@ class MarkedFiles:
         return bool(self._last_found)
 
     def _has_content(self, path: str) -> bool:
+        if not _is_text(path):
+            return False
         with self._database.read() as connection:
-            marked = _marked(connection, [path])
-        return bool(marked) and (path, self._digest(path)) in marked
+            marked = set(connection.scalars(select(marked_files.c.digest).filter_by(path=path)))
+        return bool(marked) and self._digest(path) in marked
 
     def _was_changed_in_a_period(self, path: Path) -> bool:
         try:
@@ -102,7 +104,7 @@ def mark_changes(
         {str(root / path): one.digest for path, pair in changes.items() if (one := pair[side]) and one.kind == "file"}
         for side in (0, 1)
     )
-    marked = {digest for path, digest in _marked(connection, before) if before[path] == digest}
+    marked = {digest for _, digest in _marked(connection, before)}
     new = {
         path: digest
         for path, digest in after.items()
@@ -131,12 +133,13 @@ def end_period(database: Database, id: str, at: float, is_recorded: bool = False
         connection.execute(lasting.values(ended_at=at, is_recorded=is_recorded))
 
 
-def _marked(connection: Connection, paths: Collection[str]) -> set[tuple[str, str]]:
-    return {
-        (row.path, row.digest)
-        for some in _in_parts([path for path in paths if _is_text(path)])
-        for row in connection.execute(select(marked_files).where(marked_files.c.path.in_(some)))
-    }
+def _marked(connection: Connection, digests: Mapping[str, str]) -> set[tuple[str, str]]:
+    """Which of these versions are marked. A log that a run adds to has one on record for each round."""
+    found: set[tuple[str, str]] = set()
+    for some in _in_parts([path for path in digests if _is_text(path)]):
+        asked = marked_files.c.path.in_(some), marked_files.c.digest.in_({digests[path] for path in some})
+        found |= {(row.path, row.digest) for row in connection.execute(select(marked_files).where(*asked))}
+    return found & digests.items()
 
 
 def _in_parts(paths: list[str]) -> Iterator[list[str]]:
