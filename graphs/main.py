@@ -4,7 +4,7 @@ The routes' `Literal`s are what Studio draws.
 """
 
 from collections.abc import Awaitable, Callable
-from functools import partial, wraps
+from functools import cache, wraps
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableLambda
@@ -19,7 +19,6 @@ from forethought.nodes.ending import confidence_check, knowledge_extraction
 from forethought.nodes.execution import ethics_gate, execution
 from forethought.nodes.intake import connecting, recall, screening
 from forethought.nodes.planning import metacognition, planning, replanning
-from forethought.runtime.resources import Resources
 from forethought.state.graph import AgentInput, AgentState
 from forethought.state.hosted import AssistantContext, HostedInput, HostedState
 
@@ -32,11 +31,17 @@ HostedGraph = CompiledStateGraph[HostedState, AssistantContext, HostedInput, Hos
 Subgraph = CompiledStateGraph[MessagesState, AssistantContext, MessagesState, MessagesState]
 
 
-def build_graph(resources: Resources, checkpointer: BaseCheckpointSaver[str]) -> Graph:
+def build_graph(checkpointer: BaseCheckpointSaver[str]) -> Graph:
+    return _compiled().copy({"checkpointer": checkpointer})
+
+
+@cache
+def _compiled() -> Graph:
+    """Compiling reads every node's source, which takes longer than a short run."""
     graph = StateGraph(AgentState, input_schema=AgentInput)
-    _wire(graph, partial(wrap, resources=resources), _on_the_loop)
+    _wire(graph, wrap, _on_the_loop)
     graph.add_edge("knowledge_extraction", END)
-    return graph.compile(checkpointer, name="agent").with_config(recursion_limit=RECURSION_LIMIT)
+    return graph.compile(name="agent").with_config(recursion_limit=RECURSION_LIMIT)
 
 
 def build_hosted_graph(host: Host) -> HostedGraph:

@@ -27,6 +27,9 @@ from forethought.storage.runs import BIG_ANSWER
 
 Node = Callable[[AgentState, Services], Coroutine[Any, Any, Update]]
 
+# The key in `configurable`. LangGraph keeps one that begins so out of checkpoints and traces.
+RESOURCES = "__forethought_resources"
+
 _HALTS: dict[type[Exception], Any] = {
     LimitReached: "limit",
     RunCancelled: "cancelled",
@@ -41,11 +44,11 @@ _UNSTOPPABLE = ("screening", "confidence_check", "knowledge_extraction")
 _DECISIONS = ("status", "problems", "confidence", "halt")
 
 
-def wrap(node: Node, resources: Resources) -> Callable[..., Coroutine[Any, Any, Update]]:
+def wrap(node: Node) -> Callable[..., Coroutine[Any, Any, Update]]:
     """For `Agent`, which holds the thread for the whole run."""
 
     async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
-        thread_id = config["configurable"]["thread_id"]
+        resources, thread_id = config["configurable"][RESOURCES], config["configurable"]["thread_id"]
         is_planning = node.__name__ in ("planning", "replanning")
         resources.active[thread_id] = services = await resources.with_servers(resources.active[thread_id], is_planning)
         if state.stored_answer and state.answer:

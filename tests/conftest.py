@@ -54,6 +54,19 @@ def empty_database(tmp_path_factory):
     return database.name
 
 
+class AnyEngine(dict):
+    """Compiled statements. SQLAlchemy's key for one begins with the engine's own dialect."""
+
+    def get(self, key):
+        return super().get(key[1:])
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__(key[1:], compiled)
+
+
+STATEMENTS = AnyEngine()
+
+
 @pytest.fixture(autouse=True)
 def migrated_once(empty_database, monkeypatch):
     """Migrating takes longer than most tests do, so a new database starts as a copy. tests/storage does without."""
@@ -65,6 +78,7 @@ def migrated_once(empty_database, monkeypatch):
             with FileLock(f"{path}.lock"):
                 if not path.exists():
                     shutil.copy(empty_database, path)
+            database.backend.engine.update_execution_options(compiled_cache=STATEMENTS)
         migrate(database)
 
     monkeypatch.setattr(Database, "_migrate", copy_first)

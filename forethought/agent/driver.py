@@ -14,6 +14,7 @@ from forethought.config.team import TeamSettings
 from forethought.errors import InputError, ThreadBusy
 from forethought.events.journal import Listener
 from forethought.graphs.main import build_graph
+from forethought.graphs.wrapper import RESOURCES
 from forethought.planning import check_plan, check_tools
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import RunSetup, Services
@@ -42,7 +43,7 @@ class Driver:
         self._leases: dict[str, Lease] = {}
         records = resources.records
         self._saver = FencedSaver(records.database, records.checkpoints, self._lease_of)
-        self._graph = build_graph(resources, self._saver)
+        self._graph = build_graph(self._saver)
         resources.run_subtask = self.carry_on
 
     async def start(
@@ -234,7 +235,8 @@ class Driver:
         lease = services.lease
         self.resources.active[lease.thread_id], self._leases[lease.thread_id] = services, lease
         try:
-            await self._graph.ainvoke(graph_input, _config(lease.thread_id), durability="sync")
+            config: RunnableConfig = {"configurable": {"thread_id": lease.thread_id, RESOURCES: self.resources}}
+            await self._graph.ainvoke(graph_input, config, durability="sync")
             await self._saver.keep_last(lease)
         finally:
             del self.resources.active[lease.thread_id], self._leases[lease.thread_id]
