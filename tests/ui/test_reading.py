@@ -78,10 +78,14 @@ def filled(server):
     return server
 
 
-@pytest.mark.parametrize(("theme", "width", "height"), [("dark", 1280, 800), ("light", 1280, 800), ("light", 390, 844)])
-def test_every_page_fits_and_no_text_is_faint(filled, new_tab, theme, width, height):
+# A phone hides the sidebar, so one wide page shows it in the light theme too.
+@pytest.mark.parametrize(
+    ("theme", "width", "height", "pages"),
+    [("dark", 1280, 800, None), ("light", 390, 844, None), ("light", 1280, 800, 1)],
+)
+def test_every_page_fits_and_no_text_is_faint(filled, new_tab, theme, width, height, pages):
     tab, faint = new_tab(filled, "_stcore/health", width, height, color_scheme=theme), {}
-    for path, drawn in PAGES.items():
+    for path, drawn in list(PAGES.items())[:pages]:
         tab.page.goto(f"{filled.url}/{path}")
         expect(tab.page.locator(drawn).first).to_be_visible()
         expect(tab.page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
