@@ -81,6 +81,15 @@ async def test_the_diff_is_a_patch_and_says_in_words_what_a_patch_cannot(agent, 
     ]
 
 
+async def test_what_an_undo_has_removed_is_still_in_the_diff(agent, workspace, tmp_path):
+    await run(agent, "echo 1 > a")
+    await agent.threads.undo("t")
+    assert tree(workspace) == {}
+    (tmp_path / "patch").write_text(await agent.threads.diff("t"))
+    bash(workspace, "patch -p1 < ../patch")
+    assert (workspace / "a").read_text() == "1\n"
+
+
 async def test_a_users_own_tool_is_undone_like_a_command(workspace):
     def rename(old: str, new: str) -> None:
         """Rename a file."""

@@ -85,6 +85,10 @@ class Scan:
             for prefix, inode in level:
                 old = self.old.folders.get(prefix)
                 own, names, statuses = found = self._list(prefix, inode, old or EMPTY)
+                if ".git" in names:
+                    repositories.append(prefix)
+                    place = names.index(".git")
+                    statuses[place] = _timeless(statuses[place])
                 if old and found is _CLOSED:
                     folders[prefix] = old
                 elif old and old.matches(names, statuses) and not self.afresh:
@@ -95,7 +99,6 @@ class Scan:
                     self._amend(above, {name: self._left_out(above + name, "unreadable", status)})
                 else:
                     differing[prefix] = own, dict(zip(names, statuses, strict=True))
-                repositories += [prefix] * (".git" in names)
                 has_rules = has_rules or ".git" in names or ".gitignore" in names
                 if (paths := paths + len(names)) > MOST_PATHS:
                     raise TooLarge(f"the workspace has over {MOST_PATHS:,} files and folders that git does not ignore")
@@ -243,6 +246,11 @@ class Scan:
 def _unsure(status: Status) -> Status:
     """With no time of change, the path is looked at again by the next snapshot."""
     return (*status[:CHANGED], 0)
+
+
+def _timeless(status: Status) -> Status:
+    """Even `git status` moves the times of the folder .git, for which the whole snapshot would be saved anew."""
+    return (*status[:SIZE], 0, 0, 0) if stat.S_ISDIR(status[MODE]) else status
 
 
 def _content(place: str, status: Status) -> bytes | None:
