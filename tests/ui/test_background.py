@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from forethought import Proposal
 from forethought.config.yaml_values import write_yaml
 from forethought.evals import CaseResult
 from forethought.evals.records import Conditions, add_result, open_run
+from forethought.tools.builtin.sandbox import sandbox_works
+from forethought.ui.components.composer import AUTO_LABEL
 from tests.ui.served import plan, until
 
 TRANSFER = {"id": "send", "tool": "transfer", "args": {"amount": "{{ amount }}", "payee": "{{ payee }}"}}
@@ -50,6 +53,26 @@ def test_a_recipe_runs_and_is_granted_with_the_values_in_view(server, new_tab):
     tab.expect_answer("sent")
     expect(tab.page.locator(".ft-title").first).to_have_text("Pay 40 to Bob")
     assert server.transfers("Bob") == [40]
+
+
+@pytest.mark.skipif(not sandbox_works(), reason="needs a working bubblewrap")
+def test_with_auto_on_a_recipe_and_a_daily_schedule_run_a_command_unasked(server, new_tab):
+    step = {"id": "count", "tool": "shell", "args": {"command": "echo counted | tee -a counts.txt"}}
+    file = payment(server, "count.yaml", title="Count", parameters=[], plan=[step])
+    tab = new_tab(server, f"recipes?file={file}")
+    tab.choose(AUTO_LABEL)
+    tab.click("Run")
+    tab.expect_answer("counted")
+    tab.page.goto(f"{server.url}/schedules")
+    tab.choose("Add a schedule")
+    tab.pick("What to run", "count.yaml")
+    tab.fill({"Name": "count", "When": "@daily"})
+    tab.choose(AUTO_LABEL)
+    tab.click("Add")
+    tab.click("Run now", tab.item("count.yaml"))
+    expect(tab.item("count.yaml")).to_contain_text("last: done")
+    assert (server.workspace / "counts.txt").read_text() == "counted\n" * 2
+    server.call(lambda agent: agent.schedules.remove("count"))
 
 
 def test_every_kind_of_parameter_reaches_the_run(server, new_tab):
