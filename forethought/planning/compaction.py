@@ -99,7 +99,8 @@ class Compactor:
         spare = part - _tokens(view.each(leaving, Compaction(), 0))
         size = spare * CHARACTERS_A_TOKEN // 2 // max(sum(len(message.steps) for message in leaving), 1)
         shown = map(in_brief, view.each(leaving, Compaction(), size if size > SMALLEST_RESULT else 0))
-        told = [one.model_copy(update={"text": self._cut(one.text, part)}) for one in in_words(list(shown))]
+        plain = in_words([one.model_copy(update={"original": None}) for one in shown])
+        told = [one.model_copy(update={"text": self._cut(one.text, part)}) for one in plain]
         for conversation in _in_parts(told, part):
             values = {
                 "request": request,

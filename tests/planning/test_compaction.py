@@ -1,5 +1,6 @@
 """A thread that outgrows its context."""
 
+import json
 import random
 import re
 from itertools import pairwise
@@ -119,6 +120,14 @@ async def test_a_history_past_the_context_is_summarised_in_parts(desk):
     await desk.run("Hello", "Hello.", thread="t", **SMALL)
     assert len(desk.model.summaries) > 1 and max(map(len, desk.model.summaries)) < MOST_CHARACTERS
     assert all(f"answer{turn} " * 599 in "".join([*desk.model.summaries, desk.prompt]) for turn in range(8))
+
+
+async def test_a_summary_is_written_from_the_answers_and_not_from_their_format(desk):
+    options = SMALL | {"model_settings": {"context_tokens": 4000, "format": "json_schema"}}
+    for turn in range(5):
+        reply = json.dumps({"thought": "Hm.", "answer": "word " * 500})
+        await desk.run(f"Question {turn}?", reply, thread="t", **options)
+    assert "Agent: word word" in desk.model.summaries[0] and '"thought"' not in desk.model.summaries[0]
 
 
 async def test_a_summary_keeps_the_mark_of_what_it_stands_for(desk):
