@@ -105,8 +105,8 @@ def _announce_waiting(services: Services) -> None:
 
 
 def _connected_tools(plan: Plan, services: Services) -> set[str]:
-    named = {call.tool for step in plan.steps for call in (step, step.fallback) if call}
-    return {name for name in named & set(services.tools) if services.tools[name].origin}
+    connected = {name for name, tool in services.tools.items() if tool.origin}
+    return connected and connected & {call.tool for step in plan.steps for call in (step, step.fallback) if call}
 
 
 async def _record(update: Update, state: AgentState, services: Services) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, Literal, Self
 
@@ -20,6 +21,7 @@ RESERVED_IDS = ("item", "params")
 CRITIQUE_SAYS = "A critique says:"
 
 
+@lru_cache(maxsize=4096)
 def numbered(step_id: str) -> str:
     """What a model may call a plain call's step. A tool's bare name could mean any of its calls."""
     return step_id if re.search(r"_\d+$", step_id) else f"{step_id}_1"

@@ -1,7 +1,10 @@
 """One branch of a thread's transcript, as a run reads it and adds to it."""
 
-from collections.abc import Iterable, Mapping
-from itertools import groupby
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 from forethought.state.event import new_id
@@ -33,6 +36,9 @@ class Transcript:
         self.run = run
         self._lease = lease
         self._unsaved: list[Message] = []
+        # What the messages have, so that a round need not read them all: marks, and steps with their runs.
+        self._marks: set[Mark] = set()
+        self._told: defaultdict[str, set[str]] = defaultdict(set)
 
     @property
     def head(self) -> str:
@@ -49,14 +55,13 @@ class Transcript:
 
     @property
     def in_view(self) -> list[Message]:
-        return [message for message in self.messages if message.turn >= self.since]
+        return self.messages[bisect_left(self.messages, self.since, key=attrgetter("turn")) :]
 
     @property
     def marks(self) -> list[Mark]:
         """Those of all that a prompt may hold."""
-        rows = (row for entries in self.entries.values() for row in entries.values())
-        marked: Iterable[Message | Entry] = [*self.messages, *rows]
-        return sorted({mark for one in marked for mark in one.marks})
+        rows = chain.from_iterable(entries.values() for entries in self.entries.values())
+        return sorted(self._marks.union(chain.from_iterable(map(attrgetter("marks"), rows))))
 
     def is_at(self, head: str) -> bool:
         return bool(head) and head == self.head and not self._unsaved
@@ -67,6 +72,7 @@ class Transcript:
         latest = latest_message(database, run.thread_id, run.number, run.abandoned) if run.number > 1 else None
         head = head or (latest.id if latest else "")
         self.messages, self._unsaved = read_branch(database, run.thread_id, head) if head else [], []
+        self._index()
         self.since = self.messages[-1].since if self.messages else 1
         carrier = next((message for message in reversed(self.messages) if message.compaction), None)
         self.compaction = (carrier and carrier.compaction) or Compaction()
@@ -81,6 +87,7 @@ class Transcript:
                 self.compaction = _scrubbed(self.compaction, forgotten_requests(database, run.thread_id))
             forgotten.pop(run.id, None)
             self.messages = without_forgotten(self.messages, forgotten, self.entries)
+        self._index()
         self.move_on(self.since)
 
     def add(self, message: Message, run: Run | None = None) -> None:
@@ -90,11 +97,12 @@ class Transcript:
         news = {"compaction": self.compaction} if run is self.run and self.compaction != stored else {}
         self.messages.append(message.model_copy(update=place | news))
         self._unsaved.append(self.messages[-1])
+        self._note(self.messages[-1])
 
     def add_steps(self, plan: Plan, run: Run | None = None) -> None:
         """Tell of the steps that no reply wrote: a plan file's, a learned plan's, phases and code's own."""
         run = run or self.run
-        told = {step for message in self.messages if message.run_id == run.id for step in message.steps}
+        told = self._told[run.id]
         if steps := {step.id: step.alias or step.id for step in plan.steps if step.id not in told}:
             self.add(Message(role="note", text="These steps were planned for the request already.", steps=steps), run)
 
@@ -102,6 +110,7 @@ class Transcript:
         """Say that nothing of the last round ran. Its calls get these messages, in place of those of their steps."""
         while self.messages[-1].role == "tool":
             self.messages.pop()
+        self._index()
         calls = self.messages[-1].calls
         for place, call in enumerate(calls):
             self.add(Message(role="tool", call_id=call.id, text="It has not run." if place else text, is_error=True))
@@ -125,6 +134,16 @@ class Transcript:
             append_messages(self._lease, self._unsaved)
             self._unsaved = []
         return self.head
+
+    def _index(self) -> None:
+        self._marks.clear()
+        self._told.clear()
+        for message in self.messages:
+            self._note(message)
+
+    def _note(self, message: Message) -> None:
+        self._marks.update(message.marks)
+        self._told[message.run_id].update(message.steps)
 
     def _add_earlier_turns(self, written: int) -> None:
         """A turn that needed no model has no messages yet, and one that was stopped has no ending."""

@@ -169,7 +169,7 @@ def result_size(room: int) -> int:
 
 def place_of(id: str, messages: list[Message]) -> int:
     """0 if it is not among them, as when its turn has been forgotten."""
-    return next((place for place, message in enumerate(messages) if message.id == id), 0) if id else 0
+    return next((place for place in reversed(range(len(messages))) if messages[place].id == id), 0) if id else 0
 
 
 def in_view(messages: list[Message], compaction: Compaction) -> list[Message]:

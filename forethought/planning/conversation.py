@@ -205,7 +205,8 @@ class Conversation:
 
     def _due(self, options: ReplyOptions) -> list[str]:
         rows = self.context.entries.values() if options.tools is None or "shell" in options.tools else ()
-        return [name for name, tool in self.tools.items() if tool.is_due(rows)]
+        due = {is_due for is_due in {tool.is_due for tool in self.tools.values()} if is_due(rows)}
+        return [name for name, tool in self.tools.items() if tool.is_due in due]
 
     async def _prompt(self, state: AgentState, options: ReplyOptions) -> Prompt:
         tools, name, recalled = await self.specs(options), plan_name(self.tools), state.recalled

@@ -81,10 +81,12 @@ class Scorer:
 
     def _coverage(self, request: str, plan: Plan) -> tuple[int, list[Fault]]:
         """How many things the request can be seen to ask for, and those that no step serves."""
-        steps = [step for step in plan.steps if step.round == plan.round or done_outcome(self.entries, step.id)]
-        if not plan.round or any(step.tool in self.tools and self.tools[step.tool].is_subtask for step in steps):
-            return 0, []
         tools, named = self.settings.required_tools, dict.fromkeys(_PARTICULAR.findall(request))
+        if not (plan.round and (tools or named)):
+            return 0, []
+        steps = [step for step in plan.steps if step.round == plan.round or done_outcome(self.entries, step.id)]
+        if any(step.tool in self.tools and self.tools[step.tool].is_subtask for step in steps):
+            return 0, []
         called = {step.tool for step in steps}
         used = as_text([[step.args, step.for_each] for step in steps]).lower() if named else ""
         missing = [Fault(f"No step calls {t}.", f"Add a step that calls {t}.") for t in tools if t not in called]

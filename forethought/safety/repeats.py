@@ -14,7 +14,8 @@ def judge_repeat(call: Call, entry: Entry, ledger: StepLedger, edit_comes_first:
         return None
     this_run = ledger.entries.values()
     earlier = [*ledger.inherited, *(other for other in this_run if other.round < entry.round)]
-    tried = [other for other in earlier if other.tool == entry.tool and other.effect and other.started_at]
+    alike = (other for other in earlier if other.doubted or other.fingerprint == entry.fingerprint)
+    tried = [other for other in alike if other.tool == entry.tool and other.effect and other.started_at]
     for other in tried:
         # Other arguments do not make it safe: a second payment may differ by a note.
         if other.doubted and other.status != "done":
