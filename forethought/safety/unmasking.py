@@ -28,7 +28,10 @@ _ONLY_WORDS = ("think", "ask_user", "person_task", "read_result", "subtask")
 # A placeholder, or what a model makes of one that it miscopies.
 _MARK = re.compile(r"(?i)\[masked(?::[^\]\n]{0,20})?\]|masked:[a-z]{8,12}\b")
 # What marks the gap in an excerpt, of a result, an earlier call or a command's output.
-_GAP = re.compile(r"\[\.\.\. (?:an excerpt: (?:characters )?|the call had )\d+ |\[[\d,]+ bytes left out\]")
+_GAP = re.compile(
+    r"\[\.\.\. (?:an excerpt: (?:characters )?|the call had )\d+ |\[[\d,]+ bytes left out\]"
+    r"|\[\.\.\. \d+ more characters were sent|start=0, end=\d+\) gives it all \.\.\.\]"
+)
 _DEEPEST = 10
 
 

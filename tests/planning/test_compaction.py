@@ -336,3 +336,21 @@ async def test_an_effects_arguments_are_masked_before_they_are_cut(desk):
         **SMALL,
     )
     assert not [m for one in [*desk.model.prompts, *desk.model.summaries] for m in re.findall(r".{0,60}ghp_\w+", one)]
+
+
+@pytest.mark.parametrize("shortened", ["call", "result"])
+async def test_what_a_compaction_has_shortened_is_not_written_as_if_it_were_the_text(desk, workspace, shortened):
+    def copy(prompt):
+        gap = re.search(rf"{shortened}\s*(\[\.\.\..*?\])", prompt)[1]
+        return calls(("write_file", {"path": "a.txt", "content": f"The start {gap}"}))
+
+    (workspace / "a.txt").write_text("Only copy")
+    desk.has("swap", "text", effect="read", gives="result " * 300)
+    desk.model.replies[:] = [
+        *(calls(("swap", {"text": f"{n}".ljust(5) + "call " * 300})) for n in range(8)),
+        copy,
+        "No.",
+    ]
+    async with desk.agent(memory=False, model_settings={"context_tokens": 12_000}) as agent:
+        result = await agent.run("Swap them", yes=True)
+    assert (workspace / "a.txt").read_text() == "Only copy" and "an excerpt" in result.plan.steps[-1].error
