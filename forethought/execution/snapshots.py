@@ -11,7 +11,7 @@ from forethought.context import RunContext
 from forethought.errors import StorageUnavailable, ToolRefused
 from forethought.storage.edits import Report, problems_of, record_report
 from forethought.storage.file_versions import LEFT_OUT
-from forethought.storage.marks import begin_period, end_period, prolong_period
+from forethought.storage.marks import end_period, hold_period
 from forethought.storage.snapshots.git import NoSnapshot
 from forethought.storage.snapshots.scanning import TooLarge
 from forethought.storage.snapshots.snapshot import Snapshot
@@ -124,10 +124,7 @@ class Snapshots:
 
         This holds for the next `seconds`. It blocks.
         """
-        if self._unwatched_period:
-            prolong_period(self._database, self._unwatched_period, time.time() + seconds)
-        else:
-            self._unwatched_period = begin_period(self._database, self._root, time.time() + seconds)
+        self._unwatched_period = hold_period(self._database, self._root, self._unwatched_period, time.time() + seconds)
 
     async def rest(self) -> None:
         """Whatever changes from now on, and outside a call, is not the run's."""
@@ -224,10 +221,7 @@ class Snapshots:
 
     def _hold_period(self, deadline: float) -> None:
         until = deadline + PERIOD_SLACK_SECONDS
-        if self._period:
-            prolong_period(self._database, self._period, until)
-        else:
-            self._period = begin_period(self._database, self._root, until)
+        self._period = hold_period(self._database, self._root, self._period, until)
         self._period_ends = until
 
     def _report(self, report: Report) -> None:

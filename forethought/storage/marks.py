@@ -113,17 +113,16 @@ def mark_changes(
     mark_versions(connection, {path: digest for path, digest in new.items() if _can_be_stored(path)})
 
 
-def begin_period(database: Database, root: Path, until: float) -> str:
-    """It has an end from the start, in case the process is killed."""
-    row = {"id": new_id(), "workspace": str(root), "started_at": time.time() - CLOCK_SLACK_SECONDS, "ended_at": until}
+def hold_period(database: Database, root: Path, id: str, until: float) -> str:
+    """With no id, a new one begins. It has an end from the start, in case the process is killed."""
+    new = {"workspace": str(root), "started_at": time.time() - CLOCK_SLACK_SECONDS, "is_recorded": False}
     with database.write() as connection:
-        connection.execute(insert(marked_periods), row | {"is_recorded": False})
-    return str(row["id"])
-
-
-def prolong_period(database: Database, id: str, until: float) -> None:
-    with database.write() as connection:
-        connection.execute(update(marked_periods).filter_by(id=id).values(ended_at=until))
+        if id:
+            connection.execute(update(marked_periods).filter_by(id=id).values(ended_at=until))
+        else:
+            id = new_id()
+            connection.execute(insert(marked_periods), {"id": id, "ended_at": until, **new})
+    return id
 
 
 def end_period(database: Database, id: str, at: float, is_recorded: bool = False) -> None:

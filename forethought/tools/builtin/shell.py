@@ -69,6 +69,10 @@ class Options:
     masked: Collection[str] = ()
     withheld: Collection[str] = ()
 
+    def is_guarded(self, context: StepContext) -> bool:
+        """Whether it runs in the sandbox of auto."""
+        return context.auto and not self.outside
+
 
 @tool(effect="external")
 async def shell(context: StepContext, command: str, check: bool = True) -> Completed:
@@ -84,7 +88,6 @@ def shell_tool() -> Tool:
 
 
 async def run_command(context: StepContext, commands: RunCommands, text: str, options: Options) -> dict[str, Any]:
-    is_guarded = context.auto and not options.outside
     # A recipe's retry starts its steps over.
     if earlier := commands.background.get(context.step_id):
         await in_thread(earlier.stop)
@@ -93,7 +96,7 @@ async def run_command(context: StepContext, commands: RunCommands, text: str, op
     command = _start(context, commands, text if context.script is None else context.script, options)
     left = context.deadline - time.time()
     # All that it can have done is in the workspace, so nobody need be asked how it ended.
-    seconds = max(left - MARGIN_SECONDS, left * 0.8) if is_guarded else None
+    seconds = max(left - MARGIN_SECONDS, left * 0.8) if command.is_guarded else None
     try:
         if options.background:
             await until(lambda: command.program.has_started or command.exit_code.done(), seconds)
@@ -159,7 +162,7 @@ def _start(context: StepContext, commands: RunCommands, script: str, options: Op
     # Both streams, escaped as JSON, should fit in one result.
     stdout, stderr = (Stream(context.result_bytes // 4, secrets) for _ in range(2))
     program = Program(context.workspace.root, _environment(context, options), values, stdout, stderr)
-    command = Command(program, is_guarded=context.auto and not options.outside)
+    command = Command(program, options.is_guarded(context))
     work = _runner(command.program, ["bash", "-c", "--", script], context, commands, options)
 
     def run() -> None:
@@ -177,7 +180,7 @@ def _runner(
     program: "Program", words: list[str], context: StepContext, commands: RunCommands, options: Options
 ) -> Callable[[], int]:
     workspace, background = context.workspace, options.background
-    if context.auto and not options.outside:
+    if options.is_guarded(context):
         return partial(commands.enclosure.run_guarded, program, words, workspace, context.left_out, background)
     if context.sandbox:
         return partial(commands.enclosure.run, program, words, workspace, background)
@@ -194,7 +197,7 @@ def _environment(context: StepContext, options: Options) -> dict[str, str]:
         if not (SECRET_NAME.search(name) or SECRET_VALUE.search(value) or WAITS_FOR_A_PERSON.search(name))
         and name not in options.withheld
     }
-    if context.auto and not options.outside:
+    if options.is_guarded(context):
         from forethought.tools.builtin.auto.machine import needed_variables
 
         environment = needed_variables(environment)

@@ -15,12 +15,12 @@ from forethought.text.imports import imports_in
 from forethought.tools.builtin.auto import git
 from forethought.tools.workspace import SECRET_FOLDERS, Workspace, is_secret_path
 
+_INSTRUCTIONS = ("agents.md", "claude.md", ".goosehints")
 # Files and folders that tell this agent, another one or git what to do, outside any sandbox.
 ORDER_NAMES = frozenset(
-    {"agents.md", "claude.md", ".goosehints", ".agents", ".claude", ".forethought", ".mcp.json"}
+    {*_INSTRUCTIONS, ".agents", ".claude", ".forethought", ".mcp.json"}
     | {".git", ".gitmodules", ".husky", ".pre-commit-config.yaml", "lefthook.yml"}
 )
-_INSTRUCTIONS = ("agents.md", "claude.md", ".goosehints")
 _MOST_BYTES = 20_000_000
 _EDITORS_SERVERS = ("/.vscode/mcp.json", "/.cursor/mcp.json")
 # What looks like a key in these is a library's own, such as its list of certificate authorities.
@@ -60,7 +60,7 @@ def walk(top: Path, skipped: Collection[str] = (), in_packages: bool = False) ->
         except OSError:
             continue
         names = {entry.name for entry in entries}
-        if "HEAD" in names and ({"objects", "refs"} <= names or "commondir" in names):
+        if _is_repository(names):
             tree.orders.add(f"{folder}/HEAD")
         if "pyvenv.cfg" in names:
             tree.environments.add(folder)
@@ -84,6 +84,11 @@ def walk(top: Path, skipped: Collection[str] = (), in_packages: bool = False) ->
             if not is_package and is_secret_path(path) and not os.path.isdir(path):
                 tree.secrets.add(path)
     return tree
+
+
+def _is_repository(names: set[str]) -> bool:
+    """Whether git would take a folder that holds these for one."""
+    return "HEAD" in names and ({"objects", "refs"} <= names or "commondir" in names)
 
 
 def order_places(workspace: Workspace, tree: Tree) -> set[Path]:
@@ -129,7 +134,7 @@ def gives_orders(workspace: Workspace, real: Path) -> bool:
     # The last of the three parts that make a folder a repository.
     for place in (real, *real.parents[: len(inner) - 1]):
         parts = {name for name in ("HEAD", "objects", "refs", "commondir") if os.path.lexists(place.parent / name)}
-        if "HEAD" in (parts := parts | {place.name}) and ({"objects", "refs"} <= parts or "commondir" in parts):
+        if _is_repository(parts | {place.name}):
             return True
     return any(map(real.is_relative_to, order_places(workspace, walk(workspace.root, {str(workspace.home)}))))
 
