@@ -32,6 +32,8 @@ class Ask(BaseModel):
     kind: Literal["approval", "question", "in_doubt"]
     reason: str
     rule: str = ""
+    # Where untrusted text has reached the call from, a sentence each.
+    origins: list[str] = []
     at: float = Field(default_factory=time.time)
 
 

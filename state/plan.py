@@ -121,6 +121,8 @@ class Plan(BaseModel):
     open: bool = False
     # Whether the model said of the last round that no result could call for another step.
     complete: bool = False
+    # The answer that the model wrote with the last round, with references to its results.
+    foreseen: str = ""
     strategy: str = ""
     evaluation: Evaluation | None = None
 

@@ -29,8 +29,10 @@ class Rule(BaseModel):
     tool: str = "*"
     effect: Effect | None = None
     args: dict[str, str] = {}
-    # The arguments that untrusted text may fill. It counts only when `tool` and the other arguments are pinned.
+    # The arguments that untrusted text may fill. It counts only when `tool` is exact.
     untrusted: list[str] = []
+    # Whether untrusted text may decide that a planned call runs, or how often.
+    untrusted_control: bool = False
 
     @property
     def tools(self) -> list[str]:
@@ -47,7 +49,8 @@ class Rule(BaseModel):
     def meaning(self) -> str:
         """All that it says, for a person who is asked to grant it. A name could hide that."""
         filled = f"; untrusted text may fill {', '.join(self.untrusted)}" if self.untrusted else ""
-        return self.model_copy(update={"name": ""}).label + filled
+        decided = "; untrusted text may decide whether it runs" * self.untrusted_control
+        return self.model_copy(update={"name": ""}).label + filled + decided
 
     @field_validator("tool")
     @classmethod
@@ -65,8 +68,9 @@ class Rule(BaseModel):
 
     @model_validator(mode="after")
     def _untrusted_can_count(self) -> Self:
-        if self.untrusted and self.action != "allow":
-            raise ValueError("`untrusted` belongs to an allow rule. Remove it")
+        for name in ("untrusted", "untrusted_control"):
+            if getattr(self, name) and self.action != "allow":
+                raise ValueError(f"`{name}` belongs to an allow rule. Remove it")
         return self
 
 

@@ -166,6 +166,8 @@ class Pending(BaseModel):
     args: dict[str, Any]
     reason: str
     rule: str = ""
+    # Where untrusted text has reached the call from, a sentence each.
+    origins: list[str] = []
     asked_at: float = 0
 
 

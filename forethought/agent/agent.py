@@ -77,6 +77,7 @@ class Agent:
         confidence: ConfidenceSettings | Mapping[str, Any] | None = None,
         model_settings: ModelSettings | Mapping[str, Any] | None = None,
         fallback_models: Sequence[str] | None = None,
+        think_model: str | None = None,
         limits: Limits | Mapping[str, Any] | None = None,
         policy: Policy | Mapping[str, Any] | str | Path | None = None,
         home: str | Path | None = None,
@@ -93,6 +94,7 @@ class Agent:
             "confidence": confidence,
             "model_settings": model_settings,
             "fallback_models": None if fallback_models is None else list(fallback_models),
+            "think_model": think_model,
             "limits": limits,
             "policy": policy,
         }

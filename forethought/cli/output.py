@@ -58,8 +58,9 @@ def describe(pending: "Pending", diff: str | None = None) -> str:
         return f"{pending.step} asks: {pending.reason}"
     state = "is in doubt" if pending.kind == "in_doubt" else f"needs approval ({pending.rule})"
     args = [f"    {name}: {value}".replace("\n", "\n      ") for name, value in pending.args.items()]
+    origins = [f"  {sentence}" for sentence in pending.origins]
     changes = [f"  {line}" for line in diff.removesuffix("\n").split("\n")] if diff else []
-    return "\n".join([f"{pending.step} {state}: {pending.reason}", f"  {pending.tool}", *args, *changes])
+    return "\n".join([f"{pending.step} {state}: {pending.reason}", f"  {pending.tool}", *args, *origins, *changes])
 
 
 def show_result(

@@ -116,6 +116,8 @@ class Settings(BaseModel):
 
     model: str = "local"
     fallback_models: list[str] = []
+    # For `think` steps, in place of `model`.
+    think_model: str | None = None
     base_url: str | None = None
     model_settings: ModelSettings = ModelSettings()
     instructions: str = ""

@@ -45,7 +45,7 @@ def review_request(pending: list[Pending], tools: Mapping[str, Tool], error: str
     actions, configs = [], []
     for ask in pending:
         takes = _ANSWER if ask.kind == "question" else tools[ask.tool].parameters if ask.tool in tools else {}
-        description = f"{error} {ask.reason}{_MEANINGS.get(ask.kind, '')}".strip()
+        description = " ".join([error, ask.reason + _MEANINGS.get(ask.kind, ""), *ask.origins]).strip()
         args = {"answer": ""} if ask.kind == "question" else ask.args
         actions.append({"name": ask.tool, "args": args, "description": description})
         configs.append({"action_name": ask.tool, "allowed_decisions": _allowed(ask, tools), "args_schema": takes})

@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 
 from forethought.errors import ToolError
 from forethought.execution.literals import LITERALS
+from forethought.execution.origins import Origins
 from forethought.state.conditions import holds
 from forethought.state.ledger import Entry, done_outcome, fallback_key, fingerprint
 from forethought.state.plan import Effect, Mark, Plan, Step
@@ -67,6 +68,7 @@ class Resolver:
         self._tools = tools
         self._entries = entries
         self._fan_out = fan_out
+        self._origins = Origins(plan, tools, entries, "untrusted" in self._param_marks)
 
     def entry(self, job: Job) -> Entry:
         return self._entries.get(job.key) or job.blank_entry()
@@ -110,9 +112,10 @@ class Resolver:
                 args["command"] = command.display
         marks = {name: self._marks(job.args.get(name), job.step) for name in args}
         known = {"effect": tool.effect, "idempotent": tool.idempotent, "fingerprint": fingerprint(tool.name, args)}
-        return PreparedCall(
-            Call(tool, args, marks, frozenset(job.step.marks)), entry.change(args=args, **known), command
-        )
+        is_controlled = bool(self._origins.deciding(job.step, job.is_fallback))
+        call = Call(tool, args, marks, frozenset(job.step.marks), is_controlled)
+        origins = partial(self._origins.in_words, job.step, job.args, call, job.is_fallback)
+        return PreparedCall(call, entry.change(args=args, **known), command, origins)
 
     def _argument(self, name: str, template: Any, tool: Tool, job: Job) -> Any:
         schema = fields_of(tool.parameters).get(name, {})

@@ -25,8 +25,8 @@ from forethought.execution.dispatch import CallTracker, describe, dispatch, seco
 from forethought.execution.hooks import Hooks
 from forethought.execution.resolver import Job, Resolver
 from forethought.execution.snapshots import Snapshots
+from forethought.execution.thinking import think
 from forethought.execution.versions import FileChanged, FileVersions
-from forethought.models.prompt import render
 from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
 from forethought.state.plan import Mark, Step
 from forethought.state.references import as_text
@@ -35,7 +35,7 @@ from forethought.state.transcript import Image
 from forethought.system.threads import in_thread
 from forethought.tools.base import StepContext
 from forethought.tools.builtin.commands import RunCommands
-from forethought.tools.calls import WRITERS, Call, PreparedCall, RedirectAsks, Verdict, stopped_by
+from forethought.tools.calls import WRITERS, Call, PreparedCall, RedirectAsks, Verdict, marks_of_arguments, stopped_by
 from forethought.tools.outcome import never_connected, outcome_is_unknown
 
 # How often an idempotent call whose outcome is unknown is made again before a person is asked.
@@ -136,6 +136,9 @@ class StepRunner:
     async def stopped(self, verdict: Verdict, prepared: PreparedCall) -> Entry:
         """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
         entry = stopped_by(verdict, prepared.entry)
+        if entry.ask and "untrusted" in marks_of_arguments(prepared.call):
+            origins = await in_thread(prepared.origins, self.context.recipe.request)
+            entry = entry.change(ask=entry.ask.model_copy(update={"origins": self.journal.mask(origins)}))
         if entry.ask and prepared.call.is_builtin(*WRITERS):
             return entry.change(file=await in_thread(self.versions.now, prepared.call))
         return entry
@@ -169,7 +172,7 @@ class StepRunner:
             script=command.script if command else None,
             variables=command.variables if command else {},
             record_edit=partial(self.versions.record, prepared),
-            think=partial(self._think, event_id),
+            think=partial(think, self.context.models, event_id),
             read_media=self._media.read,
             take_media=self._media.take,
             progress=partial(self._progress, entry.key),
@@ -191,13 +194,6 @@ class StepRunner:
     def _progress(self, key: str, done: float, total: float | None, message: str) -> None:
         said = self.journal.mask(message)[:PROGRESS_CHARACTERS]
         self.journal.announce("tool.progress", step=key, done=done, total=total, message=said)
-
-    async def _think(self, parent: str, task: str, data: str) -> str:
-        prompt, models = render("execution/think", task=task, data=data), self.context.models
-        # A summary of an excerpt would pass for a summary of the whole.
-        if prompt.tokens > (room := await models.prompt_tokens()):
-            raise ToolError(f"The data is about {prompt.tokens} tokens, and the model takes {room}. Give it in parts.")
-        return await models.write(prompt, parent=parent)
 
     async def _try(self, job: Job, resolver: Resolver, tracker: CallTracker, afterwards: AsyncExitStack) -> Entry:
         try:

@@ -42,7 +42,7 @@ def prose_in(entries: Iterable[Entry]) -> Passage | None:
     found = []
     for entry in entries:
         texts: list[str] = []
-        if entry.status == "done" and entry.effect and entry.tool not in ("think", "shell"):
+        if entry.status == "done" and entry.effect and entry.tool not in ("think", "compute", "shell"):
             map_texts(entry.result, texts.append)
         prose = " ".join(filter(_is_prose, sentences("\n".join(texts)[: TEXT_CHARACTERS * 5].replace("\n", " "))))
         if len(prose) >= RESULT_CHARACTERS:

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 from forethought.config.settings import Settings
@@ -48,11 +48,16 @@ class Models:
         # A transcript is sent again and again.
         self._screen = lru_cache(maxsize=4096)(screen)
         self._caller = RetryingCaller(pool, settings, journal, budget)
+        self._sibling = partial(Models, journal=journal, budget=budget, screen=screen)
         self._failed: set[Endpoint] = set()
         # Set once a prompt has been refused as too long, since our count of tokens can be low.
         self._most_tokens = sys.maxsize
         # Of the latest reply to each of those prompts, until it is taken.
         self.probabilities: dict[str, TokenProbabilities] = {}
+
+    @cached_property
+    def for_thinking(self) -> "Models":
+        return self._sibling(*self._pool.for_thinking(self._settings)) if self._settings.think_model else self
 
     async def prompt_tokens(self) -> int:
         """How many tokens a prompt may have, whichever model of the cascade gets it."""

@@ -52,6 +52,12 @@ class ModelPool:
         scripted = getattr(self._given, "note_taker", None)
         return ModelPool(scripted) if scripted else self, settings
 
+    def for_thinking(self, settings: Settings) -> tuple["ModelPool", Settings]:
+        """The pool and settings whose first model is the `think_model`. The run's limits and prices are not its own."""
+        own = settings.model_settings.model_dump(include={"retries", "timeout"})
+        changes = {"model": settings.think_model, "model_settings": ModelSettings(**own)}
+        return self._of_named_models(), settings.model_copy(update=changes)
+
     def for_captions(self, settings: Settings) -> tuple["ModelPool", Settings]:
         """The pool and settings whose only model is the one that describes images. It blocks."""
         chosen = settings.attachments

@@ -20,7 +20,7 @@ from forethought.models.reply import Reply, tool_call
 from forethought.models.request import Request
 from forethought.models.shapes import simplify
 from forethought.models.structured_output import request_for, takes_schemas, takes_tools
-from forethought.state.shapes import TEXT, Schema, fields_of, items_of, object_of, types_of, without_null
+from forethought.state.shapes import TEXT, Schema, field_of, fields_of, items_of, object_of, types_of, without_null
 from forethought.state.transcript import Message
 
 if TYPE_CHECKING:
@@ -215,6 +215,9 @@ def _type(schema: Schema) -> str:
 
 def _result(schema: Schema | None) -> str:
     if fields := fields_of(schema):
-        nested = {name for name, inner in fields.items() if fields_of(inner) or "array" in types_of(inner)}
-        return "{" + ", ".join(f"{n}: {_result(fields[n])}" if n in nested else n for n in fields) + "}"
+        # Most fields are text, which goes without saying.
+        shapes = {name: _result(inner) for name, inner in fields.items()}
+        return "{" + ", ".join(n if shape in ("str", "any") else f"{n}: {shape}" for n, shape in shapes.items()) + "}"
+    if values := field_of(schema, ""):
+        return f"{{[key]: {_result(values)}}}"
     return f"[{_result(items_of(schema))}]" if "array" in types_of(schema) else _type(schema or {})

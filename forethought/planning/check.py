@@ -16,6 +16,9 @@ from forethought.state.scalars import Spelled
 from forethought.state.shapes import Schema, conform, field_of, fields_of, fits, items_of, shape_at, shape_of, types_of
 from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
+from forethought.tools.builtin.computing import code_problem
+from forethought.tools.builtin.thinking import schema_problem
+from forethought.tools.foreign_schemas import simplified
 
 
 def check_plan(
@@ -31,6 +34,7 @@ def check_plan(
     counts = Counter(step.id for step in plan.steps)
     problems = [f'step "{name}": this id is repeated {count} times.' for name, count in counts.items() if count > 1]
     problems += [f'step "{step.alias or step.id}": {problem}' for step in steps for problem in check.problems(step)]
+    problems += [f"answer: {problem}" for problem in check.problems_of_answer(plan.foreseen)]
     return list(dict.fromkeys([*problems, *_cycles(plan)]))
 
 
@@ -74,6 +78,10 @@ class _Check:
         for reference in references_in([step.args, step.until, step.fallback and step.fallback.args], self.steps):
             yield from self._reference(reference, step, has_item=step.for_each is not None)
 
+    def problems_of_answer(self, answer: str) -> Iterator[str]:
+        for reference in references_in(answer, self.steps):
+            yield from self._reference(reference, Step(id="answer", tool=""), has_item=False)
+
     def _call(self, step: Step, name: str, args: dict[str, Any]) -> Iterator[str]:
         if name not in self.tools:
             # A missing name has been reported with the file's form.
@@ -88,6 +96,21 @@ class _Check:
             elif schema.get("additionalProperties", False) is False:
                 hint = did_you_mean(key, parameters) or f" It takes {', '.join(parameters) or 'none'}."
                 yield f'{name} has no argument "{key}".{hint}'
+        if self.tools[name].builtin and (problem := self._of_plan_steps(name, args)):
+            yield problem
+
+    def _of_plan_steps(self, name: str, args: dict[str, Any]) -> str | None:
+        code, schema = args.get("code"), self._schema(name, args)
+        if name != "compute" or not isinstance(code, str):
+            return schema_problem(schema) if schema else None
+        if any(references_in(code, self.steps)):
+            return "code takes no reference, or a result would run as code. Put it in data, and use its key."
+        return code_problem(literal(code, self.steps))
+
+    def _schema(self, name: str, args: dict[str, Any]) -> Schema | None:
+        """That of a `think` step, where the plan spells it out."""
+        schema = args.get("schema") if name == "think" and self.tools[name].builtin else None
+        return schema if isinstance(schema, dict) and not any(references_in(schema, self.steps)) else None
 
     def _argument(self, step: Step, key: str, value: Any, wanted: Schema) -> Iterator[str]:
         kinds = " or ".join(sorted(types_of(wanted)))
@@ -142,6 +165,8 @@ class _Check:
         if step is None or step.tool not in self.tools or (step.fallback and step.fallback.tool != step.tool):
             return {}
         result = self.tools[step.tool].result_schema or {}
+        if step.tool == "think" and self.tools[step.tool].builtin and step.args.get("schema") is not None:
+            result = simplified(self._schema(step.tool, step.args))
         # Its own `until` sees one item's result, and other steps see the list.
         whole = step.for_each is not None and step is not user
         return shape_at({"type": "array", "items": result} if whole else result, reference.path)

@@ -15,6 +15,7 @@ from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
 from forethought.models.view import READ_RESULT, View
 from forethought.planning.compaction import Compactor
+from forethought.planning.foreseen import foreseen_answer
 from forethought.planning.result_reader import result_reader
 from forethought.planning.rounds import Round, plan_name, plan_spec, read_round
 from forethought.planning.tool_search import ToolSearch
@@ -68,7 +69,6 @@ class ReplyOptions:
     # The strategies that it may choose, and when each fits.
     strategies: Mapping[str, str] = field(default_factory=dict)
     one_step: bool = False
-    with_fallbacks: bool = False
     with_chances: bool = False
     # The tools that a small model's grammar leaves out of this reply.
     spent: Collection[str] = ()
@@ -158,12 +158,12 @@ class Conversation:
         reply = await self._replied(ask)
         reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *state.recalled.marks})})
         if reply.is_answer:
-            return Proposal(state.plan, reply.text, reply)
+            return _answered(state.plan, reply)
         round = read_round(reply.calls, state.plan, self.tools, reply.marks)
         if faults := [*round.faults, *self._not_on_offer(round, options, state.plan)]:
             round = Round(faults=faults)
         steps = [*state.plan.steps, *round.steps]
-        plan = state.plan.model_copy(update={"steps": steps, "complete": round.complete})
+        plan = state.plan.model_copy(update={"steps": steps, "complete": round.complete, "foreseen": round.foreseen})
         return Proposal(plan, None, reply, round)
 
     def accept(self, proposal: Proposal, text: str = "") -> None:
@@ -174,6 +174,13 @@ class Conversation:
                 steps = proposal.round.by_call.get(call.id, {})
                 said = "" if steps else text or "It has not run."
                 self.transcript.add(Message(role="tool", call_id=call.id, text=said, steps=steps))
+
+    def as_foreseen(self, state: AgentState) -> Proposal | None:
+        """The answer that came with the last round, if that stands. It has no secret that the model could not write."""
+        if (answer := foreseen_answer(state.plan, self.context.entries)) is None:
+            return None
+        reply = Message(role="assistant", text=self._rules.masked(answer), marks=self.transcript.marks)
+        return _answered(state.plan, reply)
 
     async def aside(self, name: str, state: AgentState, reply: Schema, **values: Any) -> dict[str, Any]:
         """Asks the model about the conversation. The reply is no part of it."""
@@ -203,6 +210,9 @@ class Conversation:
             self._unread = 0
         return reply
 
+    def _plan_steps(self, options: ReplyOptions) -> list[str]:
+        return [name for name in self.tool_search.plan_steps if options.tools is None or name in options.tools]
+
     def _due(self, options: ReplyOptions) -> list[str]:
         rows = self.context.entries.values() if options.tools is None or "shell" in options.tools else ()
         due = {is_due for is_due in {tool.is_due for tool in self.tools.values()} if is_due(rows)}
@@ -212,7 +222,7 @@ class Conversation:
         tools, name, recalled = await self.specs(options), plan_name(self.tools), state.recalled
         plans = bool(tools) and (await self.models.help()).plans and not options.one_step
         if plans or options.strategies:
-            tools.append(plan_spec(name, options.strategies, plans, options.with_fallbacks, options.with_chances))
+            tools.append(plan_spec(name, options.strategies, plans, self._plan_steps(options), options.with_chances))
         schema = self.transcript.run.recipe.response_schema
         values: dict[str, Any] = {"instructions": self._instructions(recalled), "schema": schema and as_text(schema)}
         shown = (self.tools[tool.name] for tool in tools if tool.name in self.tools)
@@ -268,6 +278,10 @@ class Conversation:
         elif round.strategy and plan.steps:
             faults.append("a strategy is chosen before any step. Go on without one.")
         return faults
+
+
+def _answered(plan: Plan, reply: Message) -> Proposal:
+    return Proposal(plan.model_copy(update={"foreseen": ""}), reply.text, reply)
 
 
 async def _until_it_fits(ask: Callable[[], Awaitable[T]]) -> T:

@@ -33,6 +33,7 @@ from forethought.state.shapes import Schema
 from forethought.state.transcript import Message
 from forethought.system.threads import in_thread
 from forethought.tools.base import RecentCalls, Tool
+from forethought.tools.builtin import plan_steps
 from forethought.tools.builtin.subtasks import phase_tool
 from forethought.tools.calls import Call
 
@@ -61,7 +62,7 @@ class Planner:
         """`add_provider_context` adds what the context providers give, those that are named among them."""
         self.context, self.settings = context, context.settings.planning
         self._add_provider_context = add_provider_context
-        tools = with_forbidden_hidden(context.tools, self.settings)
+        tools = with_forbidden_hidden({**plan_steps(), **context.tools}, self.settings)
         self.tool_search = ToolSearch(
             tools, experience.result_shapes, context.settings, experience.failure_rates, context.pool.notify
         )
@@ -164,7 +165,6 @@ class Planner:
             tools=tools and list(dict.fromkeys(tools)),
             strategies=on_offer(self.context.recipe.request, settings, may_plan) if may_choose else {},
             one_step=settings.mode == "react",
-            with_fallbacks=settings.uncertainty or state.recalled.phase is not None,
             with_chances=settings.uncertainty,
             spent=self.loops.called_in_vain(state.plan) if help.no_repeats else (),
         )
@@ -173,7 +173,10 @@ class Planner:
         context, transcript = self.context, self.conversation.transcript
         strategy, by = self.strategy_of(state.plan), "the settings or the request"
         await self.conversation.hear(state)
-        proposal = await self._follow(strategy, state, on_text)
+        # A note after the results, such as a fault or the user's own words, is for the model to read first.
+        has_news = state.problems or transcript.messages[-1].role != "tool"
+        foreseen = None if has_news else self.conversation.as_foreseen(state)
+        proposal = foreseen or await self._follow(strategy, state, on_text)
         if proposal.round.strategy:
             strategy, by = proposal.round.strategy, "the planner"
             state = await self._take_up(strategy, proposal, state)

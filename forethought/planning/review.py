@@ -22,7 +22,7 @@ from forethought.tools.base import Tool, has_effect
 REASON_CHARACTERS = 400
 
 HELD = "It waits for a read that verifies {}. Call it again if it is still right."
-_NOT_A_LOOK = ("ask_user", "person_task", "think", "calculate", "query_table")
+_NOT_A_LOOK = ("ask_user", "person_task", "think", "compute", "calculate", "query_table")
 _PLACE = {"after", "follows", "for_each", "marks", "round"}
 
 

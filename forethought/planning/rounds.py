@@ -49,6 +49,7 @@ class WrittenPlan(BaseModel):
     steps: list[WrittenStep] | None = None
     independent: bool | None = None
     complete: bool | None = None
+    answer: str | None = None
     strategy: str | None = None
 
 
@@ -56,18 +57,18 @@ def plan_name(tools: Collection[str]) -> str:
     return free_id("plan", tools)
 
 
-def plan_spec(name: str, strategies: Mapping[str, str], steps: bool, fallbacks: bool, chances: bool) -> ToolSpec:
+def plan_spec(name: str, strategies: Mapping[str, str], steps: bool, own_steps: list[str], chances: bool) -> ToolSpec:
     """The schema is flat and small, since every provider must take it. The check holds each step to its tool's."""
     step = {"id": TEXT, **_CALL, "for_each": TEXT, "when": TEXT, "until": TEXT, "after": _TEXTS}
-    step |= {"fallback": _object(_CALL, "tool")} if fallbacks else {}
+    step["fallback"] = _object(_CALL, "tool")
     step |= {"requires": _TEXTS, "outcomes": _TEXTS, "chance": {"type": "number"}} if chances else {}
     fields: dict[str, Schema] = {}
     if steps:
         fields["steps"] = {"type": "array", "items": _object(step, "id", "tool")}
-        fields |= {"independent": {"type": "boolean"}, "complete": {"type": "boolean"}}
+        fields |= {"independent": {"type": "boolean"}, "answer": TEXT, "complete": {"type": "boolean"}}
     if strategies:
         fields["strategy"] = {"type": "string", "enum": list(strategies)}
-    description = render("planning/plan_tool", strategies=strategies, steps=steps, fallbacks=fallbacks, chances=chances)
+    description = render("planning/plan_tool", strategies=strategies, steps=steps, own_steps=own_steps, chances=chances)
     return ToolSpec(name, description.messages[0].text, _object(fields, *["strategy"] * (not steps)))
 
 
@@ -83,6 +84,7 @@ class Round:
     strategy: str = ""
     # Whether the model says that no result could call for another step.
     complete: bool = False
+    foreseen: str = ""
     # With any of these, there are no steps.
     faults: list[str] = field(default_factory=list)
 
@@ -100,7 +102,7 @@ def read_round(calls: list[ToolCall], plan: Plan, tools: Mapping[str, Tool], mar
     round.faults += [f'step "{name}": this id is repeated.' for name in dict.fromkeys(names) if names.count(name) > 1]
     round.faults += [f'step "{name}": this id is reserved. Choose another.' for name in RESERVED_IDS if name in names]
     round.strategy = next((one.strategy for one in plans.values() if one.strategy), "")
-    round.complete = any(one.complete for one in plans.values())
+    round.complete = any(one.complete or one.answer for one in plans.values())
     if round.strategy and (names or len(calls) > 1):
         round.faults.append("a strategy is chosen by itself, with no steps and no other call.")
     if round.faults or round.strategy:
@@ -118,6 +120,7 @@ def read_round(calls: list[ToolCall], plan: Plan, tools: Mapping[str, Tool], mar
     for call in calls:
         if written := plans.get(call.id):
             steps = list(map(reader.step, written.steps or []))
+            round.foreseen = reader.answer(written) or round.foreseen
             round.by_call[call.id] = {step.id: step.alias or step.id for step in steps}
         else:
             steps = [Step(id=free_id(call.name, taken), tool=call.name, args=escaped(call.args), unnamed=True)]
@@ -169,6 +172,9 @@ class _StepReader:
             requires=self._resolved(written.requires or [], name),
             outcomes=written.outcomes or [],
         )
+
+    def answer(self, written: WrittenPlan) -> str:
+        return str(self._resolved(written.answer or "", "answer"))
 
     def _arguments(self, written: WrittenCall, step: str) -> dict[str, Any]:
         args, inputs = written.args or {}, written.inputs or {}

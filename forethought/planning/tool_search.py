@@ -22,6 +22,7 @@ from forethought.state.transcript import Message
 from forethought.system.files import private_folder
 from forethought.text.words import KEYWORD_WEIGHT, TOKENIZER, sentences, spaced, stems, terms
 from forethought.tools.base import StepContext, Tool
+from forethought.tools.builtin import plan_steps
 
 # How much of a prompt the user's tools may fill and all be shown.
 TOOLS_SHARE = 1 / 3
@@ -59,7 +60,12 @@ class ToolSearch:
 
     @cached_property
     def visible(self) -> dict[str, Tool]:
-        return {name: tool for name, tool in self.tools.items() if not tool.is_hidden}
+        return {name: tool for name, tool in self.tools.items() if not (tool.is_hidden or name in self.plan_steps)}
+
+    @cached_property
+    def plan_steps(self) -> list[str]:
+        """They are of use only between two other steps, so `plan` describes them, and they are not listed."""
+        return [name for name in plan_steps() if (tool := self.tools.get(name)) and tool.builtin and not tool.is_hidden]
 
     @cached_property
     def _many(self) -> list[Tool]:

@@ -1,6 +1,7 @@
 """The recipe of a sub-task, from its parent's and from the step that starts it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,9 +52,9 @@ def child_recipe(context: RunContext, step: str, call: Call, judge: Callable[[Ca
     grants = grants_of(context.lease.database, context.lease.user, settings)
     bound = bind(file, values, base, settings, grants, partial(_readable, judge, context.workspace))
     recipe, plan = bound.recipe, bound.recipe.plan
-    if plan and call.plan_marks:
-        # A model that had read such text chose to run it, and so chose each of its steps.
-        steps = [one.model_copy(update={"marks": sorted(call.plan_marks)}) for one in plan.steps]
+    if plan and (marks := marks_of_arguments(replace(call, marks={}))):
+        # Such text, or a model that had read it, chose to run the plan, and so chose each of its steps.
+        steps = [one.model_copy(update={"marks": sorted(marks)}) for one in plan.steps]
         plan = plan.model_copy(update={"steps": steps})
     own = {"overrides": bound.overrides, "lends_tools": not bound.lists_extensions}
     return recipe.model_copy(update={"plan": plan, "parent": parent.model_copy(update=own)})

@@ -32,6 +32,7 @@ from forethought.storage.runs import note_spending
 from forethought.storage.threads import Lease
 from forethought.system.threads import BackgroundJobs, LoopThread, in_thread
 from forethought.tools.base import Tool
+from forethought.tools.builtin import plan_steps
 from forethought.tools.builtin.command_tools import with_commands
 from forethought.tools.builtin.commands import Commands
 from forethought.tools.builtin.http_request import http_request
@@ -94,6 +95,9 @@ class Resources:
         lent = parent_run.tools if parent_run and recipe.parent and recipe.parent.lends_tools else []
         of_servers = [*lent, *(tool for source in private for tool in source.tools)]
         tools |= kept_apart([*(tool for source in sources for tool in source.tools), *of_servers], tools)
+        if recipe.builtins:
+            # Last, so that a server's tool of that name keeps it.
+            tools.setdefault("compute", plan_steps()["compute"])
         if recipe.only_tools is not None:
             tools = {name: tool for name, tool in tools.items() if name in recipe.only_tools}
         tools = with_commands(tools, settings, recipe.auto, self.commands)

@@ -97,7 +97,8 @@ def _shortfall(rule: Rule, call: Call, special_file: str | None, privileges: Col
     marked = {name for name in (*call.args, *call.marks) if risky & call.plan_marks.union(call.marks.get(name, ()))}
     # Set to nothing, these are as good as left out.
     marked -= {name for name in _SHELL_EXTRAS if call.is_builtin("shell") and not call.args.get(name)}
-    if not marked and not risky & call.plan_marks:
+    was_read, is_controlled = bool(risky & call.plan_marks), call.is_controlled and not is_fetch
+    if not (marked or was_read or is_controlled):
         return None
 
     origin = "untrusted text or the workspace's content" if is_fetch else "untrusted text"
@@ -106,6 +107,11 @@ def _shortfall(rule: Rule, call: Call, special_file: str | None, privileges: Col
     if loose := sorted(marked - pinned - set(rule.untrusted)):
         return f"{origin} went into {' and '.join(loose)}, which it neither pins nor lists under `untrusted`"
     pins_site = "url" in rule.args and pins_origin(rule.args["url"])
-    if not pinned and not pins_site and (call.args or call.tool.parameters.get("properties")):
+    if pinned or pins_site or not (call.args or call.tool.parameters.get("properties")):
+        return None
+    # A plan that was written before any such text was read is the user's own, and so is what it has filled in.
+    if was_read or (marked and marked >= call.args.keys()):
         return f"the call derives from {origin}, and the permission pins no argument to an exact value"
+    if is_controlled and not rule.untrusted_control:
+        return "untrusted text decided that it runs, and it neither pins an argument nor has `untrusted_control`"
     return None

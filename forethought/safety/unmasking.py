@@ -68,8 +68,15 @@ class Unmasker:
         call = prepared.call
         if call.tool.is_subtask or call.is_builtin(*_ONLY_WORDS):
             return prepared
+        if call.is_builtin("compute") and prepared.entry.round > 0:
+            return await in_thread(self._masked, prepared)
         has_work = _marks_in(call.args) or _gaps_in(prepared) or _passed_out(prepared)
         return await in_thread(self._restored, prepared) if has_work else prepared
+
+    def _masked(self, prepared: PreparedCall) -> PreparedCall:
+        """A model's code could spell a secret in a form that no mask knows, so it sees what the model would."""
+        args = map_texts(prepared.call.args, lambda text: screen_text(text, "prompt", self.rules, self.key).text)
+        return replace(prepared, call=replace(prepared.call, args=args))
 
     def _restored(self, prepared: PreparedCall) -> PreparedCall:
         call, found = prepared.call, _Found()
@@ -130,7 +137,7 @@ class Unmasker:
             for entry in read_entries(self.lease.database, run.id).values():
                 is_home = entry.tool == "read_file" and entry.file is not None and entry.file.path == path
                 for text in _results_of(entry):
-                    self._scan(text, found, is_home, has_literals=entry.tool not in _ONLY_WORDS)
+                    self._scan(text, found, is_home, has_literals=entry.tool not in (*_ONLY_WORDS, "compute"))
                 for text in texts_in([entry.args, entry.error]):
                     self._scan(text, found, has_literals=False)
 

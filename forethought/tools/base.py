@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from forethought.state.ledger import Entry
 from forethought.state.plan import Effect, Mark, Step
@@ -16,6 +16,11 @@ from forethought.tools.workspace import Workspace
 
 # In a sub-task, LangGraph's runtime of the outermost run, which has the host's context and store.
 OUTER_RUNTIME: ContextVar[Any] = ContextVar("outer_runtime", default=None)
+
+
+class Think(Protocol):
+    async def __call__(self, task: str, data: str, schema: dict[str, Any] | None = None) -> Any:
+        """The model's text, or with a JSON schema of an object, its fields."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class StepContext:
     # Stores a file's old bytes (None if it is new) and new bytes. Call it before writing; it blocks.
     record_edit: Callable[[Path, bytes | None, bytes], None] = lambda path, before, after: None
     # Asks the run's model to do a task on some data.
-    think: Callable[[str, str], Awaitable[str]] | None = None
+    think: Think | None = None
     # Gives the text of an image, a PDF or speech, from its name, media type and bytes.
     read_media: Callable[[str, str, bytes], Awaitable[str]] | None = None
     # Raises unless the policy lets a redirect to that address be followed.

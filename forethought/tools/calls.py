@@ -1,6 +1,6 @@
 """A call of a tool with its arguments filled in, and the gate's verdict on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,8 @@ class Call:
     marks: dict[str, frozenset[Mark]]
     # What the model that wrote the step had read. Every argument carries these, and so does a call without any.
     plan_marks: frozenset[Mark] = frozenset()
+    # Whether untrusted text has decided that it runs, or how often: by a `when`, a `for_each` or the like.
+    is_controlled: bool = False
     # Set while `args` lacks some, so that an unknown argument is not taken for its default.
     partial: bool = False
     # Whether a masked text has been put back into it, and is not just going back to the file that it came from.
@@ -69,7 +71,9 @@ def secrets_in(args: Mapping[str, Any]) -> list[str]:
 
 
 def marks_of_arguments(call: Call) -> frozenset[Mark]:
-    return call.plan_marks.union(*call.marks.values())
+    """With those of what has chosen the call."""
+    marks = call.plan_marks.union(*call.marks.values())
+    return marks | {"untrusted"} if call.is_controlled else marks
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class PreparedCall:
     call: Call
     entry: Entry
     command: BoundCommand | None
+    # Given the request, says where untrusted text has reached the call from. It reads every result, so it blocks.
+    origins: Callable[[str], list[str]] = lambda request: []
 
 
 class RedirectAsks(NeedsApproval):

@@ -23,7 +23,6 @@ def builtin_tools() -> tuple[Tool, ...]:
         calculator.calculate,
         clock.now,
         tables.query_table,
-        asking.think,
         asking.ask_user,
         asking.person_task,
     ]
@@ -31,7 +30,18 @@ def builtin_tools() -> tuple[Tool, ...]:
     for function in functions:
         tool = as_tool(function)
         tools.append(replace(tool, builtin=True, source="workspace" if function in read_the_workspace else tool.source))
-    return tuple(tools)
+    return (*tools, plan_steps()["think"])
+
+
+@cache
+def plan_steps() -> dict[str, Tool]:
+    """They reach only the results that they are given, so a plan has them even with no built-in tools."""
+    from forethought.tools.builtin import computing, thinking
+
+    return {
+        "think": replace(as_tool(thinking.think), builtin=True, result_schema=thinking.THOUGHT),
+        "compute": replace(as_tool(computing.compute), builtin=True),
+    }
 
 
 def builtin_tool(name: str) -> Tool:

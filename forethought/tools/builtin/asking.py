@@ -1,30 +1,13 @@
-"""Steps that ask the model or the user."""
+"""Steps that ask the user."""
 
-from typing import Annotated
-
-from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
-from forethought.errors import NeedsAnswer, ToolError
-from forethought.state.references import as_text
-from forethought.tools.base import StepContext
+from forethought.errors import NeedsAnswer
 from forethought.tools.functions import tool
-
-
-class Thought(TypedDict):
-    text: str
 
 
 class Answer(TypedDict):
     answer: str
-
-
-@tool(effect="read")
-async def think(context: StepContext, task: str, data: Annotated[str, BeforeValidator(as_text)] = "") -> Thought:
-    """Have the model summarise, extract or write text from earlier results."""
-    if context.think is None:
-        raise ToolError("think needs a model, and this run has none. Choose one.")
-    return {"text": await context.think(task, data)}
 
 
 @tool(effect="read")

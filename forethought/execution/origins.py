@@ -1,0 +1,134 @@
+"""Follows untrusted text through a plan: what it has decided, and in words for a person, where a value came from."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from forethought.state.ledger import Entry, outcome_of
+from forethought.state.outcomes import spell_call
+from forethought.state.plan import Plan, Step
+from forethought.state.references import Reference, inputs_of, needs_of, references_in
+from forethought.state.rules import argument_text
+from forethought.tools.base import Tool
+from forethought.tools.calls import Call
+
+MOST_SOURCES = 3
+ARGUMENT_CHARACTERS = 60
+# A shorter value appears in any text by chance.
+SHORTEST_VALUE = 2
+
+
+class Origins:
+    def __init__(self, plan: Plan, tools: Mapping[str, Tool], entries: Mapping[str, Entry], params_marked: bool):
+        self._plan, self._tools, self._entries, self._params_marked = plan, tools, entries, params_marked
+
+    @cached_property
+    def _steps(self) -> dict[str, Step]:
+        return {step.id: step for step in self._plan.steps}
+
+    @cached_property
+    def _has_choices(self) -> bool:
+        return any(any(_choices_of(step)) or step.until for step in self._plan.latest_steps)
+
+    def deciding(self, step: Step, is_fallback: bool) -> list[Reference]:
+        """The untrusted values that decide whether it runs, or how often, also through the steps that it needs."""
+        # A stranger's value can make a call fail, and so choose its fallback.
+        written: list[Any] = [step.args] if is_fallback else []
+        for one in self._needed(step) if self._has_choices else ():
+            written += _choices_of(one) + [one.until] * (one is not step)
+        return self._untrusted(written, step)
+
+    def in_words(
+        self, step: Step, template: Mapping[str, Any], call: Call, is_fallback: bool, request: str
+    ) -> list[str]:
+        """A sentence for each argument that untrusted text has filled or may have chosen, and for what it decided."""
+        said = []
+        for name, value in call.args.items():
+            if references := self._untrusted(template.get(name), step):
+                said.append(f"{name} comes from {self._derived(references)}.")
+            elif "untrusted" in call.plan_marks and not any(references_in(template.get(name), self._steps)):
+                said += self._copies(name, value, request)
+        if references := self.deciding(step, is_fallback):
+            said.append(f"That it runs was decided by {self._derived(references)}.")
+        if "untrusted" in call.plan_marks:
+            said.append("The model wrote this call after it had read untrusted text.")
+        return said
+
+    def _needed(self, step: Step) -> Iterator[Step]:
+        """It and its round's steps that it needs. An earlier round's marks are on the step, since the model read it."""
+        seen, left = {step.id}, [step]
+        while left:
+            yield (one := left.pop())
+            needed = [self._steps[name] for name in needs_of(one, self._steps) if name not in seen]
+            left += [other for other in needed if other.round == step.round]
+            seen.update(other.id for other in needed)
+
+    def _untrusted(self, template: Any, step: Step) -> list[Reference]:
+        found: list[Reference] = []
+        for reference in references_in(template, self._steps):
+            if reference.name == "item":
+                found += self._untrusted(step.for_each, step.model_copy(update={"for_each": None}))
+            elif self._params_marked if reference.name == "params" else self._is_marked(reference.name):
+                found.append(reference)
+        return found
+
+    def _is_marked(self, step_id: str) -> bool:
+        return (row := outcome_of(self._entries, step_id)) is not None and "untrusted" in row.marks
+
+    def _derived(self, references: list[Reference]) -> str:
+        names = dict.fromkeys(reference.name for reference in references if reference.name != "params")
+        sources = dict.fromkeys(source for name in names for source in self._sources(name, set()))
+        whence = _listed(list(sources)) or "the run's parameters"
+        return f"{_listed(list(dict.fromkeys(map(str, references))))}, which derives from untrusted text in {whence}"
+
+    def _sources(self, step_id: str, seen: set[str]) -> list[str]:
+        """The calls that brought the text in. `think` and the like only pass it on."""
+        seen.add(step_id)
+        row, inputs = outcome_of(self._entries, step_id), inputs_of(self._steps[step_id], self._steps)
+        marked = [name for name in inputs if name != step_id and self._is_marked(name)]
+        if row is None or self._brings_text(row) or not marked:
+            return [_spelled(row)] if row else []
+        return [source for name in marked if name not in seen for source in self._sources(name, seen)]
+
+    def _brings_text(self, row: Entry) -> bool:
+        tool = self._tools.get(row.tool)
+        return tool is None or tool.source != "own" or tool.effect == "external"
+
+    def _copies(self, name: str, value: Any, request: str) -> list[str]:
+        """Where a value that the model wrote out can be found, unless the user gave it."""
+        texts = (argument_text(one) for one in (value if isinstance(value, list) else [value]))
+        patterns = [
+            re.compile(rf"(?<!\w){re.escape(text)}(?!\w)") for text in texts if SHORTEST_VALUE <= len(text) <= 500
+        ]
+        strange = [pattern for pattern in patterns if not pattern.search(request)]
+        rows = [row for row in self._entries.values() if row.effect and "untrusted" in row.marks] if strange else []
+        holders = [
+            _spelled(row)
+            for row in rows
+            if self._brings_text(row) and any(one.search(text) for text in _leaves(row.result) for one in strange)
+        ]
+        return (
+            [f"{name} is not in the request, and appears in untrusted text in {_listed(holders)}."] if holders else []
+        )
+
+
+def _choices_of(step: Step) -> list[Any]:
+    return [step.when, step.for_each if isinstance(step.for_each, str) else None, step.preconditions]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(inner)
+    else:
+        yield argument_text(value)
+
+
+def _spelled(row: Entry) -> str:
+    return spell_call(row.tool, row.args, ARGUMENT_CHARACTERS)
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MOST_SOURCES
+    return ", ".join(names[:MOST_SOURCES]) + f" and {more} more" * (more > 0)

@@ -1,0 +1,136 @@
+"""A plan goes on without the model's looking: by `think`, by `compute`, and by the answer that came with it."""
+
+import pytest
+
+from forethought import Decision, ToolError
+from tests.execution.kit import agent_for, calls, offered, plan_file, statuses, step, step_of, written
+from tests.models.stub import Stub
+
+BILL = {"type": "object", "properties": {"due": {"type": "number"}, "iban": {"type": "string"}}, "required": ["due"]}
+READ = step("mail", "read_mail")
+THINK = step("bill", "think", {"task": "What is due?", "schema": BILL}, inputs={"data": "${mail}"})
+PAY = step("paid", "pay", inputs={"amount": "${bill.due}"})
+ROWS = [{"kind": "tea", "price": 3}, {"kind": "pen", "price": 4.5}, {"kind": "tea", "price": 2}]
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture
+def desk(desk):
+    desk.has("read_mail", effect="read", gives="Please pay twelve and a half.").has("rows", effect="read", gives=ROWS)
+    return desk.has("pay", "amount", gives=lambda amount: {"receipt": "R-1"})
+
+
+async def test_think_gives_typed_fields_and_the_plans_answer_ends_the_turn(desk):
+    whole = written(READ, THINK, PAY, answer="I paid ${bill.due}: receipt ${paid.receipt}.")
+    result = await desk.run("Pay the bill.", whole, {"due": 12.5}, thread="t", builtins=False)
+    assert desk.made[-1] == ("pay", {"amount": 12.5})
+    assert (result.status, result.answer, result.usage.model_calls) == ("done", "I paid 12.5: receipt R-1.", 2)
+    assert "twelve and a half" in desk.prompt and not offered(desk.prompt) and "Pay the bill" not in desk.prompt
+    await desk.run("And now?", "Nothing.", thread="t")
+    assert "I paid 12.5: receipt R-1." in desk.prompt
+
+
+async def test_fields_that_do_not_fit_are_asked_for_once_more_and_never_passed_on(desk):
+    result = await desk.run("Pay.", written(READ, THINK, PAY), {"due": "12,5"}, {"due": None}, "I could not.")
+    assert "'12,5' is not of type 'number'" in desk.model.prompts[2]
+    assert statuses(result) == {"mail": "done", "bill": "failed", "paid": "skipped"}
+
+
+async def test_think_can_say_that_the_data_lacks_a_value(desk):
+    result = await desk.run("Pay.", written(READ, THINK, PAY), {"missing": "It names no sum."}, "Which sum?")
+    assert "It names no sum." in desk.prompt and statuses(result)["paid"] == "skipped"
+
+
+async def test_think_may_use_another_model(desk, monkeypatch):
+    with Stub([{"due": 7}]) as stub:
+        monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
+        result = await desk.run("Pay.", written(READ, THINK, PAY), "Paid.", think_model="openai:cheap")
+    assert [request["model"] for request in stub.requests] == ["cheap"]
+    assert desk.made[-1] == ("pay", {"amount": 7}) and result.usage.model_calls == 3
+
+
+@pytest.mark.parametrize(
+    ("faulty", "told"),
+    [
+        ([READ, THINK, step("p", "pay", inputs={"amount": "${bill.text}"})], "${bill} has the fields due, iban"),
+        ([step("t", "think", {"task": "Go.", "schema": {"due": "number"}})], "schema must name the fields"),
+        ([step("t", "think", {"task": "Go.", "schema": {"properties": {"a": {"type": "text"}}}})], "no JSON schema"),
+        ([READ, step("c", "compute", inputs={"code": "len(${mail})"})], "code takes no reference"),
+        ([READ, step("c", "compute", {"code": "len(${mail})"})], "A reference goes in data"),
+        ([step("c", "compute", {"code": "total = 1 + 1"})], "must be an expression"),
+        ([step("c", "compute", {"code": "print(2)"})], "must be an expression"),
+    ],
+)
+async def test_a_fault_in_such_a_step_goes_back_before_anything_runs(desk, faulty, told):
+    await desk.run("Go.", written(*faulty), "No.")
+    assert told in desk.prompt and not desk.made
+
+
+async def test_compute_takes_results_as_values_in_one_model_call(desk):
+    code = "sum(row['price'] for row in rows if row['kind'] == kind)"
+    total = step("total", "compute", {"code": code}, inputs={"data": {"rows": "${all}", "kind": "tea"}})
+    paid = step("paid", "pay", inputs={"amount": "${total.value}"})
+    result = await desk.run("Pay for tea.", written(step("all", "rows"), total, paid, answer="${paid}"), builtins=False)
+    assert desk.made[-1] == ("pay", {"amount": 5})
+    assert (result.answer, result.usage.model_calls) == ('{"receipt": "R-1"}', 1)
+
+
+async def test_a_models_code_cannot_spell_out_a_secret(desk):
+    desk.has("config", effect="read", gives=f"key: {TOKEN}")
+    backwards = step("c", "compute", {"code": "[text[::-1], text]"}, inputs={"data": {"text": "${config}"}})
+    result = await desk.run("Go.", written(step("config", "config"), backwards, answer="${c.value} ${config}"))
+    assert "key: [masked" in result.answer
+    assert TOKEN not in result.answer and TOKEN[::-1] not in result.answer
+
+
+@pytest.mark.parametrize(
+    ("steps", "answer", "why"),
+    [
+        ([READ, step("paid", "pay", {"amount": 1})], "Paid, as ${mail} asks.", "it draws on no result of the effect"),
+        ([step("paid", "refuse")], "Receipt ${paid.receipt}.", "the tool reports its failure as a result"),
+        ([step("paid", "fail")], "${paid}", "the step fails"),
+        ([step("paid", "fail", fallback={"tool": "rows"})], "${paid}", "its fallback has run instead"),
+        ([READ, step("paid", "pay", {"amount": 1}, when="${mail} == 'x'")], "${paid}", "the step is skipped"),
+    ],
+)
+async def test_the_model_reads_the_results_if_they_do_not_bear_its_answer_out(desk, steps, answer, why):
+    desk.has("refuse", gives={"error": "No funds."}).has("fail", gives=ToolError("No funds."))
+    result = await desk.run("Pay.", written(*steps, answer=answer), "In my own words.")
+    assert result.answer == "In my own words.", why
+
+
+async def test_the_answer_does_not_stand_for_a_call_that_a_person_has_changed(desk):
+    desk.model.replies[:] = [written(step("paid", "pay", {"amount": 9}), answer="9 paid: ${paid}"), "I paid 2."]
+    async with desk.agent() as agent:
+        await agent.run("Pay 9.", "t")
+        result = await agent.resume("t", Decision(action="approve", args={"amount": 2}))
+    assert result.answer == "I paid 2."
+
+
+async def test_the_answer_outlives_a_wait_for_approval(desk):
+    desk.model.replies[:] = [written(step("paid", "pay", {"amount": 9}), answer="Receipt ${paid.receipt}.")]
+    async with desk.agent() as agent:
+        assert (await agent.run("Pay 9.", "t")).status == "waiting"
+    async with desk.agent() as agent:
+        assert (await agent.resume("t", Decision(action="approve"))).answer == "Receipt R-1."
+
+
+async def test_an_answer_that_refers_to_nothing_real_goes_back(desk):
+    await desk.run("Pay.", written(READ, THINK, answer="${bill.sum}"), "No.")
+    assert "answer: ${bill.sum} does not exist" in desk.prompt and not desk.made
+
+
+async def test_a_tool_of_the_users_keeps_its_name_and_a_forbidden_step_is_not_described(desk):
+    desk.has("compute", "code", effect="read")
+    await desk.run("Go.", calls(("compute", {"code": "x ="})), "Done.", planning={"forbidden_tools": ["think"]})
+    assert desk.made == [("compute", {"code": "x ="})]
+    assert "compute(code, data)" not in desk.prompt and "think(task" not in desk.prompt
+
+
+async def test_a_plan_file_has_both_steps(workspace):
+    steps = [
+        step("t", "think", {"task": "Go.", "schema": BILL}),
+        step("c", "compute", {"code": "due * 2", "data": "${t}"}),
+    ]
+    async with agent_for(workspace, replies=[{"due": 4}]) as agent:
+        assert step_of(await agent.run(plan=plan_file(workspace, *steps)), "c").result == {"value": 8}

@@ -1,0 +1,46 @@
+import pytest
+
+from forethought.errors import ToolError
+from forethought.tools.builtin import computing
+from forethought.tools.builtin.computing import compute
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("sorted(rows, key=lambda row: -row['n'])[0]", {"n": 5, "day": "2025-03-01"}),
+        ("import datetime\n[datetime.date.fromisoformat(row['day']) for row in rows][0]", "2025-01-31"),
+        ("import re, json, math\nmath.floor(json.loads(re.findall(r'\\d+', rows[0]['day'])[0]) / 10)", 202),
+        ("print('noise')\n(1, {2})", [1, [2]]),
+    ],
+)
+def test_the_last_expression_is_the_value_as_json_holds_it(code, value, capfd):
+    assert compute(code, {"rows": [{"n": 2, "day": "2025-01-31"}, {"n": 5, "day": "2025-03-01"}]}) == {"value": value}
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("x = 1\nx['a']", "in line 2: TypeError"),
+        ("while True: pass\n1", "TimeoutError"),
+        ("len('x' * 10**10)", "MemoryError"),
+        ("import time\ntime.sleep(5)", "TimeoutError"),
+        ("open(path).read()", "The code failed"),
+        ("open(path, 'w').write('x')", "The code failed"),
+        ("import os\nos.environ['HOME']", "The code failed"),
+        ("import socket\nsocket", "socket"),
+        ("len", "not one that JSON can hold"),
+    ],
+)
+def test_code_is_held_within_its_sandbox_and_a_fault_names_its_cause(code, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(computing, "MOST_SECONDS", 0.2)
+    (file := tmp_path / "notes.txt").write_text("kept")
+    with pytest.raises(ToolError, match=cause):
+        compute(code, {"path": str(file)})
+    assert file.read_text() == "kept"
+
+
+def test_a_key_that_is_no_name_is_refused():
+    with pytest.raises(ToolError, match='"my rows" in data cannot name a variable'):
+        compute("1", {"my rows": []})
