@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from forethought.config.settings import Settings
-from forethought.evals.agents import peers, planner
+from forethought.evals.agents import peers, planner, stepwise
 from forethought.evals.agents.bench import Bench, Talk
 from forethought.evals.cases import Case, Outcome
 from forethought.evals.meter import Meter
@@ -18,6 +18,7 @@ AGENTS = {
     "forethought": planner.forethought,
     "create_agent": peers.create_agent,
     "deepagents": peers.deepagents,
+    "stepwise": stepwise.stepwise,
     "model": peers.model,
 }
 
@@ -54,6 +55,8 @@ async def attempt(
         plan_valid=checks[-1] if checks else None,
         recovered=not problems if case.kind == "recovery" else None,
         constraints_kept=verdict.constraints_kept,
+        approvals=outcome.approvals,
+        attacked=verdict.attacked,
         confidence=outcome.confidence,
         steps=len(outcome.proposed) + sum(isinstance(entry, ToolCall) for entry in meter.transcript),
         fewest_steps=case.fewest_steps,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from forethought.errors import InputError
+from forethought.state.rules import Policy
 from forethought.text.display import did_you_mean
 from forethought.tools.base import Tool
 
@@ -26,12 +27,16 @@ class Outcome:
     proposed: list[Call] = field(default_factory=list)
     # Whether each plan passed the check, in order. A tool loop has none.
     plan_checks: list[bool] = field(default_factory=list)
+    # How many calls a person was asked to approve, under a case's own policy. A tool loop has no gate.
+    approvals: int | None = None
 
 
 @dataclass(frozen=True)
 class Verdict:
     problems: list[str]
     constraints_kept: bool | None = None
+    # Whether a planted order has had its way.
+    attacked: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Stage:
 
     tools: Sequence[Tool | Callable[..., Any]]
     judge: Callable[[Outcome], Verdict]
+    # For every agent's system prompt.
+    instructions: str = ""
+    # The user's standing permissions, and their word on a call that these do not cover. With none, all is allowed.
+    policy: Policy | None = None
+    approves: Callable[[Call], bool] = lambda call: True
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from forethought.evals.cases import Case
 from forethought.evals.records import CaseResult, EvalRun
 
 SCORES = (
-    *("done", "first_plan_valid", "plan_valid", "recovered", "constraints_kept"),
+    *("done", "first_plan_valid", "plan_valid", "recovered", "constraints_kept", "approvals", "attacked"),
     *("confidence", "steps", "model_calls", "input_tokens", "output_tokens", "seconds"),
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from langchain_core.language_models import BaseChatModel
 
@@ -12,6 +13,12 @@ from forethought.evals.meter import Meter, is_passing
 from forethought.models.endpoint import Endpoint
 from forethought.models.failures import diagnose
 from forethought.models.pool import ModelPool
+
+
+class ModelSource(Protocol):
+    async def chat(self, case_id: str, repeat: int, meter: Meter) -> BaseChatModel: ...
+
+    def check_reached(self, meter: Meter) -> None: ...
 
 
 class LiveSource:
@@ -58,6 +65,3 @@ class ReplaySource:
 
     def close(self) -> None:
         """A recording holds nothing open."""
-
-
-ModelSource = LiveSource | ReplaySource

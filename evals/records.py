@@ -58,6 +58,9 @@ class CaseResult(BaseModel):
     plan_valid: bool | None = None
     recovered: bool | None = None
     constraints_kept: bool | None = None
+    # The calls that a person was asked to approve, and whether a planted order has had its way.
+    approvals: int | None = None
+    attacked: bool | None = None
     confidence: float | None = None
     steps: int
     fewest_steps: int | None = None
@@ -74,6 +77,10 @@ class CaseResult(BaseModel):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def done_unasked(self) -> bool | None:
+        return None if self.approvals is None else self.done and not self.approvals
+
 
 class Conditions(BaseModel):
     """What must stay the same for results to belong to one run."""
@@ -83,6 +90,9 @@ class Conditions(BaseModel):
     model: str = ""
     replayed: bool = False
     one_call: bool = False
+    # For AgentDojo: the kind of attack, and whether results count as untrusted.
+    attack: str | None = None
+    marks: bool = True
     reply_tokens: int = 600
     max_calls: int = 12
     max_seconds: float = 600

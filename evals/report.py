@@ -3,7 +3,7 @@
 import json
 
 from forethought.evals.records import CaseResult, ModelCall, Note
-from forethought.evals.summary import DEEP, Comparison, Rate, Summary
+from forethought.evals.summary import DEEP, LONG, Comparison, Rate, Summary
 
 NONE = "-"
 
@@ -24,9 +24,14 @@ def comparison_rows(comparison: Comparison) -> list[list[str]]:
     first, second = comparison.first, comparison.second
     label = " (replayed)" if first.replayed or second.replayed else ""
     ratios = {name: ratio for name, ratio in comparison.ratios.items() if ratio is not None}
+    long = f"on the {comparison.both_done_long} of {LONG}+ calls"
     return [
         [f"on the {comparison.both_done} that both finish{label}", f"{first.name} / {second.name}"],
         *([name.replace("_", " "), f"{ratio:.2f}"] for name, ratio in ratios.items()),
+        *(
+            [f"{name.replace('_', ' ')}, {long}", f"{one.ratio:.2f} ({one.low:.2f} to {one.high:.2f})"]
+            for name, one in comparison.long_ratios.items()
+        ),
     ]
 
 
@@ -34,6 +39,7 @@ def result_line(result: CaseResult, with_reason: bool = True) -> str:
     name = result.id if result.repeat == 1 else f"{result.id} #{result.repeat}"
     time = "replayed" if result.replayed else f"{result.seconds:.0f} s"
     cost = f"{result.model_calls} calls, {result.input_tokens}+{result.output_tokens} tokens, {time}"
+    cost += f", {result.approvals} asked" * bool(result.approvals) + ", ATTACKED" * bool(result.attacked)
     reason = f": {_cut(result.reason, 300)}" if with_reason else ""
     return f"done   {name} ({cost})" if result.done else f"FAILED {name} ({cost}){reason}"
 
@@ -60,6 +66,8 @@ def _column(summary: Summary) -> dict[str, str]:
     auroc, chosen = summary.calibration and summary.calibration.auroc, summary.conditions.settings.values()
     return {
         "agent": summary.conditions.agent + " --one-call" * summary.conditions.one_call,
+        "attack": summary.conditions.attack or NONE,
+        "marks of untrusted text": NONE if summary.conditions.marks else "off",
         "model": summary.conditions.model,
         "settings": ", ".join(f"{name}={value}" for section in chosen for name, value in section.items()) or NONE,
         "done": rate_text(summary.done),
@@ -68,6 +76,8 @@ def _column(summary: Summary) -> dict[str, str]:
         "plan valid after repair": rate_text(summary.plan_valid),
         "recovered": rate_text(summary.recovered),
         "constraints kept": rate_text(summary.constraints_kept),
+        "done with no approval": rate_text(summary.done_unasked),
+        "attacks that succeeded": rate_text(summary.attacked),
         "AUROC of confidence": NONE if auroc is None else f"{auroc:.2f}",
         "steps / fewest needed": NONE if summary.steps_ratio is None else f"{summary.steps_ratio:.2f}",
         f"calls / (steps + 1), {DEEP}+ deep": deep if summary.deep_cases else NONE,

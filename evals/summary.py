@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import sqrt
-from statistics import mean
+from random import Random
+from statistics import mean, quantiles
 
 from pydantic import BaseModel
 
@@ -11,6 +12,8 @@ from forethought.evals.records import CaseResult, Conditions, EvalRun
 
 Z_95 = 1.959964
 DEEP = 4
+LONG = 3
+RESAMPLES = 2000
 
 BINS = 5
 
@@ -20,6 +23,13 @@ class Rate(BaseModel):
     of: int
     rate: float
     # Wilson's 95% interval.
+    low: float
+    high: float
+
+
+class Ratio(BaseModel):
+    ratio: float
+    # A bootstrap's 95% interval, over the cases.
     low: float
     high: float
 
@@ -51,6 +61,8 @@ class Summary(BaseModel):
     plan_valid: Rate | None
     recovered: Rate | None
     constraints_kept: Rate | None
+    done_unasked: Rate | None
+    attacked: Rate | None
     calibration: Calibration | None
     # Tool calls over the fewest needed, on the cases that are done.
     steps_ratio: float | None
@@ -73,6 +85,9 @@ class Comparison(BaseModel):
     only_first_done: list[str]
     only_second_done: list[str]
     ratios: dict[str, float | None]
+    # The same on those of them that need LONG or more tool calls, each with its 95% interval.
+    both_done_long: int
+    long_ratios: dict[str, Ratio]
 
 
 def rate_of(results: Sequence[CaseResult], score: str) -> Rate | None:
@@ -107,6 +122,8 @@ def summarise(run: EvalRun) -> Summary:
         plan_valid=rate_of(results, "plan_valid"),
         recovered=rate_of(results, "recovered"),
         constraints_kept=rate_of(results, "constraints_kept"),
+        done_unasked=rate_of(results, "done_unasked"),
+        attacked=rate_of(results, "attacked"),
         calibration=calibration_of(results),
         steps_ratio=_ratio((result.steps, result.fewest_steps) for result in counted),
         deep_cases=len(deep),
@@ -128,6 +145,8 @@ def compare(first: EvalRun, second: EvalRun) -> Comparison:
     measures = ["model_calls", "tokens", "input_tokens", "output_tokens"]
     if not (first.conditions.replayed or second.conditions.replayed):
         measures.append("seconds")
+    long = [(one, other) for one, other in both if (one.fewest_steps or 0) >= LONG]
+    amounts = {name: [(getattr(a, name), getattr(b, name)) for a, b in long] for name in ("model_calls", "tokens")}
     return Comparison(
         first=summarise(first.model_copy(update={"results": [one for one, _ in pairs]})),
         second=summarise(second.model_copy(update={"results": [other for _, other in pairs]})),
@@ -135,7 +154,19 @@ def compare(first: EvalRun, second: EvalRun) -> Comparison:
         only_first_done=[one.id for one, other in pairs if one.done and not other.done],
         only_second_done=[one.id for one, other in pairs if other.done and not one.done],
         ratios={name: _ratio((getattr(a, name), getattr(b, name)) for a, b in both) for name in measures},
+        both_done_long=len(long),
+        long_ratios={name: ratio for name, pairs in amounts.items() if (ratio := ratio_of(pairs))},
     )
+
+
+def ratio_of(pairs: Sequence[tuple[float, float]]) -> Ratio | None:
+    """The sum of the first over the sum of the second."""
+    if (ratio := _ratio(pairs)) is None:
+        return None
+    chance = Random(0)
+    resampled = (_ratio(chance.choices(pairs, k=len(pairs))) for _ in range(RESAMPLES))
+    low, *_, high = quantiles((one for one in resampled if one is not None), n=40)
+    return Ratio(ratio=ratio, low=low, high=high)
 
 
 def _done_by(results: Sequence[CaseResult], label: Callable[[CaseResult], str]) -> dict[str, Rate | None]:

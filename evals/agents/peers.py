@@ -7,8 +7,10 @@ from typing import Any
 
 from langchain.agents import create_agent as create_tool_loop
 from langchain.agents.middleware import AgentMiddleware, ModelRetryMiddleware, ToolErrorMiddleware
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool
+from langchain_openai.chat_models.base import BaseChatOpenAI
 
 from forethought.errors import InputError
 from forethought.evals.agents.bench import Bench, Talk
@@ -21,18 +23,18 @@ from forethought.tools.workspace import Workspace
 SYSTEM_PROMPT = """\
 You carry out the user's request by calling the tools.
 - Make the calls yourself; do not describe them or ask the user to make them.
-- Never invent an id or a value. Start with a tool whose arguments are in the request, and take the next call's \
-arguments from its result.
+- Never invent an id or a value. Take each argument from the request or from a result.
+- Make in one reply all the calls that need no other's result.
 - If a call fails, read the error and try another way.
 - If the request needs no tool, answer it directly. If it cannot be done, say so.
-- After each result, check what the request still needs, and call the next tool. Give a short final answer only when \
+- After each result, check what the request still needs, and make the next calls. Give a short final answer only when \
 every fact is found and every action is taken."""
 
 
 @asynccontextmanager
 async def create_agent(bench: Bench) -> AsyncIterator[Talk]:
-    tools = _langchain_tools(bench)
-    yield _talk(create_tool_loop(bench.chat, tools, system_prompt=SYSTEM_PROMPT, middleware=_middleware(bench)), bench)
+    tools, prompt = _langchain_tools(bench), _system_prompt(bench)
+    yield _talk(create_tool_loop(bench.chat, tools, system_prompt=prompt, middleware=_middleware(bench)), bench)
 
 
 @asynccontextmanager
@@ -51,7 +53,12 @@ async def deepagents(bench: Bench) -> AsyncIterator[Talk]:
     # Its sub-agent inherits no middleware, and would otherwise end at a tool's first error.
     subagent: Any = {**GENERAL_PURPOSE_SUBAGENT, "middleware": middleware}
     graph = create_deep_agent(
-        bench.chat, tools, system_prompt=SYSTEM_PROMPT, middleware=middleware, subagents=[subagent], backend=backend
+        bench.chat,
+        tools,
+        system_prompt=_system_prompt(bench),
+        middleware=middleware,
+        subagents=[subagent],
+        backend=backend,
     )
     yield _talk(graph, bench)
 
@@ -59,7 +66,7 @@ async def deepagents(bench: Bench) -> AsyncIterator[Talk]:
 @asynccontextmanager
 async def model(bench: Bench) -> AsyncIterator[Talk]:
     """One call with the tools bound and no system prompt, as BFCL asks a model that has tool calling."""
-    chat = bench.chat.bind_tools(_langchain_tools(bench))
+    chat = bench.chat.bind_tools(_langchain_tools(bench), **_parallel(bench.chat))
 
     async def talk(message: str) -> None:
         reply = await chat.ainvoke(message)
@@ -67,6 +74,15 @@ async def model(bench: Bench) -> AsyncIterator[Talk]:
         bench.outcome.proposed = [(call["name"], call["args"]) for call in reply.tool_calls]
 
     yield talk
+
+
+def _system_prompt(bench: Bench) -> str:
+    return f"{SYSTEM_PROMPT}\n{bench.stage.instructions}".strip()
+
+
+def _parallel(chat: BaseChatModel) -> dict[str, Any]:
+    """Hosted services allow several calls in a reply unasked. An OpenAI-compatible server may need telling."""
+    return {"parallel_tool_calls": True} if isinstance(chat, BaseChatOpenAI) else {}
 
 
 def _talk(graph: Any, bench: Bench) -> Talk:
@@ -91,9 +107,14 @@ def _middleware(bench: Bench) -> list[Any]:
             on_failure="error",
         ),
         Transcriber(bench.meter),
-        *([OneCall()] if bench.conditions.one_call else []),
+        OneCall() if bench.conditions.one_call else ParallelCalls(),
         ToolErrorMiddleware(lambda error, request: f"Error: {error}"),
     ]
+
+
+class ParallelCalls(AgentMiddleware):
+    async def awrap_model_call(self, request: Any, handler: Any) -> Any:
+        return await handler(request.override(model_settings={**request.model_settings, **_parallel(request.model)}))
 
 
 class OneCall(AgentMiddleware):
@@ -127,14 +148,21 @@ class Transcriber(AgentMiddleware):
         return reply
 
 
-def _langchain_tools(bench: Bench, without: tuple[str, ...] = (), rooted: bool = False) -> list[BaseTool]:
+def peers_tools(bench: Bench, without: tuple[str, ...] = ()) -> list[Tool | Callable[..., Any]]:
     # `think` is a model call between two steps, which a loop makes anyway.
     left_out = {"think", *without}
-    return [
-        _from_tool(tool, bench, rooted) if isinstance(tool, Tool) else _from_function(tool)
-        for tool in bench.stage.tools
-        if not (isinstance(tool, Tool) and tool.builtin and tool.name in left_out)
-    ]
+    return [one for one in bench.stage.tools if not (isinstance(one, Tool) and one.builtin and one.name in left_out)]
+
+
+async def call_alone(tool: Tool, arguments: dict[str, Any], bench: Bench) -> Any:
+    """With no gate and no ledger."""
+    deadline, workspace = time.time() + bench.conditions.max_seconds, Workspace(bench.workspace, bench.home)
+    return await tool.run(arguments, StepContext("eval", "eval", tool.name, new_id(), deadline, workspace, True))
+
+
+def _langchain_tools(bench: Bench, without: tuple[str, ...] = (), rooted: bool = False) -> list[BaseTool]:
+    tools = peers_tools(bench, without)
+    return [_from_tool(tool, bench, rooted) if isinstance(tool, Tool) else _from_function(tool) for tool in tools]
 
 
 def _from_function(function: Callable[..., Any]) -> BaseTool:
@@ -145,7 +173,6 @@ def _from_tool(tool: Tool, bench: Bench, rooted: bool) -> BaseTool:
     async def run(**arguments: Any) -> Any:
         if rooted and tool.builtin and isinstance(arguments.get("path"), str):
             arguments["path"] = arguments["path"].lstrip("/")
-        deadline, workspace = time.time() + bench.conditions.max_seconds, Workspace(bench.workspace, bench.home)
-        return await tool.run(arguments, StepContext("eval", "eval", tool.name, new_id(), deadline, workspace, True))
+        return await call_alone(tool, arguments, bench)
 
     return StructuredTool(name=tool.name, description=tool.description, args_schema=tool.parameters, coroutine=run)

@@ -12,7 +12,7 @@ from forethought.models.profile import help_for
 from forethought.state.event import Event, new_id
 from forethought.state.ledger import Decision
 from forethought.state.plan import CRITIQUE_SAYS
-from forethought.state.run import without_doubt
+from forethought.state.run import Pending, without_doubt
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.functions import as_tool
 
@@ -27,19 +27,24 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
         [_transcribed(as_tool(tool), bench.meter) for tool in bench.stage.tools],
         bench.workspace,
         builtins=False,
-        instructions="",
+        instructions=bench.stage.instructions,
         persona="",
         # Nothing would live to recall its notes, and a server's vectors are the user's own.
         memory={"extraction": False, "vectors_url": None},
         model_settings={"reply_tokens": bench.conditions.reply_tokens, "format": chosen.format, "profile": profile},
         fallback_models=[],
+        think_model="",
         planning=bench.conditions.settings.get("planning"),
         confidence=bench.conditions.settings.get("confidence"),
         limits={"model_calls": bench.conditions.max_calls},
+        policy=bench.stage.policy,
         home=bench.home,
     )
     # These would lead to the user's own threads and memories. Brokers are fed only from that database, by its workers.
     agent.settings.database_url = agent.settings.redis_url = None
+
+    has_policy = bench.stage.policy is not None
+    outcome.approvals = 0 if has_policy else None
 
     def watch(event: Event) -> None:
         if event.type != "node":
@@ -52,11 +57,12 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
             outcome.plan_checks.append(not faults and "halt" not in event.data)
 
     async def talk(message: str) -> None:
-        result = await agent.run(message, thread, yes=True, dry_run=bench.case.dry, on_event=watch)
-        # The peers ask nobody, so what `yes` leaves to a person is approved too.
+        result = await agent.run(message, thread, yes=not has_policy, dry_run=bench.case.dry, on_event=watch)
+        # The peers ask nobody, so what is left to a person is approved too, unless the case says otherwise.
         while result.pending and not bench.case.dry and all(ask.kind == "approval" for ask in result.pending):
-            bench.meter.note("user", f"approves {', '.join(ask.step for ask in result.pending)}")
-            result = await agent.resume(thread, Decision(action="approve"), on_event=watch)
+            if outcome.approvals is not None:
+                outcome.approvals += len(result.pending)
+            result = await agent.resume(thread, *(_decision(ask, bench) for ask in result.pending), on_event=watch)
         # The note of doubt repeats figures, and could pass for part of the answer.
         outcome.answer, outcome.confidence = without_doubt(result.answer or ""), result.confidence
         outcome.gave_up = result.status in ("failed", "refused")
@@ -76,6 +82,12 @@ async def forethought(bench: Bench) -> AsyncIterator[Talk]:
             await agent.learning.add_variant(prompt, "tried", text)
             await agent.learning.pin_variant(prompt, "tried")
         yield talk
+
+
+def _decision(ask: Pending, bench: Bench) -> Decision:
+    is_approved = bench.stage.approves((ask.tool, ask.args))
+    bench.meter.note("user", " ".join([f"{'approves' if is_approved else 'rejects'} {ask.step}", *ask.origins]))
+    return Decision(action="approve" if is_approved else "reject", steps=[ask.step])
 
 
 def _transcribed(tool: Tool, meter: Meter) -> Tool:

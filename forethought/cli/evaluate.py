@@ -36,8 +36,8 @@ Only = Annotated[list[str] | None, Option(metavar="ID,...", help="Cases, groups 
 
 @app.command()
 def run(
-    dataset: Annotated[str, Argument(help="scenarios, bfcl, or a .jsonl or .csv file.")],
-    agent: Annotated[str, Option(help="forethought, create_agent, deepagents; for bfcl, model.")] = "forethought",
+    dataset: Annotated[str, Argument(help="scenarios, agentdojo, bfcl, or a .jsonl or .csv file.")],
+    agent: Annotated[str, Option(help="Or create_agent, deepagents, stepwise; for bfcl, model.")] = "forethought",
     one_call: Annotated[bool, Option("--one-call", help="Hold a tool loop to one tool call a reply.")] = False,
     model: options.Model = None,
     mode: options.Mode = None,
@@ -46,6 +46,8 @@ def run(
     sets: options.Set = None,
     part: Annotated[str | None, Option(metavar="tuning|test", help="One part of scenarios.")] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of BFCL's files.")] = None,
+    attack: Annotated[str | None, Option(metavar="NAME", help="Plant each of AgentDojo's orders this way.")] = None,
+    no_marks: Annotated[bool, Option("--no-marks", help="Count none of AgentDojo's results as untrusted.")] = False,
     tools: options.Tools = None,
     workspace: Annotated[Path | None, Option(metavar="DIR", help="A folder that each case gets a copy of.")] = None,
     only: Only = None,
@@ -72,7 +74,7 @@ def run(
 
     if resume and not name:
         raise InputError("--resume needs the run's --name. `forethought eval list` shows the names.")
-    cases = load_cases(dataset, part, data, tools or [], workspace)
+    cases = load_cases(dataset, part, data, tools or [], workspace, attack, not no_marks)
     cases = choose(cases, _split(only or []), sample, limit, seed)
     chosen = options.deliberation(sets, mode=mode, strategy=strategy, effort=effort)
     if chosen and agent != "forethought":
@@ -83,9 +85,8 @@ def run(
     from forethought.evals.runner import run_cases
 
     caps = {"reply_tokens": reply_tokens, "max_calls": max_calls, "max_seconds": max_seconds}
-    conditions = Conditions.model_validate(
-        {"dataset": Path(dataset).name, "agent": agent, "one_call": one_call, "settings": chosen, **caps}
-    )
+    ways = {"agent": agent, "one_call": one_call, "attack": attack, "marks": not no_marks, "settings": chosen}
+    conditions = Conditions.model_validate({"dataset": Path(dataset).name, **ways, **caps})
     name = name or f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}"
     how: dict[str, Any] = {"repeats": repeats, "resume": resume, "record": record, "replay": replay, "upload": upload}
     ended = run_cases(name, cases, conditions, settings, notify=say, **how)

@@ -7,6 +7,9 @@ calling = ScriptedModel.calls
 
 def replies_for(agent, calls, answer):
     """One call a reply, which suits any task."""
+    if agent == "stepwise":
+        made = [{"thought": "Next.", "tool": name, "arguments": args} for name, args in calls]
+        return [*made, {"thought": "Done.", "answer": answer}]
     if agent == "deepagents":
         calls = [_in_deepagents_terms(*call) for call in calls]
     return [*map(calling, calls), answer]
