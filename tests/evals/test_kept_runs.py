@@ -1,4 +1,4 @@
-"""The real model's runs in docs/runs, replayed. Their tasks are of the test part, so only ids are compared."""
+"""The real model's runs in docs/runs, replayed. Each is replayed on its own cases, which are of the tuning part."""
 
 import shutil
 from pathlib import Path
@@ -18,6 +18,7 @@ def test_a_kept_run_ends_the_same_way_when_it_is_replayed(evaluate, home, name):
     kept = evaluate("show", name, "--json").json
     evaluate("show", name, "--record", "replies.jsonl")
     agent = ["--agent", kept["conditions"]["agent"], *["--one-call"] * kept["conditions"]["one_call"]]
-    replayed = evaluate("scenarios", "--part", "test", *agent, "--replay", "replies.jsonl", "--json").json
+    only = ",".join(outcomes(kept))
+    replayed = evaluate("scenarios", "--only", only, *agent, "--replay", "replies.jsonl", "--json").json
     assert (kept["replayed"], replayed["replayed"]) == (False, True)
     assert outcomes(replayed) == outcomes(kept)

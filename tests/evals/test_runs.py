@@ -77,7 +77,7 @@ def test_repeats_count_in_the_rate_and_do_not_narrow_its_interval(colours):
 
 
 def test_a_comparison_takes_costs_only_from_cases_that_both_finish(evaluate):
-    both = ("scenarios", "--only", "shop-carrier-name,no_tool", "--part", "tuning")
+    both = ("scenarios", "--only", "shop-carrier-name,markets-abbreviation", "--part", "tuning")
     with Stub([*replies_for("create_agent", LOOK_UPS, "Oxlade."), "No idea."]) as stub:
         evaluate(*both, "--name", "loop", "--agent", "create_agent", stub=stub)
     assert {(request["temperature"], request["max_tokens"]) for request in stub.requests} == {(0, 600)}
