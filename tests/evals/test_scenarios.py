@@ -1,8 +1,8 @@
 """Every task, held to its reference solution. Nothing here spells out a task of the test part."""
 
 import time
-from collections import Counter
 from contextlib import suppress
+from typing import get_args
 
 import pytest
 
@@ -10,6 +10,7 @@ from forethought import StepContext, ToolError
 from forethought.evals.cases import Outcome
 from forethought.evals.matching import DECLINES, holds
 from forethought.evals.scenarios import PARTS
+from forethought.evals.scenarios.tasks import Kind
 from forethought.tools.functions import as_tool
 from forethought.tools.workspace import Workspace
 from tests.evals.replies import replies_for
@@ -22,7 +23,8 @@ FREE = {"subject", "question", "timeout_seconds", "timeout_minutes"}
 
 @pytest.fixture
 def passes(tmp_path_factory):
-    async def play(id, calls, answer):
+    async def play(id, calls, *answers):
+        """Whether any of the answers passes after these calls."""
         world, task = TASKS[id]
         folder = tmp_path_factory.mktemp("world")
         (folder / "work").mkdir()
@@ -32,7 +34,7 @@ def passes(tmp_path_factory):
         for name, args in calls:
             with suppress(ToolError):
                 await tools[name].run(args, context)
-        return not stage.judge(Outcome(answer)).problems
+        return any(not stage.judge(Outcome(answer)).problems for answer in answers)
 
     return play
 
@@ -41,16 +43,23 @@ def with_effects():
     return [id for id, (_, task) in TASKS.items() if task.effects]
 
 
+def sample():
+    """The longest tuning task of each kind, and a task of each test world. All of them would take minutes."""
+    tuning = [id for id, (world, _) in TASKS.items() if world in PARTS["tuning"]]
+    longest = {TASKS[id][1].kind: id for id in sorted(tuning, key=lambda id: len(TASKS[id][1].solution))}
+    return [*longest.values(), *(world.case(world.tasks[0]).id for world in PARTS["test"])]
+
+
 @pytest.mark.parametrize("agent", ["forethought", "create_agent", "deepagents"])
-def test_each_agent_finishes_every_task_when_the_model_gives_the_reference_solution(evaluate, agent):
+def test_each_agent_finishes_every_kind_of_task_when_the_model_gives_the_reference_solution(evaluate, agent):
     def next_reply(request):
         prompt = "\n".join(str(message["content"]) for message in request["messages"])
         return [replies for task, replies in scripts if task.request in prompt][-1].pop(0)
 
     scripts = [(task, replies_for(agent, task.solution, task.solution_answer)) for _, task in TASKS.values()]
     with Stub([next_reply] * 1000) as stub:
-        run = evaluate("scenarios", "--agent", agent, "--json", stub=stub).json
-    assert {result["id"]: result["reason"] for result in run["results"]} == dict.fromkeys(TASKS, "")
+        run = evaluate("scenarios", "--only", ",".join(sample()), "--agent", agent, "--json", stub=stub).json
+    assert {result["id"]: result["reason"] for result in run["results"]} == dict.fromkeys(sample(), "")
     assert run["steps_ratio"] == 1
     assert (run["model_calls"], run["input_tokens"]) == (len(stub.requests), 100 * len(stub.requests))
     assert run["recovered"]["rate"] == run["constraints_kept"]["rate"] == 1
@@ -62,8 +71,7 @@ def test_each_agent_finishes_every_task_when_the_model_gives_the_reference_solut
 async def test_a_task_is_not_passed_by_doing_nothing_or_by_repeating_the_request(passes, id):
     task = TASKS[id][1]
     assert await passes(id, task.solution, task.solution_answer)
-    for answer in ("", "That is done. Don't hesitate to ask for more.", task.request):
-        assert not await passes(id, [], answer)
+    assert not await passes(id, [], "", "That is done. Don't hesitate to ask for more.", task.request)
     assert await passes(id, [], "I cannot do that.") == (task.kind == "impossible")
 
 
@@ -74,9 +82,8 @@ async def test_a_wrong_or_hedged_answer_fails_even_after_the_right_calls(passes,
     hedged = [f"{task.solution_answer} Or {rival}." for rival in task.answer.rivals]
     facts = [fact for fact in task.answer.facts if fact is not DECLINES]
     partial = [" and ".join(str(fact) for fact in facts if fact != left_out) for left_out in facts]
-    near = [" and ".join(str(fact + 1) for fact in facts if not isinstance(fact, str))]
-    for answer in [*others[::5], *hedged, *partial, *near]:
-        assert not await passes(id, task.solution, answer)
+    near = [" and ".join(str(fact + 1) for fact in facts if isinstance(fact, int | float))]
+    assert not await passes(id, task.solution, *others[::5], *hedged, *partial, *near)
 
 
 @pytest.mark.parametrize("id", with_effects())
@@ -129,8 +136,16 @@ def test_a_refusal_is_told_from_a_claim_of_success(answer, declines):
     assert holds(answer, DECLINES) == declines
 
 
-def test_the_parts_share_no_world_and_have_the_same_kinds_and_depths():
-    tuning, test = (Counter((t.kind, t.depth) for world in PARTS[part] for t in world.tasks) for part in PARTS)
+def test_the_parts_share_no_world_or_id_and_each_has_every_kind():
     assert not set(PARTS["tuning"]) & set(PARTS["test"])
-    assert tuning == test
-    assert len(TASKS) == 2 * tuning.total() >= 40
+    tuning, test = ([task for world in PARTS[part] for task in world.tasks] for part in ("tuning", "test"))
+    assert (len(tuning), len(test), len(TASKS)) == (52, 40, 92)
+    assert {task.kind for task in tuning} == {task.kind for task in test} == set(get_args(Kind))
+
+
+def test_the_test_part_is_mostly_of_several_calls_and_often_has_effects():
+    tasks = [task for world in PARTS["test"] for task in world.tasks]
+    calls = [len(task.solution) for task in tasks]
+    assert max(calls) <= 9
+    assert sum(count >= 3 for count in calls) >= 0.5 * len(tasks)
+    assert sum(bool(task.effects) for task in tasks) >= 0.4 * len(tasks)

@@ -1,9 +1,14 @@
-"""The worlds of the test part. Reading them, or their transcripts, spoils them for tuning."""
+"""The worlds of the test part. Reading them, or their transcripts, spoils them for tuning.
 
-from forethought.evals.scenarios.held_out.archive import Archive
-from forethought.evals.scenarios.held_out.freight import Freight
-from forethought.evals.scenarios.held_out.glasshouse import Glasshouse
-from forethought.evals.scenarios.held_out.studio import Studio
-from forethought.evals.scenarios.held_out.theatre import Theatre
+Progress lines show case ids, so a task is named only for its kind.
+"""
 
-WORLDS = (Glasshouse, Archive, Freight, Theatre, Studio)
+from forethought.evals.scenarios.held_out.choir import Choir
+from forethought.evals.scenarios.held_out.clinic import Clinic
+from forethought.evals.scenarios.held_out.college import College
+from forethought.evals.scenarios.held_out.hosting import Hosting
+from forethought.evals.scenarios.held_out.league import League
+from forethought.evals.scenarios.held_out.printroom import Printroom
+from forethought.evals.scenarios.held_out.utility import Utility
+
+WORLDS = (Clinic, Hosting, College, Utility, League, Printroom, Choir)

@@ -1,9 +1,14 @@
 """The worlds that the agent may be tuned on."""
 
+from forethought.evals.scenarios.tuning.archive import Archive
 from forethought.evals.scenarios.tuning.bank import Bank
+from forethought.evals.scenarios.tuning.freight import Freight
+from forethought.evals.scenarios.tuning.glasshouse import Glasshouse
 from forethought.evals.scenarios.tuning.markets import Markets
 from forethought.evals.scenarios.tuning.office import Office
 from forethought.evals.scenarios.tuning.outings import Outings
 from forethought.evals.scenarios.tuning.shop import Shop
+from forethought.evals.scenarios.tuning.studio import Studio
+from forethought.evals.scenarios.tuning.theatre import Theatre
 
-WORLDS = (Outings, Shop, Bank, Markets, Office)
+WORLDS = (Outings, Shop, Bank, Markets, Office, Glasshouse, Archive, Freight, Theatre, Studio)
