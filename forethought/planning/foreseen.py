@@ -10,25 +10,31 @@ from forethought.state.references import as_text, follow, inputs_of, references_
 
 def foreseen_answer(plan: Plan, entries: Mapping[str, Entry]) -> str | None:
     """None if the model must look at the results first."""
-    if not (plan.foreseen and _rests_on_every_step(plan)):
+    if not plan.foreseen:
         return None
     latest = {step.id for step in plan.latest_steps}
     rows = [row for row in entries.values() if row.is_own and row.step_id in latest]
     if latest - entries.keys() or not all(map(_went_as_written, rows)):
         return None
+    # A step that gives null, for each of its items too, has nothing to tell. One that had no items has.
+    silent = latest - {row.step_id for row in rows if row.result is not None and row.effect}
+    if not _rests_on_every_step(plan, [name for name in silent if entries[name].result != []]):
+        return None
     results = {key: row.result for key, row in entries.items() if row.status == "done" and not row.cut}
+    ids = {step.id for step in plan.steps}
     try:
-        answer = substitute(plan.foreseen, {step.id for step in plan.steps}, lambda one: follow(one, results))
+        if any(follow(reference, results) is None for reference in references_in(plan.foreseen, ids)):
+            return None
     except ToolError:
         return None
-    return None if answer is None else as_text(answer).strip() or None
+    return as_text(substitute(plan.foreseen, ids, lambda reference: follow(reference, results))).strip() or None
 
 
-def _rests_on_every_step(plan: Plan) -> bool:
+def _rests_on_every_step(plan: Plan, silent: list[str]) -> bool:
     """A tool may report its failure as a result, so words that draw on no result of a step prove nothing of it."""
     steps = {step.id: step for step in plan.steps}
     reached: set[str] = set()
-    left = [reference.name for reference in references_in(plan.foreseen, steps)]
+    left = [*silent, *(reference.name for reference in references_in(plan.foreseen, steps))]
     while left:
         if (name := left.pop()) in steps and name not in reached:
             reached.add(name)

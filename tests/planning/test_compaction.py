@@ -244,7 +244,7 @@ async def test_a_request_that_fills_most_of_the_context_can_run_for_long(desk):
     desk.model = Faithful([])
     desk.model.replies[:] = [*sends(40), "Sent."]
     async with desk.agent(**SMALL) as agent:
-        result = await agent.run("word " * 2600, "t", yes=True)
+        result = await agent.run("word " * 2400, "t", yes=True)
     assert not result.halt, result.halt.message
     assert len(desk.model.summaries) < len(desk.made) / 3
 

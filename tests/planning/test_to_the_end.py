@@ -88,15 +88,23 @@ async def test_a_models_code_cannot_spell_out_a_secret(desk):
     [
         ([READ, step("paid", "pay", {"amount": 1})], "Paid, as ${mail} asks.", "it draws on no result of the effect"),
         ([step("paid", "refuse")], "Receipt ${paid.receipt}.", "the tool reports its failure as a result"),
+        ([step("paid", "refuse")], "Receipt ${paid.id}.", "the value is null"),
         ([step("paid", "fail")], "${paid}", "the step fails"),
         ([step("paid", "fail", fallback={"tool": "rows"})], "${paid}", "its fallback has run instead"),
         ([READ, step("paid", "pay", {"amount": 1}, when="${mail} == 'x'")], "${paid}", "the step is skipped"),
     ],
 )
 async def test_the_model_reads_the_results_if_they_do_not_bear_its_answer_out(desk, steps, answer, why):
-    desk.has("refuse", gives={"error": "No funds."}).has("fail", gives=ToolError("No funds."))
+    desk.has("refuse", gives={"id": None, "error": "No funds."}).has("fail", gives=ToolError("No funds."))
     result = await desk.run("Pay.", written(*steps, answer=answer), "In my own words.")
     assert result.answer == "In my own words.", why
+
+
+async def test_a_step_that_gives_nothing_need_not_be_quoted_unless_it_ran_for_no_item(desk):
+    desk.has("ping", "to", gives=None).has("nobody", effect="read", gives=[])
+    pings = step("sent", "ping", inputs={"to": "${item}"}, for_each="${all}")
+    assert (await desk.run("Ping.", written(step("all", "rows"), pings, answer="Sent."))).answer == "Sent."
+    assert (await desk.run("Ping.", written(step("all", "nobody"), pings, answer="Sent."), "None.")).answer == "None."
 
 
 async def test_the_answer_does_not_stand_for_a_call_that_a_person_has_changed(desk):

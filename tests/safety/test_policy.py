@@ -218,11 +218,12 @@ def test_a_url_ban_sees_through_other_spellings(decide, pattern, url):
         (rule("allow", "send", to="ada"), ["to"], "allow"),
         (rule("allow", "send", ["body"], to="ada"), ["body", "to"], "allow"),
         (rule("allow", "sen*", ["body"], to="ada"), ["body"], "ask"),
-        (rule("allow", "send", ["body"], to="a*"), ["body"], "ask"),
-        (rule("allow", "send", ["body", "to"]), ["body"], "ask"),
+        (rule("allow", "send", ["body"], to="a*"), ["body"], "allow"),
+        (rule("allow", "send", ["body"], to="a*"), ["body", "to"], "ask"),
+        (rule("allow", "send", ["body", "to"]), ["body", "to"], "ask"),
     ],
 )
-def test_a_permission_covers_untrusted_text_only_where_it_pins_the_rest(decide, permission, marked, action):
+def test_a_permission_covers_untrusted_text_only_where_the_rest_is_pinned_or_the_plans_own(decide, permission, marked, action):
     verdict = decide(call("send", marked, to="ada", body="hi"), permission)
     assert verdict.action == action
     assert ("does not count" in verdict.reason) == (action == "ask")
