@@ -126,7 +126,8 @@ def _leaves(value: Any) -> Iterator[str]:
 
 
 def _spelled(row: Entry) -> str:
-    return spell_call(row.tool, row.args, ARGUMENT_CHARACTERS)
+    """The row that sums up a `for_each` has no effect, and its arguments are not filled in."""
+    return spell_call(row.tool, row.args, ARGUMENT_CHARACTERS) if row.effect else f"the calls of {row.tool}"
 
 
 def _listed(names: list[str]) -> str:

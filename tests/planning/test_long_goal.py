@@ -9,7 +9,7 @@ from tests.execution.processes import Command, wait_for
 from tests.models.stub import Stub
 from tests.planning.shop import Script, answer, kind_of, phases, plan, verdict
 
-CONTEXT_TOKENS, REPLY_TOKENS = 3800, 500
+CONTEXT_TOKENS, REPLY_TOKENS = 4100, 500
 NORTH, SOUTH = ([f"{side}{number}" for number in range(1, 7)] for side in "NS")
 GOAL = "Ship the crates in four phases: inspect the north ones, inspect the south ones, load them, then seal them."
 
