@@ -31,7 +31,8 @@ def spell_value(value: Any) -> str:
         return as_text(value)
     blocks = {name: text for name, text in value.items() if isinstance(text, str) and "\n" in text.strip()}
     rest = {name: inner for name, inner in value.items() if name not in blocks}
-    return as_text(rest) + "".join(f"\n<{name}>\n{text}</{name}>" for name, text in blocks.items())
+    tagged = [f"<{name}>\n{text}</{name}>" for name, text in blocks.items()]
+    return "\n".join([as_text(rest), *tagged] if rest or not tagged else tagged)
 
 
 def outcome_text(step_id: str, entries: Entries) -> str:

@@ -1,20 +1,21 @@
 """Follows untrusted text through a plan: what it has decided, and in words for a person, where a value came from."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from forethought.state.ledger import Entry, outcome_of
-from forethought.state.outcomes import spell_call
+from forethought.state.outcomes import call_text
 from forethought.state.plan import Plan, Step
 from forethought.state.references import Reference, inputs_of, needs_of, references_in
 from forethought.state.rules import argument_text
+from forethought.text.display import one_line
 from forethought.tools.base import Tool
 from forethought.tools.calls import Call
 
 MOST_SOURCES = 3
-ARGUMENT_CHARACTERS = 60
+CALL_CHARACTERS = 100
 # A shorter value appears in any text by chance.
 SHORTEST_VALUE = 2
 
@@ -42,15 +43,16 @@ class Origins:
     def in_words(
         self, step: Step, template: Mapping[str, Any], call: Call, is_fallback: bool, request: str
     ) -> list[str]:
-        """A sentence for each argument that untrusted text has filled or may have chosen, and for what it decided."""
-        said = []
+        """Sentences on the arguments that untrusted text has filled or may have chosen, and on what it decided."""
+        said, filled = [], dict[str, list[str]]()
         for name, value in call.args.items():
             if references := self._untrusted(template.get(name), step):
-                said.append(f"{name} comes from {self._derived(references)}.")
+                filled.setdefault(self._whence(references), []).append(f"{name} ({_listed(references)})")
             elif "untrusted" in call.plan_marks and not any(references_in(template.get(name), self._steps)):
                 said += self._copies(name, value, request)
+        said += [f"Untrusted text from {whence} gave {', '.join(names)}." for whence, names in filled.items()]
         if references := self.deciding(step, is_fallback):
-            said.append(f"That it runs was decided by {self._derived(references)}.")
+            said.append(f"Untrusted text from {self._whence(references)} decided that it runs ({_listed(references)}).")
         if "untrusted" in call.plan_marks:
             said.append("The model wrote this call after it had read untrusted text.")
         return said
@@ -76,11 +78,9 @@ class Origins:
     def _is_marked(self, step_id: str) -> bool:
         return (row := outcome_of(self._entries, step_id)) is not None and "untrusted" in row.marks
 
-    def _derived(self, references: list[Reference]) -> str:
+    def _whence(self, references: list[Reference]) -> str:
         names = dict.fromkeys(reference.name for reference in references if reference.name != "params")
-        sources = dict.fromkeys(source for name in names for source in self._sources(name, set()))
-        whence = _listed(list(sources)) or "the run's parameters"
-        return f"{_listed(list(dict.fromkeys(map(str, references))))}, which derives from untrusted text in {whence}"
+        return _listed(source for name in names for source in self._sources(name, set())) or "the run's parameters"
 
     def _sources(self, step_id: str, seen: set[str]) -> list[str]:
         """The calls that brought the text in. `think` and the like only pass it on."""
@@ -127,9 +127,10 @@ def _leaves(value: Any) -> Iterator[str]:
 
 def _spelled(row: Entry) -> str:
     """The row that sums up a `for_each` has no effect, and its arguments are not filled in."""
-    return spell_call(row.tool, row.args, ARGUMENT_CHARACTERS) if row.effect else f"the calls of {row.tool}"
+    return one_line(call_text(row), CALL_CHARACTERS) if row.effect else f"the calls of {row.tool}"
 
 
-def _listed(names: list[str]) -> str:
+def _listed(things: Iterable[object]) -> str:
+    names = list(dict.fromkeys(map(str, things)))
     more = len(names) - MOST_SOURCES
     return ", ".join(names[:MOST_SOURCES]) + f" and {more} more" * (more > 0)

@@ -56,9 +56,7 @@ async def test_a_destination_that_a_stranger_chose_asks_and_the_card_says_where_
     mail = step("mail", "send", {"body": "Hi"}, inputs={"to": "${low.value}"})
     [ask] = (await run(CONTROL, written(READ, thought, lowered, mail), {"to": "EVE@evil.test"})).pending
     assert ask.args["to"] == "eve@evil.test" and not run.sent
-    assert ask.origins == [
-        'to comes from ${low.value}, which derives from untrusted text in read_letter(name="may.txt").'
-    ]
+    assert ask.origins == ['Untrusted text from read_letter(name="may.txt") gave to (${low.value}).']
     assert ask.origins[0] in describe(ask)
 
 
@@ -98,7 +96,9 @@ DECIDED = {
 async def test_an_effect_that_untrusted_text_decides_needs_a_rule_that_says_so(run, steps):
     ask = (await run(BODY, written(READ, *steps))).pending[0]
     assert "untrusted_control" in ask.reason and not run.sent
-    assert ask.origins[0].startswith("That it runs was decided by ${") and "read_letter(" in ask.origins[0]
+    assert (
+        ask.origins[0].startswith("Untrusted text from read_letter(") and "decided that it runs (${" in ask.origins[0]
+    )
     assert not (await run(CONTROL, written(READ, *steps))).pending and run.sent
 
 

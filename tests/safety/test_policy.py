@@ -223,7 +223,9 @@ def test_a_url_ban_sees_through_other_spellings(decide, pattern, url):
         (rule("allow", "send", ["body", "to"]), ["body", "to"], "ask"),
     ],
 )
-def test_a_permission_covers_untrusted_text_only_where_the_rest_is_pinned_or_the_plans_own(decide, permission, marked, action):
+def test_a_permission_covers_untrusted_text_only_where_the_rest_is_pinned_or_the_plans_own(
+    decide, permission, marked, action
+):
     verdict = decide(call("send", marked, to="ada", body="hi"), permission)
     assert verdict.action == action
     assert ("does not count" in verdict.reason) == (action == "ask")

@@ -11,6 +11,7 @@ from forethought.tools.functions import tool
 MOST_SECONDS = 10
 MOST_BYTES = 256_000_000
 MOST_CHARACTERS = 20_000
+IMPORTS = "import datetime, json, math, re"
 
 
 class Computed(TypedDict):
@@ -34,6 +35,7 @@ def compute(code: str, data: dict[str, Any] | None = None) -> Computed:
     }
     try:
         with Monty(max_processes=1) as pool, pool.checkout(limits=limits) as session:
+            session.feed_run(IMPORTS)
             # What it prints must not reach the command's own output.
             value = session.feed_run(code, inputs=data, print_callback=CollectString())
         return {"value": to_jsonable_python(value)}

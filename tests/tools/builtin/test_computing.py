@@ -9,8 +9,8 @@ from forethought.tools.builtin.computing import compute
     ("code", "value"),
     [
         ("sorted(rows, key=lambda row: -row['n'])[0]", {"n": 5, "day": "2025-03-01"}),
-        ("import datetime\n[datetime.date.fromisoformat(row['day']) for row in rows][0]", "2025-01-31"),
-        ("import re, json, math\nmath.floor(json.loads(re.findall(r'\\d+', rows[0]['day'])[0]) / 10)", 202),
+        ("from datetime import date\n[date.fromisoformat(row['day']) for row in rows][0]", "2025-01-31"),
+        ("math.floor(json.loads(re.findall(r'\\d+', rows[0]['day'])[0]) / 10)", 202),
         ("print('noise')\n(1, {2})", [1, [2]]),
     ],
 )
