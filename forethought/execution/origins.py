@@ -10,11 +10,10 @@ from forethought.state.outcomes import call_text
 from forethought.state.plan import Plan, Step
 from forethought.state.references import Reference, inputs_of, needs_of, references_in
 from forethought.state.rules import argument_text
-from forethought.text.display import one_line
+from forethought.text.display import listed, one_line
 from forethought.tools.base import Tool
 from forethought.tools.calls import Call
 
-MOST_SOURCES = 3
 CALL_CHARACTERS = 100
 # A shorter value appears in any text by chance.
 SHORTEST_VALUE = 2
@@ -131,6 +130,4 @@ def _spelled(row: Entry) -> str:
 
 
 def _listed(things: Iterable[object]) -> str:
-    names = list(dict.fromkeys(map(str, things)))
-    more = len(names) - MOST_SOURCES
-    return ", ".join(names[:MOST_SOURCES]) + f" and {more} more" * (more > 0)
+    return listed(list(dict.fromkeys(map(str, things))))
