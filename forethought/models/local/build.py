@@ -1,12 +1,15 @@
-"""Compiles llama.cpp's server for this processor, which is several times faster than a portable build."""
+"""Compiles llama.cpp's server for this processor and its GPU, which is several times faster than a portable build."""
 
 import os
 import shutil
 import threading
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+from forethought.errors import ModelUnavailable
 from forethought.models.local.cache import RELEASE, Cache, has_amx
+from forethought.models.local.gpu import CPU, Backend, gpu_backends
 from forethought.models.local.programs import PYTHON, run_step, usable_cores
 
 BUILD_MODULES = ("cmake", "ninja", "pip")
@@ -34,17 +37,31 @@ def build_options() -> list[str]:
     return ["-DCMAKE_BUILD_TYPE=Release", *(f"-D{name}=OFF" for name in _SWITCHED_OFF), *flags]
 
 
-def build_server(cache: Cache, abandoned: threading.Event) -> None:
-    import psutil
-
-    # Their programs are not on PATH unless the virtual environment is activated.
+def build_server(cache: Cache, notify: Callable[[str], None], abandoned: threading.Event) -> None:
+    # Its program is not on PATH unless the virtual environment is activated.
     cmake = Path(import_module("cmake").CMAKE_BIN_DIR) / "cmake"
-    ninja = Path(import_module("ninja").BIN_DIR) / "ninja"
     log = cache.folder / "build.log"
     source = _fetch_source(cache, cmake, log, abandoned)
-    output = source / "build"
+    for backend in gpu_backends():
+        notify(f"Building llama.cpp for the GPU, with {backend.name}. That takes longer than for the CPU alone.")
+        try:
+            built = _compile(source, backend, cmake, log.with_stem(f"build-{backend.name.lower()}"), abandoned)
+            break
+        except ModelUnavailable as error:
+            notify(f"Going on without {backend.name}. {error}")
+    else:
+        notify("Building llama.cpp for this processor.")
+        built = _compile(source, CPU, cmake, log, abandoned)
+    built.replace(cache.built_server)
+    shutil.rmtree(cache.build)
 
-    options = build_options()
+
+def _compile(source: Path, backend: Backend, cmake: Path, log: Path, abandoned: threading.Event) -> Path:
+    import psutil
+
+    ninja = Path(import_module("ninja").BIN_DIR) / "ninja"
+    output = source / f"build-{backend.name.lower()}"
+    options = [*build_options(), *backend.options]
     configure = ["-S", str(source), "-B", str(output), "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={ninja}", *options]
     run_step("Configuring llama.cpp", [cmake, *configure], log, abandoned)
 
@@ -52,8 +69,11 @@ def build_server(cache: Cache, abandoned: threading.Event) -> None:
     compiling = ["--build", str(output), "--parallel", str(jobs), "--target", "llama-server"]
     run_step("Compiling llama.cpp", [cmake, *compiling], log, abandoned)
 
-    (output / "bin" / "llama-server").replace(cache.built_server)
-    shutil.rmtree(cache.build)
+    server = output / "bin" / "llama-server"
+    if backend != CPU:
+        # It may have compiled against libraries that do not load.
+        run_step("Trying llama.cpp", [server, "--list-devices"], log, abandoned)
+    return server
 
 
 def _fetch_source(cache: Cache, cmake: Path, log: Path, abandoned: threading.Event) -> Path:

@@ -53,8 +53,7 @@ def prepare(notify: Callable[[str], None], *, weights: bool = True, abandoned: t
                 raise ModelMisconfigured(obstacle)
             notify(f"Preparing the local model, once. {_forecast(cache, needs_server, needs_weights)}")
             if needs_server:
-                notify("Building llama.cpp for this processor.")
-                build_server(cache, abandoned)
+                build_server(cache, notify, abandoned)
             if needs_weights:
                 _make_weights(cache, notify, abandoned)
             notify("The local model is ready.")
