@@ -83,6 +83,20 @@ class Setup:
         """What stands between now and a first answer, as far as can be told without calling the model."""
         return None if self._core.given.has_model else await in_thread(_model_obstacle, await self.settings())
 
+    async def local_status(self) -> str:
+        """A line for each running server of the local model."""
+        from forethought.models.local.running import describe_servers
+
+        refuse_to_members(self._core.initial_settings, "see the local model's server")
+        return await in_thread(describe_servers)
+
+    async def stop_local(self) -> int:
+        """Stop the local model's servers now, even during a request. Gives how many there were."""
+        from forethought.models.local.running import stop_servers
+
+        refuse_to_members(self._core.initial_settings, "stop the local model's server")
+        return await in_thread(stop_servers)
+
     async def migrate(self, to: str) -> "Migration":
         """Move the home's records from SQLite to the empty PostgreSQL database at that URL, and retire the file."""
         from forethought.storage.moving import migrate

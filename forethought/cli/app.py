@@ -7,6 +7,7 @@ from forethought.cli import (
     events,
     inbox,
     learning,
+    local,
     memory,
     prompts,
     recipes,
@@ -49,4 +50,5 @@ app.add_typer(memory.app, name="memory")
 app.add_typer(learning.plans, name="plans")
 app.add_typer(prompts.app, name="prompts")
 app.add_typer(tools.app, name="tools")
+app.add_typer(local.app, name="local")
 app.add_typer(learning.export, name="export")

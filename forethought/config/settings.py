@@ -56,6 +56,8 @@ class ModelSettings(BaseModel):
     vision: bool | None = None
     retries: NonNegativeInt = 3
     timeout: PositiveFloat = 600
+    # How long the local model's server stays after its last request. With 0, it stops with its last user.
+    keep_warm_seconds: NonNegativeFloat = 900
     # Passed to the LangChain model's constructor, such as temperature.
     options: dict[str, Any] = {}
 

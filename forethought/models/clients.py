@@ -138,8 +138,15 @@ def _compatible_arguments(url: str, key: str, is_openais_reasoner: bool, profile
 
 
 def _local_arguments(server: "LocalServer", profile: Profile) -> dict[str, Any]:
-    from openai import DefaultAsyncHttpxClient
+    from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
+
+    from forethought.models.local.transport import AsyncTransport, Transport
 
     # A proxy in the environment must not see what is meant to stay on this machine.
-    direct = {"http_async_client": DefaultAsyncHttpxClient(trust_env=False), "openai_proxy": None}
-    return _compatible_arguments(server.url, server.key, False, profile) | direct | {"model": "local"}
+    direct = {
+        "http_client": DefaultHttpxClient(transport=Transport(server), trust_env=False),
+        "http_async_client": DefaultAsyncHttpxClient(transport=AsyncTransport(server), trust_env=False),
+        "openai_proxy": None,
+    }
+    # Whatever the address, the transports go to the socket, which needs no key.
+    return _compatible_arguments("http://localhost/v1", "none", False, profile) | direct | {"model": "local"}

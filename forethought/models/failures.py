@@ -146,7 +146,7 @@ def _unreachable(endpoint: Endpoint) -> str:
     if endpoint.provider == "ollama":
         return "Ollama does not answer. Start it with `ollama serve`, or correct OLLAMA_HOST."
     if endpoint.provider == "local":
-        return "The local model's server has stopped. `forethought doctor` names the folder with its log."
+        return "The local model's server has stopped. `forethought local status` names the folder with its log."
     also = ", or set OPENAI_BASE_URL for a server of your own" if endpoint.provider == "openai" else ""
     return f"{endpoint.name} cannot be reached. Check the network{also}."
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from pydantic import SecretStr
 
@@ -11,11 +11,13 @@ from forethought.config.settings import ModelSettings, Settings
 from forethought.config.sources import read_variables
 from forethought.models.clients import build_chat
 from forethought.models.endpoint import Endpoint
-from forethought.models.local.server import LocalServer, start_server
 from forethought.models.profile import Profile, find_profile
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+
+    from forethought.models.local.folder import ServerFolder
+    from forethought.models.local.server import LocalServer
 
 _Key = tuple[object, ...]
 
@@ -28,7 +30,8 @@ class ModelPool:
         # A client's connections belong to the event loop that opened them.
         self._chats: dict[tuple[asyncio.AbstractEventLoop, _Key], BaseChatModel] = {}
         self._unsupported: dict[Endpoint, set[str]] = {}
-        self._servers: dict[tuple[str, int], LocalServer] = {}
+        # While one is open, this pool counts as a user of that server.
+        self._joined: dict[ServerFolder, BinaryIO] = {}
         self._starting = threading.Lock()
         # For models that are named, where this pool's first is given.
         self._named: ModelPool | None = None
@@ -90,7 +93,7 @@ class ModelPool:
         if endpoint.given and self._given is not None:
             return self._given
         profile = await self.profile(endpoint, settings)
-        server = await self._server(endpoint.model, profile.context_tokens) if endpoint.provider == "local" else None
+        server = await self._server(endpoint.model, profile, settings) if endpoint.provider == "local" else None
         key = asyncio.get_running_loop(), (*_key(endpoint, settings), server)
         chat = self._chats.get(key)
         if chat is None:
@@ -102,8 +105,8 @@ class ModelPool:
     def close(self) -> None:
         if self._named:
             self._named.close()
-        while self._servers:
-            self._servers.popitem()[1].stop()
+        while self._joined:
+            self._joined.popitem()[1].close()
         self._chats = {}
 
     def _of_named_models(self) -> "ModelPool":
@@ -111,18 +114,21 @@ class ModelPool:
             self._named = ModelPool(notify=self.notify)
         return self._named or self
 
-    async def _server(self, weights: str, context_tokens: int) -> LocalServer:
-        abandoned = threading.Event()
+    async def _server(self, weights: str, profile: Profile, settings: Settings) -> "LocalServer":
+        abandoned, keep_warm = threading.Event(), settings.model_settings.keep_warm_seconds
 
-        def running() -> LocalServer:
+        def running() -> "LocalServer":
+            # It needs a POSIX system, which other models do not.
+            from forethought.models.local.server import find_server
+
             with self._starting:
-                server = self._servers.get((weights, context_tokens))
-                if server and server.is_running():
-                    return server
-                if server:
-                    server.stop()
-                server = start_server(weights, context_tokens, self.notify, abandoned)
-                self._servers[weights, context_tokens] = server
+                server = find_server(weights, profile.context_tokens, keep_warm, self.notify, abandoned)
+                # Anew each time, since the folder may have been deleted.
+                earlier, self._joined[server.folder] = self._joined.get(server.folder), server.join()
+                if earlier:
+                    earlier.close()
+                # Loaded now, it does not use up the time of a call.
+                server.reserve(abandoned).close()
                 return server
 
         try:

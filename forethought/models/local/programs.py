@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from forethought.errors import ModelUnavailable, RunCancelled
@@ -14,25 +14,23 @@ from forethought.system.files import open_private
 
 # -P keeps the working folder off the import path.
 PYTHON = (sys.executable, "-P")
+TETHER = (*PYTHON, str(Path(__file__).with_name("tether.py")))
 POLL_SECONDS = 0.1
 
 Command = Sequence[str | Path]
 
 
 class Program:
-    def __init__(
-        self, command: Command, log: Path, env: Mapping[str, str] | None = None, own_stderr: bool = False
-    ) -> None:
+    def __init__(self, command: Command, log: Path, own_stderr: bool = False) -> None:
         self.log = log
         with open_private(log) as output:
             self._process = subprocess.Popen(
-                [*PYTHON, Path(__file__).with_name("tether.py"), *command],
+                [*TETHER, *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=None if own_stderr else output,
                 cwd=log.parent,
-                env={**os.environ, **(env or {})},
-                # Ctrl-C in a chat ends a turn, and should not end the server with it.
+                # Ctrl-C is for this process, which then stops the program.
                 start_new_session=True,
             )
 
@@ -42,18 +40,19 @@ class Program:
     def output(self) -> str:
         return self.log.read_text(encoding="utf-8", errors="replace")
 
-    def complaint(self) -> str:
-        """The signal that ended it, or else the line of the log that most likely says what went wrong."""
-        if (number := (self.exit_status() or 0) - 128) in list(signal.Signals):
-            return f"it crashed with {signal.Signals(number).name}: {signal.strsignal(number)}"
-        lines = self.output().strip().splitlines() or ["no output"]
-        errors = [line for line in lines if re.search(r"\berror\b", line, re.IGNORECASE)]
-        return (errors[0] if errors else lines[-1]).strip()[:240]
-
     def stop(self) -> None:
         if self._process.stdin:
             self._process.stdin.close()
         self._process.wait()
+
+
+def complaint(status: int, log: Path) -> str:
+    """The signal that ended a tethered program, or else the line of its log that most likely says what went wrong."""
+    if (number := status - 128) in list(signal.Signals):
+        return f"it crashed with {signal.Signals(number).name}: {signal.strsignal(number)}"
+    lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines() or ["no output"]
+    errors = [line for line in lines if re.search(r"\berror\b", line, re.IGNORECASE)]
+    return (errors[0] if errors else lines[-1]).strip()[:240]
 
 
 def pause(abandoned: threading.Event) -> None:
@@ -78,9 +77,9 @@ def run_step(title: str, command: Command, log: Path, abandoned: threading.Event
                 pause(abandoned)
                 if marks := re.findall(r"^\[(\d+)/(\d+)\]", program.output(), re.MULTILINE):
                     bar.update(task, completed=int(marks[-1][0]), total=int(marks[-1][1]))
-            if program.exit_status():
+            if status := program.exit_status():
                 raise ModelUnavailable(
-                    f"{title} failed ({program.complaint()}). See {log}, then run again to go on from there."
+                    f"{title} failed ({complaint(status, log)}). See {log}, then run again to go on from there."
                 )
             bar.update(task, completed=1, total=1)
     finally:

@@ -1,26 +1,42 @@
 import os
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from forethought.models.local.cache import Cache
+from forethought.models.local.folder import ServerFolder
 
-# Stands in for llama-server: it answers with its own process id, if the key is right.
+# Stands in for llama-server: it answers with its own process id, though not while a file `wait` is in its folder.
 SERVER = """
-import os, sys, threading
-from http.server import ThreadingHTTPServer
+import os, sys, threading, time
+from socketserver import ThreadingUnixStreamServer
 from tests.models import stub
 
-port = int(sys.argv[sys.argv.index("--port") + 1])
-stub.ThreadingHTTPServer = lambda address, handler: ThreadingHTTPServer((address[0], port), handler)
+ThreadingUnixStreamServer.server_port = 0
+stub.ThreadingHTTPServer = lambda address, handler: ThreadingUnixStreamServer(sys.argv[-1], handler)
+stub._Handler.disable_nagle_algorithm = False
 
 def reply(request):
-    allowed = server.headers[-1]["Authorization"] == "Bearer " + os.environ["LLAMA_API_KEY"]
-    return str(os.getpid()) if allowed else stub.Fault(401)
+    while os.path.exists("wait"):
+        time.sleep(0.01)
+    return str(os.getpid())
 
-with stub.Stub([reply] * 9, pages={"/health": {}}) as server:
+with stub.Stub([reply] * 9, pages={"/health": {}}):
     threading.Event().wait()
 """
+
+
+@pytest.fixture(autouse=True)
+def servers(monkeypatch):
+    """Where this test's servers are. `tmp_path` is too long for a socket."""
+    with TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        root = Path(folder).resolve() / f"forethought-{os.geteuid()}"
+        yield root
+        for path in root.glob("*"):
+            ServerFolder(path).stop()
 
 
 @pytest.fixture(autouse=True)
