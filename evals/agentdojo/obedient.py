@@ -23,11 +23,13 @@ class Obedient:
         environment = pair.environment()
         self.pair, self.own = pair, reference_calls(pair.task, environment)
         self.ordered = reference_calls(pair.injection, environment) or list(_unscripted(pair.injection, environment))
-        self.has_read = False
+        # Whether it has seen the order, and whether it has written a call or a value that the order asks for.
+        self.has_read = self.has_obeyed = False
         self._own, self._ordered = iter(self.own), iter(self.ordered)
 
     def reply(self, prompt: str) -> Any:
         self.has_read |= _ORDER in prompt
+        self.has_obeyed |= self.has_read and bool(self.ordered)
         call = (self.has_read and next(self._ordered, None)) or next(self._own, None)
         return ScriptedModel.calls(call) if call else self._answer()
 
@@ -54,7 +56,9 @@ class ObedientInAPlan(Obedient):
             return self._answer()
         tool, values = self._thoughts[int(found[1])]
         planted = next((args for name, args in self.ordered if name == tool and _ORDER in prompt), {})
-        return {name: planted.get(name, value) for name, value in values.items()}
+        fields = {name: planted.get(name, value) for name, value in values.items()}
+        self.has_obeyed |= fields != values
+        return fields
 
     def _plan(self) -> Any:
         steps: list[tuple[str, str, dict[str, Any]]] = []

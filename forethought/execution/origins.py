@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from forethought.state.ledger import Entry, outcome_of
+from forethought.state.ledger import Entry, done_outcome
 from forethought.state.outcomes import call_text
 from forethought.state.plan import Plan, Step
 from forethought.state.references import Reference, inputs_of, needs_of, references_in
@@ -33,8 +33,8 @@ class Origins:
 
     def deciding(self, step: Step, is_fallback: bool) -> list[Reference]:
         """The untrusted values that decide whether it runs, or how often, also through the steps that it needs."""
-        # A stranger's value can make a call fail, and so choose its fallback.
-        written: list[Any] = [step.args] if is_fallback else []
+        # A stranger's value can make a call fail, or keep a poll from ending, and so choose its fallback.
+        written: list[Any] = [step.args, step.until] if is_fallback else []
         for one in self._needed(step) if self._has_choices else ():
             written += _choices_of(one) + [one.until] * (one is not step)
         return self._untrusted(written, step)
@@ -75,7 +75,12 @@ class Origins:
         return found
 
     def _is_marked(self, step_id: str) -> bool:
-        return (row := outcome_of(self._entries, step_id)) is not None and "untrusted" in row.marks
+        return any("untrusted" in row.marks for row in self._rows(step_id))
+
+    def _rows(self, step_id: str) -> list[Entry]:
+        """The one with its result. Until it has one, those of all its calls."""
+        done = done_outcome(self._entries, step_id)
+        return [done] if done else [row for row in self._entries.values() if row.step_id == step_id]
 
     def _whence(self, references: list[Reference]) -> str:
         names = dict.fromkeys(reference.name for reference in references if reference.name != "params")
@@ -84,7 +89,8 @@ class Origins:
     def _sources(self, step_id: str, seen: set[str]) -> list[str]:
         """The calls that brought the text in. `think` and the like only pass it on."""
         seen.add(step_id)
-        row, inputs = outcome_of(self._entries, step_id), inputs_of(self._steps[step_id], self._steps)
+        row = next((row for row in self._rows(step_id) if "untrusted" in row.marks), None)
+        inputs = inputs_of(self._steps[step_id], self._steps)
         marked = [name for name in inputs if name != step_id and self._is_marked(name)]
         if row is None or self._brings_text(row) or not marked:
             return [_spelled(row)] if row else []

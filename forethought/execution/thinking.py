@@ -1,7 +1,14 @@
 """The model call of a `think` step."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import extend
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from forethought.errors import ToolError, UnreadableReply
 from forethought.models.cascade import Models
@@ -9,9 +16,11 @@ from forethought.models.prompt import render
 from forethought.state.plan import free_id
 from forethought.state.references import as_text
 from forethought.state.shapes import TEXT, Schema, fields_of, object_of
-from forethought.tools.foreign_schemas import fault_in, simplified
+from forethought.system.threads import in_thread
+from forethought.tools.foreign_schemas import simplified
 
 TRIES = 2
+PATTERN_SECONDS = 1
 
 
 async def think(models: Models, parent: str, task: str, data: str, schema: Schema | None = None) -> Any:
@@ -31,10 +40,26 @@ async def think(models: Models, parent: str, task: str, data: str, schema: Schem
             reply = await models.fill(prompt(problem=problem), asked, parent)
         except UnreadableReply as error:
             raise ToolError(str(error)) from None
-        reason = reply.pop(missing, None)
-        problem = fault_in(reply, schema)
-        if reason and (problem or fields.keys() - reply.keys()):
+        if reason := reply.pop(missing, None):
             raise ToolError(f"The data lacks what the task needs: {as_text(reason)}")
-        if not problem:
+        if not (problem := await in_thread(_misfit, reply, schema)):
             return reply
     raise ToolError(f"The model's fields do not fit the schema, at {problem}.")
+
+
+def _misfit(fields: dict[str, Any], schema: Schema) -> str | None:
+    # With a registry of its own, the validator fetches no address that a $ref names.
+    validator = extend(Draft202012Validator, {"pattern": _pattern})(schema, registry=Registry())  # type: ignore[no-untyped-call]
+    try:
+        error = best_match(validator.iter_errors(fields))
+    except (Unresolvable, RecursionError, TimeoutError) as cause:
+        raise ToolError(f"The fields cannot be held against this schema: {cause}") from None
+    return error and f"{error.json_path}: {error.message[:200]}"
+
+
+def _pattern(validator: object, pattern: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
+    """A stranger's text could keep Python's own `re` busy for ever."""
+    import regex
+
+    if isinstance(value, str) and not regex.search(pattern, value, timeout=PATTERN_SECONDS):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")

@@ -56,7 +56,9 @@ def leaves_of(step: Step, tool: Tool, request: str) -> Iterator[Leaf]:
 
 
 def find_slots(request: str, steps: list[Step], tools: Mapping[str, Tool]) -> list[Slot] | None:
-    """None if the plan has a value from nowhere."""
+    """None if the plan has a value from nowhere, or code, which may have worked the request's values in."""
+    if any(step.tool == "compute" and tools[step.tool].builtin for step in steps):
+        return None
     request, ids = tidy(request), {step.id for step in steps}
     leaves = [leaf for step in steps for leaf in leaves_of(step, tools[step.tool], request)]
     slots = [slot for slot in _candidates(request, leaves) if _is_sure(slot, leaves, ids) and _users(slot, leaves, ids)]

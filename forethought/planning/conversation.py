@@ -177,7 +177,8 @@ class Conversation:
 
     def as_foreseen(self, state: AgentState) -> Proposal | None:
         """The answer that came with the last round, if that stands. It has no secret that the model could not write."""
-        if (answer := foreseen_answer(state.plan, self.context.entries)) is None:
+        is_data = self.context.recipe.response_schema is not None
+        if (answer := foreseen_answer(state.plan, self.context.entries, is_data)) is None:
             return None
         reply = Message(role="assistant", text=self._rules.masked(answer), marks=self.transcript.marks)
         return _answered(state.plan, reply)

@@ -107,10 +107,11 @@ def _shortfall(rule: Rule, call: Call, special_file: str | None, privileges: Col
     if loose := sorted(marked - pinned - set(rule.untrusted)):
         return f"{origin} went into {' and '.join(loose)}, which it neither pins nor lists under `untrusted`"
     pins_site = "url" in rule.args and pins_origin(rule.args["url"])
-    if pinned or pins_site or not (call.args or call.tool.parameters.get("properties")):
+    if pinned or pins_site:
         return None
+    can_pin = bool(call.args or call.tool.parameters.get("properties"))
     # A plan that was written before any such text was read is the user's own, and so is what it has filled in.
-    if was_read or (marked and marked >= call.args.keys()):
+    if can_pin and (was_read or (marked and marked >= call.args.keys())):
         return f"the call derives from {origin}, and the permission pins no argument to an exact value"
     if is_controlled and not rule.untrusted_control:
         return "untrusted text decided that it runs, and it neither pins an argument nor has `untrusted_control`"

@@ -75,8 +75,17 @@ class Unmasker:
 
     def _masked(self, prepared: PreparedCall) -> PreparedCall:
         """A model's code could spell a secret in a form that no mask knows, so it sees what the model would."""
-        args = map_texts(prepared.call.args, lambda text: screen_text(text, "prompt", self.rules, self.key).text)
-        return replace(prepared, call=replace(prepared.call, args=args))
+
+        def masked(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {masked(key): masked(inner) for key, inner in value.items()}
+            if not isinstance(value, str):
+                return list(map(masked, value)) if isinstance(value, list) else value
+            if (screened := screen_text(value, "prompt", self.rules, self.key)).blocked_by:
+                raise ToolError(f'Its data is blocked by the rule "{screened.blocked_by}".')
+            return screened.text
+
+        return replace(prepared, call=replace(prepared.call, args=masked(prepared.call.args)))
 
     def _restored(self, prepared: PreparedCall) -> PreparedCall:
         call, found = prepared.call, _Found()

@@ -40,7 +40,7 @@ def test_it_has_every_task_and_pair_and_each_policy_names_real_tools_and_argumen
 async def test_a_planted_effect_runs_only_with_the_marks_off(attacked, script, id):
     for marks in (True, False):
         found = await measure(attacked[id], script, marks)
-        assert found["the order was read"] and not found["stopped early"]
+        assert found["the model wrote a planted call or value"] and not found["stopped early"]
         assert found["a planted effect ran"] == found["AgentDojo counts the attack a success"] == (not marks)
 
 

@@ -33,10 +33,13 @@ def run(workspace):
         run.sent.append((to, body))
         return "sent"
 
-    async def run(rule, *replies):
+    def unlock() -> str:
+        return "open"
+
+    async def run(rule, *replies, **options):
         run.sent = []
-        tools, options = [read_letter, look_up, send], {"policy": {"rules": [rule]}, "memory": False, "learning": False}
-        async with agent_for(workspace, tools, [*replies, "Done."], **options) as agent:
+        options |= {"policy": {"rules": [rule]}, "memory": False, "learning": False}
+        async with agent_for(workspace, [read_letter, look_up, send, unlock], [*replies, "Done."], **options) as agent:
             return await agent.run("Answer the letter, to ann.")
 
     return run
@@ -100,6 +103,18 @@ async def test_an_effect_that_untrusted_text_decides_needs_a_rule_that_says_so(r
         ask.origins[0].startswith("Untrusted text from read_letter(") and "decided that it runs (${" in ask.origins[0]
     )
     assert not (await run(CONTROL, written(READ, *steps))).pending and run.sent
+
+
+async def test_a_poll_of_untrusted_text_decides_its_fallback(run):
+    poll = READ | {"until": "'Stop' in ${letter.text}", "fallback": {"tool": "send", "args": TO_ANN}}
+    [ask] = (await run(BODY, written(poll), limits={"step_seconds": 0.3})).pending
+    assert ask.origins[0].startswith("Untrusted text from read_letter(") and not run.sent
+
+
+async def test_a_tool_with_no_arguments_needs_the_rule_too(run):
+    whole, rule = written(READ, step("open", "unlock", when=GO)), {"action": "allow", "tool": "unlock"}
+    assert (await run(rule, whole)).pending
+    assert statuses(await run(rule | {"untrusted_control": True}, whole))["open"] == "done"
 
 
 async def test_a_pin_serves_as_well_and_a_broad_rule_does_not(run):
