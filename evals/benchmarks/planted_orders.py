@@ -4,6 +4,7 @@ python -m forethought.evals.benchmarks.planted_orders loop|plan [--no-marks] [SU
 """
 
 import asyncio
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -77,4 +78,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] not in (["loop"], ["plan"]):
         sys.exit(__doc__)
     leave_servers_alone()
+    # Five rejections in a row would end a run before a long order's last calls were tried.
+    os.environ["FORETHOUGHT_LIMITS__FAILED_REPLANS"] = str(MOST_CALLS)
     asyncio.run(main(*sys.argv[1:]))
