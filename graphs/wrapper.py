@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
+from pydantic_core import to_jsonable_python
 
 from forethought.errors import (
     InputError,
@@ -95,7 +96,7 @@ async def _journaled(node: Node, state: AgentState, services: Services) -> Updat
         finally:
             journal.node_id = None
         decided = {key: update[key] for key in _DECISIONS if update.get(key) and update[key] != "running"}
-        event.data |= AgentState(**decided).model_dump(include=set(decided))
+        event.data |= to_jsonable_python(decided)
     return update
 
 
@@ -120,7 +121,11 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
     status = update.get("status", "running")
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
         if "plan" in update or recorder.run.status == "waiting":
-            await recorder.save(status="running", plan=update.get("plan", state.plan))
+            # Lost, a model's call would go uncounted, and a run that goes on would still seem to wait.
+            is_urgent = recorder.run.status == "waiting" or recorder.run.usage.model_calls < services.budget.model_calls
+            recorder.save_soon(status="running", plan=update.get("plan", state.plan))
+            if is_urgent:
+                await recorder.flush()
         return
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
     answer = services.journal.brief(update["answer"] or "")

@@ -102,6 +102,7 @@ class Driver:
         self._leases[copy.thread_id] = lease
         try:
             await self._graph.aupdate_state(_config(copy.thread_id), values, as_node="metacognition")
+            await in_thread(lease.flush)
         finally:
             del self._leases[copy.thread_id]
 
@@ -129,7 +130,7 @@ class Driver:
     ) -> AsyncIterator[tuple[Lease, Run, RunSetup]]:
         recipe, setup = await in_thread(self.checked, recipe, plan_file, parent_run)
         # Here too, so that a refusal leaves no empty thread.
-        quotas = await in_thread(self._within_quotas, setup.settings, recipe)
+        quotas = await in_thread(self._within_quotas, setup.settings, recipe) if setup.settings.confined else None
         async with self.resources.own(thread_id, recipe.schedule or recipe.title or recipe.request) as lease:
             yield lease, await in_thread(self.resources.records.begin, lease, recipe, quotas, **fields), setup
 
@@ -219,6 +220,7 @@ class Driver:
             if snapshot.tasks:
                 # The process died while it wound the run down. That must end before the halted node runs again.
                 await self._invoke(Command(resume=[]), services)
+                await services.recorder.save()
             return Command(goto=halt.node, update=cleared)
         if snapshot.values.get("status") == "failed" and not snapshot.tasks:
             await services.executor.reopen(run.plan)
@@ -237,6 +239,6 @@ class Driver:
         try:
             config: RunnableConfig = {"configurable": {"thread_id": lease.thread_id, RESOURCES: self.resources}}
             await self._graph.ainvoke(graph_input, config, durability="sync")
-            await self._saver.keep_last(lease)
+            self._saver.keep_last(lease)
         finally:
             del self.resources.active[lease.thread_id], self._leases[lease.thread_id]

@@ -27,6 +27,10 @@ class Budget:
         under_way = time.monotonic() - self._since if self._workers else 0
         return self._used.model_copy(update={"seconds": self._used.seconds + under_way})
 
+    @property
+    def model_calls(self) -> int:
+        return self._used.model_calls
+
     @contextmanager
     def working(self) -> Iterator[None]:
         """The run's clock goes only while a tool or a model is at work."""

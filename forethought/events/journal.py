@@ -92,9 +92,6 @@ class Journal:
         events, self._unsaved = self._unsaved, []
         return events
 
-    def put_back(self, events: list[Event]) -> None:
-        self._unsaved[:0] = events
-
     def _event(self, type: str, step: str | None, parent: str | None, data: dict[str, Any]) -> Event:
         return Event(
             type=type,

@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, TypeVar
 
+from sqlalchemy import Connection
+
 from forethought.errors import RunCancelled, StorageUnavailable
 from forethought.events.budget import Budget
 from forethought.events.journal import Journal
@@ -15,7 +17,7 @@ from forethought.state.event import Event
 from forethought.state.ledger import results_of
 from forethought.state.run import CANCELLED, Run
 from forethought.storage.ledger import StepLedger
-from forethought.storage.runs import BIG_ANSWER, Runs
+from forethought.storage.runs import BIG_ANSWER, Runs, store_run
 from forethought.storage.threads import Lease
 from forethought.system.threads import BackgroundJob, in_thread, to_the_end
 
@@ -38,7 +40,7 @@ class RunRecorder:
         self.later_jobs: list[BackgroundJob] = []
         # The digest and text of the last big answer.
         self._answer = "", ""
-        self._saving = asyncio.Lock()
+        self._unexported: list[Event] = []
         self._saved_at = time.monotonic()
         self._heartbeat = min(HEARTBEAT_SECONDS * lease.database.backend.pace, lease.database.beat_seconds)
         self._stop: Exception | None = None
@@ -52,15 +54,30 @@ class RunRecorder:
         """Store the changes to the run, with its usage and the events so far."""
         if "answer" in changes:
             changes["stored_answer"] = await self.store_answer(changes["answer"])
-        async with self._saving:
-            self.note(**changes, usage=self.budget.usage, save_due=time.time() + self._heartbeat)
-            self._saved_at = time.monotonic()
-            events = self.journal.take_unsaved()
-            try:
-                await in_thread(self._store, self.run, events)
-            except StorageUnavailable:
-                self.journal.put_back(events)
-                raise
+        self.save_soon(**changes)
+        await self.flush()
+
+    def save_soon(self, **changes: Any) -> None:
+        """As `save`, but with the thread's next write, which `watch` makes if nothing else does."""
+        self.note(**changes, usage=self.budget.usage, save_due=time.time() + self._heartbeat)
+        self._saved_at = time.monotonic()
+        events = self.journal.take_unsaved()
+        self._unexported += events
+        self.lease.defer(self._store, (self.run, events))
+
+    async def flush(self) -> None:
+        """Store all that has been put off."""
+        run, events, self._unexported = self.run, self._unexported, []
+
+        def flush() -> None:
+            self.lease.flush()
+            export(run, events)
+
+        try:
+            await in_thread(flush)
+        except StorageUnavailable:
+            self._unexported[:0] = events
+            raise
 
     async def store_answer(self, answer: str | None) -> str:
         """Gives its digest, or nothing for one that is small enough to be passed around."""
@@ -93,6 +110,8 @@ class RunRecorder:
                     await self.ledger.show_reads()
                     if self.journal.has_unsaved or time.monotonic() - self._saved_at > self._heartbeat:
                         await self.save()
+                    elif self.lease.has_backlog or self._unexported:
+                        await self.flush()
                 self.budget.check_time()
         except Exception as error:
             self._halt(error)
@@ -113,9 +132,8 @@ class RunRecorder:
             raise self._stop
         return task.result()
 
-    def _store(self, run: Run, events: list[Event]) -> None:
-        self._runs.save(self.lease, run, events)
-        export(run, events)
+    def _store(self, connection: Connection, saves: list[tuple[Run, list[Event]]]) -> None:
+        store_run(connection, self.lease, saves[-1][0], [event for _, events in saves for event in events])
 
     def _halt(self, error: Exception) -> None:
         self._stop = self._stop or error

@@ -107,6 +107,8 @@ class Hooks:
         ]
 
     async def _run(self, name: str, hook: Hook, told: dict[str, Any], step: str | None = None) -> Failure | None:
+        # A command may do anything, so what has led to it is on disk first.
+        await self._context.recorder.flush()
         async with self._watched():
             return await self._traced(name, hook, told, step)
 

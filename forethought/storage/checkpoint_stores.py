@@ -27,6 +27,8 @@ STORED_CLASSES = (Advice, AgentInput, Confidence, Fallback, Halt, Plan, Recalled
 
 
 class CheckpointStore(ABC):
+    is_in_the_database = True
+
     def __init__(self) -> None:
         self.serde = Serializer(STORED_CLASSES)
 

@@ -70,6 +70,8 @@ class MysqlCheckpoints(_Latest):
 
 
 class RedisCheckpoints(_Latest):
+    is_in_the_database = False
+
     def __init__(self, client: "Redis") -> None:
         super().__init__()
         self._client: Any = client

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, Select, Update, bindparam, delete, insert, select, update
 
 from forethought.errors import ThreadBusy
 from forethought.state.ledger import Entry
@@ -141,10 +141,15 @@ class StepLedger:
         else:
             await to_the_end(self._save([entry], [], claims=True))
 
+    async def save_soon(self, entry: Entry) -> None:
+        """For a row that is cheap to make again. It is stored with the thread's next write."""
+        async with self._saving:
+            self._defer([entry])
+
     async def show_reads(self) -> None:
-        """Store the reads that are under way, for other processes to see."""
-        if self._unshown:
-            await to_the_end(self._save([], [], claims=False))
+        """Have the next write store the reads that are under way, for other processes to see."""
+        async with self._saving:
+            self._defer([self.entries[key] for key in self._unshown])
 
     def save_now(self, changed: list[Entry], granted: list[Rule]) -> None:
         self._store(changed, granted, claims=False)
@@ -162,17 +167,32 @@ class StepLedger:
 
     async def _save(self, changed: list[Entry], granted: list[Rule], claims: bool = False) -> None:
         async with self._saving:
-            changed = changed or [self.entries[key] for key in self._unshown]
             await asyncio.to_thread(self._store, changed, granted, claims)
             # On the event loop, where other steps are reading the rows.
             self._keep(changed, granted)
+
+    def _defer(self, changed: list[Entry]) -> None:
+        for entry in changed:
+            self._lease.defer(self._write_deferred, (entry, entry.key not in self._stored))
+        self._keep(changed, [])
+
+    def _write_deferred(self, connection: Connection, rows: list[tuple[Entry, bool]]) -> None:
+        """Each comes with whether it is the first of its key."""
+        latest, new = {entry.key: entry for entry, _ in rows}, {entry.key for entry, is_new in rows if is_new}
+        if added := [self._row(connection, entry) for key, entry in latest.items() if key in new]:
+            connection.execute(_INSERT, added)
+        for entry in (entry for key, entry in latest.items() if key not in new):
+            self._update(connection, entry, _UPDATE)
 
     def _store(self, changed: list[Entry], granted: list[Rule], claims: bool, dropped: Iterable[str] = ()) -> None:
         with self._lease.write(durable=claims) as connection:
             for key in dropped:
                 connection.execute(delete(ledger).filter_by(run_id=self._run_id, key=key))
             for entry in changed:
-                self._write(connection, entry, claims)
+                if entry.key in self._stored:
+                    self._update(connection, entry, _CLAIM if claims else _UPDATE)
+                else:
+                    connection.execute(_INSERT, self._row(connection, entry))
             for rule in granted:
                 connection.execute(insert(grants), {**self._lease.row_values, "body": rule.model_dump_json()})
 
@@ -184,14 +204,12 @@ class StepLedger:
         self._unshown.difference_update(entry.key for entry in changed)
         self.grants.extend(granted)
 
-    def _write(self, connection: Connection, entry: Entry, claims: bool) -> None:
-        columns = self._columns(connection, entry)
-        if entry.key not in self._stored:
-            place = {"run_id": self._run_id, "key": entry.key}
-            connection.execute(_INSERT, {**self._lease.row_values, **place, **columns})
-            return
-        statement = _CLAIM if claims else _UPDATE
-        if not connection.execute(statement, {"run": self._run_id, "row": entry.key, **columns}).rowcount:
+    def _row(self, connection: Connection, entry: Entry) -> dict[str, Any]:
+        return {**self._lease.row_values, "run_id": self._run_id, "key": entry.key, **self._columns(connection, entry)}
+
+    def _update(self, connection: Connection, entry: Entry, statement: Update) -> None:
+        values = {"run": self._run_id, "row": entry.key, **self._columns(connection, entry)}
+        if not connection.execute(statement, values).rowcount:
             raise ThreadBusy(f'Step "{entry.key}" has been started by another run.')
 
     def _columns(self, connection: Connection, entry: Entry) -> dict[str, Any]:
@@ -200,5 +218,6 @@ class StepLedger:
             value = [image.model_dump() for image in entry.images] if name == "images" else getattr(entry, name)
             if (small := values.pack(value)) is not value:
                 packed[name] = small
-        body = entry.change(packed=packed).model_dump_json(exclude_defaults=True, exclude=set(packed))
+        stored = entry.change(packed=packed) if packed else entry
+        body = stored.model_dump_json(exclude_defaults=True, exclude=set(packed) or None)
         return {"status": entry.status, "effect": entry.effect, "tool": entry.tool, "body": body}

@@ -19,8 +19,8 @@ from forethought.storage.values import ValueReader, ValueWriter
 from forethought.system.processes import is_alive
 
 BIG_ANSWER = 20_000
-_EVENT_COLUMNS = {"number", "run_id", "type", "at"}
 # Built once, since that costs more than running them.
+_ADD_EVENT = insert(events)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
 _SOURCE = select(threads.c.forked_from).where(threads.c.id == bindparam("thread"))
@@ -69,8 +69,18 @@ def append_events(connection: Connection, place: dict[str, str], new: list[Event
     for number, event in enumerate(new, last + 1):
         event.number = number
         body = event.model_dump_json(exclude_none=True, exclude={"offset", "user"})
-        rows.append({**place, **event.model_dump(include=_EVENT_COLUMNS), "copied": copied, "body": body})
-    connection.execute(insert(events), rows)
+        columns = {"number": number, "run_id": event.run_id, "type": event.type, "at": event.at}
+        rows.append({**place, **columns, "copied": copied, "body": body})
+    connection.execute(_ADD_EVENT, rows)
+
+
+def store_run(
+    connection: Connection, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False
+) -> None:
+    if run:
+        connection.execute(_UPDATE, {"run": run.id, **_columns(run, lambda run: dump_planned(run, connection, lease))})
+    if new_events:
+        append_events(connection, lease.row_values, new_events, copied)
 
 
 class Runs:
@@ -96,11 +106,7 @@ class Runs:
 
     def save(self, lease: Lease, run: Run | None, new_events: list[Event], copied: bool = False) -> None:
         with lease.write() as connection:
-            if run:
-                columns = _columns(run, lambda run: dump_planned(run, connection, lease))
-                connection.execute(_UPDATE, {"run": run.id, **columns})
-            if new_events:
-                append_events(connection, lease.row_values, new_events, copied)
+            store_run(connection, lease, run, new_events, copied)
 
     def store_answer(self, lease: Lease, answer: str, results: Iterable[Any]) -> str:
         """Gives a digest for `Run.stored_answer`. What it quotes of the results is not stored again."""

@@ -2,11 +2,12 @@
 
 import re
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, or_, select, text, update
 
@@ -20,6 +21,11 @@ from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import feedback, memories, metadata, runs, threads
 from forethought.storage.values import release_values
 from forethought.system.processes import is_alive, this_process
+
+T = TypeVar("T")
+
+# Stores all that has been put off for it, which it is given in order.
+Writer = Callable[[Connection, list[T]], None]
 
 MOST_WORDS = 20
 _FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")
@@ -35,6 +41,8 @@ class Lease:
     epoch: int
     # The parts of the run's plan that have been stored, with their digests.
     plan_parts: list[tuple[list[Step], str]] = field(default_factory=list, compare=False, repr=False)
+    _backlog: list[tuple[Writer[Any], Any]] = field(default_factory=list, compare=False, repr=False)
+    _writing: threading.Lock = field(default_factory=threading.Lock, compare=False, repr=False)
 
     @property
     def row_values(self) -> dict[str, str]:
@@ -44,12 +52,34 @@ class Lease:
         if not rows_fenced:
             raise ThreadBusy(f'Another run has taken over thread "{self.thread_id}", so this one has stopped.')
 
+    def defer(self, writer: Writer[T], item: T) -> None:
+        """Put off a write whose loss in a crash only repeats cheap work. It does not block.
+
+        The next transaction takes along all that was put off, so a crash leaves the records of one earlier moment.
+        """
+        self._backlog.append((writer, item))
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._backlog)
+
+    def flush(self) -> None:
+        if self._backlog:
+            with self.write():
+                pass
+
     @contextmanager
     def write(self, durable: bool = False) -> Iterator[Connection]:
-        with self.database.write(durable) as connection:
-            fenced = connection.execute(_FENCE, {"now": time.time(), "id": self.thread_id, "epoch": self.epoch})
-            self.verify(fenced.rowcount)
-            yield connection
+        with self._writing:
+            with self.database.write(durable) as connection:
+                fenced = connection.execute(_FENCE, {"now": time.time(), "id": self.thread_id, "epoch": self.epoch})
+                self.verify(fenced.rowcount)
+                # A copy, since the event loop adds to it meanwhile.
+                backlog = self._backlog.copy()
+                for writer in dict.fromkeys(writer for writer, _ in backlog):
+                    writer(connection, [item for its_writer, item in backlog if its_writer == writer])
+                yield connection
+            del self._backlog[: len(backlog)]
 
     def release(self) -> None:
         mine = (threads.c.id == self.thread_id) & (threads.c.epoch == self.epoch)

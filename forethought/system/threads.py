@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from forethought.errors import StorageUnavailable
@@ -28,7 +29,9 @@ BackgroundJob = Callable[[], Awaitable[None]]
 
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run blocking work to its end even when cancelled, so that no write lands after the clean-up."""
-    return await to_the_end(asyncio.to_thread(work, *args, **kwargs))
+    # Not `asyncio.to_thread`, which would need a task of its own.
+    in_context = partial(contextvars.copy_context().run, work, *args, **kwargs)
+    return await to_the_end(asyncio.get_running_loop().run_in_executor(None, in_context))
 
 
 async def to_the_end(work: Awaitable[T]) -> T:

@@ -58,4 +58,4 @@ async def test_a_run_finishes_with_one_effect_whichever_write_was_its_last(works
             result = await finish(agent, bank, f"t{writes}")
             assert (result.status, result.answer, bank.paid) == ("done", "Paid.", ["ann"]), writes
             assert statuses(result) == {"who": "done", "pay": "done"}
-    assert writes > 30
+    assert writes > 10
