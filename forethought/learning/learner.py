@@ -33,6 +33,7 @@ NOTICEABLE_TOKENS = 2000
 # In characters. A longer one holds a document, which is no pattern to reuse.
 LONGEST_PLAN = 250_000
 
+_OUTCOME = select(outcomes.c.run_id).filter_by(run_id=bindparam("run"))
 _PLANNED_RUNS = (
     select(outcomes.c.tokens)
     .where(outcomes.c.user == bindparam("user"), outcomes.c.tokens > 0, ~outcomes.c.reused)
@@ -93,7 +94,7 @@ class Learner:
         if run.halt or not self.settings.enabled:
             return
         # Studio can run a node again.
-        if connection.scalar(select(outcomes.c.run_id).filter_by(run_id=run.id)):
+        if connection.scalar(_OUTCOME, {"run": run.id}):
             return
         tokens = run.usage.input_tokens + run.usage.output_tokens
         succeeded = run.status == "done" and run.confidence is not None and run.confidence.score >= LOW_CONFIDENCE

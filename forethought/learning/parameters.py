@@ -39,7 +39,9 @@ class Leaf:
 
 
 def leaves_of(step: Step, tool: Tool, request: str) -> Iterator[Leaf]:
-    numbers = {float(value): value for value, form in values_in(request) if form == "number"}
+    def spelled(number: float) -> str:
+        found = [value for value, form in values_in(request) if form == "number" and float(value) == number]
+        return found[-1] if found else as_text(number)
 
     def walk(name: str, value: Any, schema: Schema) -> Iterator[Leaf]:
         if isinstance(value, dict):
@@ -49,7 +51,7 @@ def leaves_of(step: Step, tool: Tool, request: str) -> Iterator[Leaf]:
             for inner in value:
                 yield from walk(name, inner, items_of(schema))
         elif value is not None:
-            yield Leaf(name, value, schema, (type(value) in (int, float) and numbers.get(value)) or as_text(value))
+            yield Leaf(name, value, schema, spelled(value) if type(value) in (int, float) else as_text(value))
 
     yield from walk("", step.args, tool.parameters)
     yield from walk("item", step.for_each, {})

@@ -2,15 +2,18 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
+from typing_extensions import TypedDict
 
 from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.events.journal import Journal
 from forethought.learning.parameters import find_slots
+from forethought.learning.slots import Slot, match
 from forethought.learning.templates import (
     Template,
     calls_of,
@@ -19,12 +22,12 @@ from forethought.learning.templates import (
     make_template,
     verbatim_of,
 )
-from forethought.state.plan import Plan
+from forethought.state.plan import Mark, Plan
 from forethought.state.recalled import Recalled
 from forethought.state.run import Run
 from forethought.storage.database import Database
 from forethought.storage.tables import outcomes, plan_templates
-from forethought.text.words import overlap
+from forethought.text.words import stems
 from forethought.tools.base import Tool
 
 # Past this, the one that has gone unused the longest is dropped.
@@ -42,12 +45,40 @@ _REQUESTS = select(plan_templates.c.id, plan_templates.c.request).where(
     plan_templates.c.retired.is_(None),
     or_(plan_templates.c.workspace == bindparam("place"), plan_templates.c.workspace.is_(None)),
 )
-_ALL_IDS = _ALL.with_only_columns(plan_templates.c.id)
+_SPARE = _ALL.with_only_columns(plan_templates.c.id).offset(bindparam("most"))
+_BODIES = _SOME.with_only_columns(plan_templates.c.body)
 _DELETE = delete(plan_templates).where(_MINE, plan_templates.c.id.in_(bindparam("ids", expanding=True)))
 
 REQUEST_CHARACTERS = 1000
 SIMILAR = 0.4
 EXAMPLE_CHARACTERS = 1200
+_SHORTEST_STEP = len('{"id": "a", "tool": "b", "args": {}}')
+
+
+class _Marked(TypedDict, total=False):
+    marks: list[Mark]
+
+
+class _Steps(BaseModel):
+    steps: list[_Marked] = []
+
+
+class Candidate(BaseModel):
+    """Enough of a stored template to rule it out. Most are, and their plans are dear to read."""
+
+    id: str
+    shape: str
+    slots: dict[str, Slot]
+    plan: _Steps
+    tools: dict[str, str]
+    context: str
+    # The share of all their words that its request has in common with the one at hand.
+    likeness: float = 0
+
+    @property
+    def may_be_an_example(self) -> bool:
+        is_short = len(self.plan.steps) * _SHORTEST_STEP < EXAMPLE_CHARACTERS
+        return is_short and self.likeness >= SIMILAR and not any(step.get("marks") for step in self.plan.steps)
 
 
 class PlanLibrary:
@@ -59,38 +90,43 @@ class PlanLibrary:
     def all(self) -> list[Template]:
         """The latest used first."""
         with self._database.read() as connection:
-            return self._select(connection)
+            return self.select(connection)
 
     def get(self, id: str) -> Template:
         with self._database.read() as connection:
-            found = self._select(connection, [id])
+            found = self.select(connection, [id])
         if not found:
             raise InputError(f'There is no learned plan "{id}".', in_terminal="`forethought plans list` lists them.")
         return found[0]
 
-    def nearest(self, connection: Connection, request: str, workspace: str) -> list[Template]:
+    def nearest(self, connection: Connection, request: str, workspace: str) -> list[Candidate]:
         """Those in service in that workspace, the most alike first."""
-        found = connection.execute(_REQUESTS, self._owner | {"place": workspace})
-        likeness = {id: overlap(learned, request) for id, learned in found}
+        found, asked = connection.execute(_REQUESTS, self._owner | {"place": workspace}).all(), stems(request)
+        likeness = {id: len(asked & words) / (len(asked | words) or 1) for id, text in found for words in [stems(text)]}
         ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
-        return sorted(self._select(connection, ids), key=lambda one: -likeness[one.id]) if ids else []
+        bodies = connection.scalars(_BODIES, self._owner | {"ids": ids}).all() if ids else []
+        candidates = list(map(Candidate.model_validate_json, bodies))
+        for one in candidates:
+            one.likeness = likeness[one.id]
+        return sorted(candidates, key=lambda one: -one.likeness)
 
     def keep(self, connection: Connection, template: Template, run: Run) -> bool:
         """It replaces the one of the same shape, unless it is the very plan that was disliked or contradicted."""
-        for old in self._select(connection, [template.id]):
+        for old in self.select(connection, [template.id]):
             if old.retired in (DISLIKED, CONTRADICTED) and calls_of(old.plan) == calls_of(template.plan):
                 return False
+            connection.execute(_DELETE, self._owner | {"ids": [template.id]})
         place = {"user": self._user, "id": template.id}
         origin = {"thread_id": run.thread_id, "run_id": run.id, "request": template.request, "used_at": time.time()}
         origin["workspace"] = template.workspace
-        connection.execute(_DELETE, self._owner | {"ids": [template.id]})
-        connection.execute(insert(plan_templates), {**place, **origin, "uses": 0, "body": template.model_dump_json()})
-        if spare := connection.scalars(_ALL_IDS, self._owner).all()[MOST_TEMPLATES:]:
+        body = template.model_dump_json(exclude_defaults=True)
+        connection.execute(insert(plan_templates), {**place, **origin, "uses": 0, "body": body})
+        if spare := connection.scalars(_SPARE, self._owner | {"most": MOST_TEMPLATES}).all():
             connection.execute(_DELETE, self._owner | {"ids": spare})
         return True
 
     def update(self, connection: Connection, template: Template) -> None:
-        changed = {"body": template.model_dump_json(), "used_at": time.time()}
+        changed = {"body": template.model_dump_json(exclude_defaults=True), "used_at": time.time()}
         connection.execute(update(plan_templates).filter_by(user=self._user, id=template.id).values(changed))
 
     def count_use(self, connection: Connection, id: str) -> None:
@@ -111,7 +147,7 @@ class PlanLibrary:
         with self._database.write() as connection:
             connection.execute(_DELETE, self._owner | {"ids": [id]})
 
-    def _select(self, connection: Connection, ids: list[str] | None = None) -> list[Template]:
+    def select(self, connection: Connection, ids: list[str] | None = None) -> list[Template]:
         rows = connection.execute(_ALL if ids is None else _SOME, self._owner | {"ids": ids})
         return [
             Template.model_validate_json(row.body).model_copy(
@@ -145,13 +181,15 @@ class PlanReuse:
             return PlanMatch()
         with self.database.read() as connection:
             nearest = self._nearest(connection, request)
-        usable = list(filter(self._has_its_tools, nearest))
-        for template, values in self._fitting(usable, request, recalled) if _stands_alone(run, recalled) else []:
-            if template.is_sure_for(request, values, self.tools):
-                self.journal.record("plan.reused", template=template.id, shape=template.shape)
-                plan = template.filled(values, recalled.marks)
-                return PlanMatch(template.id, plan.model_copy(update={"goal": request[:200]}))
-        return PlanMatch(example=next((one.as_example() for one in usable if _is_an_example(one, request)), ""))
+        usable = self._with_their_tools(nearest)
+        with self.database.read() as connection:
+            fitting = self._fitting(connection, usable, request, recalled) if _stands_alone(run, recalled) else []
+            for template, values in fitting:
+                if template.is_sure_for(request, values, self.tools):
+                    self.journal.record("plan.reused", template=template.id, shape=template.shape)
+                    plan = template.filled(values, recalled.marks)
+                    return PlanMatch(template.id, plan.model_copy(update={"goal": request[:200]}))
+            return PlanMatch(example=next(self._examples(connection, usable), ""))
 
     def learn(self, connection: Connection, run: Run, recalled: Recalled) -> str | None:
         """The id of the template that a run which went well has left, or has borne out."""
@@ -159,7 +197,7 @@ class PlanReuse:
         if len(request) > REQUEST_CHARACTERS or not _stands_alone(run, recalled):
             return None
         plan = first_round(request, run.plan, self.tools)
-        for old, values in self._fitting(self._nearest(connection, request), request, recalled):
+        for old, values in self._fitting(connection, self._nearest(connection, request), request, recalled):
             if calls_of(old.filled(values, [])) == calls_of(plan) and can_be_a_template(plan):
                 varied = sorted({*old.varied, *old.changed_by(values)})
                 given = [slot.model_copy(update={"example": values[name]}) for name, slot in old.slots.items()]
@@ -181,22 +219,34 @@ class PlanReuse:
         self.library.retire(connection, id, reason)
         self.journal.record("plan.retired", template=id, reason=reason)
 
-    def _nearest(self, connection: Connection, request: str) -> list[Template]:
+    def _nearest(self, connection: Connection, request: str) -> list[Candidate]:
         nearest = self.library.nearest(connection, request, str(self.settings.workspace))
-        return [one for one in nearest if set(one.tools) <= set(self.tools)]
+        return [one for one in nearest if one.tools.keys() <= self.tools.keys()]
 
     def _fitting(
-        self, templates: list[Template], request: str, recalled: Recalled
+        self, connection: Connection, candidates: list[Candidate], request: str, recalled: Recalled
     ) -> list[tuple[Template, dict[str, str]]]:
         context = self._context(recalled)
-        found = ((one, one.values_in(request)) for one in templates if one.context == context)
-        return [(template, values) for template, values in found if values is not None]
+        found = ((one.id, match(one.shape, one.slots, request)) for one in candidates if one.context == context)
+        fitting = [(id, values) for id, values in found if values is not None]
+        return [(template, values) for id, values in fitting for template in self.library.select(connection, [id])]
 
-    def _has_its_tools(self, template: Template) -> bool:
-        if changed := [name for name, version in template.tools.items() if self.tools[name].version != version]:
-            with self.database.write() as connection:
-                self.retire(connection, template.id, f"The tool {changed[0]} has changed.")
-        return not changed
+    def _examples(self, connection: Connection, candidates: list[Candidate]) -> Iterator[str]:
+        for one in (one for one in candidates if one.may_be_an_example):
+            texts = map(Template.as_example, self.library.select(connection, [one.id]))
+            yield from (text for text in texts if len(text) < EXAMPLE_CHARACTERS)
+
+    def _with_their_tools(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The others are retired."""
+        versions = {name: self.tools[name].version for name in {name for one in candidates for name in one.tools}}
+        usable = []
+        for one in candidates:
+            if changed := [name for name, version in one.tools.items() if versions[name] != version]:
+                with self.database.write() as connection:
+                    self.retire(connection, one.id, f"The tool {changed[0]} has changed.")
+            else:
+                usable.append(one)
+        return usable
 
     def _context(self, recalled: Recalled) -> str:
         """A plan is replayed only where the planner would have been told the same. Stored plans have this hash."""
@@ -212,8 +262,3 @@ class PlanReuse:
 def _stands_alone(run: Run, recalled: Recalled) -> bool:
     """Only the model can tell what an earlier turn, an image or an attachment makes of a request."""
     return run.number == 1 and not (recalled.images or recalled.captions or run.recipe.attachments)
-
-
-def _is_an_example(template: Template, request: str) -> bool:
-    is_fit = not any(step.marks for step in template.plan.steps) and overlap(template.request, request) >= SIMILAR
-    return is_fit and len(template.as_example()) < EXAMPLE_CHARACTERS

@@ -67,7 +67,7 @@ def standing_alone(value: str) -> str:
 
 
 def has_value(text: str, value: str) -> bool:
-    return bool(re.search(standing_alone(value), text))
+    return value in text and bool(re.search(standing_alone(value), text))
 
 
 def values_in(text: str) -> Iterator[tuple[str, Form]]:
@@ -120,7 +120,8 @@ def with_references(pieces: Iterable[str | Reference], slots: Iterable[Slot]) ->
     for slot in sorted(slots, key=lambda slot: -len(slot.example)):
         reference, before, found = Reference("params", (slot.name,)), found, []
         for piece in before:
-            parts = re.split(standing_alone(slot.example), piece) if isinstance(piece, str) else [piece]
+            has_it = isinstance(piece, str) and slot.example in piece
+            parts = re.split(standing_alone(slot.example), str(piece)) if has_it else [piece]
             found += [one for part in parts for one in (reference, part)][1:]
     return [piece for piece in found if piece]
 

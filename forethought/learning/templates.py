@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from forethought.errors import faulty
 from forethought.learning.parameters import find_slots, leaves_of
-from forethought.learning.slots import Slot, has_value, match, slot_for, tidy, values_in, with_references
+from forethought.learning.slots import Slot, has_value, slot_for, tidy, values_in, with_references
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Mark, Plan, Step
 from forethought.state.references import Reference, apart, as_text, join, lone_reference, map_texts, params_in, split
@@ -42,10 +42,6 @@ class Template(BaseModel):
     uses: int = 0
     # Why it is no longer used.
     retired: str | None = None
-
-    def values_in(self, request: str) -> dict[str, str] | None:
-        """None unless the request has this shape."""
-        return match(self.shape, self.slots, request)
 
     def changed_by(self, values: Mapping[str, str]) -> set[str]:
         changed = {name for name, text in values.items() if text != self.slots[name].example}
@@ -121,7 +117,7 @@ def make_template(
         shape=shape,
         slots={slot.name: slot for slot in slots},
         plan=plan.model_copy(update={"steps": [_with_parameters(step, slots, ids) for step in plan.steps]}),
-        tools={step.tool: tools[step.tool].version for step in plan.steps},
+        tools={name: tools[name].version for name in dict.fromkeys(step.tool for step in plan.steps)},
         context=context,
         workspace=workspace or None,
         day=str(date.today()),

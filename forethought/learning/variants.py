@@ -6,7 +6,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import BaseModel
-from sqlalchemy import delete, func, insert, or_, select, update
+from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from forethought.errors import InputError
 from forethought.learning.bandit import choose, less_cost, worth
@@ -33,6 +33,9 @@ MOST_OUTCOMES = 1000
 
 MOST_TRACES = 5
 ADVICE_CHARACTERS = 600
+
+# Built once, since that costs more than running it.
+_STORED = select(prompt_variants).filter_by(user=bindparam("user")).order_by("name", "version")
 
 
 class Variant(BaseModel):
@@ -135,9 +138,8 @@ class Variants:
             connection.execute(delete(prompt_variants).filter_by(user=self._user, name=name))
 
     def _stored(self) -> list[Variant]:
-        query = select(prompt_variants).filter_by(user=self._user).order_by("name", "version")
         with self._database.read() as connection:
-            return [_variant(row) for row in connection.execute(query).mappings()]
+            return [_variant(row) for row in connection.execute(_STORED, {"user": self._user}).mappings()]
 
     def _rewards(self, prompt: str) -> dict[str, list[float]]:
         query = (

@@ -6,7 +6,7 @@ from. What such a turn left is forgotten in its turn, but for what the user said
 
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, select, update
 
 from forethought.state.event import Event
 from forethought.state.memories import SAID, Memory
@@ -17,6 +17,10 @@ from forethought.storage.summaries import summaries_of
 from forethought.storage.tables import events, firings, gaps, plan_templates, runs
 from forethought.storage.tables import memories as table
 from forethought.storage.threads import threads_within
+
+# Built once, since that costs more than running it.
+_DREW_ON_MEMORY = select(events.c.type).where(events.c.run_id == bindparam("run")).limit(1)
+_DREW_ON_MEMORY = _DREW_ON_MEMORY.where((events.c.type == RECALLED) | (events.c.type == FORGOTTEN))
 
 
 def forget(memories: Memories, ids: Collection[int], dry_run: bool = False) -> list[Memory]:
@@ -47,6 +51,8 @@ def forget_all(memories: Memories) -> None:
 
 def forget_if_overtaken(memories: Memories, connection: Connection, run_id: str) -> None:
     """For a run that has just stored what it leaves. What it drew on may have been forgotten while it ran or waited."""
+    if not connection.scalar(_DREW_ON_MEMORY, {"run": run_id}):
+        return
     if forgotten_where(connection, own := events.c.run_id == run_id):
         _erase(memories, connection, run_id, "answer")
     elif _with_lost_memories(connection, own):

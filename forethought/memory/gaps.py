@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from forethought.errors import InputError
 from forethought.state.ledger import Entry
@@ -25,6 +25,9 @@ _ADMITS = re.compile(
     re.IGNORECASE,
 )
 _MISSING = re.compile(r"not found|no such|there is no|does not exist|unknown|missing|KeyError", re.IGNORECASE)
+# Built once, since that costs more than running it.
+_OPEN = select(gaps.c.id, gaps.c.request).filter_by(user=bindparam("user"), closed_by=None)
+_OPEN = _OPEN.order_by(gaps.c.id.desc()).limit(MOST_COMPARED)
 
 
 def gap_in(run: Run, entries: Iterable[Entry]) -> Gap | None:
@@ -51,8 +54,7 @@ def open_gap(connection: Connection, user: str, gap: Gap) -> None:
 
 def close_answered(connection: Connection, user: str, run: Run) -> list[int]:
     request = cut_line(run.recipe.request, CHARACTERS)
-    query = select(gaps.c.id, gaps.c.request).filter_by(user=user, closed_by=None).order_by(gaps.c.id.desc())
-    answered = [id for id, asked in connection.execute(query.limit(MOST_COMPARED)) if _asks_the_same(asked, request)]
+    answered = [id for id, asked in connection.execute(_OPEN, {"user": user}) if _asks_the_same(asked, request)]
     if answered:
         connection.execute(update(gaps).where(gaps.c.id.in_(answered)).values(closed_by=run.id))
     return answered

@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from forethought.config.personas import Persona
 from forethought.errors import InputError, faulty
@@ -17,12 +17,13 @@ _STYLES = {
     "formal": "Answer formally.",
     "casual": "Answer in a relaxed, friendly way.",
 }
+# Built once, since that costs more than running it.
+_PROFILE = select(preferences).where(preferences.c.user == bindparam("user")).order_by(preferences.c.name)
 
 
 def read_profile(database: Database, user: str) -> dict[str, str]:
-    query = select(preferences).where(preferences.c.user == user).order_by(preferences.c.name)
     with database.read() as connection:
-        return {row.name: row.value for row in connection.execute(query)}
+        return {row.name: row.value for row in connection.execute(_PROFILE, {"user": user})}
 
 
 def set_preference(database: Database, user: str, name: str, value: str) -> None:

@@ -109,6 +109,8 @@ def relevant(
 ) -> list[Memory]:
     """As many as fit, oldest first. `left_out` has ids of runs, such as those that the prompt shows anyway."""
     shelves = tuple(shelf for shelf in shelves if search.memories.has_any(shelf, but_runs=left_out))
+    if not shelves:
+        return []
     asked = stems(request[:QUERY_CHARACTERS])
     hits = [hit for hit in search.find(request, MOST_SEARCHED, shelves) if _bears_on(hit, asked)]
     hits = [hit for hit in hits if hit.holds_in(workspace)][:MOST_HITS]

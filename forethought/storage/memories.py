@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, or_, select, update
 
 from forethought.state.memories import Kind, Memory, Shelf, usual_wording
 from forethought.storage.columns import new_id_of
@@ -15,6 +15,13 @@ from forethought.storage.tables import gaps, memories, memory_changes, preferenc
 
 # SQLite takes a limited number of values in one statement.
 AT_ONCE = 5000
+
+# Built once, since that costs more than running them.
+_CURRENT = select(memories).where(memories.c.user == bindparam("user"), memories.c.current)
+_CURRENT = _CURRENT.order_by(memories.c.id.desc())
+_HOLDER = _CURRENT.where(memories.c.slot == bindparam("slot"))
+_LATEST_RUNS = _CURRENT.with_only_columns(memories.c.run_id).where(memories.c.shelf == bindparam("shelf"))
+_LATEST_RUNS = _LATEST_RUNS.limit(bindparam("most"))
 
 
 class Position(NamedTuple):
@@ -47,7 +54,8 @@ class Memories:
 
     def add(self, connection: Connection, memory: Memory, one_of_many: bool = False) -> Memory:
         slot, entities = slot_of(memory, one_of_many), (plain(memory.subject), plain(memory.object))
-        holder = next(iter(self._select(connection, memories.c.slot == slot, memories.c.current)), None)
+        held = connection.execute(_HOLDER, {"user": self.user, "slot": slot}).mappings().first()
+        holder = Memory.model_validate(dict(held)) if held else None
         if holder and plain(holder.object) == entities[1] and holder.untrusted == memory.untrusted:
             # Hearing it again halves the doubt.
             memory = memory.model_copy(update={"confidence": max(memory.confidence, (1 + holder.confidence) / 2)})
@@ -119,8 +127,9 @@ class Memories:
             return self._select(connection, *conditions, limit=limit)
 
     def has_any(self, shelf: Shelf, but_runs: Collection[str] = ()) -> bool:
-        found = self.find(memories.c.shelf == shelf, memories.c.current, limit=20 * len(but_runs) + 1)
-        return any(memory.run_id not in but_runs for memory in found)
+        asked = {"user": self.user, "shelf": shelf, "most": 20 * len(but_runs) + 1}
+        with self.database.read() as connection:
+            return any(run_id not in but_runs for run_id in connection.scalars(_LATEST_RUNS, asked).all())
 
     def changes(self, shelf: Shelf, after: Position, limit: int | None) -> tuple[list[int], Position]:
         """The ids of the memories that have changed, and the position that this reaches."""

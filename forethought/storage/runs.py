@@ -22,6 +22,8 @@ BIG_ANSWER = 20_000
 # Built once, since that costs more than running them.
 _ADD_EVENT = insert(events)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
+_LATEST = select(runs.c.body).filter_by(thread_id=bindparam("thread"), user=bindparam("user"))
+_LATEST = _LATEST.order_by(runs.c.number.desc()).limit(1)
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
 _SOURCE = select(threads.c.forked_from).where(threads.c.id == bindparam("thread"))
 _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
@@ -143,7 +145,9 @@ class Runs:
             return sorted(found, key=lambda event: -event.at)[:limit]
 
     def latest(self, thread_id: str) -> Run | None:
-        return next(iter(self.of_thread(thread_id, limit=1)), None)
+        with self._database.read() as connection:
+            body = connection.scalar(_LATEST, {"thread": thread_id, "user": self._user})
+            return run_in(body, ValueReader(connection, self._user)) if body else None
 
     def of_thread(
         self, thread_id: str, limit: int | None = None, before: int | None = None, without: Collection[str] = ()

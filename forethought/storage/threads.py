@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, or_, select, text, update
+from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, func, insert, or_, select, text, update
 
 from forethought.errors import InputError, NotFound, ThreadBusy
 from forethought.state.plan import Step
@@ -28,6 +28,9 @@ T = TypeVar("T")
 Writer = Callable[[Connection, list[T]], None]
 
 MOST_WORDS = 20
+# Built once, since that costs more than running them.
+_THREAD = select(threads).where(threads.c.id == bindparam("id"))
+_AS_OWNER = update(threads).where(threads.c.id == bindparam("thread"), threads.c.epoch == bindparam("held"))
 _FENCE = text("UPDATE threads SET heartbeat = :now WHERE id = :id AND epoch = :epoch")
 
 
@@ -82,9 +85,10 @@ class Lease:
             del self._backlog[: len(backlog)]
 
     def release(self) -> None:
-        mine = (threads.c.id == self.thread_id) & (threads.c.epoch == self.epoch)
         with self.database.write() as connection:
-            connection.execute(update(threads).where(mine).values(owner=None, epoch=self.epoch + 1))
+            connection.execute(
+                _AS_OWNER, {"thread": self.thread_id, "held": self.epoch, "owner": None, "epoch": self.epoch + 1}
+            )
 
 
 def threads_within(thread_id: str) -> Select[str]:
@@ -106,12 +110,12 @@ class Threads:
         now = time.time()
         owned = {"owner": this_process(self._database.takeover_seconds), "heartbeat": now, "updated_at": now}
         with self._database.write() as connection:
-            row = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
+            row = connection.execute(_THREAD, {"id": thread_id}).first()
             if row is None and title is not None:
                 values = {"id": thread_id, "user": self._user, "title": title, "forked_from": forked_from}
                 # Not 1: a paused owner of a deleted thread of this name may still hold that.
                 epoch = secrets.randbits(30)
-                connection.execute(insert(threads).values(epoch=epoch, **values, **owned))
+                connection.execute(insert(threads), {"epoch": epoch, **values, **owned})
                 return Lease(self._database, thread_id, self._user, epoch)
             if row is not None and forked_from is not None:
                 raise InputError(f'There is a thread "{thread_id}" already. Choose another name.')

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from forethought import InputError, tool
 from forethought.learning.parameters import find_slots
+from forethought.learning.slots import match
 from forethought.learning.templates import first_round, make_template
 from forethought.state.plan import Plan, Step
 from forethought.state.references import substitute
@@ -123,7 +124,7 @@ TOOLS = {one.name: one for one in [as_tool(news), *builtin_tools()]}
 def refilled(learned_for, args, request, tool="news"):
     steps = [Step(id="s", tool=tool, args=args)]
     template = make_template(learned_for, Plan(steps=steps), find_slots(learned_for, steps, TOOLS) or [], TOOLS)
-    if (values := template.values_in(request)) is None or not template.holds_no_other_value(TOOLS):
+    if (values := match(template.shape, template.slots, request)) is None or not template.holds_no_other_value(TOOLS):
         return None
     filled = template.filled(values, [])
     return substitute(filled.steps[0].args, ["s"], lambda reference: pytest.fail(str(reference)))
