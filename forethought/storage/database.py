@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, inspect, make_url, select, text
+from sqlalchemy import URL, Column, Connection, MetaData, String, Table, insert, inspect, make_url, select
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from forethought.config.settings import Settings
@@ -32,6 +32,7 @@ _SERVERS: dict[str, type[Postgres | Mysql]] = {
 FIRST_REVISION = "0005"
 # Alembic keeps the migration under way in globals, so two databases of one process take turns.
 _ALEMBIC = threading.Lock()
+_version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
 def locate(home: Path, url: str | None) -> Path | URL:
@@ -164,8 +165,8 @@ def _cause(error: Exception) -> str:
 def _bring_up_to_date(database: Database) -> None:
     with database.read() as connection:
         tables = set(inspect(connection).get_table_names())
-        versioned = "alembic_version" in tables
-        revision = (versioned and connection.scalar(text("SELECT version_num FROM alembic_version"))) or ""
+        versioned = _version.name in tables
+        revision = (versioned and connection.scalar(select(_version))) or ""
         is_foreign = not revision and any(_differs(connection, name) for name in tables & set(metadata.tables))
     if revision == REVISION:
         return
@@ -175,17 +176,20 @@ def _bring_up_to_date(database: Database) -> None:
         raise InputError(f"{database.name} was written by a newer Forethought. Upgrade to open it.")
     if revision and revision < FIRST_REVISION:
         raise InputError(f"{database.name} is from before the first release, and cannot be upgraded. Name a new one.")
+    if not revision:
+        # Without Alembic, which takes longer to import than the tables do to make.
+        with database.write() as connection:
+            metadata.create_all(connection)
+            _version.create(connection, checkfirst=True)
+            connection.execute(insert(_version), {"version_num": REVISION})
+        return
     from alembic import command
     from alembic.config import Config
 
     with _ALEMBIC, database.write() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "forethought.storage:migrations")
-        if revision:
-            command.upgrade(config, "head")
-        else:
-            metadata.create_all(connection)
-            command.stamp(config, "head")
+        command.upgrade(config, "head")
 
 
 def _differs(connection: Connection, table: str) -> bool:

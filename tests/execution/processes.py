@@ -15,7 +15,6 @@ from forethought.cli import main
 
 PATIENCE = 120
 PRELOADED = [
-    "alembic.command",
     "forethought.agent.agent",
     "forethought.agent.driver",
     "forethought.background.worker",
