@@ -43,6 +43,8 @@ IDEMPOTENT_RETRIES = 2
 # A step fails at once if its service asks for a longer pause.
 LONGEST_WAIT = 300
 PROGRESS_CHARACTERS = 200
+# A read that takes longer is stored at once.
+QUICK_SECONDS = 0.05
 _NOT_THE_TOOLS = (RunStopped, ThreadBusy, StorageUnavailable)
 
 
@@ -146,13 +148,18 @@ class StepRunner:
     async def try_once(self, job: Job, resolver: Resolver) -> None:
         """The row is left pending if there is to be another try."""
         tracker = CallTracker(self.context.lease, self.budget.limits, self.journal.mask)
+        model_calls = self.budget.model_calls
         # The snapshot after a call waits for its row, so that a kill meanwhile does not put the effect in doubt.
         async with AsyncExitStack() as afterwards:
             async with tracker:
                 entry = tracker.ending(await self._try(job, resolver, tracker, afterwards))
                 # Stored together, so that no stop between the two makes the failure look final.
                 fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
-                await self.set(entry, *([fallback.blank_entry()] if fallback else []))
+                if _is_cheap_to_repeat(entry) and self.budget.model_calls == model_calls:
+                    await self.ledger.save_soon(entry)
+                    self._announce(entry)
+                else:
+                    await self.set(entry, *([fallback.blank_entry()] if fallback else []))
             await self.hooks.after(entry)
 
     def step_context(self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str) -> StepContext:
@@ -348,3 +355,9 @@ class StepRunner:
     def _announce(self, entry: Entry) -> None:
         error = entry.error and self.journal.brief(entry.error)
         self.journal.record("step.status", step=entry.key, status=entry.status, error=error)
+
+
+def _is_cheap_to_repeat(entry: Entry) -> bool:
+    """Whether it is a quick read that went well at once, and that no person has had to do with."""
+    is_plain = entry.effect == "read" and entry.status == "done" and not (entry.failures or entry.answers)
+    return is_plain and not entry.approved and (entry.ended_at or 0) - (entry.started_at or 0) < QUICK_SECONDS
