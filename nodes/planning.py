@@ -8,7 +8,8 @@ from forethought.planning import Proposal, reason_to_stop, with_question
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
 from forethought.state.plan import Plan
-from forethought.state.results import report, step_results
+from forethought.state.references import dependencies_of
+from forethought.state.results import as_shown, report
 from forethought.state.transcript import Message
 from forethought.system.threads import in_thread
 
@@ -102,8 +103,18 @@ async def _adopt(proposal: Proposal, state: AgentState, services: Services, beca
 
 
 def _announce(plan: Plan, services: Services, thought: str = "", because: Sequence[str] = ()) -> None:
-    shown = {"id", "tool", "args", "phase", "depends_on"}
-    steps = [step.model_dump(include=shown) for step in step_results(plan, {}, only_latest=True)]
+    ids = {step.id for step in plan.steps}
+    steps = [
+        {
+            "id": step.id,
+            "tool": step.tool,
+            "args": as_shown(step.args, before),
+            "phase": step.phase,
+            "depends_on": before,
+        }
+        for step in plan.latest_steps
+        for before in [dependencies_of(step, ids)]
+    ]
     services.journal.round = plan.round
     services.journal.record("plan", goal=plan.goal, thought=thought, because=list(because), steps=steps)
 

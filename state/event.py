@@ -1,7 +1,7 @@
 """An event is one row of a thread's journal: its types, how much of each is stored, and its wording."""
 
+import secrets
 import time
-import uuid
 from collections.abc import Iterable
 from fnmatch import filter as matching
 from typing import Any, Literal
@@ -35,7 +35,7 @@ _BULK = {"model.call": ("prompt", "reply"), "tool.call": ("args", "result"), "co
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex[:16]
+    return secrets.token_hex(8)
 
 
 class Event(BaseModel):

@@ -93,6 +93,7 @@ class Underway(BaseModel):
     process: dict[str, Any]
 
 
+# Its lists and mappings have factories, as a step's have: pydantic would make a deep copy of `[]` for each row.
 class Entry(BaseModel):
     """One row of the ledger: a step, one item of its `for_each`, or a fallback."""
 
@@ -104,16 +105,16 @@ class Entry(BaseModel):
     # None on the row that only sums up a `for_each`.
     effect: Effect | None = None
     idempotent: bool = False
-    args: dict[str, Any] = {}
+    args: dict[str, Any] = Field(default_factory=dict)
     # A hash of the tool and the arguments.
     fingerprint: str = ""
     status: StepStatus = "pending"
     result: Any = None
     # What came beside the result, for the model to see with it: images, and words such as "there are more pages".
-    images: list[Image] = []
-    remarks: list[str] = []
+    images: list[Image] = Field(default_factory=list)
+    remarks: list[str] = Field(default_factory=list)
     error: str | None = None
-    marks: list[Mark] = []
+    marks: list[Mark] = Field(default_factory=list)
     failures: int = 0
     ask: Ask | None = None
     # The fingerprint that a person approved.
@@ -128,7 +129,7 @@ class Entry(BaseModel):
     question: str = ""
     # A tool's own questions: the key of the one that its open call has asked, and the answers. None is a refusal.
     asking: str = ""
-    answers: dict[str, str | None] = {}
+    answers: dict[str, str | None] = Field(default_factory=dict)
     # The time before which its service has asked not to be called again.
     not_before: float = 0
     # Whether the effect may have happened although the step is not done.
@@ -145,7 +146,7 @@ class Entry(BaseModel):
     # The file as it was when a person was asked about it, or else when the step read or wrote it.
     file: FileVersion | None = None
     # The rule and the origin of each redirect that a person has been asked about.
-    redirects: list[str] = []
+    redirects: list[str] = Field(default_factory=list)
     # When a fork last did the same, as far as a person has been told.
     forks_at: float = 0
     # Whether the call was made by the thread that this one was forked from.
@@ -155,9 +156,9 @@ class Entry(BaseModel):
     untouched: bool = False
     # The bytes of its result, and why any field of that is not whole. "" stands for all of it.
     size: int = 0
-    cut: dict[str, str] = {}
+    cut: dict[str, str] = Field(default_factory=dict)
     # Only on disk: the fields that have big parts, with references in place of those.
-    packed: dict[str, Any] = {}
+    packed: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def is_own(self) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -40,10 +41,18 @@ def _read_part(match: re.Match[str]) -> Part:
     return int(index) if index else EVERY if every else field or double_quoted or single_quoted or ""
 
 
+@lru_cache(maxsize=4096)
+def _reference(name: str, path: str) -> Reference:
+    """A step's references are read by each stage of a run."""
+    return Reference(name, tuple(map(_read_part, _PART.finditer(path))))
+
+
 def split(text: str, names: Container[str]) -> list[str | Reference]:
     """Cut text into literal pieces and references. An undotted name outside `names`, like `${HOME}`, is literal."""
     if "${" not in text:
         return [text] if text else []
+    if (lone := _REFERENCE.fullmatch(text)) and lone["name"] and lone["name"] in names:
+        return [_reference(lone["name"], lone["path"])]
     pieces: list[str | Reference] = []
     position = 0
     for match in _REFERENCE.finditer(text):
@@ -53,7 +62,7 @@ def split(text: str, names: Container[str]) -> list[str | Reference]:
         if name is None:
             pieces.append("${")
         elif name in names or name in ("item", "params") or "." in path:
-            pieces.append(Reference(name, tuple(map(_read_part, _PART.finditer(path)))))
+            pieces.append(_reference(name, path))
         else:
             pieces.append(match[0])
     return [piece for piece in [*pieces, text[position:]] if piece]
@@ -77,8 +86,15 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(inner)
 
 
-def references_in(value: Any, names: Container[str]) -> Iterator[Reference]:
-    return (piece for text in texts_in(value) for piece in split(text, names) if isinstance(piece, Reference))
+def references_in(value: Any, names: Container[str]) -> list[Reference]:
+    if isinstance(value, str):
+        return [piece for piece in split(value, names) if isinstance(piece, Reference)] if "${" in value else []
+    found = []
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            if inner:
+                found += references_in(inner, names)
+    return found
 
 
 def params_in(value: Any) -> set[str]:
@@ -120,10 +136,12 @@ def stray_in(text: str) -> str | None:
 
 def inputs_of(step: Step, ids: Container[str]) -> list[str]:
     """The steps whose results this one reads. `until` may read the step's own."""
-    conditions = [step.when, step.requires]
-    before = references_in([step.args, step.for_each, conditions, step.fallback and step.fallback.args], ids)
-    until = (reference for reference in references_in(step.until, ids) if reference.name != step.id)
-    return list(dict.fromkeys(reference.name for reference in (*before, *until) if reference.name in ids))
+    read = references_in(
+        [step.args, step.for_each, step.when, step.requires, step.fallback and step.fallback.args], ids
+    )
+    if step.until:
+        read += [reference for reference in references_in(step.until, ids) if reference.name != step.id]
+    return list({reference.name: None for reference in read if reference.name in ids})
 
 
 def needs_of(step: Step, ids: Container[str]) -> list[str]:
@@ -143,7 +161,7 @@ def steps_needing(names: Iterable[str], steps: Sequence[Step]) -> list[Step]:
 
 
 def dependencies_of(step: Step, ids: Container[str]) -> list[str]:
-    return list(dict.fromkeys([*needs_of(step, ids), *step.follows]))
+    return list(dict.fromkeys([*inputs_of(step, ids), *step.after, *step.follows]))
 
 
 def as_text(value: Any) -> str:

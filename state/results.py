@@ -21,11 +21,11 @@ def pending_in(entries: Iterable[Entry]) -> list[Pending]:
     ]
 
 
-def step_results(plan: Plan, entries: Mapping[str, Entry], only_latest: bool = False) -> list[StepResult]:
+def step_results(plan: Plan, entries: Mapping[str, Entry]) -> list[StepResult]:
     ids, chances = {step.id for step in plan.steps}, plan.evaluation.chances if plan.evaluation else {}
     return [
         _step_result(step, outcome_of(entries, step.id), dependencies_of(step, ids), chances.get(step.id))
-        for step in (plan.latest_steps if only_latest else plan.steps)
+        for step in plan.steps
     ]
 
 

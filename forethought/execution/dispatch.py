@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from inspect import isasyncgen, isawaitable
 from typing import Any, Self
 
@@ -66,7 +66,7 @@ async def dispatch(call: Call, context: StepContext, seconds: float, limits: Lim
     given = _storable(result, limits.result_bytes) if tool.effect == "read" else kept_of_effect(result, limits)
     remarks = [excerpt(text, limits.result_bytes).encode(errors="replace").decode() for text in context.remarks]
     size = given.size + sum(map(len, remarks)) + sum(len(image.base64) for image in context.images)
-    return replace(given, size=size, cut=context.cut | given.cut, remarks=remarks)
+    return ToolResult(given.result, size, context.cut | given.cut, remarks)
 
 
 def kept_of_effect(result: Any, limits: Limits) -> ToolResult:
@@ -81,8 +81,9 @@ def _storable(result: Any, most_bytes: int) -> ToolResult:
     level = [result]
     for _ in range(RESULT_DEPTH + 1):
         nests = [value.values() if isinstance(value, dict) else value for value in level if _has_parts(value)]
-        level = [inner for nest in nests for inner in nest]
-    if level:
+        if not (level := [inner for nest in nests for inner in nest]):
+            break
+    else:
         raise ToolError(f"The result is nested more than {RESULT_DEPTH} levels deep.")
     try:
         # Lone surrogates, as in a file name that is not UTF-8, cannot be stored.

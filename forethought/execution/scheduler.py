@@ -48,13 +48,13 @@ class Scheduler:
         for name in [*dependencies, self._follows.get(step.id)]:
             if name in self._at_rest:
                 await self._at_rest[name].wait()
-        entry = self._resolver.entry(Job.whole(step))
-        cause = None if entry.status in ENDED else self._skip_cause(step)
+        entry = self._entries.get(step.id)
+        cause = None if entry and entry.status in ENDED else self._skip_cause(step, dependencies)
         # What follows a step takes its end for the end of all that it follows, so even a skip waits for those.
         if cause and all(self._status(name) in ENDED for name in step.follows):
             await self._end_all(step, "skipped", *cause)
         elif not self._stop and all(self._status(name) in ENDED for name in dependencies) and self._has_its_turn(step):
-            await self._start(step, entry)
+            await self._start(step)
         self._at_rest[step.id].set()
 
     def _has_its_turn(self, step: Step) -> bool:
@@ -65,12 +65,12 @@ class Scheduler:
                 return self._status(step.id) in ENDED
         return True
 
-    def _skip_cause(self, step: Step) -> tuple[str, bool] | None:
+    def _skip_cause(self, step: Step, dependencies: list[str]) -> tuple[str, bool] | None:
         """Why it cannot run, and whether that is no failure."""
         if step.held:
             return step.held, True
         causes = []
-        for name in dependencies_of(step, self._steps):
+        for name in dependencies:
             row, other = outcome_of(self._entries, name), self._steps[name]
             if row is None or row.status == "done" or row.status not in ENDED:
                 continue
@@ -82,7 +82,7 @@ class Scheduler:
                 causes.append((f'It comes after "{other.alias or name}", which {said}.', False))
         return min(causes, key=lambda cause: cause[1], default=None)
 
-    async def _start(self, step: Step, entry: Entry) -> None:
+    async def _start(self, step: Step) -> None:
         if self._status(step.id) in ENDED:
             return None
         try:
@@ -96,7 +96,7 @@ class Scheduler:
             return await self._end_all(step, "failed", str(error))
         if step.for_each is None:
             return await self._do(jobs[0])
-        await self._runner.set(entry := entry.change(status="running"))
+        await self._runner.set(entry := self._resolver.entry(Job.whole(step)).change(status="running"))
         await (self._do_in_order(jobs) if step.in_order else _together(self._do(job) for job in jobs))
         items = [outcome_of(self._entries, job.key) or job.blank_entry() for job in jobs]
         return await self._runner.set(_sum_up(entry, items))
@@ -130,7 +130,7 @@ class Scheduler:
     async def _persist(self, job: Job) -> None:
         """Try until the row leaves `pending`. Retries and polls pause without holding a slot."""
         pause = 0.0
-        while self._resolver.entry(job).status == "pending":
+        while (row := self._entries.get(job.key)) is None or row.status == "pending":
             wait = (not_before := self._runner.not_before(job)) - time.time()
             await asyncio.sleep(max(pause, wait) if wait <= LONGEST_WAIT else 0)
             async with self._slots:

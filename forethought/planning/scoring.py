@@ -47,7 +47,10 @@ class Scorer:
         """`problems` are the check's. It blocks."""
         steps = plan.latest_steps
         recent = self.recent_calls({step.tool for step in steps})
-        chances = {step.id: round(self._chance(step, recent), 2) for step in steps}
+        records = {tool: self._by_record(tool, recent) for tool in {step.tool for step in steps}}
+        chances = {
+            step.id: round(records[step.tool] * (1 if step.chance is None else step.chance), 2) for step in steps
+        }
         wanted, missing = self._coverage(request, plan)
         wasted = self._waste(steps) if plan.round else []
         resources, excess = self._resources(plan, recent)
@@ -72,12 +75,11 @@ class Scorer:
             chances=(plan.evaluation.chances if plan.evaluation else {}) | chances,
         )
 
-    def _chance(self, step: Step, recent: Mapping[str, RecentCalls]) -> float:
-        tried = [row for row in self.entries.values() if row.tool == step.tool and row.started_at and row.ended_at]
-        past = recent.get(step.tool, RecentCalls())
+    def _by_record(self, tool: str, recent: Mapping[str, RecentCalls]) -> float:
+        tried = [row for row in self.entries.values() if row.tool == tool and row.started_at and row.ended_at]
+        past = recent.get(tool, RecentCalls())
         successes = past.successes + sum(row.status == "done" for row in tried) + USUAL_CHANCE * USUAL_CALLS
-        by_record = successes / (past.calls + len(tried) + USUAL_CALLS)
-        return by_record * (1 if step.chance is None else step.chance)
+        return successes / (past.calls + len(tried) + USUAL_CALLS)
 
     def _coverage(self, request: str, plan: Plan) -> tuple[int, list[Fault]]:
         """How many things the request can be seen to ask for, and those that no step serves."""
