@@ -122,7 +122,7 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
         if "plan" in update or recorder.run.status == "waiting":
             # Lost, a model's call would go uncounted, and a run that goes on would still seem to wait.
-            is_urgent = recorder.run.status == "waiting" or recorder.run.usage.model_calls < services.budget.model_calls
+            is_urgent = recorder.run.status == "waiting" or recorder.stored_calls < services.budget.model_calls
             recorder.save_soon(status="running", plan=update.get("plan", state.plan))
             if is_urgent:
                 await recorder.flush()

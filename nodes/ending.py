@@ -1,11 +1,13 @@
 """The nodes that end a run: `confidence_check` and `knowledge_extraction`."""
 
 from langchain_core.messages import AIMessage
+from sqlalchemy import Connection
 
 from forethought.errors import TextBlocked
 from forethought.planning import is_data
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
+from forethought.state.memories import Memory
 from forethought.state.run import Confidence, Halt, RunStatus, with_doubt
 from forethought.system.threads import in_thread
 from forethought.text.display import excerpt
@@ -48,19 +50,19 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
 
 
 async def knowledge_extraction(state: AgentState, services: Services) -> Update:
-    """Store what the turn has shown. What takes a model call is left until the caller has the answer."""
+    """Store what the turn has shown. What takes a model call is always left until the caller has the answer."""
     run, writer = services.run, services.memory_writer
     own = {key: entry for key, entry in services.entries.items() if entry.is_own}
     entries = list(own.values())
+    kept: list[Memory] = []
 
-    def store() -> None:
-        with services.lease.write() as connection:
-            kept = writer.keep(connection, run, entries)
-            services.learner.learn(connection, run, state, own)
-            writer.forget_if_overtaken(connection, run)
-        services.recorder.later_jobs.extend(writer.jobs(run, entries, kept))
+    def store(connection: Connection) -> None:
+        kept.extend(writer.keep(connection, run, entries))
+        services.learner.learn(connection, run, state, own)
+        writer.forget_if_overtaken(connection, run)
 
-    await in_thread(store)
+    await services.recorder.save_lessons(store)
+    services.recorder.later_jobs += await in_thread(writer.jobs, run, entries, kept)
     return {}
 
 

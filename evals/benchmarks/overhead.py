@@ -1,6 +1,7 @@
 """Own time and peak memory beside `create_agent`: python -m forethought.evals.benchmarks.overhead
 
-Both agents get an instant model and one chain of dependent reads, and store each step in SQLite before the next starts.
+Both agents get an instant model and one chain of dependent reads, and have every step in SQLite when they answer.
+Forethought stores what it has learned after that, so a run is timed twice: to its answer, and with all its work done.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from uuid import uuid4
 
 from typing_extensions import TypedDict
@@ -22,10 +24,15 @@ from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
 # Steps in the chain: timed runs, and the target.
 CHAINS = {5: (40, 1.5), 50: (10, 0.25)}
 MEMORY_TARGET = 1.5
+MEASURES = ("clock", "processor", "clock with all work done", "processor with all work done")
 REQUEST = "Follow the links from page 0, and say where they end."
 
-# Runs the chain in a new thread, and gives the last page that was reached.
-Run = Callable[[], Awaitable[int]]
+
+class Contender(NamedTuple):
+    # Runs the chain in a new thread, and gives the last page that was reached.
+    run: Callable[[], Awaitable[int]]
+    # Waits for whatever follows the answer.
+    settle: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 
 
 class Link(TypedDict):
@@ -39,7 +46,7 @@ async def follow(page: int) -> Link:
 
 # Each agent imports only its own libraries, since they count towards its memory.
 @asynccontextmanager
-async def forethought(folder: Path, steps: int) -> AsyncIterator[Run]:
+async def forethought(folder: Path, steps: int) -> AsyncIterator[Contender]:
     from forethought import Agent, ScriptedModel, tool
 
     chain = [(f"s{n}", "follow", {"page": f"${{s{n - 1}.page}}" if n else 0}) for n in range(steps)]
@@ -53,11 +60,11 @@ async def forethought(folder: Path, steps: int) -> AsyncIterator[Run]:
         return int(result.plan.steps[-1].result["page"])
 
     async with Agent(model, tools, folder, builtins=False, limits={"plan_steps": steps}, home=folder / "home") as agent:
-        yield run
+        yield Contender(run, agent.memory.settle)
 
 
 @asynccontextmanager
-async def create_agent(folder: Path, steps: int) -> AsyncIterator[Run]:
+async def create_agent(folder: Path, steps: int) -> AsyncIterator[Contender]:
     import json
     from typing import Any
 
@@ -83,22 +90,28 @@ async def create_agent(folder: Path, steps: int) -> AsyncIterator[Run]:
         # As Forethought stores a read: it outlives a killed process, and waits for no disk.
         await saver.conn.execute("PRAGMA synchronous=NORMAL")
         graph = agents.create_agent(model, [follow], checkpointer=saver)
-        yield run
+        yield Contender(run)
 
 
 AGENTS = {"forethought": forethought, "create_agent": create_agent}
 
 
+def _now() -> list[float]:
+    return [time.perf_counter(), time.process_time()]
+
+
 async def timings(folder: Path, steps: int, runs: int) -> dict[str, list[float]]:
-    """Each agent's median milliseconds, by the clock and of processor time."""
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in AGENTS}
+    """Each agent's median milliseconds, for each of `MEASURES`."""
+    times: dict[str, list[list[float]]] = {name: [] for name in AGENTS}
     async with forethought(folder, steps) as ours, create_agent(folder, steps) as theirs:
         # By turns, so that the machine's load falls on both alike. The first of each loads code, and is left out.
         for _ in range(runs + 1):
-            for name, run in zip(AGENTS, (ours, theirs), strict=True):
-                clock, processor = time.perf_counter(), time.process_time()
-                assert await run() == steps
-                times[name].append((time.perf_counter() - clock, time.process_time() - processor))
+            for name, agent in zip(AGENTS, (ours, theirs), strict=True):
+                start = _now()
+                assert await agent.run() == steps
+                answered = _now()
+                await agent.settle()
+                times[name].append([end - begin for end, begin in zip(answered + _now(), start * 2, strict=True)])
     return {name: [1000 * median(column) for column in zip(*rows[1:], strict=True)] for name, rows in times.items()}
 
 
@@ -110,9 +123,10 @@ def peak_megabytes(name: str) -> float:
 async def _work_alone(name: str) -> float:
     for steps in CHAINS:
         with TemporaryDirectory() as folder:
-            async with AGENTS[name](Path(folder), steps) as run:
+            async with AGENTS[name](Path(folder), steps) as agent:
                 for _ in range(3):
-                    assert await run() == steps
+                    assert await agent.run() == steps
+                    await agent.settle()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
@@ -122,7 +136,7 @@ def main() -> None:
     for steps, (runs, target) in CHAINS.items():
         with TemporaryDirectory() as folder:
             medians = asyncio.run(timings(Path(folder), steps, runs))
-        for kind, ours, theirs in zip(("clock", "processor"), *medians.values(), strict=True):
+        for kind, ours, theirs in zip(MEASURES, *medians.values(), strict=True):
             show_ratio(f"chain of {steps}, {kind}", ours, theirs, "ms", target)
 
 

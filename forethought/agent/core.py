@@ -61,10 +61,14 @@ class Core:
         return await in_thread(load_settings, first.workspace, first.home, self.base.settings)
 
     async def records(self) -> Records:
-        return self._records or await in_thread(self._open_records)
+        records = self._records or await in_thread(self._open_records)
+        await records.database.afterwards.catch_up()
+        return records
 
     async def driver(self) -> "Driver":
-        return self._driver or await in_thread(self.open_driver)
+        driver = self._driver or await in_thread(self.open_driver)
+        await driver.resources.records.database.afterwards.catch_up()
+        return driver
 
     async def resources(self) -> "Resources":
         return (await self.driver()).resources
@@ -115,6 +119,8 @@ class Core:
     def close(self) -> None:
         self.jobs.drop()
         with self._opening:
+            if self._records:
+                self._records.database.afterwards.wait()
             if self._driver:
                 self._driver.resources.close()
             # An index can be open only if memory has been imported, which a command that lists threads is spared.

@@ -1,7 +1,7 @@
 """Drives the graph for `Agent`: holds the thread, starts or resumes its run, and tidies its checkpoints."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +54,14 @@ class Driver:
         listener: Listener | None,
         parent_run: ParentRun | None = None,
     ) -> Result:
-        async with (
-            self._begun(thread_id, recipe, plan_file, parent_run) as (lease, run, setup),
-            self.resources.serve(lease, run, listener, setup, parent_run) as services,
-        ):
-            await self._invoke(AgentInput(), services)
-        return await self._result(services)
+        with ExitStack() as on_return:
+            async with (
+                self._begun(thread_id, recipe, plan_file, parent_run) as (lease, run, setup),
+                self.resources.serve(lease, run, listener, setup, parent_run) as services,
+            ):
+                self._answer_first(services, on_return)
+                await self._invoke(AgentInput(), services)
+            return await self._result(services)
 
     async def resume(
         self,
@@ -72,14 +74,15 @@ class Driver:
         parent_run: ParentRun | None = None,
     ) -> Result:
         """With `retry`, a run that has failed goes on too: what is done stays done, and the rest is tried again."""
-        async with self._reopened(
-            thread_id, decisions, overrides, asked_before, listener, retry, parent_run
-        ) as services:
-            if services:
-                way_back = await self._way_back(services, retry)
-                await services.recorder.save(**UNDER_WAY, dispatch=None)
-                await self._invoke(way_back, services)
-        return await (self._result(services) if services else self._stored_result(thread_id))
+        reopened = self._reopened(thread_id, decisions, overrides, asked_before, listener, retry, parent_run)
+        with ExitStack() as on_return:
+            async with reopened as services:
+                if services:
+                    way_back = await self._way_back(services, retry)
+                    await services.recorder.save(**UNDER_WAY, dispatch=None)
+                    self._answer_first(services, on_return)
+                    await self._invoke(way_back, services)
+            return await (self._result(services) if services else self._stored_result(thread_id))
 
     async def carry_on(
         self,
@@ -168,6 +171,17 @@ class Driver:
                         await services.executor.decide(run.plan, [reply.decision], reply.asked_at)
                 services.journal.record("run.resumed")
                 yield services
+
+    def _answer_first(self, services: Services, on_return: ExitStack) -> None:
+        """What the turn teaches is stored after the result is given, where a program waits for nothing else.
+
+        A listener has heard the answer by then, and is yet to hear what was learned.
+        """
+        recipe, recorder = services.recipe, services.recorder
+        if not (services.journal.has_listener or recipe.parent or recipe.schedule or services.settings.confined):
+            recorder.answers_first = True
+            on_return.callback(self.resources.jobs.add, recorder.later_jobs)
+            on_return.callback(recorder.begin_afterwards)
 
     def _within_quotas(self, settings: Settings, recipe: Recipe) -> TeamSettings | None:
         """Gives those that hold for the run. It blocks."""

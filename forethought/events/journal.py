@@ -37,6 +37,7 @@ class Journal:
         # The node that is running: the parent of whatever names no other.
         self.node_id: str | None = None
         self.mask = mask
+        self.after_model_call: Callable[[], None] = lambda: None
         self._listener = listener
         self._detail = detail
         self._parent_id = parent_id
@@ -76,6 +77,8 @@ class Journal:
         finally:
             event.seconds = time.time() - event.at
             self._keep(event)
+            if type == "model.call":
+                self.after_model_call()
 
     def brief(self, value: Any, size: int = EVENT_EXCERPT) -> Any:
         """Big values are stored once, in the ledger. Masking comes first, since half a secret is not recognised."""
@@ -105,7 +108,7 @@ class Journal:
 
     def _keep(self, event: Event) -> None:
         # Half a secret is not recognised, so masking comes first.
-        event.data = map_texts(self.mask(event.data), _shortened)
+        event.data = {name: value and map_texts(self.mask(value), _shortened) for name, value in event.data.items()}
         if stored := at_detail(event, self._detail):
             self._unsaved.append(stored)
         _log(event)

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from forethought.state.event import Event
 from forethought.state.ledger import results_of
 from forethought.state.run import CANCELLED, Run
 from forethought.storage.ledger import StepLedger
-from forethought.storage.runs import BIG_ANSWER, Runs, store_run
+from forethought.storage.runs import BIG_ANSWER, Runs, append_events, has_run, store_run
 from forethought.storage.threads import Lease
 from forethought.system.threads import BackgroundJob, in_thread, to_the_end
 
@@ -38,10 +39,18 @@ class RunRecorder:
         self.budget = budget
         # What is to be done once the run has let go of its record.
         self.later_jobs: list[BackgroundJob] = []
+        # Whether the caller hears nothing until it has the result, and what is then still to be stored.
+        self.answers_first = False
+        self._afterwards: Callable[[], None] | None = None
         # The digest and text of the last big answer.
         self._answer = "", ""
         self._unexported: list[Event] = []
         self._saved_at = time.monotonic()
+        self._last_saved: Run | None = None
+        # How many of its model calls are on record.
+        self.stored_calls = run.usage.model_calls
+        # So that the reply, which is stored next, takes along what it has cost.
+        journal.after_model_call = self.save_soon
         self._heartbeat = min(HEARTBEAT_SECONDS * lease.database.backend.pace, lease.database.beat_seconds)
         self._stop: Exception | None = None
         self._stopped = asyncio.Event()
@@ -59,11 +68,13 @@ class RunRecorder:
 
     def save_soon(self, **changes: Any) -> None:
         """As `save`, but with the thread's next write, which `watch` makes if nothing else does."""
-        self.note(**changes, usage=self.budget.usage, save_due=time.time() + self._heartbeat)
-        self._saved_at = time.monotonic()
-        events = self.journal.take_unsaved()
+        usage, events = self.budget.usage, self.journal.take_unsaved()
+        is_final = self.run.ended_at and self.run is self._last_saved and not changes and usage == self.run.usage
+        if not is_final:
+            self.note(**changes, usage=usage, save_due=time.time() + self._heartbeat)
+        self._saved_at, self._last_saved = time.monotonic(), self.run
         self._unexported += events
-        self.lease.defer(self._store, (self.run, events))
+        self.lease.defer(self._store, (None if is_final else self.run, events))
 
     async def flush(self) -> None:
         """Store all that has been put off."""
@@ -78,6 +89,24 @@ class RunRecorder:
         except StorageUnavailable:
             self._unexported[:0] = events
             raise
+
+    async def save_lessons(self, store: Callable[[Connection], None]) -> None:
+        """Store what a run that has ended leaves for later ones: now, or else once the caller has the answer."""
+
+        def now() -> None:
+            with self.lease.write() as connection:
+                store(connection)
+
+        # One that was stopped may be resumed at once, and has little to store.
+        if self.answers_first and not self.run.halt:
+            self._afterwards = partial(self._store_late, store, self.journal.node_id)
+        else:
+            await in_thread(now)
+
+    def begin_afterwards(self) -> None:
+        """Once the thread has been let go, so that nothing on the way to the answer waits for this."""
+        if self._afterwards:
+            self.lease.database.afterwards.start(self._afterwards)
 
     async def store_answer(self, answer: str | None) -> str:
         """Gives its digest, or nothing for one that is small enough to be passed around."""
@@ -132,8 +161,21 @@ class RunRecorder:
             raise self._stop
         return task.result()
 
-    def _store(self, connection: Connection, saves: list[tuple[Run, list[Event]]]) -> None:
-        store_run(connection, self.lease, saves[-1][0], [event for _, events in saves for event in events])
+    def _store(self, connection: Connection, saves: list[tuple[Run | None, list[Event]]]) -> None:
+        run = next((run for run, _ in reversed(saves) if run), None)
+        store_run(connection, self.lease, run, [event for _, events in saves for event in events])
+        self.stored_calls = run.usage.model_calls if run else self.stored_calls
+
+    def _store_late(self, store: Callable[[Connection], None], node_id: str | None) -> None:
+        """It needs no lease, since nothing else writes to a run that has ended."""
+        self.journal.node_id = node_id
+        with self.lease.database.write() as connection:
+            if not has_run(connection, self.run.id):
+                return
+            store(connection)
+            if events := self.journal.take_unsaved():
+                append_events(connection, self.lease.row_values, events)
+        export(self.run, events)
 
     def _halt(self, error: Exception) -> None:
         self._stop = self._stop or error

@@ -130,7 +130,7 @@ class CallTracker:
         """The row as it is to be stored."""
         if entry.status == "done":
             self._outcome = LateOutcome(result=entry.result, cut=entry.cut)
-        return entry if self._work else entry.change(underway=None)
+        return entry if self._work or not entry.underway else entry.change(underway=None)
 
     async def __aenter__(self) -> Self:
         return self

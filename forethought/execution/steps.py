@@ -162,8 +162,10 @@ class StepRunner:
                     await self.set(entry, *([fallback.blank_entry()] if fallback else []))
             await self.hooks.after(entry)
 
-    def step_context(self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str) -> StepContext:
-        """What a tool is told, and lent, for one call."""
+    def step_context(
+        self, prepared: PreparedCall, seconds: float, approved: bool, event_id: str, **more: Any
+    ) -> StepContext:
+        """What a tool is told, and lent, for one call. `more` has further fields of it."""
         run, settings, entry, command = self.context.run, self.context.settings, prepared.entry, prepared.command
         return StepContext(
             thread_id=run.thread_id,
@@ -187,6 +189,7 @@ class StepRunner:
             was_asked=bool(entry.asking),
             messages=self.messages,
             judge_redirect=partial(self.gate.admit_redirect, prepared.call, entry),
+            **more,
         )
 
     def not_before(self, job: Job) -> float:
@@ -248,7 +251,8 @@ class StepRunner:
         if call.is_builtin("write_file") and entry.status == "done":
             entry = entry.change(file=await in_thread(self.versions.now, call))
         # Files are looked at after the call, since a step beside this one may have marked them meanwhile.
-        return entry.change(marks=sorted({*entry.marks, *await self._provenance.of_files_read(call)}))
+        of_files = await self._provenance.of_files_read(call)
+        return entry.change(marks=sorted({*entry.marks, *of_files})) if of_files else entry
 
     def _start_step(self, prepared: PreparedCall) -> None:
         self.budget.check_time()
@@ -270,8 +274,9 @@ class StepRunner:
         seconds = seconds_for(job.step, limits)
         # The `try` is inside the span, so that a listener's error is never taken for the tool's.
         with self.journal.span("tool.call", step=job.key, tool=job.tool, args=self.journal.brief(entry.args)) as event:
-            context = self.step_context(prepared, seconds, approved, event.id)
-            context = replace(context, runs_on=tracker.runs_on, left_out=left_out)
+            context = self.step_context(
+                prepared, seconds, approved, event.id, runs_on=tracker.runs_on, left_out=left_out
+            )
             try:
                 with self.budget.working():
                     given = await dispatch(call, context, seconds, limits)
@@ -300,8 +305,8 @@ class StepRunner:
 
     def _after_success(self, entry: Entry, result: Any, job: Job, resolver: Resolver) -> Entry:
         step = job.step
-        with_result = replace(job, own_values={**job.own_values, step.id: result})
-        if step.until is None or job.is_fallback or resolver.holds(step.until, with_result):
+        until, values = None if job.is_fallback else step.until, {**job.own_values, step.id: result}
+        if until is None or resolver.holds(until, replace(job, own_values=values)):
             return entry.end("done", result=result, error=None, doubted=False, untouched=False)
         seconds = step.timeout or self.budget.limits.step_seconds
         if time.time() < (entry.started_at or 0) + seconds:

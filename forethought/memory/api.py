@@ -103,6 +103,7 @@ class UserMemory:
 
     async def settle(self) -> None:
         """Wait for those. Leaving `async with` does so too."""
+        await (await self._context.database()).afterwards.catch_up()
         await self._context.jobs.settle()
 
     async def _memories(self) -> Memories:

@@ -125,6 +125,7 @@ class MemoryWriter:
         return read_older_turns(self._database, self._user, run, since, self._settings)
 
     async def _do(self, work: Work, run: Run) -> None:
+        await self._database.afterwards.catch_up()
         stored = await in_thread(self._runs.of_thread, run.thread_id, 1, run.number + 1)
         if not stored or stored[0].id != run.id:
             return

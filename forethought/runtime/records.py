@@ -70,6 +70,7 @@ class Records:
         self, thread_id: str, title: str | None = None, forked_from: str | None = None
     ) -> AsyncIterator[Lease]:
         """Own a thread for a while. With a title, one that does not exist is created."""
+        await self.database.afterwards.catch_up()
         # A caller that is cancelled while the thread is being taken must still let go of it.
         taken: list[Lease] = []
         try:

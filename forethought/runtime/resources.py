@@ -169,7 +169,8 @@ class Resources:
             if services.settings.confined and services.settings.team.tokens_per_day and not run.recipe.parent:
                 used = services.run.usage.minus(run.usage)
                 await in_thread(note_spending, self.records.database, self.records.user, used)
-        self.jobs.add(services.recorder.later_jobs)
+        if not services.recorder.answers_first:
+            self.jobs.add(services.recorder.later_jobs)
 
     async def with_servers(self, services: Services, is_planning: bool) -> Services:
         """New ones, once the gate has allowed the recipe's servers, or if a server has other tools to plan with."""

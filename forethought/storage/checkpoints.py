@@ -22,7 +22,7 @@ from forethought.storage.checkpoint_stores import CheckpointStore, SqliteCheckpo
 from forethought.storage.database import Database
 from forethought.storage.plans import dump_planned
 from forethought.storage.threads import Lease
-from forethought.storage.values import ValueReader, is_packed
+from forethought.storage.values import ValueReader
 from forethought.system.threads import in_thread
 
 # Nodes. A long run would else keep all its checkpoints until its end.
@@ -102,8 +102,8 @@ class FencedSaver(BaseCheckpointSaver[str]):
         lease, config, checkpoint, metadata, _ = unsaved[-1]
         small, channels = checkpoint.copy(), checkpoint["channel_values"]
         # A plan may hold the whole of a file that it writes.
-        if isinstance(plan := channels.get("plan"), Plan) and is_packed(body := dump_planned(plan, connection, lease)):
-            small["channel_values"] = channels | {"plan": body}
+        if isinstance(plan := channels.get("plan"), Plan):
+            small["channel_values"] = channels | {"plan": dump_planned(plan, connection, lease)}
         # PostgreSQL's saver stores only the channels that have changed.
         changed = {channel: version for one in unsaved for channel, version in one.new_versions.items()}
         self._store.saver(connection, lease.epoch).put(config, small, metadata, changed)

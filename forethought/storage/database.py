@@ -19,6 +19,7 @@ from forethought.storage.tables import REVISION, metadata, moves
 from forethought.system.files import close_to_others, open_private, private_folder
 from forethought.system.full_disk import lack_of_room, no_room
 from forethought.system.processes import BEATS_IN_A_SILENCE, SILENCE_SECONDS
+from forethought.system.threads import Afterwards
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -79,6 +80,8 @@ class Database:
         else:
             self.backend = _SERVERS[location.get_backend_name()](location, patience=takeover_seconds / 4)
         self.name = self.backend.name
+        # Writes that follow an answer. Whatever begins a piece of work for a caller first catches up with them.
+        self.afterwards = Afterwards(self.name)
         self._file = location if isinstance(location, Path) else None
         self.redis: Redis | None = None
         self._outages = self.backend.outages

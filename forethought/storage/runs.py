@@ -24,6 +24,7 @@ _ADD_EVENT = insert(events)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
 _LATEST = select(runs.c.body).filter_by(thread_id=bindparam("thread"), user=bindparam("user"))
 _LATEST = _LATEST.order_by(runs.c.number.desc()).limit(1)
+_ID = select(runs.c.id).where(runs.c.id == bindparam("run"))
 _LAST_EVENT = select(func.max(events.c.number)).where(events.c.thread_id == bindparam("thread"))
 _SOURCE = select(threads.c.forked_from).where(threads.c.id == bindparam("thread"))
 _CANCEL_REQUESTED = select(runs.c.cancel_requested).where(runs.c.id == bindparam("run"))
@@ -74,6 +75,10 @@ def append_events(connection: Connection, place: dict[str, str], new: list[Event
         columns = {"number": number, "run_id": event.run_id, "type": event.type, "at": event.at}
         rows.append({**place, **columns, "copied": copied, "body": body})
     connection.execute(_ADD_EVENT, rows)
+
+
+def has_run(connection: Connection, run_id: str) -> bool:
+    return connection.scalar(_ID, {"run": run_id}) is not None
 
 
 def store_run(
@@ -189,8 +194,7 @@ class Runs:
         with self._database.read() as connection:
             while (source := connection.scalar(_SOURCE, {"thread": line[-1]})) and source not in line:
                 line.append(source)
-            theirs = select(runs.c.id).where(runs.c.thread_id.in_(line[1:]))
-            return set(connection.scalars(theirs)) if line[1:] else set()
+            return set(connection.scalars(select(runs.c.id).where(runs.c.thread_id.in_(line[1:]))) if line[1:] else ())
 
     def request_cancel(self, run_id: str) -> None:
         with self._database.write() as connection:

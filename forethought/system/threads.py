@@ -5,9 +5,9 @@ import contextvars
 import logging
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -137,6 +137,34 @@ class LoopThread:
             loop.close()
 
 
+class Afterwards:
+    """Short blocking work that its caller does not wait for. The process does, before it exits.
+
+    Those of one name know of each other's work, in whichever part of the process they were made.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = f"forethought-afterwards {name}"
+
+    def start(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            with _logging_failure():
+                work()
+
+        threading.Thread(target=contextvars.copy_context().run, args=(run,), name=self._name, daemon=False).start()
+
+    def wait(self) -> None:
+        for thread in self._under_way():
+            thread.join()
+
+    async def catch_up(self) -> None:
+        if self._under_way():
+            await in_thread(self.wait)
+
+    def _under_way(self) -> list[threading.Thread]:
+        return [thread for thread in threading.enumerate() if thread.name == self._name and thread.is_alive()]
+
+
 class BackgroundJobs:
     """The model calls that follow an answer, which no caller waits for.
 
@@ -181,11 +209,17 @@ class BackgroundJobs:
 
     async def _do_next(self) -> None:
         for job in list(self._jobs)[:1]:
-            try:
+            with _logging_failure():
                 await job()
-            except StorageUnavailable as error:
-                logging.getLogger("forethought").warning("No notes were taken on a turn. %s", error)
-            except Exception:
-                logging.getLogger("forethought").exception("Taking notes on a turn failed.")
             if job in self._jobs:
                 self._jobs.remove(job)
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    try:
+        yield
+    except StorageUnavailable as error:
+        logging.getLogger("forethought").warning("No notes were taken on a turn. %s", error)
+    except Exception:
+        logging.getLogger("forethought").exception("Taking notes on a turn failed.")
