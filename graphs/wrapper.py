@@ -20,7 +20,7 @@ from forethought.errors import (
 from forethought.runtime.resources import Resources
 from forethought.runtime.services import Services
 from forethought.state.graph import AgentState, Update
-from forethought.state.ledger import marks_with, waits_for_workers
+from forethought.state.ledger import QUICK_SECONDS, marks_with, waits_for_workers
 from forethought.state.plan import Plan
 from forethought.state.results import pending_in
 from forethought.state.run import Halt
@@ -50,6 +50,9 @@ def wrap(node: Node) -> Callable[..., Coroutine[Any, Any, Update]]:
 
     async def wrapped(state: AgentState, config: RunnableConfig) -> Update:
         resources, thread_id = config["configurable"][RESOURCES], config["configurable"]["thread_id"]
+        if (recorder := resources.active[thread_id].recorder).has_costly_work:
+            # Only now is there a checkpoint that has it.
+            await recorder.flush()
         is_planning = node.__name__ in ("planning", "replanning")
         resources.active[thread_id] = services = await resources.with_servers(resources.active[thread_id], is_planning)
         if state.stored_answer and state.answer:
@@ -61,6 +64,7 @@ def wrap(node: Node) -> Callable[..., Coroutine[Any, Any, Update]]:
 
 
 async def run_node(node: Node, state: AgentState, services: Services, resources: Resources) -> Update:
+    model_calls, began = services.budget.model_calls, time.monotonic()
     try:
         update = await _journaled(node, state, services)
     except GraphInterrupt:
@@ -68,6 +72,8 @@ async def run_node(node: Node, state: AgentState, services: Services, resources:
             _announce_waiting(services)
             await services.recorder.save(status="waiting")
         raise
+    is_slow, has_written = time.monotonic() - began > QUICK_SECONDS, "head" in update
+    services.recorder.has_costly_work = is_slow or has_written or services.budget.model_calls > model_calls
     await _record(update, state, services)
     if services.run.ended_at and node.__name__ == "confidence_check":
         await resources.let_go(services)
@@ -120,12 +126,13 @@ async def _record(update: Update, state: AgentState, services: Services) -> None
         recorder.note(tools=sorted({*recorder.run.tools, *_connected_tools(update["plan"], services)}))
     status = update.get("status", "running")
     if status in ("running", "waiting") or (state.halt and "confidence" not in update):
-        if "plan" in update or recorder.run.status == "waiting":
-            # Lost, a model's call would go uncounted, and a run that goes on would still seem to wait.
-            is_urgent = recorder.run.status == "waiting" or recorder.stored_calls < services.budget.model_calls
-            recorder.save_soon(status="running", plan=update.get("plan", state.plan))
-            if is_urgent:
-                await recorder.flush()
+        plan = update.get("plan", state.plan)
+        if recorder.run.status == "waiting":
+            await recorder.save(status="running", plan=plan)
+        elif "plan" in update:
+            recorder.save_soon(status="running", plan=plan)
+        elif recorder.has_costly_work:
+            recorder.save_soon()
         return
     ending = {key: update.get(key) for key in ("status", "answer", "confidence", "halt")}
     answer = services.journal.brief(update["answer"] or "")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, cast
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from forethought.state.plan import Plan
 from forethought.state.recalled import Recalled
@@ -33,8 +33,8 @@ class AgentState(AgentInput):
     status: RunStatus = "running"
     # The last message of the transcript. It outlives the turn.
     head: str = ""
-    recalled: Recalled = Recalled()
-    plan: Plan = Plan()
+    recalled: Recalled = Field(default_factory=Recalled)
+    plan: Plan = Field(default_factory=Plan)
     # The learned plan that the first round was filled from.
     template_id: str = ""
     # What is wrong with the model's last reply, if that could not be made into steps.

@@ -26,6 +26,8 @@ ATTACHED = "(attached)"
 GIVEN = "(given)"
 CRASHED = "The process stopped while it ran"
 MAY_GO_ON = "It may still be under way."
+# Work that takes longer is stored at once, even if it is safe to do again.
+QUICK_SECONDS = 0.05
 
 
 class Ask(BaseModel):

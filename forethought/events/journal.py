@@ -37,7 +37,6 @@ class Journal:
         # The node that is running: the parent of whatever names no other.
         self.node_id: str | None = None
         self.mask = mask
-        self.after_model_call: Callable[[], None] = lambda: None
         self._listener = listener
         self._detail = detail
         self._parent_id = parent_id
@@ -77,8 +76,6 @@ class Journal:
         finally:
             event.seconds = time.time() - event.at
             self._keep(event)
-            if type == "model.call":
-                self.after_model_call()
 
     def brief(self, value: Any, size: int = EVENT_EXCERPT) -> Any:
         """Big values are stored once, in the ledger. Masking comes first, since half a secret is not recognised."""

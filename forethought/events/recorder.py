@@ -47,10 +47,8 @@ class RunRecorder:
         self._unexported: list[Event] = []
         self._saved_at = time.monotonic()
         self._last_saved: Run | None = None
-        # How many of its model calls are on record.
-        self.stored_calls = run.usage.model_calls
-        # So that the reply, which is stored next, takes along what it has cost.
-        journal.after_model_call = self.save_soon
+        # Whether the last node did what a crash must not make it do again.
+        self.has_costly_work = False
         self._heartbeat = min(HEARTBEAT_SECONDS * lease.database.backend.pace, lease.database.beat_seconds)
         self._stop: Exception | None = None
         self._stopped = asyncio.Event()
@@ -164,7 +162,6 @@ class RunRecorder:
     def _store(self, connection: Connection, saves: list[tuple[Run | None, list[Event]]]) -> None:
         run = next((run for run, _ in reversed(saves) if run), None)
         store_run(connection, self.lease, run, [event for _, events in saves for event in events])
-        self.stored_calls = run.usage.model_calls if run else self.stored_calls
 
     def _store_late(self, store: Callable[[Connection], None], node_id: str | None) -> None:
         """It needs no lease, since nothing else writes to a run that has ended."""

@@ -27,7 +27,7 @@ from forethought.execution.resolver import Job, Resolver
 from forethought.execution.snapshots import Snapshots
 from forethought.execution.thinking import think
 from forethought.execution.versions import FileChanged, FileVersions
-from forethought.state.ledger import MAY_GO_ON, Ask, Entry, cut_short
+from forethought.state.ledger import MAY_GO_ON, QUICK_SECONDS, Ask, Entry, cut_short
 from forethought.state.plan import Mark, Step
 from forethought.state.references import as_text
 from forethought.state.rules import Rule
@@ -43,8 +43,6 @@ IDEMPOTENT_RETRIES = 2
 # A step fails at once if its service asks for a longer pause.
 LONGEST_WAIT = 300
 PROGRESS_CHARACTERS = 200
-# A read that takes longer is stored at once.
-QUICK_SECONDS = 0.05
 _NOT_THE_TOOLS = (RunStopped, ThreadBusy, StorageUnavailable)
 
 
@@ -155,7 +153,9 @@ class StepRunner:
                 entry = tracker.ending(await self._try(job, resolver, tracker, afterwards))
                 # Stored together, so that no stop between the two makes the failure look final.
                 fallback = job.fallback if entry.status == "failed" and not entry.doubted else None
-                if _is_cheap_to_repeat(entry) and self.budget.model_calls == model_calls:
+                if has_thought := self.budget.model_calls > model_calls:
+                    self.context.recorder.save_soon()
+                if _is_cheap_to_repeat(entry) and not has_thought:
                     await self.ledger.save_soon(entry)
                     self._announce(entry)
                 else:

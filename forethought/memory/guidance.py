@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from forethought.context import RunContext
-from forethought.memory.instructions import InstructionFiles, Instructions
+from forethought.memory.instructions import InstructionFiles, Instructions, names_a_path
 from forethought.memory.skills import Skill, Skills
 from forethought.models.transcript import Transcript
 from forethought.models.view import in_view
@@ -68,7 +68,7 @@ class Guidance:
         entries = self._context.entries
         rows = [row for key, row in entries.items() if key not in self._looked_at and row.is_own and row.started_at]
         self._looked_at.update(row.key for row in rows)
-        if not rows or not (found := await in_thread(self._rows_for, rows)):
+        if not any(map(names_a_path, rows)) or not (found := await in_thread(self._rows_for, rows)):
             return {}
         messages = in_view(transcript.in_view, transcript.compaction)
         shown = [transcript.entries[one.run_id].get(key) for one in messages for key in one.steps if NESTED in key]

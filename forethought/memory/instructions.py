@@ -98,6 +98,10 @@ class InstructionFiles:
             raise InputError(str(error).replace(str(real), "it")) from None
 
 
+def names_a_path(row: Entry) -> bool:
+    return next(_paths_in(row), None) is not None
+
+
 def _paths_in(row: Entry) -> Iterator[str]:
     if isinstance(path := row.args.get(_PATH_ARGUMENT.get(row.tool, "path")), str):
         yield path[:1000]

@@ -45,7 +45,9 @@ class Sqlite:
     def begin(self, connection: Connection, user: str, durable: bool) -> None:
         driver = connection.connection.driver_connection
         assert driver is not None
-        driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+        if connection.info.get("durable", False) != durable:
+            driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            connection.info["durable"] = durable
         # Take the lock first: a read that later turns into a write fails without waiting.
         driver.execute("BEGIN IMMEDIATE")
 

@@ -25,6 +25,9 @@ from forethought.storage.database import Database
 # The import path of each of these is part of the stored format.
 STORED_CLASSES = (Advice, AgentInput, Confidence, Fallback, Halt, Plan, Recalled, Recipe, Step, Turn)
 
+_IS_OLDER = "thread_id = :id AND checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"
+_DROP_OLDER = [text(f"DELETE FROM {table} WHERE {_IS_OLDER}") for table in ("writes", "checkpoints")]
+
 
 class CheckpointStore(ABC):
     is_in_the_database = True
@@ -56,9 +59,8 @@ class SqliteCheckpoints(CheckpointStore):
         return _Uncommitting(driver_of(connection), serde=self.serde)
 
     def keep_last(self, connection: Connection, thread_id: str) -> None:
-        older = "checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"
-        for table in ("writes", "checkpoints"):
-            connection.execute(text(f"DELETE FROM {table} WHERE thread_id = :id AND {older}"), {"id": thread_id})
+        for statement in _DROP_OLDER:
+            connection.execute(statement, {"id": thread_id})
 
 
 class _Uncommitting(SqliteSaver):

@@ -62,8 +62,8 @@ def _messages_in(connection: Connection, query: Select[str, str], **parameters: 
 
 
 def append_messages(lease: Lease, new: list[Message]) -> None:
-    with lease.write() as connection:
-        _insert(connection, lease, new)
+    """With the thread's next write, so that a reply is stored together with the checkpoint that names it."""
+    lease.defer(lambda connection, _: _insert(connection, lease, new), None)
 
 
 def copy_messages(lease: Lease, source: str, run_ids: dict[str, str]) -> None:

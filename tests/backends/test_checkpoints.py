@@ -7,6 +7,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from forethought import ThreadBusy
 from forethought.config.loading import load_settings
+from forethought.errors import StorageUnavailable
 from forethought.memory.forgetting import forget_all
 from forethought.runtime.records import Records
 from forethought.storage.checkpoints import FencedSaver
@@ -52,9 +53,11 @@ async def test_an_old_owner_cannot_write_after_a_takeover(checkpoints_in, worksp
         )
         for text in ("first", "second"):
             place = await ours.aput(at(unique), checkpoint(text), {}, {"answer": text})
-        await ours.keep_last(new)
+        ours.keep_last(new)
+        new.flush()
         with pytest.raises(ThreadBusy):
             await theirs.aput(place, checkpoint("late"), {}, {"answer": "late"})
+            old.flush()
         with pytest.raises(ThreadBusy):
             await theirs.aput_writes(place, [("answer", "late")], "task")
         if checkpoints_in == "redis":
@@ -63,6 +66,20 @@ async def test_an_old_owner_cannot_write_after_a_takeover(checkpoints_in, worksp
                 records.checkpoints.saver(None, old.epoch).put(place, checkpoint("late"), {}, {})
         saved = await ours.aget_tuple(at(unique))
         assert (saved.checkpoint["channel_values"], saved.pending_writes) == ({"answer": "second"}, [])
+
+
+async def test_no_checkpoint_is_stored_ahead_of_the_writes_before_it(checkpoints_in, workspace, unique):
+    def fail(connection, items):
+        raise StorageUnavailable("It does not answer.")
+
+    with closing(Records(load_settings(workspace), "ann")) as records:
+        lease = records.threads.take(unique, "A title")
+        saver = FencedSaver(records.database, records.checkpoints, lambda _: lease)
+        lease.defer(fail, None)
+        with pytest.raises(StorageUnavailable):
+            await saver.aput(at(unique), checkpoint("early"), {}, {"answer": "early"})
+            lease.flush()
+        assert await saver.aget_tuple(at(unique)) is None
 
 
 def test_a_summary_is_its_user_s_and_goes_with_the_memories(checkpoints_in, workspace, unique):
