@@ -102,7 +102,7 @@ class UserMemory:
         return self._context.jobs.pending
 
     async def settle(self) -> None:
-        """Wait for those. Leaving `async with` does so too."""
+        """Wait for those, and for all else that follows an answer. Leaving `async with` does so too."""
         await (await self._context.database()).afterwards.catch_up()
         await self._context.jobs.settle()
 

@@ -99,7 +99,7 @@ class Recall:
         if not self.settings.memory.enabled:
             return []
         # People fork to leave behind what came next.
-        left_out = self._runs.of_sources(run.thread_id) | set(run.abandoned)
+        left_out = set(run.abandoned) | (set() if self._context.lease.is_new else self._runs.of_sources(run.thread_id))
         if run.number > 1:
             latest = latest_message(self.search.memories.database, run.thread_id, run.number, run.abandoned)
             left_out |= self._runs.ids_since(run.thread_id, latest.since if latest else 1)

@@ -82,7 +82,7 @@ class Records:
 
     def begin(self, lease: Lease, recipe: Recipe, quotas: TeamSettings | None = None, **fields: Any) -> Run:
         """`fields` are those of `Run`."""
-        last = self.runs.latest(lease.thread_id)
+        last = None if lease.is_new else self.runs.latest(lease.thread_id)
         if last and last.recipe.parent:
             raise InputError(f'Thread "{lease.thread_id}" is a sub-task of "{last.recipe.parent.thread_id}". Use that.')
         if last and last.charged and self.threads.has_work_with_workers(lease.thread_id):

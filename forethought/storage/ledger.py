@@ -96,23 +96,26 @@ def read_inherited(database: Database, thread_id: str) -> list[Entry]:
     return list(read_entries(database, _inheritance_id(thread_id)).values())
 
 
+def _read_grants(database: Database, thread_id: str) -> list[Rule]:
+    with database.read() as connection:
+        return [Rule.model_validate_json(body) for body in connection.scalars(_GRANTS, {"thread": thread_id})]
+
+
 class StepLedger:
     """A run's rows, for its owner. Nobody else can write them, so they are read once and kept."""
 
     def __init__(self, lease: Lease, run_id: str) -> None:
         self._lease = lease
         self._run_id = run_id
-        self.entries = read_entries(lease.database, run_id)
+        self.entries = {} if lease.is_new else read_entries(lease.database, run_id)
         self._stored = set(self.entries)
         self.stored_bytes = sum(entry.size for entry in self.entries.values())
         self.other_runs = OtherRuns(lease.database, lease.user, run_id)
         # Reads that are under way, and whose rows do not say so yet.
         self._unshown: set[str] = set()
         self._saving = asyncio.Lock()
-        self.inherited = read_inherited(lease.database, lease.thread_id)
-        with lease.database.read() as connection:
-            bodies = connection.scalars(_GRANTS, {"thread": lease.thread_id})
-            self.grants = [Rule.model_validate_json(body) for body in bodies]
+        self.inherited = [] if lease.is_new else read_inherited(lease.database, lease.thread_id)
+        self.grants = [] if lease.is_new else _read_grants(lease.database, lease.thread_id)
 
     async def save(self, *changed: Entry, granted: list[Rule] | None = None) -> None:
         if changed:

@@ -42,6 +42,8 @@ class Lease:
     thread_id: str
     user: str
     epoch: int
+    # Whether the thread came into being with this lease, and is no fork. There is then nothing earlier to read.
+    is_new: bool = False
     # The parts of the run's plan that have been stored, with their digests.
     plan_parts: list[tuple[list[Step], str]] = field(default_factory=list, compare=False, repr=False)
     _backlog: list[tuple[Writer[Any], Any]] = field(default_factory=list, compare=False, repr=False)
@@ -116,7 +118,7 @@ class Threads:
                 # Not 1: a paused owner of a deleted thread of this name may still hold that.
                 epoch = secrets.randbits(30)
                 connection.execute(insert(threads), {"epoch": epoch, **values, **owned})
-                return Lease(self._database, thread_id, self._user, epoch)
+                return Lease(self._database, thread_id, self._user, epoch, is_new=forked_from is None)
             if row is not None and forked_from is not None:
                 raise InputError(f'There is a thread "{thread_id}" already. Choose another name.')
             if row is None or row.user != self._user:
