@@ -95,7 +95,7 @@ class Underway(BaseModel):
     process: dict[str, Any]
 
 
-# Its lists and mappings have factories, as a step's have: pydantic would make a deep copy of `[]` for each row.
+# Its lists and mappings have factories, since pydantic would make a deep copy of `[]` for each row.
 class Entry(BaseModel):
     """One row of the ledger: a step, one item of its `for_each`, or a fallback."""
 

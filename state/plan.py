@@ -49,8 +49,8 @@ class Step(BaseModel):
 
     id: str = Field(pattern=r"^\w[\w-]*$", max_length=80, coerce_numbers_to_str=True)
     tool: str
-    args: dict[str, Any] = Field(default_factory=dict)
-    after: list[str] = Field(default_factory=list)
+    args: dict[str, Any] = {}
+    after: list[str] = []
     for_each: str | list[Any] | None = None
     when: str | bool | None = None
     until: str | None = None
@@ -62,17 +62,17 @@ class Step(BaseModel):
     # How likely its author thinks it is to work.
     chance: float | None = Field(default=None, ge=0, le=1)
     # What must hold before it runs. One with a reference is a condition that code checks, and any other is words.
-    requires: list[str] = Field(default_factory=list)
-    outcomes: list[str] = Field(default_factory=list)
+    requires: list[str] = []
+    outcomes: list[str] = []
     # The planner sets the rest, and a plan file cannot. Round 0 is a plan file's.
     round: int = 0
-    marks: list[Mark] = Field(default_factory=list)
+    marks: list[Mark] = []
     # What the model calls it, if an earlier round's step has that id.
     alias: str = ""
     # Whether it is a plain call, whose id the model did not choose.
     unnamed: bool = False
     # The steps that are listed before it and must end first. Only an effect that fell short among them stops it.
-    follows: list[str] = Field(default_factory=list)
+    follows: list[str] = []
     # Whether its items run one at a time, each only if the one before has succeeded.
     in_order: bool = False
     # Why it is not to run in this round.
@@ -82,7 +82,7 @@ class Step(BaseModel):
     # Whether it is a read that code has added for a small model.
     by_code: bool = False
     # Where `values` has a number or a boolean that keeps a file's spelling.
-    spelled: list[Place] = Field(default_factory=list)
+    spelled: list[Place] = []
 
     @model_validator(mode="after")
     def _restore_spelled(self) -> Self:
