@@ -29,7 +29,7 @@ from forethought.execution.thinking import think
 from forethought.execution.versions import FileChanged, FileVersions
 from forethought.state.ledger import MAY_GO_ON, QUICK_SECONDS, Ask, Entry, cut_short
 from forethought.state.plan import Mark, Step
-from forethought.state.references import as_text
+from forethought.state.references import as_text, texts_in
 from forethought.state.rules import Rule
 from forethought.state.transcript import Image
 from forethought.system.threads import in_thread
@@ -131,7 +131,9 @@ class StepRunner:
         await self.set(*rows)
 
     async def prepare(self, job: Job, resolver: Resolver) -> PreparedCall:
-        return await self._secrets.restored(resolver.prepare(job))
+        if _looks_at_stored_rows((prepared := resolver.prepare(job)).call):
+            await self.context.recorder.flush()
+        return await self._secrets.restored(prepared)
 
     async def stopped(self, verdict: Verdict, prepared: PreparedCall) -> Entry:
         """The row of a call that the gate did not allow. An approval will hold for its file as that is now."""
@@ -360,6 +362,11 @@ class StepRunner:
     def _announce(self, entry: Entry) -> None:
         error = entry.error and self.journal.brief(entry.error)
         self.journal.record("step.status", step=entry.key, status=entry.status, error=error)
+
+
+def _looks_at_stored_rows(call: Call) -> bool:
+    """`read_result` does, and so does the search for what a placeholder stands for."""
+    return (call.tool.builtin and call.tool.is_hidden) or any("masked" in text.lower() for text in texts_in(call.args))
 
 
 def _is_cheap_to_repeat(entry: Entry) -> bool:
