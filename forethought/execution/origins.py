@@ -52,8 +52,6 @@ class Origins:
         said += [f"Untrusted text from {whence} gave {', '.join(names)}." for whence, names in filled.items()]
         if references := self.deciding(step, is_fallback):
             said.append(f"Untrusted text from {self._whence(references)} decided that it runs ({_listed(references)}).")
-        if "untrusted" in call.plan_marks:
-            said.append("The model wrote this call after it had read untrusted text.")
         return said
 
     def _needed(self, step: Step) -> Iterator[Step]:
@@ -102,7 +100,8 @@ class Origins:
 
     def _copies(self, name: str, value: Any, request: str) -> list[str]:
         """Where a value that the model wrote out can be found, unless the user gave it."""
-        texts = (argument_text(one) for one in (value if isinstance(value, list) else [value]))
+        parts = value if isinstance(value, list) else [value]
+        texts = (argument_text(part) for part in parts if not isinstance(part, bool))
         patterns = [
             re.compile(rf"(?<!\w){re.escape(text)}(?!\w)") for text in texts if SHORTEST_VALUE <= len(text) <= 500
         ]

@@ -183,7 +183,7 @@ class StepRunner:
             script=command.script if command else None,
             variables=command.variables if command else {},
             record_edit=partial(self.versions.record, prepared),
-            think=partial(think, self.context.models, event_id),
+            think=partial(think, self.context.models, event_id, entry.round > 0),
             read_media=self._media.read,
             take_media=self._media.take,
             progress=partial(self._progress, entry.key),

@@ -20,19 +20,25 @@ from forethought.system.threads import in_thread
 from forethought.tools.foreign_schemas import simplified
 
 TRIES = 2
+LACKING = "[data missing]"
 PATTERN_SECONDS = 1
 
 
-async def think(models: Models, parent: str, task: str, data: str, schema: Schema | None = None) -> Any:
-    """`parent` is the id of the step's event."""
+async def think(
+    models: Models, parent: str, may_replan: bool, task: str, data: str, schema: Schema | None = None
+) -> Any:
+    """`parent` is the id of the step's event. With `may_replan`, a model can go and fetch what the data lacks."""
     models, fields = models.for_thinking, fields_of(simplified(schema))
-    missing = free_id("missing", fields)
+    missing = free_id("missing", fields) if schema else LACKING * may_replan
     prompt = partial(render, "execution/think", task=task, data=data, schema=schema and as_text(schema), way=missing)
     # A summary of an excerpt would pass for a summary of the whole.
     if (tokens := prompt(problem="").tokens) > (room := await models.prompt_tokens()):
         raise ToolError(f"The data is about {tokens} tokens, and the model takes {room}. Give it in parts.")
     if schema is None:
-        return await models.write(prompt(problem=""), parent)
+        text = await models.write(prompt(problem=""), parent)
+        if missing and text.startswith(missing):
+            raise ToolError(f"The data lacks what the task needs:{text.removeprefix(missing)}")
+        return text
     # With every field required, a model that finds no value could only make one up.
     asked, problem = object_of(fields | {missing: TEXT}, []), None
     for _ in range(TRIES):

@@ -46,6 +46,8 @@ class Help:
     examples: bool = False
     # Whether a tool that it calls alike again and again leaves the grammar for a reply.
     no_repeats: bool = False
+    # Whether it is told, after rounds of reads alone, that nothing has been changed yet.
+    reminder: bool = False
     # Whether code follows the keys in a read's result with more reads.
     prefetch: bool = False
     # Bounds that its grammar sets. With 0 calls, there is no such grammar.
@@ -62,6 +64,7 @@ SMALL = Help(
     plans=False,
     examples=True,
     no_repeats=True,
+    reminder=True,
     prefetch=True,
     calls_a_round=8,
     thought_characters=400,

@@ -47,7 +47,7 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
     ]
     if format == "tools":
         return Request(
-            format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(map(_function, prompt.tools))
+            format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(_functions(prompt.tools))
         )
     schema = _reply_schema(prompt.tools, help, format)
     values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
@@ -102,9 +102,17 @@ def _well_named(message: Message) -> Message:
     return message if calls == message.calls else without_original(message).model_copy(update={"calls": calls})
 
 
-def _function(tool: ToolSpec) -> dict[str, Any]:
-    function = {"name": tool.name, "description": described(tool), "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+def _functions(tools: tuple[ToolSpec, ...]) -> Iterator[dict[str, Any]]:
+    """Each with the shape of its result, which a plan's references follow. A long one is spelled only once."""
+    first_with: dict[str, str] = {}
+    for tool in tools:
+        description = tool.description
+        if types_of(tool.result):
+            shape = _result(tool.result)
+            other = first_with.setdefault(shape, tool.name)
+            description += f"\nResult: {shape if other == tool.name else min(shape, f'as of {other}', key=len)}"
+        function = {"name": tool.name, "description": description, "parameters": tool.parameters}
+        yield {"type": "function", "function": function}
 
 
 def _spell(message: Message, help: Help) -> str:
@@ -136,10 +144,17 @@ def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schem
         offered = {"calls": calls(list(tools))} if tools else {}
         return object_of({"thought": TEXT, **offered, "answer": TEXT}, ["thought"])
     # An effect is not written beside a read, whose result it could only make up.
-    kinds = [[tool for tool in tools if tool.only_reads == reads and not tool.is_spent] for reads in (True, False)]
+    # Nor is a tool that takes an id written beside another, which may be the one that gives that id.
+    left = [tool for tool in tools if not tool.is_spent]
+    kinds = [[tool for tool in left if tool.only_reads == reads and not _takes_an_id(tool)] for reads in (True, False)]
+    kinds += [[tool] for tool in left if _takes_an_id(tool)]
     rounds = [{"calls": calls(kind) | {"maxItems": help.calls_a_round}} for kind in kinds if kind]
     thought = TEXT | {"maxLength": help.thought_characters}
     return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": TEXT}]]}
+
+
+def _takes_an_id(tool: ToolSpec) -> bool:
+    return any(re.search(r"(?:^|[_-])id$|[a-z]I[dD]$", name) for name in tool.parameters.get("required", []))
 
 
 def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
@@ -177,11 +192,6 @@ def _from_object(written: dict[str, Any] | None, text: str) -> Message:
     said = written.get("thought") or answer if calls else answer
     said = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
     return Message(role="assistant", text=said.encode(errors="replace").decode().strip(), calls=calls, original=text)
-
-
-def described(tool: ToolSpec) -> str:
-    """With the fields of its result, which a plan's references name."""
-    return f"{tool.description}\nResult: {_result(tool.result)}" if types_of(tool.result) else tool.description
 
 
 def signature(tool: ToolSpec) -> str:

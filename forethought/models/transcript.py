@@ -24,7 +24,7 @@ FORGOTTEN_TEXT = "[This is no longer shown: it drew on something that the user h
 
 
 class Transcript:
-    """What is added is stored only by `save`, so a node that is stopped leaves nothing. `open` and `save` block."""
+    """What is added is stored only by `save`, so a node that is stopped leaves nothing. `open` blocks."""
 
     def __init__(self, lease: Lease, run: Run, entries: Mapping[str, Entry]) -> None:
         self.messages: list[Message] = []

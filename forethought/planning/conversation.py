@@ -36,6 +36,7 @@ TIGHT_TURNS = 3
 # For what a reply format and a note add to a prompt.
 SPARE_SHARE = 0.05
 MOST_OVERFLOWS = 6
+UNCHANGED = "You have only read so far. Nothing has been sent, saved or changed."
 FOR_A_SUBTASK = "That is about the larger task. Keep to its rules, and do only your own part."
 
 T = TypeVar("T")
@@ -153,7 +154,8 @@ class Conversation:
 
         async def ask() -> Message:
             prompt = await self._prompt(state, options)
-            return await self.models.converse(with_note(prompt, hint) if hint else prompt, on_text)
+            note = "\n".join(filter(None, [await self._reminder(state, prompt), hint]))
+            return await self.models.converse(with_note(prompt, note) if note else prompt, on_text)
 
         reply = await self._replied(ask)
         reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *state.recalled.marks})})
@@ -210,6 +212,12 @@ class Conversation:
             await in_thread(mark_as_read, self.context.lease, self.context.run.id, self._unread)
             self._unread = 0
         return reply
+
+    async def _reminder(self, state: AgentState, prompt: Prompt) -> str:
+        """A small model that has only meant to make a change says that it has. This rides on no stored message."""
+        if not (state.plan.steps and (await self.models.help()).reminder) or all(t.only_reads for t in prompt.tools):
+            return ""
+        return "" if any(row.began_an_effect for row in self.context.entries.values()) else UNCHANGED
 
     def _plan_steps(self, options: ReplyOptions) -> list[str]:
         return [name for name in self.tool_search.plan_steps if options.tools is None or name in options.tools]

@@ -189,7 +189,7 @@ class Planner:
         context.recorder.note(marks=sorted({*context.run.marks, *state.recalled.marks, *transcript.marks}))
         probabilities = context.models.probabilities.pop("plan", [])
         certainties = [*state.certainties, *([certainty_of(probabilities)] if probabilities else [])]
-        changed = {"recalled": state.recalled, "certainties": certainties, "head": await in_thread(transcript.save)}
+        changed = {"recalled": state.recalled, "certainties": certainties, "head": transcript.save()}
         return replace(proposal, plan=proposal.plan.model_copy(update={"strategy": strategy})), changed
 
     async def _take_up(self, strategy: str, choice: Proposal, state: AgentState) -> AgentState:

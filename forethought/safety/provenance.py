@@ -20,7 +20,7 @@ _LOCAL_PROGRAMS = (*_COPYING_PROGRAMS, "chmod", "echo", "mkdir", "printf", "rm",
 
 
 def runs_a_check(call: Call) -> bool:
-    return is_check(call.builtin_text("shell", "command") or "")
+    return (command := call.builtin_text("shell", "command")) is not None and is_check(command)
 
 
 class Provenance:

@@ -15,7 +15,7 @@ from tests.docs.pages import ROOT
 
 # They stay until they are stopped, need another server or the user's data, or run a whole benchmark.
 ONLY_PARSED = re.compile(
-    r"^(ui|chat|studio|serve|worker|mcp|a2a|migrate|eval (scenarios|bfcl|compare|show))\b| --follow\b"
+    r"^(ui|chat|studio|serve|worker|mcp|a2a|migrate|eval (scenarios|agentdojo|bfcl|compare|show))\b| --follow\b"
     r"|://(?!127\.0\.0\.1:\d+/)"
 )
 OTHER_PROGRAMS = {"cd", "cat", "echo", "mkdir", "source", "git", "trl", "cypher-shell", "mgconsole"}

@@ -494,6 +494,20 @@ def page(s):
         assert "Say good morning." in app.run().get("html")[0].proto.body
 
 
+@scene("docs/planning.md#Plans that reach the end")
+def a_whole_plan(s):
+    def find_email(query: str) -> str:
+        return "You owe forty."
+
+    def pay(to: str, amount: float) -> dict:
+        return {"receipt": "R-1"}
+
+    model = ScriptedModel([ScriptedModel.calls(("plan", json.loads(s.take("json").text))), {"due": 40}])
+    with closing(Agent(model, [find_email, pay])) as agent:
+        result = agent.run_sync("Pay the gas bill.", yes=True)
+    assert (result.answer, result.usage.model_calls) == ("I paid 40. The receipt is R-1.", 2)
+
+
 @scene("docs/planning.md#Replies")
 def literals_and_references(s):
     def send_email(to: str, subject: str, body: str) -> list[str]:

@@ -1,6 +1,8 @@
 """A plan goes on without the model's looking: by `think`, by `compute`, and by the answer that came with it."""
 
 import json
+import re
+from typing import TypedDict
 
 import pytest
 
@@ -14,6 +16,11 @@ THINK = step("bill", "think", {"task": "What is due?", "schema": BILL}, inputs={
 PAY = step("paid", "pay", inputs={"amount": "${bill.due}"})
 ROWS = [{"kind": "tea", "price": 3}, {"kind": "pen", "price": 4.5}, {"kind": "tea", "price": 2}]
 TOKEN = "ghp_" + "a1B2" * 9
+
+
+class Line(TypedDict):
+    description: str
+    unit_price: float
 
 
 @pytest.fixture
@@ -44,6 +51,25 @@ async def test_think_can_say_that_the_data_lacks_a_value(desk):
     lacking = {"due": 0, "iban": "", "missing": "It names no sum."}
     result = await desk.run("Pay.", written(READ, THINK, PAY), lacking, "Which sum?")
     assert "It names no sum." in desk.prompt and statuses(result)["paid"] == "skipped"
+
+
+async def test_a_text_that_the_data_cannot_give_is_not_passed_on(desk):
+    note = step("bill", "think", {"task": "Write a note."}, inputs={"data": "${mail}"})
+    whole = written(READ, note, step("paid", "pay", inputs={"amount": "${bill.text}"}))
+    result = await desk.run("Pay.", whole, "[data missing] The date.", "Which date?")
+    assert "[data missing]" in desk.model.prompts[1] and "needs: The date." in desk.prompt
+    assert statuses(result)["paid"] == "skipped"
+
+
+async def test_a_long_shape_of_a_result_is_shown_once(desk):
+    def first() -> list[Line]: ...
+    def second() -> list[Line]: ...
+    def prices() -> dict[str, float]: ...
+
+    desk.tools += [first, second, prices]
+    await desk.run("Go.", "No.")
+    shapes = re.findall(r'Result: ([^"]*)"', desk.prompt)
+    assert shapes[-3:] == ["[{description, unit_price: number}]", "as of first", "{[key]: number}"]
 
 
 async def test_think_may_use_another_model(desk, monkeypatch):
