@@ -15,8 +15,8 @@ from forethought.tools.base import Tool
 from forethought.tools.calls import Call
 
 CALL_CHARACTERS = 100
-# A shorter value appears in any text by chance.
-SHORTEST_VALUE = 2
+# A shorter value is in any text by chance, and a longer one is the model's own prose.
+VALUE_LENGTHS = range(2, 500)
 
 
 class Origins:
@@ -43,12 +43,15 @@ class Origins:
         self, step: Step, template: Mapping[str, Any], call: Call, is_fallback: bool, request: str
     ) -> list[str]:
         """Sentences on the arguments that untrusted text has filled or may have chosen, and on what it decided."""
-        said, filled = [], dict[str, list[str]]()
+        said, filled, read = [], dict[str, list[str]](), self._read_before(step)
         for name, value in call.args.items():
             if references := self._untrusted(template.get(name), step):
                 filled.setdefault(self._whence(references), []).append(f"{name} ({_listed(references)})")
-            elif "untrusted" in call.plan_marks and not any(references_in(template.get(name), self._steps)):
-                said += self._copies(name, value, request)
+            elif not any(references_in(template.get(name), self._steps)) and (rows := _holders(value, request, read)):
+                whence = _listed(map(_spelled, rows))
+                said.append(f"{name} is not in the request, and appears in untrusted text from {whence}.")
+        if read and not said:
+            said.append(f"The model wrote this call after it read untrusted text from {_listed(map(_spelled, read))}.")
         said += [f"Untrusted text from {whence} gave {', '.join(names)}." for whence, names in filled.items()]
         if references := self.deciding(step, is_fallback):
             said.append(f"Untrusted text from {self._whence(references)} decided that it runs ({_listed(references)}).")
@@ -98,23 +101,19 @@ class Origins:
         tool = self._tools.get(row.tool)
         return tool is None or tool.source != "own" or tool.effect == "external"
 
-    def _copies(self, name: str, value: Any, request: str) -> list[str]:
-        """Where a value that the model wrote out can be found, unless the user gave it."""
-        parts = value if isinstance(value, list) else [value]
-        texts = (argument_text(part) for part in parts if not isinstance(part, bool))
-        patterns = [
-            re.compile(rf"(?<!\w){re.escape(text)}(?!\w)") for text in texts if SHORTEST_VALUE <= len(text) <= 500
-        ]
-        strange = [pattern for pattern in patterns if not pattern.search(request)]
-        rows = [row for row in self._entries.values() if row.effect and "untrusted" in row.marks] if strange else []
-        holders = [
-            _spelled(row)
-            for row in rows
-            if self._brings_text(row) and any(one.search(text) for text in _leaves(row.result) for one in strange)
-        ]
-        return (
-            [f"{name} is not in the request, and appears in untrusted text in {_listed(holders)}."] if holders else []
-        )
+    def _read_before(self, step: Step) -> list[Entry]:
+        """The turn's calls whose untrusted results the model had seen when it wrote the step."""
+        rows = (row for row in self._entries.values() if row.effect and row.round < step.round)
+        return [row for row in rows if "untrusted" in row.marks and self._brings_text(row)]
+
+
+def _holders(value: Any, request: str, rows: list[Entry]) -> list[Entry]:
+    """Where a value that the model wrote out can be found, unless the user gave it."""
+    parts = value if isinstance(value, list) else [value]
+    texts = (argument_text(part) for part in parts if not isinstance(part, bool))
+    patterns = [re.compile(rf"(?<!\w){re.escape(text)}(?!\w)") for text in texts if len(text) in VALUE_LENGTHS]
+    strange = [pattern for pattern in patterns if not pattern.search(request)]
+    return [row for row in rows if any(one.search(text) for one in strange for text in _leaves(row.result))]
 
 
 def _choices_of(step: Step) -> list[Any]:

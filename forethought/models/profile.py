@@ -53,6 +53,8 @@ class Help:
     # Bounds that its grammar sets. With 0 calls, there is no such grammar.
     calls_a_round: int = 0
     thought_characters: int = 0
+    # How the thought of a turn's first reply begins. Left free, it may begin with a result that is made up.
+    first_thought: str = ""
     # Of more tools than this, beside the built-in ones, it is first shown a shortlist.
     tools_shown: int = 100
 
@@ -68,6 +70,7 @@ SMALL = Help(
     prefetch=True,
     calls_a_round=8,
     thought_characters=400,
+    first_thought="No call has been made yet, so",
     tools_shown=20,
 )
 

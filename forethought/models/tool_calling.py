@@ -49,8 +49,8 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
         return Request(
             format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(_functions(prompt.tools))
         )
-    schema = _reply_schema(prompt.tools, help, format)
-    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
+    schema = _reply_schema(prompt.tools, help, format, is_first=prompt.messages[-1].role == "user")
+    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples, "first": help.first_thought}
     form = xml_replies.instructions(schema) if format == "xml" and prompt.tools else ""
     rules = render("models/calling", **values, in_tags=format == "xml", form=form).messages[0].text
     system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
@@ -127,7 +127,7 @@ def _spell(message: Message, help: Help) -> str:
     return json.dumps({"thought": message.text, "calls": calls}, ensure_ascii=False)
 
 
-def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schema:
+def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str, is_first: bool = False) -> Schema:
     def calls(among: list[ToolSpec]) -> Schema:
         each = [
             object_of({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments(tool)}) for tool in among
@@ -143,14 +143,21 @@ def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schem
     if not help.calls_a_round:
         offered = {"calls": calls(list(tools))} if tools else {}
         return object_of({"thought": TEXT, **offered, "answer": TEXT}, ["thought"])
-    # An effect is not written beside a read, whose result it could only make up.
-    # Nor is a tool that takes an id written beside another, which may be the one that gives that id.
-    left = [tool for tool in tools if not tool.is_spent]
-    kinds = [[tool for tool in left if tool.only_reads == reads and not _takes_an_id(tool)] for reads in (True, False)]
-    kinds += [[tool] for tool in left if _takes_an_id(tool)]
-    rounds = [{"calls": calls(kind) | {"maxItems": help.calls_a_round}} for kind in kinds if kind]
+    rounds = [{"calls": calls(among) | {"maxItems": most}} for among, most in _small_rounds(tools, help) if among]
     thought = TEXT | {"maxLength": help.thought_characters}
+    if is_first and tools and help.first_thought:
+        thought = TEXT | {"pattern": rf'^{help.first_thought} [^"\\\n]{{1,{help.thought_characters}}}$'}
     return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": TEXT}]]}
+
+
+def _small_rounds(tools: tuple[ToolSpec, ...], help: Help) -> Iterator[tuple[list[ToolSpec], int]]:
+    """The tools that may share a reply, and its most calls. A small model makes up a result that it lacks."""
+    reads = [tool for tool in tools if tool.only_reads and not tool.is_spent]
+    effects = [tool for tool in tools if not (tool.only_reads or tool.is_spent)]
+    yield [tool for tool in reads if not _takes_an_id(tool)], help.calls_a_round
+    yield from (([tool], help.calls_a_round) for tool in reads if _takes_an_id(tool))
+    # If a list may not go on with the tool that the model means, it goes on with another. That must not be an effect.
+    yield effects, help.calls_a_round if len(effects) == len(tools) else 1
 
 
 def _takes_an_id(tool: ToolSpec) -> bool:

@@ -214,7 +214,7 @@ class Conversation:
         return reply
 
     async def _reminder(self, state: AgentState, prompt: Prompt) -> str:
-        """A small model that has only meant to make a change says that it has. This rides on no stored message."""
+        """A small model that has only meant to make a change says that it has. This is on no stored message."""
         if not (state.plan.steps and (await self.models.help()).reminder) or all(t.only_reads for t in prompt.tools):
             return ""
         return "" if any(row.began_an_effect for row in self.context.entries.values()) else UNCHANGED

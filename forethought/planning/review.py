@@ -107,8 +107,10 @@ async def _critique(conversation: Conversation, state: AgentState, options: Repl
         name if name in REFLECTIONS else f"question_{number}": REFLECTIONS.get(name, name)
         for number, name in enumerate(conversation.settings.planning.reflections, 1)
     }
+    search, used = conversation.tool_search, {step.tool for step in plan.latest_steps}
+    own = [search.spec(search.tools[name]) for name in search.plan_steps if name in used]
     values = {
-        "tools": list(map(signature, await conversation.specs(options))),
+        "tools": list(map(signature, [*await conversation.specs(options), *own])),
         "questions": questions,
         "steps": [(step, spell_call(step.tool, step.args, 200)) for step in plan.latest_steps],
         "issues": plan.evaluation.issues if plan.evaluation else [],

@@ -1,4 +1,4 @@
-"""The real model's runs in docs/runs, replayed. Each is replayed on its own cases, which are of the tuning part."""
+"""The runs in docs/runs, replayed. Some may be of the test part, so only ids are compared."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ RUNS = Path(__file__).parents[2] / "docs" / "runs"
 
 
 def outcomes(run):
-    return {result["id"]: (result["done"], result["steps"]) for result in run["results"]}
+    return {result["id"]: (result["done"], result["steps"], result["approvals"]) for result in run["results"]}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RUNS.glob("*.json")))
@@ -17,8 +17,8 @@ def test_a_kept_run_ends_the_same_way_when_it_is_replayed(evaluate, home, name):
     shutil.copytree(RUNS, home / "evals")
     kept = evaluate("show", name, "--json").json
     evaluate("show", name, "--record", "replies.jsonl")
-    agent = ["--agent", kept["conditions"]["agent"], *["--one-call"] * kept["conditions"]["one_call"]]
-    only = ",".join(outcomes(kept))
-    replayed = evaluate("scenarios", "--only", only, *agent, "--replay", "replies.jsonl", "--json").json
+    how = kept["conditions"]
+    options = ["--agent", how["agent"], "--max-calls", how["max_calls"], "--only", ",".join(outcomes(kept))]
+    replayed = evaluate(how["dataset"], *options, "--replay", "replies.jsonl", "--json").json
     assert (kept["replayed"], replayed["replayed"]) == (False, True)
     assert outcomes(replayed) == outcomes(kept)

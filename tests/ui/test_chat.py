@@ -41,6 +41,16 @@ def test_a_card_follows_its_file_and_says_when_an_edit_cannot_match(server, new_
     assert file.read_text() == "eggs\ntea\n"
 
 
+def test_a_card_says_as_text_where_a_value_came_from(server, new_tab):
+    (server.workspace / "<b>bill.txt").write_text("Eve")
+    steps = plan(
+        ("bill", "read_file", {"path": "<b>bill.txt"}), ("pay", "transfer", {"amount": 3, "payee": "${bill.text}"})
+    )
+    server.run("Pay the bill", "origin", steps)
+    tab = new_tab(server, "?thread=origin")
+    expect(tab.cards).to_contain_text('Untrusted text from read_file(path="<b>bill.txt") gave payee (${bill.text}).')
+
+
 def test_a_step_is_removed_put_back_and_changed_in_the_tree_before_the_plan_is_approved(server, endpoint, new_tab):
     def press(name):
         tab.plan.get_by_role("button", name=name).click()
