@@ -46,15 +46,13 @@ class Help:
     examples: bool = False
     # Whether a tool that it calls alike again and again leaves the grammar for a reply.
     no_repeats: bool = False
-    # Whether it is told, after rounds of reads alone, that nothing has been changed yet.
+    # Whether it is told so, while it has looked nothing up or changed nothing.
     reminder: bool = False
     # Whether code follows the keys in a read's result with more reads.
     prefetch: bool = False
     # Bounds that its grammar sets. With 0 calls, there is no such grammar.
     calls_a_round: int = 0
     thought_characters: int = 0
-    # How the thought of a turn's first reply begins. Left free, it may begin with a result that is made up.
-    first_thought: str = ""
     # Of more tools than this, beside the built-in ones, it is first shown a shortlist.
     tools_shown: int = 100
 
@@ -70,7 +68,6 @@ SMALL = Help(
     prefetch=True,
     calls_a_round=8,
     thought_characters=400,
-    first_thought="No call has been made yet, so",
     tools_shown=20,
 )
 

@@ -49,8 +49,8 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
         return Request(
             format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(_functions(prompt.tools))
         )
-    schema = _reply_schema(prompt.tools, help, format, is_first=prompt.messages[-1].role == "user")
-    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples, "first": help.first_thought}
+    schema = _reply_schema(prompt.tools, help, format)
+    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
     form = xml_replies.instructions(schema) if format == "xml" and prompt.tools else ""
     rules = render("models/calling", **values, in_tags=format == "xml", form=form).messages[0].text
     system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
@@ -127,7 +127,7 @@ def _spell(message: Message, help: Help) -> str:
     return json.dumps({"thought": message.text, "calls": calls}, ensure_ascii=False)
 
 
-def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str, is_first: bool = False) -> Schema:
+def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schema:
     def calls(among: list[ToolSpec]) -> Schema:
         each = [
             object_of({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments(tool)}) for tool in among
@@ -145,8 +145,6 @@ def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str, is_first
         return object_of({"thought": TEXT, **offered, "answer": TEXT}, ["thought"])
     rounds = [{"calls": calls(among) | {"maxItems": most}} for among, most in _small_rounds(tools, help) if among]
     thought = TEXT | {"maxLength": help.thought_characters}
-    if is_first and tools and help.first_thought:
-        thought = TEXT | {"pattern": rf'^{help.first_thought} [^"\\\n]{{1,{help.thought_characters}}}$'}
     return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": TEXT}]]}
 
 

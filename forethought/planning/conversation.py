@@ -36,6 +36,7 @@ TIGHT_TURNS = 3
 # For what a reply format and a note add to a prompt.
 SPARE_SHARE = 0.05
 MOST_OVERFLOWS = 6
+UNREAD = "You have looked nothing up for this request yet."
 UNCHANGED = "You have only read so far. Nothing has been sent, saved or changed."
 FOR_A_SUBTASK = "That is about the larger task. Keep to its rules, and do only your own part."
 
@@ -214,9 +215,11 @@ class Conversation:
         return reply
 
     async def _reminder(self, state: AgentState, prompt: Prompt) -> str:
-        """A small model that has only meant to make a change says that it has. This is on no stored message."""
-        if not (state.plan.steps and (await self.models.help()).reminder) or all(t.only_reads for t in prompt.tools):
+        """A small model that has only meant to make a call goes on as if it had. This is on no stored message."""
+        if not (await self.models.help()).reminder or len({tool.only_reads for tool in prompt.tools}) < 2:
             return ""
+        if not state.plan.steps:
+            return UNREAD
         return "" if any(row.began_an_effect for row in self.context.entries.values()) else UNCHANGED
 
     def _plan_steps(self, options: ReplyOptions) -> list[str]:

@@ -138,7 +138,7 @@ def test_a_peer_can_be_held_to_one_tool_call_a_reply(evaluate, agent):
     with Stub(["Oxlade."] * 2) as stub:
         evaluate(*PARCEL, "--agent", agent, "--name", "many", stub=stub)
         assert "--one-call" in evaluate(*PARCEL, "--agent", agent, "--name", "one", "--one-call", stub=stub).out
-    assert [request.get("parallel_tool_calls") for request in stub.requests] == [None, False]
+    assert [request.get("parallel_tool_calls") for request in stub.requests] == [True, False]
 
 
 def test_a_peer_that_is_held_to_one_call_makes_one_even_if_the_server_sends_more(evaluate):

@@ -1,12 +1,11 @@
 """The help that a small model gets."""
 
 import json
-import re
 
 import pytest
 
 from forethought import Agent, tool
-from forethought.planning.conversation import UNCHANGED
+from forethought.planning.conversation import UNCHANGED, UNREAD
 from tests.execution.kit import calls
 from tests.models.stub import Stub
 
@@ -100,11 +99,6 @@ async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_to
             monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
             async with Agent("openai:stub", tools, workspace, memory=False, **SMALL) as agent:
                 await agent.run("Go.", yes=True)
-        thoughts = [_forms(request)[-1]["properties"]["thought"] for request in stub.requests]
-        assert re.search(thoughts[0]["pattern"], "No call has been made yet, so I say hello.")
-        assert not re.search(thoughts[0]["pattern"], "K1 is a kettle.") and all(
-            "pattern" not in t for t in thoughts[1:]
-        )
         lists = [one["properties"]["calls"] for one in _forms(stub.requests[0])[:-1]]
         names = [" ".join(call["properties"]["name"]["enum"][0] for call in one["items"]["anyOf"]) for one in lists]
         notes = [request["messages"][-1]["content"].splitlines()[-1] for request in stub.requests]
@@ -113,7 +107,7 @@ async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_to
     tools = shop.has("open_depot", "city").tools[2:]
     rounds, notes = await rounds_and_notes(tools, ("get_product", {"sku": "K1"}), ("open_depot", {"city": "Ghent"}))
     assert rounds == {"get_product": 8, "get_depot": 8, "close_depot open_depot": 1}
-    assert notes == ["Request: Go.", UNCHANGED, "Results: ok"]
+    assert notes == [UNREAD, UNCHANGED, "Results: ok"]
     assert (await rounds_and_notes(tools[2:]))[0] == {"close_depot open_depot": 8}
 
 
