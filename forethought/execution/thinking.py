@@ -31,11 +31,12 @@ async def think(
     models, fields = models.for_thinking, fields_of(simplified(schema))
     missing = free_id("missing", fields) if schema else LACKING * may_replan
     prompt = partial(render, "execution/think", task=task, data=data, schema=schema and as_text(schema), way=missing)
+    first = prompt(problem="")
     # A summary of an excerpt would pass for a summary of the whole.
-    if (tokens := prompt(problem="").tokens) > (room := await models.prompt_tokens()):
+    if (tokens := first.tokens) > (room := await models.prompt_tokens()):
         raise ToolError(f"The data is about {tokens} tokens, and the model takes {room}. Give it in parts.")
     if schema is None:
-        text = await models.write(prompt(problem=""), parent)
+        text = await models.write(first, parent)
         if missing and text.startswith(missing):
             raise ToolError(f"The data lacks what the task needs:{text.removeprefix(missing)}")
         return text
@@ -43,7 +44,7 @@ async def think(
     asked, problem = object_of(fields | {missing: TEXT}, []), None
     for _ in range(TRIES):
         try:
-            reply = await models.fill(prompt(problem=problem), asked, parent)
+            reply = await models.fill(prompt(problem=problem) if problem else first, asked, parent)
         except UnreadableReply as error:
             raise ToolError(str(error)) from None
         if reason := reply.pop(missing, None):

@@ -27,7 +27,7 @@ from forethought.state.recalled import Recalled
 from forethought.state.run import Run
 from forethought.storage.database import Database
 from forethought.storage.tables import outcomes, plan_templates
-from forethought.text.words import stems
+from forethought.text.words import jaccard, stems
 from forethought.tools.base import Tool
 
 # Past this, the one that has gone unused the longest is dropped.
@@ -102,7 +102,7 @@ class PlanLibrary:
     def nearest(self, connection: Connection, request: str, workspace: str) -> list[Candidate]:
         """Those in service in that workspace, the most alike first."""
         found, asked = connection.execute(_REQUESTS, self._owner | {"place": workspace}).all(), stems(request)
-        likeness = {id: len(asked & words) / (len(asked | words) or 1) for id, text in found for words in [stems(text)]}
+        likeness = {id: jaccard(asked, stems(text)) for id, text in found}
         ids = sorted(likeness, key=lambda id: -likeness[id])[:MOST_CANDIDATES]
         bodies = connection.scalars(_BODIES, self._owner | {"ids": ids}).all() if ids else []
         candidates = list(map(Candidate.model_validate_json, bodies))

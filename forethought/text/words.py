@@ -38,7 +38,10 @@ def stems(text: str) -> set[str]:
 
 def overlap(first: str, second: str) -> float:
     """The share of all their words that two texts have in common."""
-    one, other = stems(first), stems(second)
+    return jaccard(stems(first), stems(second))
+
+
+def jaccard(one: set[str], other: set[str]) -> float:
     return len(one & other) / (len(one | other) or 1)
 
 

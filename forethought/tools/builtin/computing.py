@@ -88,6 +88,6 @@ def code_problem(code: str) -> str | None:
 
 def _assigning(code: str) -> str:
     """With every line where it was, since an error names its line. Python counts columns in bytes."""
-    last, lines = ast.parse(code).body[-1], code.encode().splitlines(keepends=True)
-    start = sum(map(len, lines[: last.lineno - 1])) + last.col_offset
-    return f"{code.encode()[:start].decode()}{_VALUE} = {code.encode()[start:].decode()}"
+    last, source = ast.parse(code).body[-1], code.encode()
+    start = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
+    return f"{source[:start].decode()}{_VALUE} = {source[start:].decode()}"
