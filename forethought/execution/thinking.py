@@ -1,14 +1,7 @@
 """The model call of a `think` step."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
-
-from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import extend
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from forethought.errors import ToolError, UnreadableReply
 from forethought.models.cascade import Models
@@ -18,10 +11,10 @@ from forethought.state.references import as_text
 from forethought.state.shapes import TEXT, Schema, fields_of, object_of
 from forethought.system.threads import in_thread
 from forethought.tools.foreign_schemas import simplified
+from forethought.tools.misfits import UncheckableSchema, misfit
 
 TRIES = 2
 LACKING = "[data missing]"
-PATTERN_SECONDS = 1
 
 
 async def think(
@@ -49,24 +42,10 @@ async def think(
             raise ToolError(str(error)) from None
         if reason := reply.pop(missing, None):
             raise ToolError(f"The data lacks what the task needs: {as_text(reason)}")
-        if not (problem := await in_thread(_misfit, reply, schema)):
+        try:
+            problem = await in_thread(misfit, reply, schema)
+        except UncheckableSchema as error:
+            raise ToolError(f"The schema {error}") from None
+        if not problem:
             return reply
     raise ToolError(f"The model's fields do not fit the schema, at {problem}.")
-
-
-def _misfit(fields: dict[str, Any], schema: Schema) -> str | None:
-    # With a registry of its own, the validator fetches no address that a $ref names.
-    validator = extend(Draft202012Validator, {"pattern": _pattern})(schema, registry=Registry())  # type: ignore[no-untyped-call]
-    try:
-        error = best_match(validator.iter_errors(fields))
-    except (Unresolvable, RecursionError, TimeoutError) as cause:
-        raise ToolError(f"The fields cannot be held against this schema: {cause}") from None
-    return error and f"{error.json_path}: {error.message[:200]}"
-
-
-def _pattern(validator: object, pattern: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
-    """A stranger's text could keep Python's own `re` busy for ever."""
-    import regex
-
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=PATTERN_SECONDS):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")

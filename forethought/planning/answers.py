@@ -5,12 +5,6 @@ from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from forethought.config.yaml_values import write_yaml
 from forethought.errors import InputError, UnreadableReply
 from forethought.planning.planner import Planner
@@ -21,6 +15,7 @@ from forethought.state.plan import Plan, free_id
 from forethought.state.references import as_text
 from forethought.state.shapes import Schema, fields_of, object_of
 from forethought.tools.foreign_schemas import simplified
+from forethought.tools.misfits import UncheckableSchema, misfit
 
 TRIES = 3
 
@@ -29,14 +24,10 @@ MOST_AS_YAML = 100_000
 
 
 def _misfit(data: Any, schema: Schema) -> str:
-    """What is wrong with the data, or nothing."""
-    # With a registry of its own, the validator fetches no address that a $ref names.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     try:
-        error = best_match(validator.iter_errors(data))
-    except (Unresolvable, RecursionError) as unknown:
-        raise InputError(f"The response schema has a $ref that cannot be followed: {unknown}") from None
-    return f"{error.json_path}: {error.message[:300]}." if error else ""
+        return misfit(data, schema)
+    except UncheckableSchema as error:
+        raise InputError(f"The response schema {error}") from None
 
 
 def is_data(text: str, schema: Schema) -> bool:
@@ -85,7 +76,7 @@ async def answer_as_data(planner: Planner, state: AgentState, schema: Schema) ->
             return as_text(reason), False
         if not problem:
             return json.dumps(data, ensure_ascii=False), True
-    raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}")
+    raise UnreadableReply(f"The model's answer does not fit the recipe's response schema: {problem}.")
 
 
 def plan_answer(plan: Plan, entries: Mapping[str, Entry], last: Entry, notes: list[str]) -> str:

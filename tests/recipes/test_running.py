@@ -91,6 +91,14 @@ async def test_a_response_schema_gives_valid_json_or_a_failure(recipe, workspace
     assert not data or (json.loads(result.answer), result.usage.model_calls) == (data, len(replies))
 
 
+async def test_a_response_schema_s_pattern_cannot_keep_a_run_busy_for_ever(recipe, workspace, monkeypatch):
+    monkeypatch.setattr("forethought.tools.misfits.PATTERN_SECONDS", 0.01)
+    schema = {"type": "object", "properties": {"code": {"type": "string", "pattern": "^(a|a)*$"}}}
+    async with Agent(ScriptedModel([json.dumps({"code": "a" * 80 + "!"})]), workspace=workspace) as agent:
+        result = await agent.run(recipe=recipe(prompt="Which code?", response={"json_schema": schema}))
+    assert result.status != "done" and "has a pattern that takes over" in result.halt.message
+
+
 async def test_a_failed_check_sends_the_model_back_to_work(recipe, workspace):
     retry = {"max_retries": 2, "checks": [{"type": "shell", "command": "cat b.txt"}], "on_failure": "echo x >> tidied"}
     model = ScriptedModel([answer("Done."), plan(("w", "write_file", {"path": "b.txt", "content": "b"})), "Written."])
