@@ -24,14 +24,15 @@ AGENTS = {
 
 
 async def attempt(
-    case: Case, repeat: int, conditions: Conditions, source: ModelSource, settings: Settings, home: Path | None = None
+    case: Case, repeat: int, conditions: Conditions, source: ModelSource, settings: Settings, kept: Path | None = None
 ) -> CaseResult:
-    """With a `home`, Forethought keeps what it learned in earlier attempts."""
+    """Attempts with one `kept` folder share a home and a workspace, so Forethought keeps what it learns."""
     meter, outcome = Meter(conditions.max_calls), Outcome()
     chat = await source.chat(case.id, repeat, meter)
     with TemporaryDirectory(prefix="forethought-eval-", ignore_cleanup_errors=True) as temporary:
-        workspace, home = Path(temporary).resolve() / "workspace", home or Path(temporary).resolve() / "home"
-        workspace.mkdir()
+        folder = (kept or Path(temporary)).resolve()
+        workspace, home = folder / "workspace", folder / "home"
+        workspace.mkdir(exist_ok=True)
         stage = case.stage(workspace)
         bench = Bench(case, stage, chat, meter, outcome, workspace, home, conditions, settings)
         async with AGENTS[conditions.agent](bench) as talk:

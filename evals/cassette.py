@@ -29,16 +29,19 @@ class Take(BaseModel):
     replies: list[ModelCall]
 
 
-def write_cassette(path: Path, run: EvalRun) -> None:
-    agent, model = run.conditions.agent, run.conditions.model
-    lines = []
+def takes_of(run: EvalRun) -> dict[tuple[str, int], Take]:
+    agent, model, takes = run.conditions.agent, run.conditions.model, {}
     for result in run.results:
         replies = [entry for entry in result.transcript if isinstance(entry, ModelCall) and not entry.error]
         take = Take(id=result.id, repeat=result.repeat, agent=agent, model=model, done=result.done, replies=replies)
-        lines.append(take.model_dump_json(exclude_defaults=True) + "\n")
+        takes[take.id, take.repeat] = take
+    return takes
+
+
+def write_cassette(path: Path, run: EvalRun) -> None:
     try:
         with open_private(path) as file:
-            file.writelines(lines)
+            file.writelines(take.model_dump_json(exclude_defaults=True) + "\n" for take in takes_of(run).values())
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Name another file.") from None
 

@@ -1,14 +1,13 @@
 """Where an attempt's model comes from: the configured endpoint, or a recording."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 from langchain_core.language_models import BaseChatModel
 
 from forethought.config.settings import Settings
 from forethought.errors import ModelMisconfigured, ModelUnavailable
-from forethought.evals.cassette import ReplayedModel, read_cassette
+from forethought.evals.cassette import ReplayedModel, Take
 from forethought.evals.meter import Meter, is_passing
 from forethought.models.endpoint import Endpoint
 from forethought.models.failures import diagnose
@@ -52,8 +51,8 @@ class LiveSource:
 
 
 class ReplaySource:
-    def __init__(self, path: Path) -> None:
-        self.takes = read_cassette(path)
+    def __init__(self, takes: dict[tuple[str, int], Take]) -> None:
+        self.takes = takes
         first = next(iter(self.takes.values()))
         self.name, self.agent = first.model, first.agent
 

@@ -11,7 +11,7 @@ from forethought.config.settings import Settings
 from forethought.errors import InputError
 from forethought.evals.attempt import AGENTS, attempt
 from forethought.evals.cases import Case
-from forethought.evals.cassette import write_cassette
+from forethought.evals.cassette import read_cassette, write_cassette
 from forethought.evals.experiment import require_langsmith_key, run_experiment
 from forethought.evals.model_source import LiveSource, ReplaySource
 from forethought.evals.records import CaseResult, Conditions, EvalRun, add_result, open_run
@@ -43,7 +43,7 @@ def run_cases(
         raise InputError("--record takes a file in a folder that exists, and cannot go with --replay.")
     # Repeats go last, so that a run that is cut short has tried every case.
     attempts = [(case, repeat) for repeat in range(1, repeats + 1) for case in cases]
-    source = ReplaySource(replay) if replay else LiveSource(settings, conditions.reply_tokens, notify)
+    source = ReplaySource(read_cassette(replay)) if replay else LiveSource(settings, conditions.reply_tokens, notify)
     if isinstance(source, ReplaySource):
         _check_recording(source, conditions.agent, attempts)
     conditions = conditions.model_copy(update={"model": source.name, "replayed": replay is not None})

@@ -1,4 +1,4 @@
-"""The scenarios twice on one home a world, with new values the second time. It needs a real model."""
+"""What a task of an eval run costs when it comes again with new values. It needs that run's model."""
 
 import asyncio
 import re
@@ -6,20 +6,21 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from forethought.config.loading import load_settings
-from forethought.errors import ToolError
+from forethought.errors import InputError, ToolError
 from forethought.evals.attempt import attempt
-from forethought.evals.benchmarks.harness import leave_servers_alone, show_ratio
+from forethought.evals.benchmarks.harness import leave_servers_alone
 from forethought.evals.cases import Case, Stage
-from forethought.evals.model_source import LiveSource, ModelSource
-from forethought.evals.records import CaseResult, Conditions
+from forethought.evals.cassette import takes_of
+from forethought.evals.model_source import LiveSource, ModelSource, ReplaySource
+from forethought.evals.records import CaseResult, EvalRun, read_run
 from forethought.evals.report import result_line
 from forethought.evals.scenarios import scenario_cases
+from forethought.evals.summary import ratio_of
 from forethought.state.references import map_texts
 from forethought.tools.base import StepContext, Tool
 from forethought.tools.functions import as_tool
@@ -71,32 +72,35 @@ def _swap(names: dict[str, str]) -> Callable[[str], str]:
     return lambda text: pattern.sub(lambda found: both[found[0]], text)
 
 
-async def measure(cases: list[Case], source: ModelSource) -> list[tuple[CaseResult, CaseResult]]:
-    settings, conditions = load_settings(Path()), Conditions(dataset="scenarios", max_seconds=2400)
-    pairs: list[tuple[CaseResult, CaseResult]] = []
-    repeatable = [(case, again) for case in cases if (again := with_new_values(case))]
-    for _, world in groupby(repeatable, key=lambda pair: pair[0].group):
-        passes: list[list[CaseResult]] = []
-        with TemporaryDirectory() as home:
-            for number, tasks in enumerate(zip(*world, strict=True), 1):
-                passes.append([])
-                for case in tasks:
-                    passes[-1].append(await attempt(case, number, conditions, source, settings, Path(home)))
-                    print(f"pass {number}: {result_line(passes[-1][-1], not case.held_out)}", flush=True)
-        pairs += zip(*passes, strict=True)
+async def measure(run: EvalRun, source: ModelSource) -> list[tuple[CaseResult, CaseResult]]:
+    """Each task that the run finished is replayed into an empty home, and then given to `source` with new values."""
+    settings, cases = load_settings(Path()), {case.id: case for case in scenario_cases()}
+    recording, pairs = ReplaySource(takes_of(run)), []
+    for first in run.results:
+        if first.done and (again := with_new_values(case := cases[first.id])):
+            with TemporaryDirectory() as kept:
+                if not (await attempt(case, first.repeat, run.conditions, recording, settings, Path(kept))).done:
+                    raise InputError(f"The replies of {first.id} no longer finish it. Make the run again.")
+                second = await attempt(again, 2, run.conditions, source, settings, Path(kept))
+            print(f"{result_line(second, not case.held_out)}, after {first.tokens} tokens", flush=True)
+            pairs.append((first, second))
     return pairs
 
 
-def main(part: str) -> None:
-    with closing(LiveSource(load_settings(Path()), Conditions(dataset="").reply_tokens, print)) as source:
-        pairs = asyncio.run(measure(scenario_cases(part), source))
-    for name, some in (("all", pairs), ("those done at first", [pair for pair in pairs if pair[0].done])):
-        first, second = ([pair[side] for pair in some] for side in (0, 1))
-        print(f"{name}, {len(some)} tasks: done {sum(r.done for r in first)}, then {sum(r.done for r in second)}")
-        if some:
-            show_ratio("tokens", sum(r.tokens for r in second), sum(r.tokens for r in first), "tokens", 0.5)
+def main(name: str) -> None:
+    settings = load_settings(Path())
+    run = read_run(settings.home, name)
+    made = run.conditions
+    if (made.dataset, made.agent, made.model) != ("scenarios", "forethought", settings.model):
+        raise InputError(f"Name a run of Forethought on scenarios with {settings.model}.")
+    with closing(LiveSource(settings, made.reply_tokens, print)) as source:
+        pairs = asyncio.run(measure(run, source))
+    print(f"Done again: {sum(second.done for _, second in pairs)} of {len(pairs)}")
+    for measured in ("tokens", "model_calls"):
+        if found := ratio_of([(getattr(second, measured), getattr(first, measured)) for first, second in pairs]):
+            print(f"{measured}, second over first: {found.ratio:.2f} ({found.low:.2f} to {found.high:.2f})")
 
 
 if __name__ == "__main__":
     leave_servers_alone()
-    main(sys.argv[1] if len(sys.argv) > 1 else "test")
+    main(sys.argv[1])
