@@ -201,7 +201,7 @@ class Models:
                 yield way
 
         def read(reply: Reply, format: str) -> Message:
-            message = read_message(reply, format, prompt.tools, help, endpoint.dialect)
+            message = read_message(reply, format, prompt, help, endpoint.dialect)
             return message.model_copy(update={"model": endpoint.name, "format": format})
 
         message = await self._ask(endpoint, with_streams(), _CALLING, read, None)

@@ -45,6 +45,8 @@ class Prompt:
     tools: tuple[ToolSpec, ...] = ()
     # For a view of a transcript: the id of its last message.
     head: str = ""
+    # Whether the turn has no step yet.
+    opens_turn: bool = False
 
     @property
     def image_names(self) -> list[str]:

@@ -19,6 +19,7 @@ from forethought.models.providers import Dialect
 from forethought.models.reply import Reply, tool_call
 from forethought.models.request import Request
 from forethought.models.shapes import simplify
+from forethought.models.small_grammar import OPENING_KEYS, call_of, small_reply
 from forethought.models.structured_output import request_for, takes_schemas, takes_tools
 from forethought.state.shapes import TEXT, Schema, field_of, fields_of, items_of, object_of, types_of, without_null
 from forethought.state.transcript import Message
@@ -49,7 +50,7 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
         return Request(
             format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(_functions(prompt.tools))
         )
-    schema = _reply_schema(prompt.tools, help, format)
+    schema = _reply_schema(prompt, help, format)
     values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
     form = xml_replies.instructions(schema) if format == "xml" and prompt.tools else ""
     rules = render("models/calling", **values, in_tags=format == "xml", form=form).messages[0].text
@@ -68,12 +69,12 @@ def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
     return plain
 
 
-def read_message(reply: Reply, format: str, tools: tuple[ToolSpec, ...], help: Help, dialect: Dialect) -> Message:
+def read_message(reply: Reply, format: str, prompt: Prompt, help: Help, dialect: Dialect) -> Message:
     """Raises UnreadableReply with a clause that says what is wrong."""
     if format == "tools":
         message = Message(role="assistant", text=reply.text, calls=reply.calls, original=reply.blocks)
     else:
-        written = _written(reply.text, format, _reply_schema(tools, help, format), dialect)
+        written = _written(reply.text, format, _reply_schema(prompt, help, format), dialect)
         message = _from_object(written, reply.text)
     if not (message.text or message.calls):
         raise UnreadableReply("it is empty")
@@ -127,39 +128,17 @@ def _spell(message: Message, help: Help) -> str:
     return json.dumps({"thought": message.text, "calls": calls}, ensure_ascii=False)
 
 
-def _reply_schema(tools: tuple[ToolSpec, ...], help: Help, format: str) -> Schema:
-    def calls(among: list[ToolSpec]) -> Schema:
-        each = [
-            object_of({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments(tool)}) for tool in among
-        ]
-        return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
-
-    def arguments(tool: ToolSpec) -> Schema:
-        return simplify(tool.parameters) if help.calls_a_round else tool.parameters
-
+def _reply_schema(prompt: Prompt, help: Help, format: str) -> Schema:
+    if help.calls_a_round and format != "xml":
+        return small_reply(prompt, help)
+    each = [
+        call_of(tool, simplify(tool.parameters) if help.calls_a_round else tool.parameters) for tool in prompt.tools
+    ]
+    calls = {"calls": {"type": "array", "items": {"anyOf": each}, "minItems": 1}}
     if format == "xml":
         # An answer is plain text, with no tags.
-        return object_of({"calls": calls(list(tools))})
-    if not help.calls_a_round:
-        offered = {"calls": calls(list(tools))} if tools else {}
-        return object_of({"thought": TEXT, **offered, "answer": TEXT}, ["thought"])
-    rounds = [{"calls": calls(among) | {"maxItems": most}} for among, most in _small_rounds(tools, help) if among]
-    thought = TEXT | {"maxLength": help.thought_characters}
-    return {"anyOf": [object_of({"thought": thought, **then}) for then in [*rounds, {"answer": TEXT}]]}
-
-
-def _small_rounds(tools: tuple[ToolSpec, ...], help: Help) -> Iterator[tuple[list[ToolSpec], int]]:
-    """The tools that may share a reply, and its most calls. A small model makes up a result that it lacks."""
-    reads = [tool for tool in tools if tool.only_reads and not tool.is_spent]
-    effects = [tool for tool in tools if not (tool.only_reads or tool.is_spent)]
-    yield [tool for tool in reads if not _takes_an_id(tool)], help.calls_a_round
-    yield from (([tool], help.calls_a_round) for tool in reads if _takes_an_id(tool))
-    # If a list may not go on with the tool that the model means, it goes on with another. That must not be an effect.
-    yield effects, help.calls_a_round if len(effects) == len(tools) else 1
-
-
-def _takes_an_id(tool: ToolSpec) -> bool:
-    return any(re.search(r"(?:^|[_-])id$|[a-z]I[dD]$", name) for name in tool.parameters.get("required", []))
+        return object_of(calls)
+    return object_of({"thought": TEXT, **(calls if each else {}), "answer": TEXT}, ["thought"])
 
 
 def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
@@ -173,8 +152,9 @@ def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[s
     keys = {"thought", "calls", "answer"}
     with suppress(ValueError):
         found = json.loads(bare, strict=False)
+        own = found.keys() - OPENING_KEYS if isinstance(found, dict) else set()
         # In `xml` an answer is never wrapped, and may be JSON with these keys by chance.
-        if isinstance(found, dict) and found and found.keys() <= keys and (format != "xml" or _has_calls(found)):
+        if set() < own <= keys and (format != "xml" or _has_calls(found)):
             is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
             return dict(strict.restore(found, schema) if is_strict else found)
         return None

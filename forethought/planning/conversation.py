@@ -242,7 +242,8 @@ class Conversation:
         is_offered = any(tool.name == READ_SKILL for tool in tools)
         values["skills"] = recalled.skill_lines(await self.models.prompt_tokens()) if is_offered else []
         frame = render("planning/plan", plan_tool=name if plans else "", guidance=recalled.guidance, **values)
-        frame = replace(frame, tools=tuple(tools), images=await self._load_images(recalled.images))
+        images = await self._load_images(recalled.images)
+        frame = replace(frame, tools=tuple(tools), images=images, opens_turn=not state.plan.steps)
         messages, has_excerpts = await self._fitted(frame)
         tools += [self.tool_search.spec(self.reader)] if has_excerpts else []
         return replace(frame, messages=[*frame.messages, *messages], tools=tuple(tools), head=self.transcript.head)

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from forethought import Agent, tool
 from forethought.planning.conversation import UNCHANGED, UNREAD
@@ -109,6 +110,25 @@ async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_to
     assert rounds == {"get_product": 8, "get_depot": 8, "close_depot open_depot": 1}
     assert notes == [UNREAD, UNCHANGED, "Results: ok"]
     assert (await rounds_and_notes(tools[2:]))[0] == {"close_depot open_depot": 8}
+
+
+async def test_a_turn_opens_with_an_aim_and_a_tool_that_does_not_fit_leaves_only_the_answer(
+    shop, workspace, monkeypatch
+):
+    aim = {"thought": "I need to look K1 up.", "tool": "get_product", "fits": True}
+    look, answer = calls(("get_product", {"sku": "K1"})), {"answer": "A kettle."}
+    with Stub([aim | look, {"thought": "It is known."} | answer, aim | {"fits": False} | answer]) as stub:
+        monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
+        async with Agent("openai:stub", shop.tools, workspace, memory=False, **SMALL) as agent:
+            answers = [(await agent.run(request, "t")).answer for request in ("What is K1?", "Again?")]
+    assert (answers, called(shop)) == (["A kettle."] * 2, ["K1"])
+    first, later, next_turn = (Draft202012Validator({"anyOf": _forms(one)}).is_valid for one in stub.requests)
+    for opening in (first, next_turn):
+        assert opening(aim | look) and not opening(aim | look | {"thought": "K1 is a pan."})
+        imagined = aim | {"tool": "find_recipe"}
+        assert opening(imagined | {"fits": False} | answer) and not opening(imagined | answer)
+        assert not opening(imagined | look) and not opening(aim | {"fits": False} | look)
+    assert later({"thought": "K1 is a kettle."} | answer)
 
 
 def _forms(request):

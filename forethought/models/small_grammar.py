@@ -1,0 +1,53 @@
+"""The schema that a small model's reply is held to, as a grammar."""
+
+import re
+from collections.abc import Iterator
+
+from forethought.models.profile import Help
+from forethought.models.prompt import Prompt, ToolSpec
+from forethought.models.shapes import simplify
+from forethought.state.shapes import TEXT, Schema, object_of
+
+# What a turn's first reply has besides. Code reads neither: they are there to steer the rest of the reply.
+OPENING_KEYS = frozenset({"tool", "fits"})
+NAME_CHARACTERS = 64
+
+
+def small_reply(prompt: Prompt, help: Help) -> Schema:
+    calling = answering = {"thought": TEXT | {"maxLength": help.thought_characters}}
+    if prompt.opens_turn and prompt.tools:
+        # A first thought that begins with a fact makes the fact up.
+        aim = TEXT | {"pattern": rf'^I need to [^"\\]{{1,{help.thought_characters}}}$'}
+        # Inside "calls", the name of an imagined tool would be bent into a real one. Here it leads to an answer,
+        # and after `"fits": true` that answer would claim that the tool had run.
+        calling = {"thought": aim, "tool": TEXT | {"enum": [tool.name for tool in prompt.tools]}, "fits": _only(True)}
+        answering = {"thought": aim, "tool": TEXT | {"maxLength": NAME_CHARACTERS}, "fits": _only(False)}
+    rounds = [calling | {"calls": _calls(among, most)} for among, most in _rounds(prompt.tools, help) if among]
+    return {"anyOf": list(map(object_of, [*rounds, answering | {"answer": TEXT}]))}
+
+
+def call_of(tool: ToolSpec, arguments: Schema) -> Schema:
+    return object_of({"name": TEXT | {"enum": [tool.name]}, "arguments": arguments})
+
+
+def _only(value: bool) -> Schema:
+    return {"type": "boolean", "enum": [value]}
+
+
+def _calls(tools: list[ToolSpec], most: int) -> Schema:
+    each = [call_of(tool, simplify(tool.parameters)) for tool in tools]
+    return {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": most}
+
+
+def _rounds(tools: tuple[ToolSpec, ...], help: Help) -> Iterator[tuple[list[ToolSpec], int]]:
+    """The tools that may share a reply, and its most calls. A small model makes up a result that it lacks."""
+    reads = [tool for tool in tools if tool.only_reads and not tool.is_spent]
+    effects = [tool for tool in tools if not (tool.only_reads or tool.is_spent)]
+    yield [tool for tool in reads if not _takes_an_id(tool)], help.calls_a_round
+    yield from (([tool], help.calls_a_round) for tool in reads if _takes_an_id(tool))
+    # If a list may not go on with the tool that the model means, it goes on with another. That must not be an effect.
+    yield effects, help.calls_a_round if len(effects) == len(tools) else 1
+
+
+def _takes_an_id(tool: ToolSpec) -> bool:
+    return any(re.search(r"(?:^|[_-])id$|[a-z]I[dD]$", name) for name in tool.parameters.get("required", []))
