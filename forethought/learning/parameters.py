@@ -5,7 +5,7 @@ out from any of the request's. It then gets no parameters.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,14 +57,20 @@ def leaves_of(step: Step, tool: Tool, request: str) -> Iterator[Leaf]:
     yield from walk("item", step.for_each, {})
 
 
-def find_slots(request: str, steps: list[Step], tools: Mapping[str, Tool]) -> list[Slot] | None:
-    """None if the plan has a value from nowhere, or code, which may have worked the request's values in."""
+def find_slots(
+    request: str, steps: list[Step], tools: Mapping[str, Tool], later: Sequence[Step] = ()
+) -> list[Slot] | None:
+    """None if the plan has a value from nowhere, or code, which may have worked the request's values in.
+
+    `later` has the steps that the model wrote after these, and will write anew.
+    """
     if any(step.tool == "compute" and tools[step.tool].builtin for step in steps):
         return None
     request, ids = tidy(request), {step.id for step in steps}
     leaves = [leaf for step in steps for leaf in leaves_of(step, tools[step.tool], request)]
     slots = [slot for slot in _candidates(request, leaves) if _is_sure(slot, leaves, ids) and _users(slot, leaves, ids)]
-    slots = _named(slots, leaves, request)
+    further = [leaf for step in later for leaf in leaves_of(step, tools[step.tool], request)]
+    slots = _named([*slots, *_left_for(further, leaves, request)], [*leaves, *further], request)
     fixed = " ".join(piece for piece in with_references([request], slots) if isinstance(piece, str))
     sources = fixed.lower()
     # As with the "Hello Jo" that an address gave, or a subject that sums up a quoted text.
@@ -84,6 +90,13 @@ def _candidates(request: str, leaves: list[Leaf]) -> Iterator[Slot]:
         is_whole = any(types_of(leaf.schema) - {"null"} in ({"integer"}, {"string"}) for leaf in takers)
         if slot := slot_for(value, request, list(map(as_text, choices)), is_whole and "." not in value):
             yield slot.model_copy(update={"numeric": any(leaf.is_number for leaf in takers)})
+
+
+def _left_for(further: list[Leaf], leaves: list[Leaf], request: str) -> list[Slot]:
+    """The values that only later steps take, each as a whole argument, such as the address for a result."""
+    taken, early = {leaf.text for leaf in further}, " ".join(leaf.text for leaf in leaves).casefold()
+    found = (slot for slot in _candidates(request, further) if slot.form not in ("word", "choice"))
+    return [slot for slot in found if slot.example in taken and slot.example.casefold() not in early]
 
 
 def _rest(leaf: Leaf, slots: list[Slot], ids: set[str]) -> list[str]:

@@ -208,7 +208,8 @@ class PlanReuse:
                 self.retire(connection, old.id, CONTRADICTED)
         if not can_be_a_template(plan):
             return None
-        slots, place = find_slots(request, plan.steps, self.tools), str(self.settings.workspace)
+        later = [step for step in run.plan.steps if step.round > 1 and not step.by_code]
+        slots, place = find_slots(request, plan.steps, self.tools, later), str(self.settings.workspace)
         template = make_template(request, plan, slots or [], self.tools, self._context(recalled), place)
         if not self.library.keep(connection, template, run):
             return None

@@ -232,6 +232,16 @@ async def test_only_the_first_round_is_replayed_and_the_model_chooses_the_rest(s
         await shop.agent.learning.plan_file((await shop.agent.learning.plans())[0].id)
 
 
+@pytest.mark.parametrize(
+    ("to", "body", "is_replayed"), [("a@b.example", "late", True), ("desk@b.example", "Tell a@b.example", False)]
+)
+async def test_a_value_that_only_a_later_round_takes_whole_may_differ_too(shop, to, body, is_replayed):
+    look, mail = plan(("o", "get_order", {"code": "A1"})), plan(("m", "send_mail", {"to": to, "body": body}))
+    await shop.run("Mail a@b.example if order A1 is late", look, mail, "Sent.")
+    result = await shop.run("Mail c@d.example if order B2 is late", "On time.")
+    assert [step.args for step in result.plan.steps] == [{"code": "B2"}] * is_replayed and not shop.calls
+
+
 async def test_a_plan_of_one_workspace_is_neither_replayed_nor_shown_in_another(taught, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     other = Shop(elsewhere)
