@@ -15,7 +15,7 @@ from forethought import Agent, InputError, OutcomeUnknown, ScriptedModel, tool
 from forethought.graphs.hosted import Host
 from forethought.graphs.main import build_hosted_graph
 from forethought.state.event import new_id
-from tests.execution.kit import Bank, calls
+from tests.execution.kit import Bank, calls, step, written
 
 PAY = calls(("pay", {"to": "ann"}))
 
@@ -38,6 +38,12 @@ class Studio:
     @property
     def now(self):
         return self.graph.get_state(self.config)
+
+    def edit(self, change):
+        plan = self.now.values["plan"]
+        return self.run(
+            None, at=self.graph.update_state(self.config, {"plan": plan | {"steps": change(plan["steps"])}})
+        )
 
     def close(self):
         self.agent.close()
@@ -188,3 +194,28 @@ def test_a_reply_first_appears_where_a_replay_asks_the_model_again(studio_with):
     ]
     ended = studio.run(None, calls(("look", {"at": "b"})), "Third.", at=before(said[1]))
     assert ([one.text for one in ended["messages"]], bank.looked) == (["Look", "", "b", "Third."], ["a", "b"])
+
+
+@pytest.mark.parametrize("answer", ["I have mailed Ann and Bob.", "Bob's receipt is ${bob}."])
+def test_the_answer_that_came_with_a_plan_does_not_outlive_an_edit(studio_with, answer):
+    sent = []
+
+    def mail(to: str) -> None:
+        """Mail."""
+        sent.append(to)
+
+    studio = studio_with([mail])
+    studio.say("Mail both", written(*(step(to, "mail", {"to": to}) for to in ("ann", "bob")), answer=answer))
+    studio.edit(lambda steps: steps[:1])
+    assert (studio.run(Command(resume="approve"), "Only Ann.")["answer"], sent) == ("Only Ann.", ["ann"])
+
+
+def test_a_branch_hears_what_was_typed_before_and_after_the_edit(studio_with):
+    studio = studio_with(Bank().tools)
+    thread = studio.config["configurable"]["thread_id"]
+    studio.say("Pay Ann", PAY)
+    asyncio.run(studio.agent.steer(thread, "Be brief."))
+    studio.edit(lambda steps: [steps[0] | {"args": {"to": "cy"}}])
+    asyncio.run(studio.agent.steer(thread, "Use French."))
+    studio.run(Command(resume="approve"), "Payé.")
+    assert [studio.model.prompts[-1].count(said) for said in ("Be brief.", "Use French.")] == [1, 1]

@@ -23,6 +23,7 @@ from forethought.state.transcript import Message
 from forethought.storage.forks import copy_turns
 from forethought.storage.ledger import StepLedger, read_entries
 from forethought.storage.messages import append_messages, latest_message, read_branch
+from forethought.storage.steering import copy_steering
 from forethought.storage.summaries import summaries_of
 from forethought.storage.threads import Lease
 
@@ -80,6 +81,7 @@ class Branches:
         kept = source.model_dump(include={"marks", "tools", "masked"})
         run = self._begun(recipe, source.abandoned, source.number - 1, plan=plan, bookmarks=[state.bookmark.at], **kept)
         StepLedger(self.lease, run.id).save_now(rows, [])
+        copy_steering(self.lease, {source.id: run.id})
         ids = {one.id: new_id() for one in said}
         place = {"run_id": run.id, "turn": run.number}
         links = ({"id": ids[one.id], "parent_id": ids.get(one.parent_id, one.parent_id)} for one in said)
@@ -159,14 +161,14 @@ def _rows_at(state: HostedState, entries: dict[str, Entry]) -> list[Entry]:
 
 
 def _up_to_the_edit(state: HostedState) -> Plan:
-    """Later rounds were written for the old results. A new step belongs to the round of the step before it."""
+    """Later rounds and the answer were written for the old steps. A new step joins the round of the step before it."""
     known, edited, steps = state.bookmark.steps, state.edited_steps, list(state.plan.steps)
     round = min((number for number, _ in known.values()), default=1)
     for place, step in enumerate(steps):
         round = known[step.id][0] if step.id in known else round
         steps[place] = step.model_copy(update={"round": round})
     first = min([*(step.round for step in steps if step.id in edited), *(known[id][0] for id in edited if id in known)])
-    return state.plan.model_copy(update={"steps": [step for step in steps if step.round <= first]})
+    return state.plan.model_copy(update={"steps": [step for step in steps if step.round <= first], "foreseen": ""})
 
 
 def _without_the_edited(state: HostedState, plan: Plan, rows: list[Entry]) -> list[Entry]:
