@@ -152,7 +152,8 @@ def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[s
     keys = {"thought", "calls", "answer"}
     with suppress(ValueError):
         found = json.loads(bare, strict=False)
-        own = found.keys() - OPENING_KEYS if isinstance(found, dict) else set()
+        own = set(found) if isinstance(found, dict) else set()
+        own -= OPENING_KEYS if "thought" in own else set()
         # In `xml` an answer is never wrapped, and may be JSON with these keys by chance.
         if set() < own <= keys and (format != "xml" or _has_calls(found)):
             is_strict = format == "json_schema" and dialect in ("openai", "anthropic")
