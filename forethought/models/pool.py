@@ -57,7 +57,7 @@ class ModelPool:
 
     def for_thinking(self, settings: Settings) -> tuple["ModelPool", Settings]:
         """The pool and settings whose first model is the `think_model`. The run's limits and prices are not its own."""
-        own = settings.model_settings.model_dump(include={"retries", "timeout"})
+        own = settings.model_settings.model_dump(include={"retries", "timeout", "keep_warm_seconds"})
         changes = {"model": settings.think_model, "model_settings": ModelSettings(**own)}
         return self._of_named_models(), settings.model_copy(update=changes)
 
@@ -65,7 +65,7 @@ class ModelPool:
         """The pool and settings whose only model is the one that describes images. It blocks."""
         chosen = settings.attachments
         own: dict[str, object] = {"model": chosen.caption_model, "fallback_models": []}
-        own["model_settings"] = ModelSettings(vision=True)
+        own["model_settings"] = ModelSettings(vision=True, keep_warm_seconds=settings.model_settings.keep_warm_seconds)
         if chosen.caption_url:
             # The key of the run's own provider is not for this server.
             key = read_variables(settings).get(chosen.caption_key_variable or "")

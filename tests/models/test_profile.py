@@ -1,5 +1,7 @@
 import pytest
 
+from forethought.config.settings import Settings
+from forethought.models.pool import ModelPool
 from tests.models.runs import PROMPT, Run
 from tests.models.stub import Stub
 
@@ -67,3 +69,9 @@ async def test_ollama_behind_the_base_url_is_asked_what_it_has_loaded(service, i
 
     models = {"model": "openai:small"} if is_main else {"model": "local", "fallback_models": ["openai:small"]}
     assert await Run(base_url=f"{service(ollama).url}/v1", **models).models.prompt_tokens() == expected * 3 // 4
+
+
+@pytest.mark.parametrize("side", [ModelPool.for_thinking, ModelPool.for_captions])
+def test_a_second_model_s_server_stays_warm_no_longer_than_the_user_has_said(side, workspace):
+    settings = Settings(home=workspace, workspace=workspace, model_settings={"keep_warm_seconds": 0})
+    assert side(ModelPool(None), settings)[1].model_settings.keep_warm_seconds == 0

@@ -19,13 +19,12 @@ from typing import BinaryIO, Literal
 import psutil
 
 from forethought.errors import ModelMisconfigured
+from forethought.system.temporary import servers_root
 
 # The keeper has the first to itself while it lives. Each process that has used the server shares the second, and each
 # request the third, whose time of change is that of the last use.
 Lock = Literal["keeper", "users", "requests"]
 
-# A socket's whole path may have 103 bytes on macOS.
-_LONGEST_TMPDIR = 54
 _STOP_SECONDS = 10
 
 
@@ -111,29 +110,12 @@ class ServerFolder:
         return (self.path / f"{lock}.lock").open("ab")
 
 
-def servers_root() -> Path:
-    """Among the temporary files, which are this machine's alone and which the sandbox hides from commands."""
-    named = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
-    return (named if _suits(named) else Path("/tmp")) / f"forethought-{os.geteuid()}"
-
-
 def server_folders() -> list[ServerFolder]:
     root = servers_root()
     if not os.path.lexists(root):
         return []
     _check_private(root)
     return [ServerFolder(path) for path in sorted(root.iterdir()) if path.is_dir()]
-
-
-def _suits(folder: Path) -> bool:
-    # llama-server splits its address at commas.
-    if len(bytes(folder)) > _LONGEST_TMPDIR or "," in str(folder) or not os.access(folder, os.W_OK | os.X_OK):
-        return False
-    # Whoever may rename a folder on the way could put one of their own in its place.
-    return all(
-        found.st_uid in (0, os.geteuid()) and (found.st_mode & stat.S_ISVTX or not found.st_mode & 0o022)
-        for found in map(os.stat, (folder, *folder.parents))
-    )
 
 
 def _check_private(root: Path) -> None:

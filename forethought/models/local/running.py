@@ -1,6 +1,7 @@
 """Shows and stops the user's running servers."""
 
-from forethought.models.local.folder import ServerFolder, server_folders, servers_root
+from forethought.models.local.folder import ServerFolder, server_folders
+from forethought.system.temporary import servers_root
 
 
 def describe_servers() -> str:

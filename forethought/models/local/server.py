@@ -13,10 +13,11 @@ from typing import BinaryIO
 
 from forethought.errors import ModelMisconfigured, ModelUnavailable
 from forethought.models.local.cache import Cache
-from forethought.models.local.folder import ServerFolder, server_folders, servers_root
+from forethought.models.local.folder import ServerFolder, server_folders
 from forethought.models.local.preparation import prepare
 from forethought.models.local.programs import PYTHON, TETHER, complaint, pause, usable_cores
 from forethought.system.files import open_private
+from forethought.system.temporary import servers_root
 
 LOAD_SECONDS = 300
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from forethought.errors import InputError, ToolRefused
+from forethought.system.temporary import servers_root
 from forethought.tools.workspace import Workspace
 
 _BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
@@ -70,8 +71,7 @@ def sandbox_arguments(workspace: Workspace, network: int | None = None) -> list[
     for file in workspace.own_files:
         if file.is_relative_to(root) and not file.is_relative_to(home) and file.exists():
             mounts.append((file, ["--ro-bind", str(file), str(file)]))
-    if home.exists():
-        mounts.append((home, ["--tmpfs", str(home)]))
+    mounts += [(hidden, ["--tmpfs", str(hidden)]) for hidden in (home, servers_root()) if hidden.exists()]
     shown: tuple[str, ...] = _ALL_FILES
     if workspace.confined:
         mounts.append((root.parent, ["--tmpfs", str(root.parent)]))

@@ -12,8 +12,9 @@ from typer.testing import CliRunner
 
 from forethought.cli.app import app
 from forethought.errors import ModelMisconfigured, ModelUnavailable
-from forethought.models.local.folder import server_folders, servers_root
+from forethought.models.local.folder import server_folders
 from forethought.models.pool import ModelPool
+from forethought.system.temporary import servers_root
 from tests.models.runs import PROMPT, Run
 
 # A command that ends as if by Ctrl-C.

@@ -4,11 +4,13 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
 from forethought.errors import ToolError, ToolRefused
+from forethought.system.temporary import servers_root
 from forethought.tools.builtin.sandbox import sandbox_works
 from forethought.tools.shell_binding import Value, bind_command
 
@@ -118,3 +120,14 @@ async def test_the_sandbox_confines_a_command_to_the_workspace(call, workspace, 
         result = await call("shell", {"sandbox": True}, command=command, check=False)
     assert (result["stdout"], (workspace / "made").read_text()) == ("", "hi\n")
     assert not (tmp_path / "outside").exists() and not (workspace / ".forethought/policy.yaml").exists()
+
+
+async def test_the_sandbox_hides_the_local_model_s_server_wherever_tmpdir_is(call, monkeypatch):
+    if not sandbox_works():
+        pytest.skip("needs a working bubblewrap")
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        (root := servers_root()).mkdir()
+        (root / "server.log").touch()
+        listed = [(await call("shell", {"sandbox": on}, command=f"ls {root}"))["stdout"] for on in (False, True)]
+    assert listed == ["server.log\n", ""]
