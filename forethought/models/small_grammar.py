@@ -9,8 +9,7 @@ from forethought.models.shapes import simplify
 from forethought.state.shapes import TEXT, Schema, object_of
 
 # What a turn's first reply has besides. Code reads neither: they are there to steer the rest of the reply.
-OPENING_KEYS = frozenset({"tool", "fits"})
-NAME_CHARACTERS = 64
+OPENING_KEYS = frozenset({"tools", "fits"})
 
 
 def small_reply(prompt: Prompt, help: Help) -> Schema:
@@ -18,10 +17,12 @@ def small_reply(prompt: Prompt, help: Help) -> Schema:
     if prompt.opens_turn and prompt.tools:
         # A first thought that begins with a fact makes the fact up.
         aim = TEXT | {"pattern": rf'^I need to [^"\\]{{1,{help.thought_characters}}}$'}
-        # Inside "calls", the name of an imagined tool would be bent into a real one. Here it leads to an answer,
-        # and after `"fits": true` that answer would claim that the tool had run.
-        calling = {"thought": aim, "tool": TEXT | {"enum": [tool.name for tool in prompt.tools]}, "fits": _only(True)}
-        answering = {"thought": aim, "tool": TEXT | {"maxLength": NAME_CHARACTERS}, "fits": _only(False)}
+        # A list, since after a single name it makes only one of several calls.
+        names = {"type": "array", "items": TEXT | {"enum": [tool.name for tool in prompt.tools]}}
+        opening = {"thought": aim, "tools": names | {"maxItems": help.calls_a_round}}
+        # The grammar bends an imagined tool's name into a real one, so it may still decline once it has seen which.
+        # An answer after `"fits": true` would claim that the tool had run.
+        calling, answering = opening | {"fits": _only(True)}, opening | {"fits": _only(False)}
     rounds = [calling | {"calls": _calls(among, most)} for among, most in _rounds(prompt.tools, help) if among]
     return {"anyOf": list(map(object_of, [*rounds, answering | {"answer": TEXT}]))}
 

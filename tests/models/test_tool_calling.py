@@ -122,8 +122,8 @@ async def test_an_answer_in_xml_may_quote_any_format(text):
     assert (message.text, message.calls) == (text, [])
 
 
-async def test_bare_json_with_a_field_called_tool_is_the_answer_whole():
-    with Stub([text := '{"tool": "hammer", "answer": "Use it on nails."}']) as stub:
+async def test_bare_json_with_a_field_called_tools_is_the_answer_whole():
+    with Stub([text := '{"tools": "hammer", "answer": "Use it on nails."}']) as stub:
         assert (await Run(stub, model_settings={"format": "json_schema"}).models.converse(OFFER)).text == text
 
 

@@ -115,7 +115,7 @@ async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_to
 async def test_a_turn_opens_with_an_aim_and_a_tool_that_does_not_fit_leaves_only_the_answer(
     shop, workspace, monkeypatch
 ):
-    aim = {"thought": "I need to look K1 up.", "tool": "get_product", "fits": True}
+    aim = {"thought": "I need to look K1 up.", "tools": ["get_product", "get_depot"], "fits": True}
     look, answer = calls(("get_product", {"sku": "K1"})), {"answer": "A kettle."}
     with Stub([aim | look, {"thought": "It is known."} | answer, aim | {"fits": False} | answer]) as stub:
         monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
@@ -125,9 +125,9 @@ async def test_a_turn_opens_with_an_aim_and_a_tool_that_does_not_fit_leaves_only
     first, later, next_turn = (Draft202012Validator({"anyOf": _forms(one)}).is_valid for one in stub.requests)
     for opening in (first, next_turn):
         assert opening(aim | look) and not opening(aim | look | {"thought": "K1 is a pan."})
-        imagined = aim | {"tool": "find_recipe"}
-        assert opening(imagined | {"fits": False} | answer) and not opening(imagined | answer)
-        assert not opening(imagined | look) and not opening(aim | {"fits": False} | look)
+        assert not opening(aim | {"tools": ["find_recipe"], "fits": False} | answer)
+        assert opening(aim | {"fits": False} | answer) and opening(aim | {"tools": [], "fits": False} | answer)
+        assert not opening(aim | answer) and not opening(aim | {"fits": False} | look)
     assert later({"thought": "K1 is a kettle."} | answer)
 
 
