@@ -1,7 +1,7 @@
 """The schema that a small model's reply is held to, as a grammar."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forethought.models.profile import Help
 from forethought.models.prompt import Prompt, ToolSpec
@@ -23,21 +23,23 @@ def small_reply(prompt: Prompt, help: Help) -> Schema:
         # The grammar bends an imagined tool's name into a real one, so it may still decline once it has seen which.
         # An answer after `"fits": true` would claim that the tool had run.
         calling, answering = opening | {"fits": _only(True)}, opening | {"fits": _only(False)}
-    rounds = [calling | {"calls": _calls(among, most)} for among, most in _rounds(prompt.tools, help) if among]
+    lists = [calls_schema(among, help) | {"maxItems": most} for among, most in _rounds(prompt.tools, help) if among]
+    rounds = [calling | {"calls": calls} for calls in lists]
     return {"anyOf": list(map(object_of, [*rounds, answering | {"answer": TEXT}]))}
 
 
-def call_of(tool: ToolSpec, arguments: Schema) -> Schema:
-    return object_of({"name": TEXT | {"enum": [tool.name]}, "arguments": arguments})
+def calls_schema(tools: Sequence[ToolSpec], help: Help) -> Schema:
+    """A list of one or more calls of these tools."""
+    each = [
+        object_of({"name": TEXT | {"enum": [tool.name]}, "arguments": arguments})
+        for tool in tools
+        for arguments in [simplify(tool.parameters) if help.calls_a_round else tool.parameters]
+    ]
+    return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
 
 
 def _only(value: bool) -> Schema:
     return {"type": "boolean", "enum": [value]}
-
-
-def _calls(tools: list[ToolSpec], most: int) -> Schema:
-    each = [call_of(tool, simplify(tool.parameters)) for tool in tools]
-    return {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": most}
 
 
 def _rounds(tools: tuple[ToolSpec, ...], help: Help) -> Iterator[tuple[list[ToolSpec], int]]:

@@ -18,8 +18,7 @@ from forethought.models.prompt import Prompt, ToolSpec, render
 from forethought.models.providers import Dialect
 from forethought.models.reply import Reply, tool_call
 from forethought.models.request import Request
-from forethought.models.shapes import simplify
-from forethought.models.small_grammar import OPENING_KEYS, call_of, small_reply
+from forethought.models.small_grammar import OPENING_KEYS, calls_schema, small_reply
 from forethought.models.structured_output import request_for, takes_schemas, takes_tools
 from forethought.state.shapes import TEXT, Schema, field_of, fields_of, items_of, object_of, types_of, without_null
 from forethought.state.transcript import Message
@@ -131,14 +130,11 @@ def _spell(message: Message, help: Help) -> str:
 def _reply_schema(prompt: Prompt, help: Help, format: str) -> Schema:
     if help.calls_a_round and format != "xml":
         return small_reply(prompt, help)
-    each = [
-        call_of(tool, simplify(tool.parameters) if help.calls_a_round else tool.parameters) for tool in prompt.tools
-    ]
-    calls = {"calls": {"type": "array", "items": {"anyOf": each}, "minItems": 1}}
+    calls = {"calls": calls_schema(prompt.tools, help)}
     if format == "xml":
         # An answer is plain text, with no tags.
         return object_of(calls)
-    return object_of({"thought": TEXT, **(calls if each else {}), "answer": TEXT}, ["thought"])
+    return object_of({"thought": TEXT, **(calls if prompt.tools else {}), "answer": TEXT}, ["thought"])
 
 
 def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[str, Any] | None:
