@@ -35,7 +35,7 @@ async def confidence_check(state: AgentState, services: Services) -> Update:
             return again
         if settings.confidence.when_low != "nothing" and "data" not in state.needs and not services.recipe.phase:
             answer = with_doubt(answer, confidence)
-    screened, answer, halt = _screened(status, answer, state, services)
+    screened, answer, halt = await _screened(status, answer, state, services)
     if screened != status:
         confidence = if_withheld
     notes = [*await services.tool_notes(), *services.unread_remarks, *_notes_of_previews(state, services)]
@@ -83,14 +83,15 @@ def _doubt_raised(state: AgentState, services: Services, confidence: Confidence)
     }
 
 
-def _screened(
+async def _screened(
     status: RunStatus, answer: str, state: AgentState, services: Services
 ) -> tuple[RunStatus, str, Halt | None]:
     try:
         answer = services.screen(answer, "answer")
     except TextBlocked as blocked:
         return "refused", str(blocked), Halt(kind="blocked", message=str(blocked), node="confidence_check")
-    if status == "done" and (schema := services.recipe.response_schema) and not is_data(answer, schema):
+    schema = services.recipe.response_schema
+    if status == "done" and schema and not await in_thread(is_data, answer, schema):
         return "failed", f"{answer}\n\nWith what a text rule has masked, this does not fit the response schema.", None
     return status, answer, state.halt
 

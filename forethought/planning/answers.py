@@ -14,6 +14,7 @@ from forethought.state.outcomes import call_text, with_notes
 from forethought.state.plan import Plan, free_id
 from forethought.state.references import as_text
 from forethought.state.shapes import Schema, fields_of, object_of
+from forethought.system.threads import in_thread
 from forethought.tools.foreign_schemas import simplified
 from forethought.tools.misfits import UncheckableSchema, misfit
 
@@ -56,7 +57,7 @@ async def answer_as_data(planner: Planner, state: AgentState, schema: Schema) ->
     """
     last = last_done(state.plan, planner.context.entries) if state.answer is None else None
     at_hand = last.result if last else state.answer
-    if at_hand is not None and (ready := _ready_data(at_hand, schema)):
+    if at_hand is not None and (ready := await in_thread(_ready_data, at_hand, schema)):
         return ready, True
     await planner.open(state)
     conversation = planner.conversation
@@ -71,7 +72,7 @@ async def answer_as_data(planner: Planner, state: AgentState, schema: Schema) ->
         reply = await conversation.aside("data", state, asked, **values)
         reason = reply.pop(declined, None)
         data = reply if fields_of(plain) else reply.get("result")
-        problem = _misfit(data, schema)
+        problem = await in_thread(_misfit, data, schema)
         if reason and (problem or not reply):
             return as_text(reason), False
         if not problem:
