@@ -139,7 +139,7 @@ def test_a_refusal_is_told_from_a_claim_of_success(answer, declines):
 def test_the_parts_share_no_world_or_id_and_each_has_every_kind():
     assert not set(PARTS["tuning"]) & set(PARTS["test"])
     tuning, test = ([task for world in PARTS[part] for task in world.tasks] for part in ("tuning", "test"))
-    assert (len(tuning), len(test), len(TASKS)) == (52, 40, 92)
+    assert (len(tuning), len(test), len(TASKS)) == (92, 40, 132)
     assert {task.kind for task in tuning} == {task.kind for task in test} == set(get_args(Kind))
 
 

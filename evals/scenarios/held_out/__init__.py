@@ -3,12 +3,12 @@
 Progress lines show case ids, so a task is named only for its kind.
 """
 
-from forethought.evals.scenarios.held_out.choir import Choir
-from forethought.evals.scenarios.held_out.clinic import Clinic
-from forethought.evals.scenarios.held_out.college import College
-from forethought.evals.scenarios.held_out.hosting import Hosting
-from forethought.evals.scenarios.held_out.league import League
-from forethought.evals.scenarios.held_out.printroom import Printroom
-from forethought.evals.scenarios.held_out.utility import Utility
+from forethought.evals.scenarios.held_out.allotments import Allotments
+from forethought.evals.scenarios.held_out.brewery import Brewery
+from forethought.evals.scenarios.held_out.garage import Garage
+from forethought.evals.scenarios.held_out.lettings import Lettings
+from forethought.evals.scenarios.held_out.marina import Marina
+from forethought.evals.scenarios.held_out.museum import Museum
+from forethought.evals.scenarios.held_out.radio import Radio
 
-WORLDS = (Clinic, Hosting, College, Utility, League, Printroom, Choir)
+WORLDS = (Marina, Brewery, Museum, Garage, Radio, Lettings, Allotments)
