@@ -44,9 +44,9 @@ class Help:
     # Whether it is offered `plan`, with references between steps.
     plans: bool = True
     examples: bool = False
-    # Whether a tool that it calls alike again and again leaves the grammar for a reply.
-    no_repeats: bool = False
-    # Whether it is told so, while it has looked nothing up or changed nothing.
+    # Whether it is led out of replies that got nowhere, and an effect that is surely a slip is sent back.
+    leads: bool = False
+    # Whether it is told so, while it has only read.
     reminder: bool = False
     # Whether code follows the keys in a read's result with more reads.
     prefetch: bool = False
@@ -63,7 +63,7 @@ SMALL = Help(
     "json_schema",
     plans=False,
     examples=True,
-    no_repeats=True,
+    leads=True,
     reminder=True,
     prefetch=True,
     calls_a_round=8,

@@ -5,7 +5,8 @@ In such a file, a line such as `--- user` starts a message, and an empty message
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -47,6 +48,12 @@ class Prompt:
     head: str = ""
     # Whether the turn has no step yet.
     opens_turn: bool = False
+    # Whether a read has just failed, and another might give what it lacked.
+    is_stalled: bool = False
+
+    def with_spent(self, names: Container[str]) -> "Prompt":
+        tools = tuple(replace(tool, is_spent=True) if tool.name in names else tool for tool in self.tools)
+        return replace(self, tools=tools)
 
     @property
     def image_names(self) -> list[str]:

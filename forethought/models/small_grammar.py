@@ -1,22 +1,26 @@
 """The schema that a small model's reply is held to, as a grammar."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from forethought.models.profile import Help
 from forethought.models.prompt import Prompt, ToolSpec
 from forethought.models.shapes import simplify
-from forethought.state.shapes import TEXT, Schema, object_of
+from forethought.state.shapes import TEXT, Schema, fields_of, object_of
 
-# What a turn's first reply has besides. Code reads neither: they are there to steer the rest of the reply.
-OPENING_KEYS = frozenset({"tools", "fits"})
+# Code reads none of these: they are there to steer the rest of the reply.
+STEERING_KEYS = frozenset({"tools", "fits", "next"})
 
 
 def small_reply(prompt: Prompt, help: Help) -> Schema:
-    calling = answering = {"thought": TEXT | {"maxLength": help.thought_characters}}
+    sentence = TEXT | {"maxLength": help.thought_characters}
+    # After a thought that only sums up a result, it would make the same call again.
+    calling = answering = {"thought": sentence} | ({"next": sentence} if prompt.tools else {})
+    aim = TEXT | {"pattern": rf'^I need to [^"\\]{{1,{help.thought_characters}}}$'}
+    if prompt.is_stalled:
+        # A thought that begins with the error gives up.
+        calling = answering = {"thought": aim}
     if prompt.opens_turn and prompt.tools:
         # A first thought that begins with a fact makes the fact up.
-        aim = TEXT | {"pattern": rf'^I need to [^"\\]{{1,{help.thought_characters}}}$'}
         # A list, since after a single name it makes only one of several calls.
         names = {"type": "array", "items": TEXT | {"enum": [tool.name for tool in prompt.tools]}}
         opening = {"thought": aim, "tools": names | {"maxItems": help.calls_a_round}}
@@ -38,19 +42,19 @@ def calls_schema(tools: Sequence[ToolSpec], help: Help) -> Schema:
     return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
 
 
+def may_mix(tools: Sequence[ToolSpec]) -> bool:
+    """Whether a reply may call several tools. With no read among them, one seldom needs another's result."""
+    return not any(tool.only_reads for tool in tools)
+
+
 def _only(value: bool) -> Schema:
     return {"type": "boolean", "enum": [value]}
 
 
-def _rounds(tools: tuple[ToolSpec, ...], help: Help) -> Iterator[tuple[list[ToolSpec], int]]:
+def _rounds(tools: tuple[ToolSpec, ...], help: Help) -> list[tuple[list[ToolSpec], int]]:
     """The tools that may share a reply, and its most calls. A small model makes up a result that it lacks."""
-    reads = [tool for tool in tools if tool.only_reads and not tool.is_spent]
-    effects = [tool for tool in tools if not (tool.only_reads or tool.is_spent)]
-    yield [tool for tool in reads if not _takes_an_id(tool)], help.calls_a_round
-    yield from (([tool], help.calls_a_round) for tool in reads if _takes_an_id(tool))
-    # If a list may not go on with the tool that the model means, it goes on with another. That must not be an effect.
-    yield effects, help.calls_a_round if len(effects) == len(tools) else 1
-
-
-def _takes_an_id(tool: ToolSpec) -> bool:
-    return any(re.search(r"(?:^|[_-])id$|[a-z]I[dD]$", name) for name in tool.parameters.get("required", []))
+    offered = [tool for tool in tools if not tool.is_spent]
+    if may_mix(tools):
+        return [(offered, help.calls_a_round)]
+    # If a list may not go on with the tool that the model means, it goes on with the same. That must not be an effect.
+    return [([tool], help.calls_a_round if tool.only_reads and fields_of(tool.parameters) else 1) for tool in offered]

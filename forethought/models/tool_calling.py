@@ -18,7 +18,7 @@ from forethought.models.prompt import Prompt, ToolSpec, render
 from forethought.models.providers import Dialect
 from forethought.models.reply import Reply, tool_call
 from forethought.models.request import Request
-from forethought.models.small_grammar import OPENING_KEYS, calls_schema, small_reply
+from forethought.models.small_grammar import STEERING_KEYS, calls_schema, may_mix, small_reply
 from forethought.models.structured_output import request_for, takes_schemas, takes_tools
 from forethought.state.shapes import TEXT, Schema, field_of, fields_of, items_of, object_of, types_of, without_null
 from forethought.state.transcript import Message
@@ -50,7 +50,7 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
             format, replace(prompt, messages=list(map(_well_named, messages))), tools=list(_functions(prompt.tools))
         )
     schema = _reply_schema(prompt, help, format)
-    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples}
+    values = {"tools": list(map(signature, prompt.tools)), "examples": help.examples, "mixes": may_mix(prompt.tools)}
     form = xml_replies.instructions(schema) if format == "xml" and prompt.tools else ""
     rules = render("models/calling", **values, in_tags=format == "xml", form=form).messages[0].text
     system = Message(role="system", text=f"{messages[0].text}\n\n{rules}")
@@ -61,9 +61,14 @@ def request_in(format: str, prompt: Prompt, endpoint: Endpoint, help: Help) -> R
 def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
     """For a model that is offered no tools natively. Some chat templates refuse two messages in a row from the user."""
     plain: list[Message] = []
+    # A small model's examples give each result under its tool's name.
+    names = {call.id: call.name for message in messages if help.examples for call in message.calls}
     for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
         said = list(group)
-        text, images = "\n\n".join(_spell(one, help) for one in said), [image for one in said for image in one.images]
+        text, images = (
+            "\n\n".join(_spell(one, names.get(one.call_id)) for one in said),
+            [image for one in said for image in one.images],
+        )
         plain.append(Message(role="assistant" if is_reply else "user", text=text, images=images))
     return plain
 
@@ -115,10 +120,9 @@ def _functions(tools: tuple[ToolSpec, ...]) -> Iterator[dict[str, Any]]:
         yield {"type": "function", "function": function}
 
 
-def _spell(message: Message, help: Help) -> str:
+def _spell(message: Message, tool: str | None) -> str:
     if message.role == "tool":
-        # As its examples have them.
-        return f"Results: {message.text}" if help.examples else f"<tool_response>\n{message.text}\n</tool_response>"
+        return f"{tool} gave: {message.text}" if tool else f"<tool_response>\n{message.text}\n</tool_response>"
     if isinstance(message.original, str):
         return message.original
     if not message.calls:
@@ -149,7 +153,7 @@ def _written(text: str, format: str, schema: Schema, dialect: Dialect) -> dict[s
     with suppress(ValueError):
         found = json.loads(bare, strict=False)
         own = set(found) if isinstance(found, dict) else set()
-        own -= OPENING_KEYS if "thought" in own else set()
+        own -= STEERING_KEYS if "thought" in own else set()
         # In `xml` an answer is never wrapped, and may be JSON with these keys by chance.
         if set() < own <= keys and (format != "xml" or _has_calls(found)):
             is_strict = format == "json_schema" and dialect in ("openai", "anthropic")

@@ -15,9 +15,11 @@ from forethought.models.tool_calling import in_words
 from forethought.models.transcript import Transcript
 from forethought.models.view import READ_RESULT, View
 from forethought.planning.compaction import Compactor
+from forethought.planning.dead_ends import around_dead_ends
 from forethought.planning.foreseen import foreseen_answer
 from forethought.planning.result_reader import result_reader
 from forethought.planning.rounds import Round, plan_name, plan_spec, read_round
+from forethought.planning.slips import slips_in
 from forethought.planning.tool_search import ToolSearch
 from forethought.state.graph import AgentState
 from forethought.state.ledger import ATTACHED
@@ -36,7 +38,6 @@ TIGHT_TURNS = 3
 # For what a reply format and a note add to a prompt.
 SPARE_SHARE = 0.05
 MOST_OVERFLOWS = 6
-UNREAD = "You have looked nothing up for this request yet."
 UNCHANGED = "You have only read so far. Nothing has been sent, saved or changed."
 FOR_A_SUBTASK = "That is about the larger task. Keep to its rules, and do only your own part."
 
@@ -153,17 +154,22 @@ class Conversation:
     ) -> Proposal:
         """The model's next reply. It joins the transcript only by `accept`, and a `hint` never does."""
 
-        async def ask() -> Message:
-            prompt = await self._prompt(state, options)
-            note = "\n".join(filter(None, [await self._reminder(state, prompt), hint]))
-            return await self.models.converse(with_note(prompt, note) if note else prompt, on_text)
+        async def ask() -> tuple[Message, list[str]]:
+            prompt, transcript = await self._prompt(state, options), self.transcript
+            if leads := (await self.models.help()).leads:
+                prompt = around_dead_ends(
+                    prompt, transcript.entries, self.tools, not transcript.compaction.results_from
+                )
+            note = "\n".join(filter(None, [await self._reminder(prompt), hint]))
+            reply = await self.models.converse(with_note(prompt, note) if note else prompt, on_text)
+            return reply, list(slips_in(reply.calls, prompt, self.context.entries, self.tools)) if leads else []
 
-        reply = await self._replied(ask)
+        reply, slips = await self._replied(ask)
         reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *state.recalled.marks})})
         if reply.is_answer:
             return _answered(state.plan, reply)
         round = read_round(reply.calls, state.plan, self.tools, reply.marks)
-        if faults := [*round.faults, *self._not_on_offer(round, options, state.plan)]:
+        if faults := [*round.faults, *self._not_on_offer(round, options, state.plan), *dict.fromkeys(slips)]:
             round = Round(faults=faults)
         steps = [*state.plan.steps, *round.steps]
         plan = state.plan.model_copy(update={"steps": steps, "complete": round.complete, "foreseen": round.foreseen})
@@ -214,13 +220,13 @@ class Conversation:
             self._unread = 0
         return reply
 
-    async def _reminder(self, state: AgentState, prompt: Prompt) -> str:
+    async def _reminder(self, prompt: Prompt) -> str:
         """A small model that has only meant to make a call goes on as if it had. This is on no stored message."""
         if not (await self.models.help()).reminder or len({tool.only_reads for tool in prompt.tools}) < 2:
             return ""
-        if not state.plan.steps:
-            return UNREAD
-        return "" if any(row.began_an_effect for row in self.context.entries.values()) else UNCHANGED
+        rows = self.context.entries.values()
+        has_only_read = any(row.status == "done" for row in rows) and not any(row.began_an_effect for row in rows)
+        return UNCHANGED if has_only_read else ""
 
     def _plan_steps(self, options: ReplyOptions) -> list[str]:
         return [name for name in self.tool_search.plan_steps if options.tools is None or name in options.tools]

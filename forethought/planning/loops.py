@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from forethought.context import RunContext
 from forethought.planning.phases import ASK
+from forethought.planning.polling import ASKING, is_pending
 from forethought.state.graph import AgentState
 from forethought.state.ledger import Entry, fingerprint, outcome_of
 from forethought.state.plan import Plan, Step
@@ -18,13 +19,7 @@ from forethought.state.references import literal, map_texts
 MOST_ALIKE = 3
 # A call that comes again after so many may be meant: its result has left the context.
 ROUNDS_WATCHED = 30
-# A read that takes this long does its own waiting.
-WAITING_SECONDS = 5
-# These only ever let a run go on. In any other words, `until` waits.
-_UNSETTLED = re.compile(r"(?i)\b(pending|running|queued|in.progress|processing|waiting|timed?.?out|not ready)\b")
-_STATUS_CHARACTERS = 80
 _PAUSE = re.compile(r"\b(sleep|wait)\b")
-_ASKING = ("ask_user", "person_task", ASK)
 
 Repeats = list[tuple[Entry, int]]
 
@@ -43,15 +38,14 @@ class LoopDetector:
         return bool(state.problems) and not (has_run(state) and _has_progressed(state.plan, self._entries))
 
     def called_in_vain(self, plan: Plan) -> set[str]:
-        """The tools of the last reply that changed nothing. A small model would go on copying that reply."""
-        repeats = _repeats_in(plan.steps, self._entries, by_call_alone=True)
-        return {row.tool for row, count in repeats if count >= (MOST_ALIKE if self._may_be_meant(row) else 2)}
+        """The tools that the last reply called as before, whatever came of it. A small model would go on so."""
+        return {row.tool for row, count in _repeats_in(plan.steps, self._entries, by_call_alone=True) if count > 1}
 
-    def one_too_many(self, plan: Plan, by_call_alone: bool) -> list[str]:
-        """The problems of a round that has not run. A small model sends a mail for ever if each has a new receipt."""
+    def one_too_many(self, plan: Plan) -> list[str]:
+        """The problems of a round that has not run."""
         if plan.round <= MOST_ALIKE:
             return []
-        repeats = _repeats_in([step for step in plan.steps if step.round < plan.round], self._entries, by_call_alone)
+        repeats = _repeats_in([step for step in plan.steps if step.round < plan.round], self._entries)
         spent = [(row.tool, row.args) for row, count in repeats if count >= MOST_ALIKE and self._may_be_meant(row)]
         return [
             f"{MOST_ALIKE} rounds have called {step.tool} alike. Answer, or take another way."
@@ -128,9 +122,5 @@ def _changes(row: Entry) -> bool:
 
 
 def _waits(step: Step, row: Entry) -> bool:
-    if step.until or row.tool in _ASKING or (row.tool == "shell" and _PAUSE.search(str(row.args.get("command")))):
-        return True
-    texts: list[str] = []
-    map_texts(row.result, texts.append)
-    is_slow = row.effect == "read" and (row.ended_at or 0) - (row.started_at or row.ended_at or 0) >= WAITING_SECONDS
-    return is_slow or any(len(text) <= _STATUS_CHARACTERS and _UNSETTLED.search(text) for text in texts)
+    is_pause = row.tool == "shell" and _PAUSE.search(str(row.args.get("command")))
+    return bool(step.until or row.tool in (*ASKING, ASK) or is_pause) or is_pending(row)

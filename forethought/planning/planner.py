@@ -13,6 +13,7 @@ from forethought.planning.loops import LoopDetector, Repeats, has_run, loop_warn
 from forethought.planning.phases import PhasePlanner, asking_tool, with_retries
 from forethought.planning.prefetch import lookups_after, with_lookups
 from forethought.planning.scoring import Scorer
+from forethought.planning.slips import has_slipped
 from forethought.planning.strategies import (
     IMPLIED,
     PREFERENCE_NOTES,
@@ -166,8 +167,14 @@ class Planner:
             strategies=on_offer(self.context.recipe.request, settings, may_plan) if may_choose else {},
             one_step=settings.mode == "react",
             with_chances=settings.uncertainty,
-            spent=self.loops.called_in_vain(state.plan) if help.no_repeats else (),
+            spent=self._spent(state) if help.leads else (),
         )
+
+    def _spent(self, state: AgentState) -> set[str]:
+        spent = self.loops.called_in_vain(state.plan)
+        # Denied one effect, the grammar would bend the call into another.
+        effects = {name for name, tool in self.context.tools.items() if tool.effect != "read"}
+        return spent | effects if has_slipped(state.problems) else spent
 
     async def _next(self, state: AgentState, on_text: OnText) -> tuple[Proposal, Update]:
         context, transcript = self.context, self.conversation.transcript

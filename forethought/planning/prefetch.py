@@ -11,6 +11,8 @@ from forethought.tools.base import Tool
 
 # In one turn.
 MOST_FOLLOWED = 12
+# Records of every kind have these, so a parameter of the same name is so by chance.
+_NO_KEYS = ("name", "title", "date")
 
 
 class Lookup(NamedTuple):
@@ -54,7 +56,8 @@ def with_lookups(plan: Plan, lookups: list[Lookup]) -> Plan:
 
 def _is_a(field: str, key: str) -> bool:
     """`order_id`, `latest_order_id` and `order_ids` each hold an `order_id`."""
-    return key in (field, field.removesuffix("s")) or ("_" in key and field.removesuffix("s").endswith(f"_{key}"))
+    is_named_so = key in (field, field.removesuffix("s")) and key not in _NO_KEYS
+    return is_named_so or ("_" in key and field.removesuffix("s").endswith(f"_{key}"))
 
 
 def _keys_in(value: Any, field: str = "", path: tuple[Part, ...] = ()) -> Iterator[tuple[str, tuple[Part, ...], Any]]:

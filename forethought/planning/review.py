@@ -44,7 +44,7 @@ class Reviewer:
         plan, problems = await self._scored(state.plan)
         if problems and not plan.round:
             raise InputError("\n".join(problems))
-        return plan, problems or self._too_many_steps(state) or await self._repeated(plan)
+        return plan, problems or self._too_many_steps(state) or self._planner.loops.one_too_many(plan)
 
     async def critique(self, state: AgentState) -> str | None:
         """What the model would change, which may be nothing. None if it was not asked."""
@@ -86,11 +86,6 @@ class Reviewer:
         elif to_come > budget.steps_left:
             return [f"The plan has {to_come} steps, and may have {budget.steps_left:g}."]
         return []
-
-    async def _repeated(self, plan: Plan) -> list[str]:
-        # A plan file needs no model, so its profile is not looked up.
-        by_call_alone = plan.round > 1 and (await self._context.models.help()).no_repeats
-        return self._planner.loops.one_too_many(plan, by_call_alone)
 
 
 def _wants_critique(plan: Plan, tools: Mapping[str, Tool], settings: PlanningSettings) -> bool:

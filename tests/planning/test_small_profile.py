@@ -1,12 +1,12 @@
 """The help that a small model gets."""
 
-import json
-
 import pytest
 from jsonschema import Draft202012Validator
 
-from forethought import Agent, tool
-from forethought.planning.conversation import UNCHANGED, UNREAD
+from forethought import Agent, ToolError, tool
+from forethought.planning.conversation import UNCHANGED
+from forethought.planning.dead_ends import LOOK_ELSEWHERE, WIND_UP
+from forethought.planning.slips import MADE_UP, REPEATED
 from tests.execution.kit import calls
 from tests.models.stub import Stub
 
@@ -57,6 +57,13 @@ async def test_it_follows_neither_a_key_that_two_reads_take_nor_part_of_a_list(d
     assert called(desk) == ["A1"]
 
 
+async def test_a_name_or_a_date_is_no_key(desk):
+    desk.has("get_order", "order_id", effect="read", gives={"name": "Ada", "date": "2031-01-09"})
+    desk.has("find_pet", "name", effect="read").has("free_slots", "date", effect="read")
+    await desk.run("What of it?", ORDER, "Hm.", **SMALL)
+    assert called(desk) == ["A1"]
+
+
 async def test_untrusted_text_leads_to_no_read(desk):
     @tool(effect="read", untrusted=True)
     def get_order(order_id: str) -> dict:
@@ -73,43 +80,103 @@ async def test_a_failed_read_of_code_s_does_not_fail_the_run(desk):
     assert (await desk.run("What of it?", ORDER, "It has K1.", **SMALL)).status == "done"
 
 
-async def test_an_effect_with_a_new_receipt_each_time_is_sent_back_the_fourth_time(desk):
-    desk.has("mail", effect="write", gives=lambda: len(desk.made))
-    await desk.run("Mail", *[calls(("mail", {}))] * 4, "Sent.", **SMALL)
-    assert len(desk.made) == 3
-
-
-async def test_a_tool_that_was_called_in_vain_leaves_the_grammar_and_the_answer_never_does(
-    shop, workspace, monkeypatch
-):
-    product = {"thought": "", **calls(("get_product", {"sku": "K1"}))}
-    with Stub([product, product, {"thought": "", "answer": "A kettle."}]) as stub:
-        monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
-        async with Agent("openai:stub", shop.tools, workspace, **SMALL) as agent:
-            assert (await agent.run("What is K1?")).answer == "A kettle."
-    grammars = [json.dumps(request["response_format"]) for request in stub.requests]
-    assert [("get_product" in one, '"answer"' in one) for one in grammars] == [(True, True)] * 2 + [(False, True)]
-    assert stub.requests[2]["messages"][0] == stub.requests[0]["messages"][0]
-
-
-async def test_no_list_of_calls_can_be_forced_into_an_effect_and_the_model_is_told_what_it_has_not_done(
-    shop, workspace, monkeypatch
-):
-    async def rounds_and_notes(tools, *made):
-        with Stub([*({"thought": "", **calls(call)} for call in made), {"thought": "", "answer": "Done."}]) as stub:
+@pytest.fixture
+def prompts(desk, workspace, monkeypatch):
+    async def run(*replies, request="Go.", **options):
+        """For each reply and the answer: the tools that may share it, and the conversation that it was shown."""
+        written = [{"thought": f"Thought {n}.", **calls(*made)} for n, made in enumerate(replies, 1)]
+        with Stub([*written, {"thought": "", "answer": "Done."}]) as stub:
             monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
-            async with Agent("openai:stub", tools, workspace, memory=False, **SMALL) as agent:
-                await agent.run("Go.", yes=True)
-        lists = [one["properties"]["calls"] for one in _forms(stub.requests[0])[:-1]]
-        names = [" ".join(call["properties"]["name"]["enum"][0] for call in one["items"]["anyOf"]) for one in lists]
-        notes = [request["messages"][-1]["content"].splitlines()[-1] for request in stub.requests]
-        return {name: one["maxItems"] for name, one in zip(names, lists, strict=True)}, notes
+            async with Agent("openai:stub", desk.tools, workspace, memory=False, **SMALL | options) as agent:
+                await agent.run(request, yes=True)
+        assert len(stub.requests) == len(replies) + 1
+        assert all(one["messages"][0] == stub.requests[0]["messages"][0] for one in stub.requests)
+        assert all("answer" in _forms(one)[-1]["properties"] for one in stub.requests)
+        lists = [[form["properties"]["calls"]["items"]["anyOf"] for form in _forms(one)[:-1]] for one in stub.requests]
+        offered = [[" ".join(call["properties"]["name"]["enum"][0] for call in one) for one in each] for each in lists]
+        return offered, ["\n".join(message["content"] for message in one["messages"][1:]) for one in stub.requests]
 
-    tools = shop.has("open_depot", "city").tools[2:]
-    rounds, notes = await rounds_and_notes(tools, ("get_product", {"sku": "K1"}), ("open_depot", {"city": "Ghent"}))
-    assert rounds == {"get_product": 8, "get_depot": 8, "close_depot open_depot": 1}
-    assert notes == [UNREAD, UNCHANGED, "Results: ok"]
-    assert (await rounds_and_notes(tools[2:]))[0] == {"close_depot open_depot": 8}
+    return run
+
+
+@pytest.fixture
+def clinic(desk):
+    desk.has("search", "name", effect="read", gives="p7, at rex@home.example")
+    desk.has("visits", "pet", effect="read", gives=lambda pet: "Two" if pet == "p7" else ToolError("No such pet."))
+    return desk.has("mail", "to", effect="write", gives=lambda to: len(desk.made)).has("book", "pet")
+
+
+SEARCH, BY_NAME, BY_KEY = [("search", {"name": "Rex"})], [("visits", {"pet": "Rex"})], [("visits", {"pet": "p7"})]
+MAIL = [("mail", {"to": "Rex@home.example"})]
+ALL = ["search", "visits", "mail", "book"]
+
+
+async def test_a_reply_calls_one_tool_and_the_model_is_told_while_it_has_only_read(clinic, prompts):
+    offered, shown = await prompts(SEARCH, MAIL)
+    assert offered == [ALL] * 3
+    assert [text.splitlines()[-1] for text in shown] == ["Request: Go.", UNCHANGED, "mail gave: 2"]
+    del clinic.tools[:2]
+    assert (await prompts())[0] == [["mail book"]]
+
+
+async def test_a_failed_read_stays_in_view_without_its_reply_and_after_two_only_other_reads_are_left(clinic, prompts):
+    offered, shown = await prompts(BY_NAME * 2, [("visits", {"pet": "p1"})], SEARCH, BY_KEY)
+    assert offered == [ALL, ALL, ["search"], ALL, ALL]
+    assert all('visits(pet="Rex") FAILED: No such pet.' in text and "Thought 1" not in text for text in shown[1:])
+    assert [LOOK_ELSEWHERE in text for text in shown] == [False, True, True, False, False]
+    assert "Thought 3" in shown[4] and "visits gave: Two" in shown[4]
+
+
+async def test_a_failed_read_may_be_mended_again_if_it_is_the_only_one_or_built_in(clinic, prompts):
+    offered, shown = await prompts(*([("read_file", {"path": path})] for path in "ab"), builtins=True)
+    assert "read_file" in offered[2] and LOOK_ELSEWHERE not in shown[2]
+    del clinic.tools[0]
+    assert (await prompts(BY_NAME, [("visits", {"pet": "p1"})]))[0][2] == ALL[1:]
+
+
+async def test_a_repeated_read_is_shown_once_unless_something_may_have_changed(clinic, prompts):
+    offered, shown = await prompts(SEARCH, BY_KEY, SEARCH)
+    assert (offered[3], shown[3].count("search gave: p7")) == (["visits", "mail", "book"], 1)
+    assert (await prompts(SEARCH, MAIL, SEARCH))[1][3].count("search gave: p7") == 2
+    clinic.has("job", effect="read", gives="pending")
+    offered, shown = await prompts(*[[("job", {})]] * 4)
+    assert "job" in offered[4] and shown[4].count("job gave: pending") == 4
+
+
+async def test_three_dead_ends_leave_only_the_answer_or_a_new_question(clinic, prompts):
+    clinic.has("ask_user", "question", effect="read", gives="No idea.")
+    offered, shown = await prompts(BY_NAME, SEARCH, SEARCH, [("visits", {"pet": "p8"})])
+    assert offered[4] == ["ask_user"] and [WIND_UP in text for text in shown] == [False] * 4 + [True]
+    assert (await prompts(*[[("ask_user", {"question": "Which?"})]] * 2))[0][2] == ALL
+
+
+async def test_an_effect_that_fails_or_is_sent_back_is_a_dead_end_that_stays_in_view(clinic, prompts):
+    clinic.has("pay", "to", gives=ToolError("No such payee."))
+    offered, shown = await prompts(*[[("pay", {"to": "Rex"})]] * 2, BY_NAME)
+    assert [name for name, _ in clinic.made] == ["pay", "visits"] and offered[3] == []
+    assert all(text in shown[3] for text in ("Thought 1", "No such payee.", "Thought 2", REPEATED, WIND_UP))
+
+
+@pytest.mark.parametrize(
+    ("replies", "fault", "mails"),
+    [
+        ([SEARCH, MAIL, MAIL], REPEATED, 1),
+        ([SEARCH, MAIL, BY_KEY, MAIL], REPEATED, 1),
+        ([SEARCH, MAIL * 2], REPEATED, 0),
+        ([MAIL], MADE_UP, 0),
+        ([MAIL, MAIL], MADE_UP, 0),
+        ([SEARCH, [("mail", {"to": ["rex@home.example", "vet@home.example"]})]], MADE_UP, 0),
+    ],
+)
+async def test_a_slip_is_sent_back_and_the_next_reply_has_no_effect(clinic, prompts, replies, fault, mails):
+    offered, shown = await prompts(*replies)
+    assert f"mail {fault}" in shown[-1] and offered[-1] == ["search", "visits"]
+    assert sum(name == "mail" for name, _ in clinic.made) == mails
+
+
+async def test_an_effect_may_have_the_request_s_address_and_may_come_again_after_another(clinic, prompts):
+    await prompts(MAIL, [("book", {"pet": "p7"})], MAIL, request="Write to rex@HOME.example.")
+    assert [name for name, _ in clinic.made] == ["mail", "book", "mail"]
 
 
 async def test_a_turn_opens_with_an_aim_and_a_tool_that_does_not_fit_leaves_only_the_answer(
@@ -128,7 +195,7 @@ async def test_a_turn_opens_with_an_aim_and_a_tool_that_does_not_fit_leaves_only
         assert not opening(aim | {"tools": ["find_recipe"], "fits": False} | answer)
         assert opening(aim | {"fits": False} | answer) and opening(aim | {"tools": [], "fits": False} | answer)
         assert not opening(aim | answer) and not opening(aim | {"fits": False} | look)
-    assert later({"thought": "K1 is a kettle."} | answer)
+    assert later({"thought": "K1 is a kettle.", "next": "Say so."} | answer) and not later({"thought": "So."} | answer)
 
 
 def _forms(request):
