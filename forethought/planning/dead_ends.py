@@ -22,7 +22,7 @@ WIND_UP = "Answer now, and say what is not done."
 def around_dead_ends(prompt: Prompt, entries: Mapping[str, Entries], tools: Mapping[str, Tool], whole: bool) -> Prompt:
     """A dead end is a reply whose calls each failed, were sent back or gave nothing new.
 
-    Of one that only read, just the failures stay in view. Unless the prompt has its results `whole`, no read is a repeat.
+    Of one that only read, just the failures stay in view. A read is a repeat only if the results are `whole`.
     """
     shown: list[Message] = []
     known: dict[str, Entry] = {}

@@ -108,7 +108,7 @@ async def test_a_small_model_s_grammar_keeps_reads_and_effects_apart_and_always_
     names = [
         [call["properties"]["name"]["enum"] for call in one["properties"]["calls"]["items"]["anyOf"]] for one in rounds
     ]
-    assert (names, list(last["properties"])) == ([[["read"]], [["write"]]], ["thought", "answer"])
+    assert (names, list(last["properties"])) == ([[["read"]], [["write"]]], ["thought", "next", "answer"])
     assert run.traced("profile") == ["small"]
 
 

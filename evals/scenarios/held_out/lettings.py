@@ -63,7 +63,7 @@ class Outcome(TypedDict):
 
 
 HOMES = {
-    code: Home(code=code, address=address, monthly_rent=rent, deposit=deposit, heating=heating, key_tag=tag)
+    code: Home(code=code, address=address, monthly_rent=rent, deposit=deposit, heating=heating, key_tag=tag)  # type: ignore[typeddict-item]
     for code, address, rent, deposit, heating, tag in (
         ("LT/204", "8 Fellmonger Row", 1145, 1320, "gas", "RED-62"),
         ("LT/377", "21 Quince Walk", 960, 1105, "electric", "BLUE-17"),
