@@ -155,14 +155,14 @@ class Conversation:
         """The model's next reply. It joins the transcript only by `accept`, and a `hint` never does."""
 
         async def ask() -> tuple[Message, list[str]]:
-            prompt, transcript = await self._prompt(state, options), self.transcript
+            prompt = whole = await self._prompt(state, options)
             if leads := (await self.models.help()).leads:
                 prompt = around_dead_ends(
-                    prompt, transcript.entries, self.tools, not transcript.compaction.results_from
+                    prompt, self.transcript.entries, self.tools, not self.transcript.compaction.results_from
                 )
             note = "\n".join(filter(None, [await self._reminder(prompt), hint]))
             reply = await self.models.converse(with_note(prompt, note) if note else prompt, on_text)
-            return reply, list(slips_in(reply.calls, prompt, self.context.entries, self.tools)) if leads else []
+            return reply, list(slips_in(reply.calls, whole, self.context.entries, self.tools)) if leads else []
 
         reply, slips = await self._replied(ask)
         reply = reply.model_copy(update={"marks": sorted({*self.transcript.marks, *state.recalled.marks})})

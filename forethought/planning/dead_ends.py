@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 from forethought.models.prompt import Prompt
 from forethought.models.structured_output import with_note
 from forethought.planning.polling import ASKING, is_pending
 from forethought.state.ledger import Entry, outcome_of
-from forethought.state.outcomes import Entries, call_text
+from forethought.state.outcomes import ARGUMENT_CHARACTERS, Entries, spell_call
 from forethought.state.transcript import Message
 from forethought.tools.base import Tool
 
@@ -17,6 +18,7 @@ MOST_DEAD_ENDS = 3
 REPLIES_WATCHED = 10
 LOOK_ELSEWHERE = "Another tool must give the right value first."
 WIND_UP = "Answer now, and say what is not done."
+_GAVE = attrgetter("status", "result", "images", "remarks")
 
 
 def around_dead_ends(prompt: Prompt, entries: Mapping[str, Entries], tools: Mapping[str, Tool], whole: bool) -> Prompt:
@@ -34,9 +36,9 @@ def around_dead_ends(prompt: Prompt, entries: Mapping[str, Entries], tools: Mapp
         if first.role == "user" or first.steering:
             known, dead_ends, reads = {}, [], []
         is_dead_end = all(_is_in_vain(row, known) for row in rows) and (bool(rows) or any(m.is_error for m in results))
-        if is_dead_end and len(rows) == len(results) and all(row.effect == "read" for row in rows):
-            failures = (f"{call_text(row)} {one.text}" for row, one in zip(rows, results, strict=True) if one.is_error)
-            shown += [Message(role="note", text=text) for text in dict.fromkeys(failures)]
+        if is_dead_end and len(rows) == len(first.calls) and all(row.effect == "read" for row in rows):
+            for failure in dict.fromkeys(_failures(first, results)):
+                shown = with_note(replace(prompt, messages=shown), failure).messages
             reads += rows
         else:
             shown += [first, *results]
@@ -80,10 +82,17 @@ def _rows(message: Message, entries: Mapping[str, Entries]) -> list[Entry]:
     return [row for step in message.steps if (row := outcome_of(entries[message.run_id], step))]
 
 
+def _failures(reply: Message, results: list[Message]) -> Iterator[str]:
+    """From the messages and not the ledger, which has the text that a rule has blocked."""
+    for call, result in zip(reply.calls, results, strict=False):
+        if result.is_error:
+            yield f"{spell_call(call.name, call.args, ARGUMENT_CHARACTERS)} {result.text}"
+
+
 def _is_in_vain(row: Entry, known: Mapping[str, Entry]) -> bool:
     if row.status == "failed":
         # A command's failure is often just what was to be found out.
         return row.tool != "shell"
     before = known.get(row.fingerprint)
-    is_repeat = before is not None and before.status == row.status == "done" and before.result == row.result
+    is_repeat = before is not None and row.status == "done" and _GAVE(before) == _GAVE(row)
     return is_repeat and row.effect == "read" and not is_pending(row)

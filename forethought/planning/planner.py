@@ -173,8 +173,9 @@ class Planner:
     def _spent(self, state: AgentState) -> set[str]:
         spent = self.loops.called_in_vain(state.plan)
         # Denied one effect, the grammar would bend the call into another.
-        effects = {name for name, tool in self.context.tools.items() if tool.effect != "read"}
-        return spent | effects if has_slipped(state.problems) else spent
+        effects = {name for name, tool in self.tool_search.visible.items() if tool.effect != "read"}
+        can_read = len(effects) < len(self.tool_search.visible)
+        return spent | effects if has_slipped(state.problems) and can_read else spent
 
     async def _next(self, state: AgentState, on_text: OnText) -> tuple[Proposal, Update]:
         context, transcript = self.context, self.conversation.transcript

@@ -4,9 +4,12 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from forethought import Agent, ToolError, tool
+from forethought.models.prompt import Prompt
 from forethought.planning.conversation import UNCHANGED
-from forethought.planning.dead_ends import LOOK_ELSEWHERE, WIND_UP
-from forethought.planning.slips import MADE_UP, REPEATED
+from forethought.planning.dead_ends import LOOK_ELSEWHERE, WIND_UP, around_dead_ends
+from forethought.planning.slips import FAILED, MADE_UP, REPEATED
+from forethought.state.ledger import Entry
+from forethought.state.transcript import Message, ToolCall
 from tests.execution.kit import calls
 from tests.models.stub import Stub
 
@@ -154,7 +157,31 @@ async def test_an_effect_that_fails_or_is_sent_back_is_a_dead_end_that_stays_in_
     clinic.has("pay", "to", gives=ToolError("No such payee."))
     offered, shown = await prompts(*[[("pay", {"to": "Rex"})]] * 2, BY_NAME)
     assert [name for name, _ in clinic.made] == ["pay", "visits"] and offered[3] == []
-    assert all(text in shown[3] for text in ("Thought 1", "No such payee.", "Thought 2", REPEATED, WIND_UP))
+    assert all(text in shown[3] for text in ("Thought 1", "No such payee.", "Thought 2", FAILED, WIND_UP))
+    clinic.made.clear()
+    clinic.has("note", effect="write", gives=ToolError("Busy."))
+    await prompts([("note", {})], SEARCH, [("note", {})])
+    assert [name for name, _ in clinic.made] == ["note", "search", "note"]
+
+
+async def test_with_no_read_a_slip_leaves_the_effects_on_offer(clinic, prompts):
+    del clinic.tools[:2]
+    assert (await prompts(MAIL))[0][1] == ["mail book"]
+
+
+async def test_blocked_text_in_a_failed_read_stops_only_its_own_turn(clinic):
+    rules = SMALL | {"policy": {"text": [{"name": "zebra", "pattern": "zebra9", "action": "block"}]}}
+    clinic.model.replies[:] = [calls(("visits", {"pet": "zebra9"})), "Hello."]
+    async with clinic.agent(**rules) as agent:
+        assert [(await agent.run(request, "t")).status for request in ("Look.", "Hi.")] == ["refused", "done"]
+
+
+def test_a_read_with_new_words_beside_its_result_is_no_repeat():
+    rows = {key: Entry(key=key, step_id=key, tool="look", effect="read", status="done", remarks=[key]) for key in "ab"}
+    reply = Message(role="assistant", calls=[ToolCall(name="look")])
+    messages = [one for key in rows for one in (reply, Message(role="tool", steps={key: ""}))]
+    prompt = Prompt("plan", "", [Message(role="user"), *messages])
+    assert around_dead_ends(prompt, {"": rows}, {}, whole=True) == prompt
 
 
 @pytest.mark.parametrize(
@@ -165,6 +192,8 @@ async def test_an_effect_that_fails_or_is_sent_back_is_a_dead_end_that_stays_in_
         ([SEARCH, MAIL * 2], REPEATED, 0),
         ([MAIL], MADE_UP, 0),
         ([MAIL, MAIL], MADE_UP, 0),
+        ([[("visits", {"pet": "rex@home.example"})], MAIL], MADE_UP, 0),
+        ([SEARCH, [("mail", {"to": "ex@home.ex"})]], MADE_UP, 0),
         ([SEARCH, [("mail", {"to": ["rex@home.example", "vet@home.example"]})]], MADE_UP, 0),
     ],
 )
