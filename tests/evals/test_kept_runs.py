@@ -17,8 +17,7 @@ def test_a_kept_run_ends_the_same_way_when_it_is_replayed(evaluate, home, name):
     shutil.copytree(RUNS, home / "evals")
     kept = evaluate("show", name, "--json").json
     evaluate("show", name, "--record", "replies.jsonl")
-    # All of them would take a minute.
-    how, kept["results"] = kept["conditions"], kept["results"][::2]
+    how = kept["conditions"]
     options = ["--agent", how["agent"], "--max-calls", how["max_calls"], "--only", ",".join(outcomes(kept))]
     replayed = evaluate(how["dataset"], *options, "--replay", "replies.jsonl", "--json").json
     assert (kept["replayed"], replayed["replayed"]) == (False, True)
