@@ -65,10 +65,8 @@ def in_words(messages: list[Message], help: Help = STANDARD) -> list[Message]:
     names = {call.id: call.name for message in messages if help.examples for call in message.calls}
     for is_reply, group in groupby(messages, lambda message: message.role == "assistant"):
         said = list(group)
-        text, images = (
-            "\n\n".join(_spell(one, names.get(one.call_id)) for one in said),
-            [image for one in said for image in one.images],
-        )
+        text = "\n\n".join(_spell(one, names.get(one.call_id)) for one in said)
+        images = [image for one in said for image in one.images]
         plain.append(Message(role="assistant" if is_reply else "user", text=text, images=images))
     return plain
 

@@ -10,8 +10,9 @@ from forethought.state.references import as_text
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w*\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _FIELD = re.compile(r'"(\w+)": (\d+(?:\.\d+)?)')
+ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 # Order numbers, addresses and the like: words that nobody could derive.
-_IDENTIFIER = re.compile(r"\b[A-Z]+-?\d{2,}\w*(?:-[A-Z\d]+\b)*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_IDENTIFIER = re.compile(rf"\b[A-Z]+-?\d{{2,}}\w*(?:-[A-Z\d]+\b)*|\b{ADDRESS.pattern}")
 # Counts, ranks and list numbers are the answer's own.
 _SMALL = 12
 _MOST_PAIRED = 60

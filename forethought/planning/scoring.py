@@ -7,6 +7,7 @@ from operator import mul
 
 from forethought.config.planning import PlanningSettings
 from forethought.events.budget import Budget
+from forethought.planning.evidence import ADDRESS
 from forethought.state.ledger import Entry, done_outcome
 from forethought.state.plan import Evaluation, Plan, Step
 from forethought.state.references import as_text, dependencies_of
@@ -26,7 +27,7 @@ WEIGHTS = {
     "cost": (0.35, 0.25, 0.15, 0.25),
 }
 # Codes, addresses and file names: what a request names is meant to be used.
-_PARTICULAR = re.compile(r"\b[A-Z]+-?\d+\w*|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[\w-]{2,64}\.[a-z]{2,4}\b")
+_PARTICULAR = re.compile(rf"\b[A-Z]+-?\d+\w*|\b{ADDRESS.pattern}|\b[\w-]{{2,64}}\.[a-z]{{2,4}}\b")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from forethought.models.prompt import Prompt
+from forethought.planning.evidence import ADDRESS
 from forethought.state.ledger import fingerprint
 from forethought.state.outcomes import Entries
 from forethought.state.references import as_text
@@ -13,7 +14,6 @@ from forethought.tools.base import Tool
 REPEATED = "has that very call already. Do not repeat it."
 FAILED = "has just failed with those very arguments. Find out why first."
 MADE_UP = "has an address that is in neither the request nor a result. Look it up, or ask."
-_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _ESCAPE = re.compile(r"\\[nrt]")
 
 
@@ -32,7 +32,7 @@ def slips_in(calls: list[ToolCall], prompt: Prompt, entries: Entries, tools: Map
         if (alike := fingerprint(call.name, call.args)) in made | failed:
             yield f"{call.name} {REPEATED if alike in made else FAILED}"
         made.add(alike)
-        if not prompt.image_names and any(address not in _told(prompt) for address in _addresses(call)):
+        if (addresses := _addresses(call)) and not prompt.image_names and not addresses <= _told(prompt):
             yield f"{call.name} {MADE_UP}"
 
 
@@ -40,9 +40,9 @@ def has_slipped(problems: list[str]) -> bool:
     return any(problem.endswith((REPEATED, FAILED, MADE_UP)) for problem in problems)
 
 
-def _addresses(call: ToolCall) -> list[str]:
+def _addresses(call: ToolCall) -> set[str]:
     values = (one for value in call.args.values() for one in (value if isinstance(value, list) else [value]))
-    return [value.casefold() for value in values if isinstance(value, str) and _ADDRESS.fullmatch(value)]
+    return {value.casefold() for value in values if isinstance(value, str) and ADDRESS.fullmatch(value)}
 
 
 def _told(prompt: Prompt) -> set[str]:
@@ -50,4 +50,4 @@ def _told(prompt: Prompt) -> set[str]:
     said = [one.text for one in prompt.messages if not (one.calls or (one.role == "tool" and one.is_error))]
     text = "\n".join([*said, *(as_text([tool.description, tool.parameters]) for tool in prompt.tools)])
     # In JSON, an address may follow an escaped line break.
-    return set(_ADDRESS.findall(f"{text} {_ESCAPE.sub(' ', text)}".casefold()))
+    return set(ADDRESS.findall(f"{text} {_ESCAPE.sub(' ', text)}".casefold()))
